@@ -3,7 +3,7 @@ import { dirname, join, relative } from 'node:path';
 import { ifPresent } from '../control/stored.ts';
 import { waypoints } from '../host/links.ts';
 import { isWithin, lineage } from '../policy/paths.ts';
-import { indexedPaths } from './git-index.ts';
+import { readIndex } from './git/index-file.ts';
 import { gitDirectoryAt } from './worktree.ts';
 
 /** For each pattern of `workspace.hide`, the names that git has tracked at every launch since the pattern's first. */
@@ -54,9 +54,8 @@ function trackedNames(workspace: string, pattern: string): string[] {
   for (const root of lineage(directory)) {
     const gitDirectory = gitDirectoryAt(root);
     if (gitDirectory === undefined) continue;
-    return indexedPaths(join(gitDirectory, 'index'), relative(root, `${workspace}/${prefix}x`).slice(0, -1))
-      .map((path) => relative(workspace, join(root, path)))
-      .filter((name) => matches(pattern, name));
+    const paths = readIndex(gitDirectory)?.startingWith(relative(root, `${workspace}/${prefix}x`).slice(0, -1)) ?? [];
+    return paths.map((path) => relative(workspace, join(root, path))).filter((name) => matches(pattern, name));
   }
   return [];
 }

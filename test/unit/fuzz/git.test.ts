@@ -1,11 +1,11 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parsePush, rejectionReport } from '../../../src/policy/github/push.ts';
 import { refuse } from '../../../src/policy/verdict.ts';
 import { repositorySettings } from '../../../src/sandbox/github/git-files.ts';
-import { indexedPaths } from '../../../src/workspace/git-index.ts';
+import { readIndex } from '../../../src/workspace/git/index-file.ts';
 import { parseGitConfig } from '../../../src/workspace/risks/git-config.ts';
 import { scratch } from '../support/files.ts';
 import { bytes, consult, fuzz, joined, mutated, mutatedBytes, oneOf, repeated } from './support.ts';
@@ -164,7 +164,7 @@ describe("git's index", () => {
     const check = (wanted) => {
       const file = write(wanted);
       for (const prefix of ['', '.env', 'a/', 'é', 'z'])
-        expect(indexedPaths(file, prefix).sort()).toEqual(
+        expect(readIndex(dirname(file)).startingWith(prefix).sort()).toEqual(
           wanted.paths.filter((each) => each.startsWith(prefix)).sort(),
         );
     };
@@ -178,7 +178,11 @@ describe("git's index", () => {
     const file = join(scratch(), 'index');
     fuzz(mutatedBytes(fc.constantFrom(...sound)), (content) => {
       writeFileSync(file, content);
-      expect(indexedPaths(file, 'a/').filter((each) => !each.startsWith('a/') || each.includes('\0'))).toEqual([]);
+      expect(
+        (readIndex(dirname(file))?.startingWith('a/') ?? []).filter(
+          (each) => !each.startsWith('a/') || each.includes('\0'),
+        ),
+      ).toEqual([]);
     });
   });
 });

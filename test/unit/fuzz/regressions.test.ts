@@ -11,7 +11,7 @@ import { findErrands } from '../../../src/policy/api/errands.ts';
 import { repositoryOfRemote } from '../../../src/policy/github/git.ts';
 import { keysFor } from '../../../src/policy/ssh/known-hosts.ts';
 import { repositorySettings } from '../../../src/sandbox/github/git-files.ts';
-import { indexedPaths } from '../../../src/workspace/git-index.ts';
+import { readIndex } from '../../../src/workspace/git/index-file.ts';
 import { complaint } from '../support/errors.ts';
 import { scratch } from '../support/files.ts';
 import { consult } from './support.ts';
@@ -29,7 +29,7 @@ it("a path of more than 4,095 bytes does not hide the rest of git's index", () =
   const entries = [`${'a/'.repeat(2100)}x`, 'b/.env'].map((path) => `100644 ${'c'.repeat(40)}\t${path}\n`);
   consult(root, ['git', 'init', '-q', '--template=']);
   consult(root, ['git', 'update-index', '--index-info'], entries.join(''));
-  expect(indexedPaths(join(root, '.git/index'), 'b/')).toEqual(['b/.env']);
+  expect(readIndex(join(root, '.git')).startingWith('b/')).toEqual(['b/.env']);
 });
 
 it.each(['#', '?', '\\'])("a remote whose host ends at %s is not GitHub's", (mark) => {

@@ -27,6 +27,14 @@ test.each([
   expect(findHidden(join(root, 'api'), ['.env'], {}).hidden).toEqual([]);
 });
 
+test('a tracked file is shown when the index is split', () => {
+  const root = scratch({ '.env': 'x', 'api/.env': 'x' });
+  git(root, 'init', '-q');
+  git(root, 'add', '.env');
+  git(root, 'update-index', '--split-index');
+  expect(findHidden(root, PATTERNS, {})).toMatchObject({ hidden: ['api/.env'], exposed: [{ name: '.env' }] });
+});
+
 test('a name can stop counting as tracked, and never start', () => {
   const root = scratch({ '.env': 'x', 'api/.env': 'x' });
   git(root, 'init', '-q');
