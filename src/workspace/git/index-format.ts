@@ -97,6 +97,8 @@ export class Names {
   readonly #kept: Uint16Array;
   /** The nearest earlier entry that keeps fewer, and so spells the last of the kept bytes. */
   readonly #sources: Int32Array;
+  /** Searches pass through the same rows again and again. */
+  readonly #passed = new Map<number, string>();
 
   constructor(bytes: Buffer, count: number) {
     this.count = count;
@@ -164,7 +166,9 @@ export class Names {
     let [low, high] = [0, this.count];
     while (low < high) {
       const middle = (low + high) >>> 1;
-      if (this.at(middle) < name) low = middle + 1;
+      const passed = this.#passed.get(middle) ?? this.at(middle);
+      this.#passed.set(middle, passed);
+      if (passed < name) low = middle + 1;
       else high = middle;
     }
     return low;

@@ -11,6 +11,7 @@ const ID_BYTES = new Map([
 const FOOTER_BYTES = 44;
 const BLOCK = { refs: 0x72, index: 0x69, objects: 0x6f, logs: 0x67 };
 const VALUE = { deletion: 0, id: 1, peeled: 2, symbolic: 3 };
+const ZLIB_MARK = 0x78;
 const MAX_NAME_BYTES = 32 * 1024;
 
 /** Told of each ref, with one character for each byte. A deleted ref has no value. */
@@ -69,7 +70,7 @@ function layoutOf(table: Buffer): Layout {
   if ((objects && table[objects] !== BLOCK.objects) || (logs && table[logs] !== BLOCK.logs)) throw new Damaged();
   const hasOnlyLogs = table[headerBytes] === BLOCK.logs && !objects && !logs;
   // Logs are compressed, and the mark of that tells them from refs with a wrong first byte.
-  if (hasOnlyLogs && table.readUInt16BE(headerBytes + 4) >> 8 !== 0x78) throw new Damaged();
+  if (hasOnlyLogs && table[headerBytes + 4] !== ZLIB_MARK) throw new Damaged();
   const end = hasOnlyLogs ? headerBytes : objects || logs || footer;
   return { headerBytes, blockBytes: table.readUIntBE(5, 3), idBytes, end, index };
 }

@@ -1,5 +1,5 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parsePush, rejectionReport } from '../../../src/policy/github/push.ts';
@@ -8,6 +8,7 @@ import { repositorySettings } from '../../../src/sandbox/github/git-files.ts';
 import { readIndex } from '../../../src/workspace/git/index-file.ts';
 import { parseGitConfig } from '../../../src/workspace/risks/git-config.ts';
 import { scratch } from '../support/files.ts';
+import { refsIn, reftable, tablesOf } from '../support/refs.ts';
 import { bytes, consult, fuzz, joined, mutated, mutatedBytes, oneOf, repeated } from './support.ts';
 
 const packet = (line: string) => (line.length + 4).toString(16).padStart(4, '0') + line;
@@ -137,6 +138,7 @@ describe("git's index", () => {
     paths: fc.uniqueArray(path, { minLength: 1, maxLength: 12 }),
     version: fc.constantFrom(2, 3, 4),
     hash: fc.constantFrom('sha1', 'sha256'),
+    split: fc.option(fc.record({ removed: fc.array(path, { maxLength: 6 }), added: fc.array(path, { maxLength: 3 }) })),
   });
 
   /** Has real git write an index, and gives its file. */
@@ -144,45 +146,93 @@ describe("git's index", () => {
     const root = scratch();
     for (const hash of ['sha1', 'sha256'])
       consult(root, ['git', 'init', '-q', '--template=', `--object-format=${hash}`, hash]);
-    return ({ paths, version, hash }) => {
-      const [file, id] = [join(root, hash, '.git/index'), 'c'.repeat(hash === 'sha1' ? 40 : 64)];
-      const git = (args: string[], input = '') =>
-        expect(consult(join(root, hash), ['git', 'update-index', ...args], input).isAccepted).toBe(true);
-      rmSync(file, { force: true });
-      git(
-        [`--index-version=${version}`, '-z', '--index-info'],
-        paths.map((each) => `100644 ${id}\t${each}\0`).join(''),
-      );
+    return ({ paths, version, hash, split }) => {
+      const [directory, id] = [join(root, hash, '.git'), 'c'.repeat(hash === 'sha1' ? 40 : 64)];
+      const git = (args: string[], input = '') => {
+        const command = ['git', '-c', 'splitIndex.maxPercentChange=100', 'update-index', ...args];
+        expect(consult(join(root, hash), command, input).isAccepted).toBe(true);
+      };
+      const entries = (mode: string, names: string[]) => names.map((each) => `${mode} ${id}\t${each}\0`).join('');
+      for (const name of readdirSync(directory)) if (name.includes('index')) rmSync(join(directory, name));
+      git([`--index-version=${version}`, '-z', '--index-info'], entries('100644', paths));
       // This gives an entry the longer form.
       if (version > 2) git(['--skip-worktree', paths[0]]);
-      return file;
+      if (split) {
+        git(['--split-index']);
+        git(['-z', '--index-info'], entries('0', split.removed) + entries('100755', split.added));
+      }
+      return directory;
     };
   }
 
-  it('has the paths that real git put in it, in every version and with either hash', () => {
+  it('has the paths that real git put in it, in every version, split or not, and with either hash', () => {
     const write = indexWriter();
     const check = (wanted) => {
-      const file = write(wanted);
+      const found = readIndex(write(wanted));
+      const { removed = [], added = [] } = wanted.split ?? {};
+      const paths = [...new Set<string>([...wanted.paths.filter((each) => !removed.includes(each)), ...added])].sort();
+      const under = (prefix: string) => paths.filter((each) => each.startsWith(prefix));
       for (const prefix of ['', '.env', 'a/', 'é', 'z'])
-        expect(readIndex(dirname(file)).startingWith(prefix).sort()).toEqual(
-          wanted.paths.filter((each) => each.startsWith(prefix)).sort(),
-        );
+        expect(found.startingWith(prefix).sort()).toEqual(under(prefix));
+      for (const each of [...wanted.paths, ...added, 'a']) expect(found.has(each)).toBe(paths.includes(each));
+      for (const each of ['a', 'a/a', 'é', 'deep']) expect(found.hasUnder(each)).toBe(under(`${each}/`).length > 0);
     };
     fuzz(index, check, 0.1);
   });
 
-  it('gives only paths with the prefix, and no error, when it is damaged', () => {
-    const write = indexWriter();
-    const paths = ['.env', 'a/.env', 'a/b/c', 'a/b/d', 'z'];
-    const sound = [2, 4].map((version) => readFileSync(write({ paths, version, hash: 'sha1' })));
-    const file = join(scratch(), 'index');
-    fuzz(mutatedBytes(fc.constantFrom(...sound)), (content) => {
-      writeFileSync(file, content);
-      expect(
-        (readIndex(dirname(file))?.startingWith('a/') ?? []).filter(
-          (each) => !each.startsWith('a/') || each.includes('\0'),
-        ),
-      ).toEqual([]);
+  it.each([
+    [2, undefined],
+    [4, undefined],
+    [4, { removed: ['a/b/c'], added: ['a/new', 'z'] }],
+  ])('gives only paths with the prefix, and no error, when it is damaged: version %i, split %j', (version, split) => {
+    const directory = indexWriter()({ paths: ['.env', 'a/.env', 'a/b/c', 'a/b/d', 'z'], version, hash: 'sha1', split });
+    const files = readdirSync(directory)
+      .filter((name) => name.includes('index'))
+      .map((name) => ({ path: join(directory, name), sound: readFileSync(join(directory, name)) }));
+    for (const { path, sound } of files) {
+      fuzz(mutatedBytes(fc.constant(sound)), (content) => {
+        writeFileSync(path, content);
+        const found = readIndex(directory)?.startingWith('a/') ?? [];
+        expect(found.filter((each) => !each.startsWith('a/') || each.includes('\0'))).toEqual([]);
+      });
+      writeFileSync(path, sound);
+    }
+  });
+});
+
+describe("git's refs", () => {
+  it.each(['sha1', 'sha256'])('differ when a table of %s is cut, stretched or has a bit of a ref turned', (hash) => {
+    const files = reftable(`${hash}-compacted`);
+    const [path] = tablesOf(files);
+    const [table, sound] = [files[path], refsIn(files)];
+    // Logs, and the number that says when a ref was changed, are no part of the refs.
+    const id = Buffer.from(sound.get('refs/tags/build/100'), 'hex');
+    const [from, to] = [table.indexOf('build/100'), table.lastIndexOf(id, table.indexOf('v1'))];
+    fuzz(mutatedBytes(fc.constant(table.subarray(0, to))), (start) => {
+      const refs = refsIn({ ...files, [path]: Buffer.concat([start, table.subarray(to)]) });
+      if (start.length !== to) expect(refs).not.toEqual(sound);
+    });
+    fuzz(mutatedBytes(fc.constant(table)), (content) => refsIn({ ...files, [path]: content }));
+    const place = fc.noBias(fc.integer({ min: from, max: to }));
+    fuzz(fc.tuple(place, fc.nat(7)), ([at, bit]) => {
+      const content = Buffer.from(table);
+      content[at] ^= 1 << bit;
+      const isUpdateIndex = table.indexOf(id, at) === at + 1;
+      if (!isUpdateIndex) expect(refsIn({ ...files, [path]: content })).not.toEqual(sound);
+    });
+  });
+
+  it('are an id, a target or damage, whatever their files hold', () => {
+    const id = 'a'.repeat(40);
+    const text = (valid: string) => mutated(fc.constant(valid), id, 'ref: ', '^', 'refs/');
+    const files = fc.record({
+      HEAD: text('ref: refs/heads/a\n'),
+      'refs/heads/a': text(`${id}\n`),
+      'packed-refs': text(`# pack-refs with: peeled \n${id} refs/heads/b\n${id} refs/tags/c\n^${id}\n`),
+    });
+    fuzz(files, (each) => {
+      for (const value of refsIn(each).values())
+        expect(value).toMatch(/^([0-9a-f]{40}|[0-9a-f]{64}|ref: [^\n]+|damaged: \w+)$/);
     });
   });
 });
