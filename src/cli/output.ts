@@ -1,11 +1,13 @@
 import { isDiskFull, LeaError, MAKE_ROOM, messageOf } from '../errors.ts';
 import type { Reporter } from '../host/reporter.ts';
-import { plainText } from '../policy/text.ts';
+import { plainLine, plainText, splitTrailingBlanks } from '../policy/text.ts';
 
-const STYLES = { dim: 2, red: 31, yellow: 33 };
+const STYLES = { dim: 2, red: 31, green: 32, yellow: 33, cyan: 36, onRed: 41 };
+const PATCH_STYLES: Record<string, keyof typeof STYLES> = { '+': 'green', '-': 'red', '@': 'cyan' };
+const WRITTEN_AT_ONCE = 1 << 16;
 
-function paint(style: keyof typeof STYLES, text: string): string {
-  const plain = !process.stderr.isTTY || process.env.NO_COLOR || process.env.TERM === 'dumb';
+function paint(style: keyof typeof STYLES, text: string, stream: { isTTY?: boolean } = process.stderr): string {
+  const plain = !stream.isTTY || process.env.NO_COLOR || process.env.TERM === 'dumb';
   return plain ? text : `\x1b[${STYLES[style]}m${text}\x1b[0m`;
 }
 
@@ -16,6 +18,20 @@ function harmless(text: string): string {
 
 export function print(text: string): void {
   process.stdout.write(`${harmless(text)}\n`);
+}
+
+/** Tabs stay tabs, and no line is cut. It is written in parts, since it may have millions of lines. */
+export function printPatch(patch: string): void {
+  let part = '';
+  for (const [whole] of patch.matchAll(/[^\n]+/g)) {
+    const [text, blanks] = splitTrailingBlanks(plainLine(whole));
+    const style = PATCH_STYLES[text.charAt(0)];
+    part += `${style ? paint(style, text, process.stdout) : text}${blanks && paint('onRed', blanks, process.stdout)}\n`;
+    if (part.length < WRITTEN_AT_ONCE) continue;
+    process.stdout.write(part);
+    part = '';
+  }
+  process.stdout.write(part);
 }
 
 export function printJson(value: unknown): void {

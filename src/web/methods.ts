@@ -14,6 +14,7 @@ import type { Straggler } from '../sandbox/refresh.ts';
 import type { Caller } from '../sandbox/situation.ts';
 import { listSnapshots, reviewWorkspace } from '../sandbox/undo.ts';
 import { dailyUsage } from '../sandbox/usage.ts';
+import { joinRenames } from '../workspace/snapshots/changes.ts';
 import type { Methods, ShownEvent } from './api.ts';
 
 const MOST = { changes: 500, patchCharacters: 2_000_000 };
@@ -76,7 +77,8 @@ async function diffOf({ paths }: Caller, sandbox: string): Promise<ReturnType<Me
   if (!listSnapshots(situation).some(({ before }) => before === 'run')) return null;
   const review = await reviewWorkspace(situation, { patch: true });
   let room = MOST.patchCharacters;
-  const changes = review.changes.slice(0, MOST.changes).map((change) => {
+  const all = joinRenames(review.changes);
+  const changes = all.slice(0, MOST.changes).map((change) => {
     const size = change.patch?.length ?? 0;
     if (size > room) return { ...change, patch: 'Too much to show here. See: lea diff\n' };
     room -= size;
@@ -86,7 +88,7 @@ async function diffOf({ paths }: Caller, sandbox: string): Promise<ReturnType<Me
     ...review,
     changes,
     uncovered: review.uncovered.slice(0, MOST.changes),
-    omitted: review.changes.length - changes.length,
+    omitted: all.length - changes.length,
   };
 }
 

@@ -1,8 +1,9 @@
 import { type SandboxOptions, situate } from '../../sandbox/situation.ts';
 import { reviewWorkspace } from '../../sandbox/undo.ts';
+import { type Change, joinRenames } from '../../workspace/snapshots/changes.ts';
 import { currentCaller } from '../caller.ts';
 import { EXIT } from '../grammar.ts';
-import { print, printJson } from '../output.ts';
+import { print, printJson, printPatch } from '../output.ts';
 import { changeLine, noteUncovered, snapshotName, workspacePaths } from './review.ts';
 
 interface DiffOptions extends SandboxOptions {
@@ -25,12 +26,17 @@ export async function diff(given: string[], options: DiffOptions): Promise<void>
 
   const what = options.risky ? 'risky changes' : 'changes';
   caller.report.note(`${changes.length > 0 ? what : `no ${what}`} since ${snapshotName(review)}`);
-  for (const change of changes) print(changeLine(change.status, change));
-  for (const change of changes) {
-    if (!change.patch || (change.kind === 'directory' && change.status !== 'modified')) continue;
-    // Printing would spell a tab out as a control character.
-    print(`\n${changeLine(change.status, change)}\n${change.patch.replace(/\n$/, '').replaceAll('\t', '    ')}`);
-  }
+  printChanges(joinRenames(changes));
   if (refsChanged) caller.report.note("git's refs have changed too");
   noteUncovered(caller, review);
+}
+
+function printChanges(changes: Change[]): void {
+  const lineOf = (change: Change) => changeLine(change.renamedFrom === undefined ? change.status : 'renamed', change);
+  for (const change of changes) print(lineOf(change));
+  for (const change of changes) {
+    if (!change.patch || (change.kind === 'directory' && change.status !== 'modified')) continue;
+    print(`\n${lineOf(change)}`);
+    printPatch(change.patch);
+  }
 }

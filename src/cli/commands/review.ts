@@ -30,8 +30,8 @@ export function snapshotName({ snapshot }: Review): string {
   return `snapshot ${snapshot.id} (before ${snapshot.program}, ${localTime(snapshot.taken)})`;
 }
 
-export function changeLine(verb: string, { path, kind, risks }: Change): string {
-  const name = plainText(path) + (kind === 'directory' ? '/' : '');
+export function changeLine(verb: string, { path, kind, risks, renamedFrom }: Change): string {
+  const name = plainText(verb === 'renamed' ? `${renamedFrom} -> ${path}` : path) + (kind === 'directory' ? '/' : '');
   const reasons = risks.map(({ what, why }) => `\n          risky: ${plainText(`${what}: ${why}`)}`);
   return `${verb.padEnd(9)} ${name}${reasons.join('')}`;
 }

@@ -62,6 +62,18 @@ export class Objects {
     return bytes;
   }
 
+  /** The first bytes, unchecked. */
+  readStart(hash: string, length: number): Buffer {
+    const fd = ifPresent(() => openSync(this.#path(hash), 'r'));
+    if (fd === undefined) throw this.#damaged(hash);
+    try {
+      const bytes = Buffer.allocUnsafe(length);
+      return bytes.subarray(0, readSync(fd, bytes));
+    } finally {
+      closeSync(fd);
+    }
+  }
+
   /** A power cut can leave a file short. */
   hasSize(hash: string, size: number): boolean {
     return statSync(this.#path(hash), { throwIfNoEntry: false })?.size === size;

@@ -1,4 +1,5 @@
 import { useMemo, useState } from 'preact/hooks';
+import { plainLine, splitTrailingBlanks } from '../../../policy/text.ts';
 import type { Change } from '../../../workspace/snapshots/changes.ts';
 import type { Answer } from '../client.ts';
 import { counted, moment } from '../format.ts';
@@ -87,11 +88,17 @@ function Files({ review: { changes, omitted, uncovered } }: { review: NonNullabl
 }
 
 function FileButton({ change, isOpen, onOpen }: { change: Change; isOpen: boolean; onOpen(path?: string): void }) {
-  const { path, status, kind, risks, afterRun } = change;
+  const { path, status, kind, risks, afterRun, renamedFrom } = change;
   return (
     <button type="button" aria-expanded={isOpen} onClick={() => onOpen(isOpen ? undefined : path)}>
-      <Badge word={status} />
+      <Badge word={renamedFrom === undefined ? status : 'renamed'} />
       <span class="what">
+        {renamedFrom !== undefined && (
+          <>
+            <Code text={renamedFrom} />
+            {' -> '}
+          </>
+        )}
         <Code text={kind === 'directory' ? `${path}/` : path} />
         {afterRun && <small>Written after the run ended</small>}
         {risks.map(({ what, why }) => (
@@ -106,9 +113,10 @@ function FileButton({ change, isOpen, onOpen }: { change: Change; isOpen: boolea
 }
 
 function Patch({ text }: { text: string | undefined }) {
-  const lines = useMemo(() => text?.replace(/\n$/, '').replaceAll('\t', '    ').split('\n') ?? [], [text]);
+  const lines = useMemo(() => text?.replace(/\n$/, '').split('\n') ?? [], [text]);
   const { page, pager } = usePages(lines, 400, 'Lines');
-  if (!text) {
+  if (text === '') return <p class="note">The content is the same.</p>;
+  if (text === undefined) {
     return (
       <p class="note">
         No patch is shown here. In the workspace, run <kbd>lea diff PATH</kbd>
@@ -118,11 +126,22 @@ function Patch({ text }: { text: string | undefined }) {
   return (
     <div class="patch">
       {page.map((line, at) => (
-        <div key={at} class={LINE_KINDS[line.charAt(0)]}>
-          <Code text={line} />
-        </div>
+        <PatchLine key={at} line={line} />
       ))}
       {pager}
+    </div>
+  );
+}
+
+/** Never cut: the change may be anywhere in it. */
+function PatchLine({ line }: { line: string }) {
+  const [text, blanks] = splitTrailingBlanks(plainLine(line));
+  return (
+    <div class={LINE_KINDS[line.charAt(0)]}>
+      <code>
+        {text}
+        {blanks && <mark>{blanks}</mark>}
+      </code>
     </div>
   );
 }
