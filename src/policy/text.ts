@@ -1,11 +1,12 @@
 /** Makes text of unknown origin safe to print: no escape sequence, line break or direction mark survives. */
 export function plainText(text: string): string {
-  return text.replace(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu, spellOut);
+  return text.replace(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
 }
 
 /** The same for a line of a file, where a tab must stay a tab. */
 export function plainLine(line: string): string {
-  return line.replace(/(?!\t)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu, spellOut);
+  // In pieces: one replacement over millions of marks takes gigabytes.
+  return line.replace(/[^\t]{1,4096}/gu, plainText);
 }
 
 /** A patch's line, and the blanks at its end if it adds or removes them: they show only on a background. */
@@ -13,8 +14,4 @@ export function splitTrailingBlanks(line: string): [text: string, blanks: string
   let end = line.length;
   if (line[0] === '+' || line[0] === '-') while (line[end - 1] === ' ' || line[end - 1] === '\t') end--;
   return [line.slice(0, end), line.slice(end)];
-}
-
-function spellOut(mark: string): string {
-  return `\\u{${mark.codePointAt(0)?.toString(16)}}`;
 }
