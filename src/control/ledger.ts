@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import * as z from 'zod';
-import { NO_TOKENS, sum, type Tokens } from '../policy/api/tokens.ts';
+import { NO_TOKENS, sum } from '../policy/api/tokens.ts';
 import { namesIn, readStored, writeStored } from './stored.ts';
 
 const rowSchema = z.object({
@@ -38,14 +38,16 @@ export function writeUsage(directory: string, day: string, rows: UsageRow[]): vo
   writeStored(pagePath(directory, day), page);
 }
 
-export function withCall(rows: UsageRow[], provider: string, named: string, tokens: Tokens): UsageRow[] {
+/** Adds calls to the row of their provider and model. */
+export function withCalls(rows: UsageRow[], added: UsageRow): UsageRow[] {
+  const { provider } = added;
   const find = (model: string) => rows.find((row) => row.provider === provider && row.model === model);
-  const short = named.slice(0, 100);
+  const short = added.model.slice(0, 100);
   const model = find(short) || rows.length < MAX_ROWS ? short : 'other';
   const row = find(model);
   return [
     ...rows.filter((other) => other !== row),
-    { provider, model, calls: (row?.calls ?? 0) + 1, ...sum(row ?? NO_TOKENS, tokens) },
+    { provider, model, calls: (row?.calls ?? 0) + added.calls, ...sum(row ?? NO_TOKENS, added) },
   ];
 }
 

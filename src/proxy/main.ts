@@ -75,6 +75,8 @@ const context: ProxyContext = {
   record: createRecorder(files.log, steward.policy.sandbox, logger),
 };
 
+process.once('exit', () => context.account.save());
+
 function enforce(): Promise<void> {
   const { hostPorts, modelOnly } = steward.policy.egress;
   context.connections.review();

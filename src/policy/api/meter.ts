@@ -1,4 +1,4 @@
-import { parseJson } from './json.ts';
+import { isObject, parseJson } from './json.ts';
 import type { Shape } from './shapes.ts';
 import { combine, NO_TOKENS, type Tokens, tokensIn, totalOf } from './tokens.ts';
 
@@ -8,13 +8,20 @@ const BYTES_PER_TOKEN = 4;
 /** Reads the usage out of an answer as it passes. */
 export class Meter {
   readonly #shape: Shape;
-  readonly #byLine: boolean;
+  readonly #requestBytes: number;
+  #byLine = false;
   #held = '';
   #events = 0;
   #tokens: Tokens = NO_TOKENS;
+  /** Whether the figures cover all the output that has come. */
+  #isUpToDate = false;
 
-  constructor(shape: Shape, contentType: string) {
+  constructor(shape: Shape, requestBytes: number) {
     this.#shape = shape;
+    this.#requestBytes = requestBytes;
+  }
+
+  begin(contentType: string): void {
     this.#byLine = /event-stream|ndjson/.test(contentType);
   }
 
@@ -31,17 +38,23 @@ export class Meter {
    * Most APIs report at the end, so a client could dodge the count by hanging up. What is missing is then estimated:
    * the input from its size, and the output as one token for each event.
    */
-  finish(requestBytes: number, complete: boolean): Tokens {
-    const whole = this.#byLine ? undefined : parseJson(this.#held);
-    // An array that was cut short has no whole event to read, so its size stands in for their number.
-    if (whole === undefined && this.#held.startsWith('['))
-      this.#events = Math.ceil(this.#held.length / BYTES_PER_TOKEN);
-    else if (whole === undefined) this.#readLines(this.#held);
-    else for (const event of [whole].flat()) this.#take(event);
+  soFar(): Tokens {
     const reported = this.#tokens;
-    if (complete && totalOf(reported) > 0) return reported;
-    const input = totalOf(reported) > reported.output ? 0 : Math.ceil(requestBytes / BYTES_PER_TOKEN);
-    return combine(reported, { ...NO_TOKENS, input, output: this.#events }, Math.max);
+    if (this.#isUpToDate) return reported;
+    const input = totalOf(reported) > reported.output ? 0 : Math.ceil(this.#requestBytes / BYTES_PER_TOKEN);
+    // An unfinished array has no whole event to read, so its size stands in for their number.
+    const output = this.#held.startsWith('[') ? Math.ceil(this.#held.length / BYTES_PER_TOKEN) : this.#events;
+    return combine(reported, { ...NO_TOKENS, input, output }, Math.max);
+  }
+
+  finish(complete: boolean): Tokens {
+    const whole = this.#byLine ? undefined : parseJson(this.#held);
+    if (whole !== undefined) for (const event of [whole].flat()) this.#take(event);
+    else if (!this.#held.startsWith('[')) this.#readLines(this.#held);
+    if (whole !== undefined) this.#held = '';
+    // A Messages stream that fails halfway ends in good order, with only its opening figures.
+    const isFinal = complete && this.#shape !== 'messages' && totalOf(this.#tokens) > 0;
+    return isFinal ? this.#tokens : this.soFar();
   }
 
   #readLines(text: string): void {
@@ -49,6 +62,8 @@ export class Meter {
       const json = line.replace(/^data: ?/, '');
       if (!json.startsWith('{')) continue;
       this.#events++;
+      // Messages alone has an event after its last figures.
+      if (this.#shape !== 'messages') this.#isUpToDate = false;
       if (/usage|eval_count/.test(json)) this.#take(parseJson(json));
     }
   }
@@ -56,7 +71,9 @@ export class Meter {
   /** Figures are cumulative. Messages repeats only some of them; the others give all, or none. */
   #take(event: unknown): void {
     const tokens = tokensIn(this.#shape, event);
-    if (this.#shape === 'messages') this.#tokens = combine(this.#tokens, tokens, Math.max);
-    else if (totalOf(tokens) > 0) this.#tokens = tokens;
+    if (totalOf(tokens) === 0) return;
+    const isMessages = this.#shape === 'messages';
+    this.#tokens = isMessages ? combine(this.#tokens, tokens, Math.max) : tokens;
+    this.#isUpToDate = isMessages ? isObject(event) && isObject(event.usage) : tokens.output > 0;
   }
 }

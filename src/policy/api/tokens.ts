@@ -52,19 +52,26 @@ function messagesTokens(usage: unknown): Tokens {
   };
 }
 
-function openAiTokens(usage: unknown, [input, output]: [string, string]): Tokens {
-  const cached = count(member(usage, `${input}_tokens_details`), 'cached_tokens');
-  return splitCached(count(usage, `${input}_tokens`), cached, count(usage, `${output}_tokens`));
+function openAiTokens(usage: unknown, [inward, outward]: [string, string]): Tokens {
+  const [input, stated] = [count(usage, `${inward}_tokens`), count(usage, `${outward}_tokens`)];
+  // OpenAI counts reasoning within the output, and xAI beside it. The total tells which, or else a part that is too big.
+  const reasoning = count(member(usage, `${outward}_tokens_details`), 'reasoning_tokens');
+  const output = Math.max(count(usage, 'total_tokens') - input, reasoning > stated ? stated + reasoning : stated);
+  const details = member(usage, `${inward}_tokens_details`);
+  return splitCached(input, output, count(details, 'cached_tokens'), count(details, 'cache_write_tokens'));
 }
 
 function geminiTokens(usage: unknown): Tokens {
   const input = count(usage, 'promptTokenCount') + count(usage, 'toolUsePromptTokenCount');
   const output = count(usage, 'candidatesTokenCount') + count(usage, 'thoughtsTokenCount');
-  return splitCached(input, count(usage, 'cachedContentTokenCount'), output);
+  return splitCached(input, output, count(usage, 'cachedContentTokenCount'), 0);
 }
 
-function splitCached(input: number, cached: number, output: number): Tokens {
-  return { input: Math.max(0, input - cached), output, cacheRead: cached, cacheWrite: 0 };
+/** For the APIs whose input includes what was read from the cache and written to it. */
+function splitCached(input: number, output: number, cacheRead: number, written: number): Tokens {
+  const fresh = Math.max(0, input - cacheRead);
+  const cacheWrite = Math.min(written, fresh);
+  return { input: fresh - cacheWrite, output, cacheRead, cacheWrite };
 }
 
 function member(value: unknown, name: string): unknown {

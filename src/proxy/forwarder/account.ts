@@ -1,12 +1,38 @@
-import { readUsage, type UsageRow, utcDay, withCall, writeUsage } from '../../control/ledger.ts';
+import { readUsage, type UsageRow, utcDay, withCalls, writeUsage } from '../../control/ledger.ts';
 import { type Tokens, totalOf } from '../../policy/api/tokens.ts';
 
-/** The sandbox's count of tokens. It is on disk after every call, so a restart forgets none. */
+const PROGRESS_MS = 100;
+const RETRY_MS = 1_000;
+
+/** One call's place in the count. If nothing more is said of it, it stands at what it had used when last saved. */
+export interface Charge {
+  /** More of the answer has come. */
+  advance(): void;
+  /** Ends the call with what it used, or with nothing if the provider turned it down. */
+  settle(tokens: Tokens | undefined): void;
+}
+
+/** The calls that began on one UTC day. */
+interface Page {
+  day: string;
+  /** What the file held before this proxy wrote to it. Undefined until it can be read. */
+  earlier?: UsageRow[];
+  ended: UsageRow[];
+  underWay: Set<() => UsageRow>;
+}
+
+/**
+ * The sandbox's count of tokens. A proxy is usually ended by SIGKILL, and has no last word. So a call is on disk, as an
+ * estimate, before it goes out, and the figure is corrected as the answer passes.
+ */
 export class Account {
   readonly #directory: string;
   readonly #now: () => Date;
   readonly #onError: (error: unknown) => void;
-  #page: { day: string; rows: UsageRow[] } | undefined;
+  readonly #pages = new Map<string, Page>();
+  readonly #unsaved = new Set<Page>();
+  #timer: NodeJS.Timeout | undefined;
+  #isFailing = false;
 
   constructor(directory: string, now: () => Date, onError: (error: unknown) => void) {
     this.#directory = directory;
@@ -14,28 +40,67 @@ export class Account {
     this.#onError = onError;
   }
 
-  /** Undefined when the day's count cannot be read. */
+  /** With the calls that are under way. Undefined when the day's count cannot be read. */
   spentToday(): number | undefined {
     try {
-      return this.#today().rows.reduce((spent, row) => spent + totalOf(row), 0);
+      return this.#rowsOf(this.#today()).reduce((spent, row) => spent + totalOf(row), 0);
     } catch {
       return undefined;
     }
   }
 
-  charge(provider: string, model: string, tokens: Tokens): void {
-    try {
-      const page = this.#today();
-      page.rows = withCall(page.rows, provider, model, tokens);
-      writeUsage(this.#directory, page.day, page.rows);
-    } catch (error) {
-      this.#onError(error);
-    }
+  /** Counts a call that is about to go out. `soFar` gives what it has used at any moment. */
+  open(provider: string, model: string, soFar: () => Tokens): Charge {
+    const page = this.#today();
+    const rowOf = (tokens: Tokens) => ({ provider, model, calls: 1, ...tokens });
+    const call = () => rowOf(soFar());
+    page.underWay.add(call);
+    this.#unsaved.add(page);
+    this.save();
+    return {
+      advance: () => {
+        this.#unsaved.add(page);
+        this.#saveIn(PROGRESS_MS);
+      },
+      settle: (tokens) => {
+        if (!page.underWay.delete(call)) return;
+        if (tokens) page.ended = withCalls(page.ended, rowOf(tokens));
+        this.#unsaved.add(page);
+        this.save();
+      },
+    };
   }
 
-  #today(): { day: string; rows: UsageRow[] } {
+  /** What cannot be written, as on a full disk, is kept and tried again. */
+  save(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    for (const page of this.#unsaved) {
+      try {
+        writeUsage(this.#directory, page.day, this.#rowsOf(page));
+        this.#unsaved.delete(page);
+      } catch (error) {
+        // Once for each gap, or the proxy's own output would grow with every try.
+        if (!this.#isFailing) this.#onError(error);
+      }
+    }
+    this.#isFailing = this.#unsaved.size > 0;
+    if (this.#isFailing) this.#saveIn(RETRY_MS);
+  }
+
+  #saveIn(ms: number): void {
+    this.#timer ??= setTimeout(() => this.save(), ms).unref();
+  }
+
+  #rowsOf(page: Page): UsageRow[] {
+    page.earlier ??= readUsage(this.#directory, page.day);
+    return [...page.ended, ...[...page.underWay].map((call) => call())].reduce(withCalls, page.earlier);
+  }
+
+  #today(): Page {
     const day = utcDay(this.#now());
-    if (this.#page?.day !== day) this.#page = { day, rows: readUsage(this.#directory, day) };
-    return this.#page;
+    const page = this.#pages.get(day) ?? { day, ended: [], underWay: new Set() };
+    this.#pages.set(day, page);
+    return page;
   }
 }

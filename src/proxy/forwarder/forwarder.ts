@@ -10,10 +10,11 @@ import { formatAuthority, targetOfUrl } from '../../policy/hosts.ts';
 import { explainRefusal, type Refusal, refuse } from '../../policy/verdict.ts';
 import type { Attempt, ProxyContext } from '../context.ts';
 import { explainFailure, Refused } from '../reach.ts';
+import type { Account, Charge } from './account.ts';
 import { readBody } from './body.ts';
-import type { KeyedCall, KeyedRelay } from './relay.ts';
+import type { KeyedCall, KeyedRelay, Watcher } from './relay.ts';
 
-type Shaped = Pick<KeyedCall, 'url' | 'headers' | 'body' | 'watch' | 'abandoned'>;
+type Shaped = Pick<KeyedCall, 'url' | 'headers' | 'body' | 'watch'>;
 
 const MAX_BODY_BYTES = 48 * 1024 * 1024;
 const SERVICE_METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'];
@@ -120,15 +121,28 @@ async function shapeInference(
   if (!inference.allowed) return inference;
   if (!call.metered) return sending(inference.body);
 
-  const [model, size] = [inference.model, bytes.length];
-  const watch: Shaped['watch'] = (reply, body) => {
-    if (reply.statusCode !== 200) return;
-    const meter = new Meter(call.shape, reply.headers['content-type'] ?? '');
-    body.on('data', (chunk) => meter.feed(chunk));
-    body.once('close', () => context.account.charge(provider, model, meter.finish(size, body.readableEnded)));
+  const watch = counting(context.account, provider, inference.model, new Meter(call.shape, bytes.length));
+  return checkBudget(context.account.spentToday(), tokensPerDay) ?? { ...sending(inference.body), watch };
+}
+
+function counting(account: Account, provider: string, model: string, meter: Meter): Watcher {
+  let charge: Charge | undefined;
+  return {
+    sending() {
+      charge = account.open(provider, model, () => meter.soFar());
+    },
+    answered({ statusCode = 0, headers }, body) {
+      // A provider does not charge for an error.
+      if (statusCode >= 300) return charge?.settle(undefined);
+      meter.begin(headers['content-type'] ?? '');
+      body.on('data', (chunk) => {
+        meter.feed(chunk);
+        charge?.advance();
+      });
+      body.once('close', () => charge?.settle(meter.finish(body.readableEnded)));
+    },
+    unanswered: () => charge?.settle(meter.finish(false)),
   };
-  const abandoned = () => context.account.charge(provider, model, new Meter(call.shape, '').finish(size, false));
-  return checkBudget(context.account.spentToday(), tokensPerDay) ?? { ...sending(inference.body), watch, abandoned };
 }
 
 function checkBudget(spent: number | undefined, budget: number | null): Refusal | undefined {

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
-import { type IncomingMessage, type ServerResponse, request as send } from 'node:http';
+import { type ClientRequest, type IncomingMessage, type ServerResponse, request as send } from 'node:http';
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { json } from 'node:stream/consumers';
+import { TLSSocket } from 'node:tls';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import httpProxy from 'http-proxy';
 import { formatAuthority } from '../../policy/hosts.ts';
@@ -23,12 +24,19 @@ export interface KeyedCall {
   /** In place of the request's own stream, when some of that has been read. */
   body?: Readable | undefined;
   mendHeader?(name: string, value: string): string;
-  /** The request has gone out, and the client has left before any answer. */
-  abandoned?(): void;
-  /** Sees the answer's body as the client gets it. */
-  watch?(reply: IncomingMessage, body: Readable): void;
+  watch?: Watcher;
   /** Called when there is no answer to pass on. */
   fail(error: unknown): void;
+}
+
+/** Follows a call. After `sending` comes one of the other two, unless the proxy dies first. */
+export interface Watcher {
+  /** The endpoint has been reached, and no byte of the request has left yet. */
+  sending(): void;
+  /** Sees the answer's body as the client gets it. */
+  answered(reply: IncomingMessage, body: Readable): void;
+  /** One side or the other has broken off, or the answer cannot be read. */
+  unanswered(): void;
 }
 
 // The client's own credentials, and headers by which some servers let it change the method or the path.
@@ -43,21 +51,28 @@ export class KeyedRelay {
   readonly #library = httpProxy.createProxyServer({ selfHandleResponse: true, toProxy: true });
   readonly #agents = new Map<string, EndpointAgent>();
   readonly #calls = new WeakMap<IncomingMessage, KeyedCall>();
+  readonly #answered = new WeakSet<ServerResponse>();
 
   constructor(context: ProxyContext) {
     this.#context = context;
     // The library does not end one side when the other breaks off.
     this.#library.on('proxyReq', (outgoing, request, response) => {
-      if (response.destroyed) outgoing.destroy();
-      response.once('close', () => {
-        if (!response.headersSent) this.#calls.get(request)?.abandoned?.();
-        if (!response.writableFinished) outgoing.destroy();
+      if (response.destroyed) return void outgoing.destroy();
+      const { watch } = this.#calls.get(request) as KeyedCall;
+      if (watch) whenReached(outgoing, watch.sending);
+      response.once('close', () => response.writableFinished || outgoing.destroy());
+      outgoing.once('close', () => {
+        if (!this.#answered.has(response)) watch?.unanswered();
+        if (!response.headersSent) response.destroy();
       });
-      outgoing.once('close', () => response.headersSent || response.destroy());
     });
-    this.#library.on('proxyRes', (reply, request, response) =>
-      passBack(this.#calls.get(request) as KeyedCall, reply, response),
-    );
+    this.#library.on('proxyRes', (reply, request, response) => {
+      const call = this.#calls.get(request) as KeyedCall;
+      const body = passBack(call, reply, response);
+      if (!body) return;
+      this.#answered.add(response);
+      call.watch?.answered(reply, body);
+    });
   }
 
   send(request: IncomingMessage, response: ServerResponse, call: KeyedCall): void {
@@ -104,7 +119,14 @@ export class KeyedRelay {
   }
 }
 
-function passBack(call: KeyedCall, reply: IncomingMessage, response: ServerResponse): void {
+/** A server whose certificate is refused gets nothing of the request. */
+function whenReached({ socket }: ClientRequest, then: () => void): void {
+  if (socket instanceof TLSSocket && !socket.authorized) socket.once('secureConnect', then);
+  else then();
+}
+
+/** Gives the body as the client gets it, if there is one to pass on. */
+function passBack(call: KeyedCall, reply: IncomingMessage, response: ServerResponse): Readable | undefined {
   const {
     'transfer-encoding': _framing,
     'content-encoding': encoding,
@@ -125,7 +147,7 @@ function passBack(call: KeyedCall, reply: IncomingMessage, response: ServerRespo
   response.writeHead(status).flushHeaders();
   const body = redactStream(secrets);
   pipeline([reply, ...decoders, body, response], () => {});
-  call.watch?.(reply, body);
+  return body;
 }
 
 /** A secret cannot be found in a body that is still compressed. */

@@ -18,7 +18,7 @@ function kill(world: World, pattern: RegExp): void {
 }
 
 test.each(BACKENDS)('on %s, a proxy killed in mid-answer comes back with its key and its count', async (backend) => {
-  // Each whole answer is 120 tokens. One that is asked to stall begins, and never ends.
+  // Each whole answer is 120 tokens. One that is asked to stall begins with 8, and never ends.
   const answer = messagesModel({ name: 'none', input: {} });
   let stalled = 0;
   const respond = (call, response) => {
@@ -48,8 +48,9 @@ test.each(BACKENDS)('on %s, a proxy killed in mid-answer comes back with its key
   await say(CALL, /message_stop/);
   await expect.poll(spent).toBe(120);
   await beginAnswer();
+  await expect.poll(spent).toBe(128);
   await killProxy();
-  expect(await spent()).toBeGreaterThanOrEqual(120);
+  expect(await spent()).toBe(128);
   await victim.expectSoundLaunch('beside the run');
 
   await beginAnswer();

@@ -68,9 +68,10 @@ describe('a usage stream', () => {
       text: write([...texts.map((text) => ({ text, usage: null })), ENDINGS[shape](figures)]),
     }));
   const count = ({ shape, type }, chunks: Buffer[], isComplete: boolean) => {
-    const meter = new Meter(shape, type);
+    const meter = new Meter(shape, 400);
+    meter.begin(type);
     for (const chunk of chunks) meter.feed(chunk);
-    return meter.finish(400, isComplete);
+    return meter.finish(isComplete);
   };
 
   it('gives the figures that the server wrote, whatever the model says', () => {

@@ -126,6 +126,9 @@ const sse = (...events) => [
 ];
 const json = (value) => ['application/json', JSON.stringify(value, null, 2)];
 const CACHED = { input_tokens: 10, output_tokens: 1, cache_read_input_tokens: 3, cache_creation_input_tokens: 2 };
+const WRITTEN = { cached_tokens: 3, cache_write_tokens: 5 };
+const reasoned = (usage, reasoning_tokens) =>
+  json({ usage: { prompt_tokens: 32, ...usage, completion_tokens_details: { reasoning_tokens } } });
 
 it.each([
   ['messages', json({ usage: CACHED }), [10, 1, 3, 2]],
@@ -140,6 +143,13 @@ it.each([
     json({ usage: { prompt_tokens: 10, completion_tokens: 7, prompt_tokens_details: { cached_tokens: 3 } } }),
     [7, 7, 3, 0],
   ],
+  ['chat', reasoned({ completion_tokens: 9, total_tokens: 135 }, 94), [32, 103, 0, 0]],
+  ['chat', reasoned({ completion_tokens: 94, total_tokens: 135 }, 9), [32, 103, 0, 0]],
+  ['chat', reasoned({ completion_tokens: 9 }, 94), [32, 103, 0, 0]],
+  ['chat', reasoned({ completion_tokens: 103, total_tokens: 135 }, 94), [32, 103, 0, 0]],
+  ['responses', json({ usage: { input_tokens: 10, input_tokens_details: WRITTEN } }), [2, 0, 3, 5]],
+  ['chat', json({ usage: { prompt_tokens: 10, prompt_tokens_details: WRITTEN } }), [2, 0, 3, 5]],
+  ['chat', json({ usage: { prompt_tokens: 4, prompt_tokens_details: WRITTEN } }), [0, 0, 3, 1]],
   ['chat', sse({ usage: null }, { x_groq: { usage: { prompt_tokens: 10, completion_tokens: 7 } } }), [10, 7, 0, 0]],
   [
     'responses',
@@ -164,9 +174,10 @@ it.each([
   const bytes = Buffer.from(text);
   fc.assert(
     fc.property(fc.integer({ min: 1, max: bytes.length }), (size) => {
-      const meter = new Meter(shape, type);
+      const meter = new Meter(shape, 4000);
+      meter.begin(type);
       for (let at = 0; at < bytes.length; at += size) meter.feed(bytes.subarray(at, at + size));
-      const { input, output, cacheRead, cacheWrite } = meter.finish(4000, true);
+      const { input, output, cacheRead, cacheWrite } = meter.finish(true);
       expect([input, output, cacheRead, cacheWrite]).toEqual(figures);
     }),
     SEEDED,
@@ -178,9 +189,26 @@ it.each([
   ['messages', sse({ message: { usage: { input_tokens: 9, output_tokens: 2 } } }, {}, {}, {}), { input: 9, output: 4 }],
   ['gemini', ['application/json', '[{"text": "abcdefghi'], { input: 1000, output: 5 }],
 ])('estimates a %s stream that the client left before the usage came', (shape, [type, text], tokens) => {
-  const meter = new Meter(shape, type);
+  const meter = new Meter(shape, 4000);
+  meter.begin(type);
   meter.feed(Buffer.from(text));
-  expect(meter.finish(4000, false)).toMatchObject(tokens);
+  expect(meter.soFar()).toMatchObject(tokens);
+  expect(meter.finish(false)).toMatchObject(tokens);
+});
+
+const OPENING = { message: { usage: { input_tokens: 9, output_tokens: 1 } } };
+
+it.each([
+  ['messages', 'fails in good order', sse(OPENING, {}, {}, { type: 'error' }), true, 4],
+  ['messages', 'is left after its usage', sse(OPENING, {}, {}, { usage: { output_tokens: 2 } }, {}), false, 2],
+  ['chat', 'is left after its usage', sse({}, {}, { usage: { prompt_tokens: 9, completion_tokens: 2 } }), false, 2],
+  ['chat', 'goes on after its usage', sse({ usage: { prompt_tokens: 9, completion_tokens: 1 } }, {}, {}), false, 3],
+  ['gemini', 'reports only its input', sse(...Array(3).fill({ usageMetadata: { promptTokenCount: 9 } })), false, 3],
+])('counts the output of a %s stream that %s', (shape, _how, [type, text], complete, output) => {
+  const meter = new Meter(shape, 4000);
+  meter.begin(type);
+  meter.feed(Buffer.from(text));
+  expect(meter.finish(complete)).toMatchObject({ input: 9, output });
 });
 
 it('refuses a response that would be made in the background', () => {

@@ -1,14 +1,9 @@
-import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { json, text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { readUsage, utcDay } from '../../../src/control/ledger.ts';
-import { Account } from '../../../src/proxy/forwarder/account.ts';
 import { redactStream } from '../../../src/proxy/forwarder/redaction.ts';
-import { scratch } from '../support/files.ts';
 import { route } from '../support/policy.ts';
 import { head, startProxy } from '../support/proxy.ts';
 
@@ -80,43 +75,4 @@ it('turns a WebSocket down at once', async () => {
   const proxy = await start(() => {});
   const handshake = head('GET', '/api/responses').replace('\r\n', '\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n');
   expect(await text(proxy.send(handshake))).toMatch(/^HTTP\/1.1 426 /);
-});
-
-it('counts calls, and stops at the budget', async () => {
-  const proxy = await start((_request, response) => response.end('{"usage":{"input_tokens":60}}'), {
-    tokensPerDay: 100,
-  });
-  const call = async () => text(await proxy.call('/api/v1/messages', POST, '{"model":"m"}'));
-
-  expect([await call(), await call(), await call()].map((answer) => answer.includes('120 of its 100'))).toEqual([
-    false,
-    false,
-    true,
-  ]);
-  expect(readUsage(proxy.log, utcDay(new Date()))).toMatchObject([
-    { provider: 'api', model: 'm', calls: 2, input: 120 },
-  ]);
-});
-
-it('charges for a call that the client leaves before any answer', async () => {
-  const proxy = await start(() => client.destroy());
-  const client = proxy.send(
-    `${head('POST', '/api/v1/messages').replace('\r\n', '\r\nContent-Length: 16\r\n')}{"model":"abcd"}`,
-  );
-  await expect.poll(() => readUsage(proxy.log, utcDay(new Date()))).toMatchObject([{ calls: 1, input: 4 }]);
-});
-
-it('stops when the count is damaged and a budget is set', async () => {
-  const proxy = await start(() => {}, { tokensPerDay: 100 });
-  writeFileSync(join(proxy.log, `usage-${utcDay(new Date())}.json`), 'garbage');
-  expect(await text(await proxy.call('/api/v1/messages', POST, '{}'))).toContain('cannot be read');
-});
-
-it('starts a new count at midnight UTC', () => {
-  let now = new Date('2026-01-01T23:59:59Z');
-  const account = new Account(scratch(), () => now, expect.unreachable);
-  account.charge('api', 'm', { input: 1, output: 2, cacheRead: 3, cacheWrite: 4 });
-  expect(account.spentToday()).toBe(10);
-  now = new Date('2026-01-02T00:00:00Z');
-  expect(account.spentToday()).toBe(0);
 });
