@@ -1,7 +1,8 @@
 import * as z from 'zod';
+import { textOr } from './choice.ts';
 
 export const commandsSchema = z.strictObject({
-  allow: z.array(z.string().regex(/^\S+$/, 'expected the name of a command, or default')),
+  allow: z.array(textOr(['default']).regex(/^\S+$/, 'expected the name of a command, or default')),
   /** Medium-risk commands that need no approval, such as `git commit`. */
   approved: z.array(z.string().min(1)),
   maxPerHour: z.int().nonnegative().nullable(),

@@ -1,5 +1,6 @@
 import { LeaError } from '../errors.ts';
 import { closest } from './spelling.ts';
+import { notUtf8, UNDECODED } from './text-file.ts';
 import { VARIABLES } from './variables.ts';
 
 export interface Assignment {
@@ -40,6 +41,7 @@ export function parseConfFile(path: string, text: string): Assignment[] {
         'Quote the whole value, and put a space before a comment.',
       );
     }
+    if (value.includes(UNDECODED)) throw notUtf8(`${path}:${index + 1}`);
     assignments.push({ name, value, line: index + 1, rewrite: (next) => `${left}${opening}${next}${closing}` });
   }
   return assignments;

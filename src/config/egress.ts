@@ -1,33 +1,31 @@
 import modelDomains from '../../config/model-domains.json' with { type: 'json' };
-import type { EgressPolicy, EgressRule } from '../policy/rules.ts';
-import { type Extra, extraRules, isWithdrawn } from './extras.ts';
+import type { EgressPolicy } from '../policy/rules.ts';
+import { type Extra, extraRules, withdrawnFrom } from './extras.ts';
 import type { ResolvedSettings } from './layers.ts';
-import { type ListName, toRules } from './lists.ts';
+import { type ListName, normalForm, toRules } from './lists.ts';
 import { PROVIDERS } from './providers.ts';
 
 const PROVIDER_HOSTS = Object.values(PROVIDERS).flatMap(({ baseUrl, keyOptional }) =>
   keyOptional ? [] : new URL(baseUrl).hostname,
 );
 
-export const modelRules = (): EgressRule[] => toRules('allow', modelDomains.alwaysAllowed, 'the model API');
-
 /** Turns the lists in the settings, and the extras that apply, into the rules that a proxy enforces. */
 export function egressPolicy(
-  { settings, sourceOf, launch }: ResolvedSettings,
+  { settings, entriesOf, launch }: ResolvedSettings,
   ownAddresses: string[],
   extras: Extra[] = [],
 ): EgressPolicy {
   const { egress } = settings;
-  const standing = (list: ListName, entries: string[], source: string) => {
-    const kept = entries.filter((entry) => !isWithdrawn(extras, list, entry));
-    return toRules(list, kept, source);
+  const standing = (list: ListName, entries: [entry: string, source: string][]) => {
+    const withdrawn = withdrawnFrom(extras, list);
+    const kept = withdrawn.size === 0 ? entries : entries.filter(([entry]) => !withdrawn.has(normalForm(list, entry)));
+    return kept.flatMap(([entry, source]) => toRules(list, [entry], source));
   };
-  const listed = (list: ListName) => [
-    ...standing(list, egress[list].map(String), sourceOf(`egress.${list}`).label),
-    ...extraRules(extras, list),
-  ];
+  const listed = (list: ListName) => [...standing(list, entriesOf(`egress.${list}`)), ...extraRules(extras, list)];
+  const flagged = launch.allow.map((entry): [string, string] => [entry, '--allow']);
+  const model = toRules('allow', modelDomains.alwaysAllowed, 'the model API');
   return {
-    allow: [...listed('allow'), ...standing('allow', launch.allow, '--allow'), ...modelRules()],
+    allow: [...listed('allow'), ...standing('allow', flagged), ...model],
     deny: listed('deny'),
     internal: listed('internalHosts'),
     gitSsh: listed('gitSsh'),

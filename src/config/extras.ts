@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { readStored, writeStored } from '../control/stored.ts';
 import type { EgressRule } from '../policy/rules.ts';
-import { LIST_NAMES, type ListName, normalForm, toRules } from './lists.ts';
+import { LIST_NAMES, type ListName, toRules } from './lists.ts';
 import { appliesTo, type Place } from './load.ts';
 import type { Paths } from './paths.ts';
 
@@ -48,8 +48,9 @@ export function extrasFor(extras: Extra[], place: Place | undefined, start: stri
   });
 }
 
-export function isWithdrawn(extras: Extra[], list: ListName, text: string): boolean {
-  return extras.some((extra) => extra.withdrawn && extra.list === list && extra.entry === normalForm(list, text));
+/** The entries, in normal form, that extras take out of a list. */
+export function withdrawnFrom(extras: Extra[], list: ListName): Set<string> {
+  return new Set(extras.filter((extra) => extra.withdrawn && extra.list === list).map(({ entry }) => entry));
 }
 
 export function extraRules(extras: Extra[], list: ListName): EgressRule[] {

@@ -1,18 +1,22 @@
+import modelDomains from '../../config/model-domains.json' with { type: 'json' };
 import { LeaError } from '../errors.ts';
 import { type Entry, EVERY_NAME, formatEntry } from '../policy/entries.ts';
 import { isAddress } from '../policy/hosts.ts';
 import { type EgressRule, HOST_LOOPBACK } from '../policy/rules.ts';
-import { modelRules } from './egress.ts';
+import type { Extra } from './extras.ts';
 import {
-  addEntry,
+  addEntries,
+  type Batch,
+  batchesOf,
+  changesBetween,
   isInScope,
   type Listed,
-  removeEntry,
+  removeEntries,
   type Scope,
-  withdrawEntry,
+  withdrawEntries,
   withoutExtras,
 } from './list-edits.ts';
-import { beats, opensPartOf, rulesSeen, subsumes, type View } from './list-views.ts';
+import { beats, entriesInForce, indexByHost, opensPartOf, subsumes, type View } from './list-views.ts';
 import { type ListName, type Lists, normalForm, toRules } from './lists.ts';
 import type { SavedLists } from './saved-lists.ts';
 
@@ -31,71 +35,100 @@ export interface Outcome extends Listed {
   changed: boolean;
 }
 
-export type Decision = (saved: SavedLists, item: Listed, reach: Reach) => { saved: SavedLists; outcome: Outcome };
+export type Decision = (saved: SavedLists, items: Listed[], reach: Reach) => { saved: SavedLists; outcomes: Outcome[] };
 
 const SSH_PORT = 22;
 const OPENING_LISTS = ['allow', 'internalHosts', 'gitSsh', 'hostPorts'] as const;
 
-export const decideAllow: Decision = (before, item, reach) => {
-  const exact = [...new Set([denialFor(item), normalForm('deny', item.entry)])];
-  let saved = before;
-  const denials: string[] = [];
-  for (const entry of item.list === 'hostPorts' ? [denialFor(item)] : exact) {
-    const denial: Listed = { list: 'deny', entry };
-    // Nothing would put a lasting denial back when the time is up, so a timed entry lifts only timed ones.
-    const lifted =
-      reach.expires === undefined
-        ? withdrawEntry(saved, denial, reach)
-        : withoutExtras(saved, denial, (old) => old.expires !== undefined && isInScope(old, reach));
-    if (differs(saved, lifted)) denials.push(entry);
-    saved = lifted;
-  }
-  saved = addEntry(saved, item, reach);
-
-  const opened = withPorts(item.list, toRules(item.list, [item.entry], ''));
-  const beatenBy = viewsOf(saved, reach)
-    .flatMap((view) => rulesSeen(saved, 'deny', view))
-    .filter((denial) => opened.some((rule) => beats(denial, rule)))
-    .map(formatEntry);
-  return { saved, outcome: { ...item, denials, beatenBy: [...new Set(beatenBy)], changed: differs(before, saved) } };
-};
-
-export const decideDeny: Decision = (before, item, reach) => {
-  const denial: Listed = { list: 'deny', entry: denialFor(item) };
-  const result = (saved: SavedLists, denials: string[]) => ({
-    saved,
-    outcome: { ...item, denials, beatenBy: [], changed: differs(before, saved) },
+/** Lists the entries, and lifts no denial. */
+export const decideAdd: Decision = (before, items, reach) => {
+  const saved = batchesOf(items).reduce((current, batch) => addEntries(current, batch, reach), before);
+  const hasChanged = changesBetween(before, saved);
+  const denials = new Set(viewsOf(saved, reach).flatMap((view) => entriesInForce(saved, 'deny', view)));
+  const denialsNear = indexByHost(rulesOf('deny', [...denials]));
+  const outcomes = items.map((item) => {
+    const opened = denials.size === 0 ? [] : rulesOf(item.list, [item.entry]);
+    const beatenBy = opened.flatMap((rule) => denialsNear(rule.host).filter((denial) => beats(denial, rule)));
+    return { ...item, denials: [], beatenBy: [...new Set(beatenBy.map(formatEntry))], changed: hasChanged(item) };
   });
-  if (reach.expires !== undefined) return result(addEntry(before, denial, reach), [denial.entry]);
-  // In egress.deny it would close everything, the model too, where the user means to undo `allow *`.
-  if (item.entry === EVERY_NAME) return result(closeEveryName(before, item, reach), []);
-
-  const lists: ListName[] = item.list === 'allow' ? ['allow', 'internalHosts', 'gitSsh'] : [item.list];
-  const saved = lists.reduce(
-    (current, list) => removeEntry(current, { list, entry: normalForm(list, item.entry) }, reach),
-    before,
-  );
-  const isOpen = viewsOf(saved, reach).some((view) =>
-    toRules('deny', [denial.entry], '').some((closed) => staysOpen(saved, view, closed)),
-  );
-  return isOpen ? result(addEntry(saved, denial, reach), [denial.entry]) : result(saved, []);
+  return { saved, outcomes };
 };
 
-function closeEveryName(before: SavedLists, item: Listed, reach: Reach): SavedLists {
-  const saved = withdrawEntry(before, item, reach);
-  if (!rulesSeen(saved, 'allow', { place: reach.here }).some(({ host }) => host === EVERY_NAME)) return saved;
+export const decideAllow: Decision = (before, items, reach) => {
+  const exact = items.map(exactDenials);
+  const batch: Batch = { list: 'deny', entries: [...new Set(exact.flat())] };
+  // Nothing would put a lasting denial back when the time is up, so a timed entry lifts only timed ones.
+  const isTimed = (old: Extra) => old.expires !== undefined && isInScope(old, reach);
+  const lifted =
+    reach.expires === undefined ? withdrawEntries(before, batch, reach) : withoutExtras(before, batch, isTimed);
+  const hasChanged = changesBetween(before, lifted);
+  const added = decideAdd(lifted, items, reach);
+  const outcomes = added.outcomes.map((outcome, index) => {
+    const denials = exact[index]?.filter((entry) => hasChanged({ list: 'deny', entry })) ?? [];
+    return { ...outcome, denials, changed: outcome.changed || denials.length > 0 };
+  });
+  return { saved: added.saved, outcomes };
+};
+
+export const decideDeny: Decision = (before, items, reach) => {
+  const isTimed = reach.expires !== undefined;
+  const wishes = items.map((item) => ({ item, denial: denialFor(item), listings: isTimed ? [] : listingsOf(item) }));
+  // In egress.deny it would close everything, the model too, where the user means to undo `allow *`.
+  const named = wishes.filter(({ item }) => isTimed || item.entry !== EVERY_NAME);
+  const removed = batchesOf(named.flatMap(({ listings }) => listings)).reduce(
+    (current, batch) => removeEntries(current, batch, reach),
+    named.length < wishes.length ? closeEveryName(before, reach) : before,
+  );
+  const denials = named.map(({ denial }) => denial);
+  const needed = isTimed ? new Set(denials) : stillOpen(removed, denials, reach);
+  const saved = addEntries(removed, { list: 'deny', entries: [...needed] }, reach);
+  const hasChanged = changesBetween(before, saved);
+  const outcomes = wishes.map(({ item, denial, listings }) => ({
+    ...item,
+    denials: needed.has(denial) ? [denial] : [],
+    beatenBy: [],
+    changed: hasChanged({ list: 'deny', entry: denial }) || listings.some(hasChanged),
+  }));
+  return { saved, outcomes };
+};
+
+function closeEveryName(before: SavedLists, reach: Reach): SavedLists {
+  const saved = withdrawEntries(before, { list: 'allow', entries: [EVERY_NAME] }, reach);
+  if (!entriesInForce(saved, 'allow', { place: reach.here }).includes(EVERY_NAME)) return saved;
   throw new LeaError('* was allowed for more than this workspace.', 'Deny it where it was allowed, or without --here.');
 }
 
-function staysOpen(saved: SavedLists, view: View, closed: Entry): boolean {
-  const lasting = rulesSeen(saved, 'deny', view).filter(({ expires }) => expires === undefined);
-  if (lasting.some((denial) => subsumes(denial, closed))) return false;
-  // The allowlist opens neither the host's ports nor addresses, even with `*`.
-  const isName = closed.host !== HOST_LOOPBACK && !isAddress(closed.host);
-  return OPENING_LISTS.filter((list) => isName || list !== 'allow').some((list) => {
-    const rules = [...rulesSeen(saved, list, view), ...(list === 'allow' ? modelRules() : [])];
-    return withPorts(list, rules).some((rule) => opensPartOf(list, rule, closed));
-  });
+/** The denials that would close something which some view in scope still has open. */
+function stillOpen(saved: SavedLists, denials: string[], reach: Reach): Set<string> {
+  const closedNear = indexByHost(
+    denials.flatMap((entry) => toRules('deny', [entry], '').map((rule) => ({ ...rule, entry }))),
+  );
+  // Views share most of their entries, so each is compared once.
+  const matcher = (list: ListName, test: (rule: Entry, closed: Entry) => boolean) => {
+    const known = new Map<string, ReturnType<typeof closedNear>>();
+    const match = (rule: Entry) => closedNear(rule.host).filter((closed) => test(rule, closed));
+    return (entry: string) =>
+      known.get(entry) ?? known.set(entry, rulesOf(list, [entry]).flatMap(match)).get(entry) ?? [];
+  };
+  const alreadyClosed = matcher('deny', subsumes);
+  const openers = OPENING_LISTS.map((list) => ({
+    list,
+    // The allowlist opens neither the host's ports nor addresses, even with `*`.
+    opened: matcher(list, (rule, closed) => (list !== 'allow' || isName(closed)) && opensPartOf(list, rule, closed)),
+  }));
+  const open = new Set<string>();
+  for (const view of viewsOf(saved, reach)) {
+    const closed = new Set(entriesInForce(saved, 'deny', view, 'lasting').flatMap(alreadyClosed));
+    for (const { list, opened } of openers) {
+      const entries = entriesInForce(saved, list, view).concat(list === 'allow' ? modelDomains.alwaysAllowed : []);
+      for (const entry of entries) for (const rule of opened(entry)) if (!closed.has(rule)) open.add(rule.entry);
+    }
+  }
+  return new Set(denials.filter((entry) => open.has(entry)));
+}
+
+function isName({ host }: Entry): boolean {
+  return host !== HOST_LOOPBACK && !isAddress(host);
 }
 
 /** Every way in which the lists are seen within the scope. */
@@ -104,20 +137,32 @@ function viewsOf(saved: SavedLists, { here, running, variables }: Reach): View[]
     ...saved.sections.map(({ directory }) => directory),
     ...saved.extras.flatMap(({ workspace }) => workspace ?? []),
   ];
-  const elsewhere = here ? [] : directories.map((workspace) => ({ place: { workspace } }));
+  const elsewhere = here ? [] : [...new Set(directories)].map((workspace) => ({ place: { workspace } }));
   return [{ place: here }, { place: here, fixed: variables }, ...elsewhere, ...running];
+}
+
+/** Where `deny` looks for an entry to take out. */
+function listingsOf({ list, entry }: Listed): Listed[] {
+  if (list !== 'allow') return [{ list, entry }];
+  return [
+    { list, entry: normalForm(list, entry) },
+    { list: 'internalHosts', entry },
+    { list: 'gitSsh', entry },
+  ];
 }
 
 /** The entry of egress.deny that closes what an entry opens. */
 function denialFor({ list, entry }: Listed): string {
   if (list === 'allow' || list === 'internalHosts') return normalForm('deny', entry);
-  return withPorts(list, toRules(list, [entry], '')).map(formatEntry)[0] ?? entry;
+  return rulesOf(list, [entry]).map(formatEntry)[0] ?? entry;
 }
 
-function withPorts(list: ListName, rules: EgressRule[]): EgressRule[] {
+/** The entries of egress.deny that `allow` takes out. */
+function exactDenials(item: Listed): string[] {
+  return item.list === 'gitSsh' ? [...new Set([denialFor(item), item.entry])] : [denialFor(item)];
+}
+
+function rulesOf(list: ListName, entries: string[]): EgressRule[] {
+  const rules = toRules(list, entries, '');
   return list === 'gitSsh' ? rules.map((rule) => ({ ...rule, port: rule.port ?? SSH_PORT })) : rules;
-}
-
-function differs(one: SavedLists, other: SavedLists): boolean {
-  return JSON.stringify(one) !== JSON.stringify(other);
 }

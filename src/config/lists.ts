@@ -6,7 +6,7 @@ import { valueAt } from './tree.ts';
 export const LIST_NAMES = ['allow', 'deny', 'internalHosts', 'gitSsh', 'hostPorts'] as const;
 export type ListName = (typeof LIST_NAMES)[number];
 
-/** The lists under `egress` that one place sets. A port is held as text, like every other entry. */
+/** The lists under `egress` that one place sets, in normal form. A port is held as text, like every other entry. */
 export type Lists = Partial<Record<ListName, string[]>>;
 
 /** What a policy calls each list. */
@@ -22,14 +22,17 @@ export function listsIn(values: unknown): Lists {
   return Object.fromEntries(
     LIST_NAMES.flatMap((list) => {
       const entries = valueAt(values, ['egress', list]);
-      return entries === undefined ? [] : [[list, Array.isArray(entries) ? entries.map(String) : []]];
+      return entries === undefined
+        ? []
+        : [[list, Array.isArray(entries) ? entries.map((entry) => normalForm(list, String(entry))) : []]];
     }),
   );
 }
 
 export function normalForm(list: ListName, text: string): string {
   if (list === 'hostPorts') return String(Number(text));
-  const entry = presetHosts(text) ? undefined : parseEntry(text);
+  if (presetHosts(text)) return text.toLowerCase();
+  const entry = parseEntry(text);
   if (!entry) return text;
   // A top-level domain keeps a dot, which tells it from a misspelt preset.
   const isTopLevel = list === 'allow' && /^[\w-]+$/.test(entry.host);

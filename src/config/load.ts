@@ -56,19 +56,22 @@ export function readSettingsFiles(paths: Paths, configFile?: string): SettingsFi
     throw new LeaError(`The settings file ${configFile} does not exist.`, 'Check the path given to --config.');
   }
   const yaml = parseYamlFile(configFile ?? paths.configFile, text ?? '');
+  // Every section is checked, wherever lea is called from.
   const general = yaml.sections.length > 0 ? applyLayer(DEFAULTS, yaml.general) : DEFAULTS;
   for (const { layer } of yaml.sections) applyLayer(general, layer);
   return { yaml, assignments: parseConfFile(paths.variablesFile, readTextFile(paths.variablesFile) ?? '') };
 }
 
-export function loadSettings(paths: Paths, overrides: Overrides, own?: Place): ResolvedSettings {
+export function loadSettings(
+  paths: Paths,
+  overrides: Overrides,
+  own?: Place,
+  { yaml, assignments } = readSettingsFiles(paths, overrides.configFile),
+): ResolvedSettings {
   const { standIn } = overrides;
   const place = standIn?.place ?? own;
-  const { yaml, assignments } = readSettingsFiles(paths, overrides.configFile);
-  const written = [
-    yaml.general,
-    ...(place ? sectionsFor(yaml.sections, place, paths.home) : []).map(({ layer }) => layer),
-  ];
+  const sections = (place ? sectionsFor(yaml.sections, place, paths.home) : []).map(({ layer }) => layer);
+  const written = [yaml.general, ...sections, ...globalDenials(yaml.general, sections)];
   const variables: Layer[] = [];
   const assign = (name: string, value: string, kind: SourceKind, label: string) =>
     variables.push(...variableLayers(name, value, kind, label, [...written, ...variables]));
@@ -86,8 +89,16 @@ export function loadSettings(paths: Paths, overrides: Overrides, own?: Place): R
   return resolveLayers(layers, overrides.launch);
 }
 
+/** Puts back what sections took out of the general egress.deny, which holds in every workspace. */
+function globalDenials(general: Layer, sections: Layer[]): Layer[] {
+  const path = ['egress', 'deny'];
+  if (sections.every(({ values }) => valueAt(values, path) === undefined)) return [];
+  const add = applyLayer(DEFAULTS, general).egress.deny;
+  return add.length === 0 ? [] : [{ ...general, values: treeWith(path, { add }) }];
+}
+
 /** The sections that apply to a place, the most specific last. */
-function sectionsFor(sections: Section[], place: Place, home: string): Section[] {
+export function sectionsFor(sections: Section[], place: Place, home: string): Section[] {
   return rankFor(sections, (section) => sectionDirectory(section, home), place);
 }
 

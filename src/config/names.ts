@@ -3,6 +3,8 @@
 export const AGENT_NAMES = ['claude', 'codex', 'gemini', 'opencode'] as const;
 export type AgentName = (typeof AGENT_NAMES)[number];
 
+export const AUTONOMY_LEVELS = ['full', 'supervised', 'read-only'] as const;
+
 export const BACKEND_NAMES = ['docker', 'bubblewrap', 'firejail'] as const;
 export type BackendName = (typeof BACKEND_NAMES)[number];
 

@@ -1,7 +1,9 @@
 import presets from '../../config/presets.json' with { type: 'json' };
 
-export const PRESET_NAMES = Object.keys(presets);
+const PRESETS: ReadonlyMap<string, string[]> = new Map(Object.entries(presets));
+
+export const PRESET_NAMES = [...PRESETS.keys()];
 
 export function presetHosts(name: string): string[] | undefined {
-  return Object.entries(presets).find(([known]) => known === name)?.[1];
+  return PRESETS.get(name.toLowerCase());
 }

@@ -1,45 +1,48 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parseConfFile } from './conf-file.ts';
-import { editLists, type ListEdit } from './edit-list.ts';
+import { editLists, editsFor, respelt } from './edit-list.ts';
 import { type Extra, readExtras, writeExtras } from './extras.ts';
 import { applyLayer } from './layers.ts';
-import { LIST_NAMES, type Lists, listsIn } from './lists.ts';
-import { readSettingsFiles, sectionDirectory } from './load.ts';
+import { LIST_NAMES, type ListName, type Lists, listsIn } from './lists.ts';
+import { type SettingsFiles, sectionDirectory } from './load.ts';
 import type { Paths } from './paths.ts';
 import { DEFAULTS } from './schema.ts';
 import { prepareRewrite, readTextFile } from './text-file.ts';
-import type { KeyPath } from './tree.ts';
-import { variableLayers, variableOf } from './variables.ts';
+import { type KeyPath, valueAt } from './tree.ts';
+import { splitList, variableLayers, variableOf } from './variables.ts';
+import { type WrittenList, writtenList } from './written-list.ts';
+import type { ListEdit } from './yaml-splice.ts';
+
+export type WrittenLists = Partial<Record<ListName, WrittenList>>;
 
 export interface SavedSection {
   /** As written under `workspaces`. */
   key: string;
   /** With `~` and links resolved. */
   directory: string;
-  lists: Lists;
+  lists: WrittenLists;
 }
 
-/** Every egress list that lea can edit, as plain data. */
+/** Every egress list that lea can edit, as plain data with the entries in normal form. */
 export interface SavedLists {
   /** The top of config.yaml, with the defaults filled in. */
-  general: Lists;
+  general: WrittenLists;
   sections: SavedSection[];
   conf: Lists;
   extras: Extra[];
 }
 
-export function readSavedLists(paths: Paths, configFile: string | undefined, now: number): SavedLists {
-  const { yaml, assignments } = readSettingsFiles(paths, configFile);
+export function readSavedLists(paths: Paths, { yaml, assignments }: SettingsFiles, now: number): SavedLists {
   const confLayers = assignments.flatMap(({ name, value, line }) =>
     variableLayers(name, value, 'lea.conf', `${paths.variablesFile}:${line}`),
   );
   for (const layer of confLayers) applyLayer(DEFAULTS, layer);
   return {
-    general: listsIn(applyLayer(DEFAULTS, yaml.general)),
+    general: { ...listsIn(DEFAULTS), ...writtenIn(yaml.general.values) },
     sections: yaml.sections.map((section) => ({
       key: section.directory,
       directory: sectionDirectory(section, paths.home),
-      lists: listsIn(section.layer.values),
+      lists: writtenIn(section.layer.values),
     })),
     conf: Object.assign({}, ...confLayers.map(({ values }) => listsIn(values))),
     extras: readExtras(paths, now),
@@ -47,15 +50,22 @@ export function readSavedLists(paths: Paths, configFile: string | undefined, now
 }
 
 /** Writes what differs, once every edit is known to be sound. Gives the settings files that changed. */
-export function writeSavedLists(paths: Paths, configFile: string, before: SavedLists, after: SavedLists): string[] {
+export function writeSavedLists(
+  paths: Paths,
+  { yaml }: SettingsFiles,
+  before: SavedLists,
+  after: SavedLists,
+): string[] {
+  const values = new Map(yaml.sections.map(({ directory, layer }) => [directory, layer.values]));
+  const earlier = new Map(before.sections.map(({ key, lists }) => [key, lists]));
   const yamlEdits = [
-    ...editsUnder([], before.general, after.general),
+    ...editsUnder([], yaml.general.values, before.general, after.general),
     ...after.sections.flatMap(({ key, lists }) =>
-      editsUnder(['workspaces', key], before.sections.find((section) => section.key === key)?.lists ?? {}, lists),
+      editsUnder(['workspaces', key], values.get(key), earlier.get(key) ?? {}, lists),
     ),
   ];
   const texts = new Map<string, string>();
-  if (yamlEdits.length > 0) texts.set(configFile, editLists(configFile, readTextFile(configFile) ?? '', yamlEdits));
+  if (yamlEdits.length > 0) texts.set(yaml.path, editLists(yaml, yamlEdits));
   if (!isDeepStrictEqual(before.conf, after.conf)) {
     texts.set(paths.variablesFile, editConf(paths.variablesFile, before.conf, after.conf));
   }
@@ -64,25 +74,28 @@ export function writeSavedLists(paths: Paths, configFile: string, before: SavedL
   return [...texts.keys()];
 }
 
-function changedLists(before: Lists, after: Lists) {
-  return LIST_NAMES.flatMap((list) =>
-    isDeepStrictEqual(before[list], after[list]) ? [] : { list, entries: after[list] ?? [] },
-  );
+function writtenIn(values: unknown): WrittenLists {
+  const lists = LIST_NAMES.map((list) => [list, writtenList(`egress.${list}`, valueAt(values, ['egress', list]))]);
+  return Object.fromEntries(lists.filter(([, written]) => written));
 }
 
-function editsUnder(root: KeyPath, before: Lists, after: Lists): ListEdit[] {
-  return changedLists(before, after).map(({ list, entries }) => ({
-    path: [...root, 'egress', list],
-    entries: list === 'hostPorts' ? entries.map(Number) : entries,
-  }));
+function changedLists(before: WrittenLists, after: WrittenLists): ListName[] {
+  return LIST_NAMES.filter((list) => !isDeepStrictEqual(before[list], after[list]));
+}
+
+function editsUnder(root: KeyPath, values: unknown, before: WrittenLists, after: WrittenLists): ListEdit[] {
+  return changedLists(before, after).flatMap((list) =>
+    editsFor(root, `egress.${list}`, valueAt(values, ['egress', list]), after[list] ?? []),
+  );
 }
 
 function editConf(path: string, before: Lists, after: Lists): string {
   const text = readTextFile(path) ?? '';
   const lines = text.split('\n');
   for (const { name, value, line, rewrite } of parseConfFile(path, text)) {
-    const changed = changedLists(before, after).find(({ list }) => variableOf(`egress.${list}`) === name);
-    if (changed) lines[line - 1] = rewrite(changed.entries.join(value.includes(', ') ? ', ' : ','));
+    const list = changedLists(before, after).find((each) => variableOf(`egress.${each}`) === name);
+    const entries = list && respelt(`egress.${list}`, splitList(value), after[list] ?? []);
+    if (entries) lines[line - 1] = rewrite(entries.join(value.includes(', ') ? ', ' : ','));
   }
   const edited = lines.join('\n');
   parseConfFile(path, edited);

@@ -3,14 +3,16 @@ import { isRange } from '../policy/addresses.ts';
 import { TELEMETRY } from '../policy/api/otlp.ts';
 import { ORIGIN, parseListed } from '../policy/github/access.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { choice, textOr } from './choice.ts';
 import { COMMANDS_DEFAULTS, commandsSchema } from './commands.ts';
 import { entryProblem, type HostList } from './entries.ts';
-import { AGENT_NAMES, BACKEND_NAMES, LOCK_TOOLS, TOOLCHAIN_NAMES } from './names.ts';
+import { AGENT_NAMES, AUTONOMY_LEVELS, BACKEND_NAMES, LOCK_TOOLS, TOOLCHAIN_NAMES } from './names.ts';
+import { PRESET_NAMES } from './presets.ts';
 import { PROVIDER_NAMES } from './providers.ts';
 import { WORKSPACE_DEFAULTS, workspaceSchema } from './workspace.ts';
 
 const checked = (problem: (text: string) => string | undefined) =>
-  z.string().superRefine((text, context) => {
+  textOr(PRESET_NAMES).superRefine((text, context) => {
     const message = problem(text);
     if (message) context.addIssue({ code: 'custom', message });
   });
@@ -19,8 +21,11 @@ const amount = (pattern: RegExp, message: string) =>
   z.custom<string | number>((value) => pattern.test(String(value)) && Number.parseFloat(String(value)) > 0, message);
 
 const agent = z.strictObject({
-  version: z.string().regex(/^(pinned|\d+\.\d+\.\d+(-[\w.-]+)?)$/, 'expected "pinned" or an exact version like 1.2.3'),
-  provider: z.enum(PROVIDER_NAMES).nullable(),
+  version: textOr(['pinned']).regex(
+    /^(pinned|\d+\.\d+\.\d+(-[\w.-]+)?)$/,
+    'expected "pinned" or an exact version like 1.2.3',
+  ),
+  provider: choice(PROVIDER_NAMES).nullable(),
 });
 const provider = z.strictObject({
   apiKey: z.string().nullable(),
@@ -45,11 +50,11 @@ const each = <Name extends string, Value>(names: readonly Name[], value: Value) 
   Object.fromEntries(names.map((name) => [name, value])) as Record<Name, Value>;
 
 export const settingsSchema = z.strictObject({
-  backend: z.enum(['auto', ...BACKEND_NAMES]),
-  runtime: z.string().regex(/^[\w.-]+$/, 'expected the name of a runtime'),
-  agent: z.enum(AGENT_NAMES),
+  backend: choice(['auto', ...BACKEND_NAMES]),
+  runtime: textOr(['default', 'runc', 'runsc', 'kata']).regex(/^[\w.-]+$/, 'expected the name of a runtime'),
+  agent: choice(AGENT_NAMES),
   agents: z.strictObject(each(AGENT_NAMES, agent)),
-  autonomy: z.enum(['full', 'supervised', 'read-only']),
+  autonomy: choice(AUTONOMY_LEVELS),
   commands: commandsSchema,
   allowGateway: z.boolean(),
   selinuxRelabel: z.boolean(),
@@ -67,7 +72,7 @@ export const settingsSchema = z.strictObject({
     packages: z.array(
       z.string().regex(/^[a-z0-9][a-z0-9+.-]+(:\w+)?(=[\w.+:~-]+)?$/, 'expected the name of a Debian package'),
     ),
-    toolchains: z.array(z.enum(TOOLCHAIN_NAMES)),
+    toolchains: z.array(choice(TOOLCHAIN_NAMES)),
     dockerfile: hostPath.nullable(),
   }),
   workspace: workspaceSchema,
@@ -83,7 +88,7 @@ export const settingsSchema = z.strictObject({
         .max(65535)
         .refine((port) => port !== INSIDE.proxyPort, "that is the proxy's own port"),
     ),
-    unknown: z.enum(['deny', 'ask']),
+    unknown: choice(['deny', 'ask']),
     upstreamProxy: z.string().nullable(),
     allowRanges: z.array(z.string().refine(isRange, 'expected a range like 198.18.0.0/15')),
   }),
@@ -95,11 +100,14 @@ export const settingsSchema = z.strictObject({
         : undefined,
   }),
   telemetry: z.strictObject({ endpoint: z.string().nullable(), header: headerName, secret: z.string().nullable() }),
-  locks: z.array(z.enum(LOCK_TOOLS)),
+  locks: z.array(choice(LOCK_TOOLS)),
   budget: z.strictObject({ tokensPerDay: z.int().nonnegative().nullable() }),
   github: z.strictObject({
     repositories: z.array(
-      z.string().refine((entry) => parseListed(entry, ORIGIN), 'expected origin or OWNER/REPO, with :ro for read-only'),
+      z
+        .string()
+        .toLowerCase()
+        .refine((entry) => parseListed(entry, ORIGIN), 'expected origin or OWNER/REPO, with :ro for read-only'),
     ),
     protectedBranches: z.array(
       z.string().regex(/^(?!refs\/)[!-~]+$/, 'expected the name of a branch in ASCII, or a pattern like release/*'),

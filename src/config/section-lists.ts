@@ -1,25 +1,30 @@
-import { editLists } from './edit-list.ts';
-import { loadSettings, type Place, readSettingsFiles, sectionDirectory } from './load.ts';
+import { editLists, editsFor } from './edit-list.ts';
+import { resolveLayers } from './layers.ts';
+import { type Place, readSettingsFiles, sectionDirectory, sectionsFor } from './load.ts';
 import type { Paths } from './paths.ts';
-import { prepareRewrite, readTextFile } from './text-file.ts';
+import { prepareRewrite } from './text-file.ts';
 import { valueAt } from './tree.ts';
+import { amended, type ListPatch, normalEntry, writtenList } from './written-list.ts';
 
-/** Adds entries, by setting, to the lists of a workspace's own section. The caller holds the lock on the settings. */
-export function addToSection(
+/** Saves changes to lists, by setting, in a workspace's own section. The caller holds the lock on the settings. */
+export function changeSection(
   paths: Paths,
   place: Place,
   configFile: string | undefined,
-  additions: Record<string, string[]>,
+  changes: Record<string, Partial<ListPatch>>,
 ): void {
-  const { sections } = readSettingsFiles(paths, configFile).yaml;
+  const { yaml } = readSettingsFiles(paths, configFile);
+  const sections = sectionsFor(yaml.sections, place, paths.home);
   const own = sections.findLast((section) => sectionDirectory(section, paths.home) === place.workspace);
-  const { settings } = loadSettings(paths, { configFile, variables: {}, flags: {} }, place);
-  const edits = Object.entries(additions).flatMap(([setting, added]) => {
+  const above = sections.filter((section) => section !== own).map(({ layer }) => layer);
+  const inherited = resolveLayers([yaml.general, ...above]).settings;
+  const edits = Object.entries(changes).flatMap(([setting, { add = [], remove = [] }]) => {
     const keys = setting.split('.');
-    // A section's list replaces the general one, so it must repeat what applies now.
-    const entries = [...new Set([...[valueAt(settings, keys) ?? []].flat().map(String), ...added])];
-    return added.length > 0 ? { path: ['workspaces', own?.directory ?? place.workspace, ...keys], entries } : [];
+    const normal = (entries: unknown) => [entries].flat().map((entry) => normalEntry(setting, entry));
+    const value = valueAt(own?.layer.values, keys);
+    const change = { add: normal(add), remove: normal(remove) };
+    const wanted = amended(writtenList(setting, value), normal(valueAt(inherited, keys)), change);
+    return editsFor(['workspaces', own?.directory ?? place.workspace], setting, value, wanted);
   });
-  const file = configFile ?? paths.configFile;
-  if (edits.length > 0) prepareRewrite(file, editLists(file, readTextFile(file) ?? '', edits))();
+  if (edits.length > 0) prepareRewrite(yaml.path, editLists(yaml, edits))();
 }

@@ -1,33 +1,30 @@
-import { isUtf8 } from 'node:buffer';
-import { chmodSync, mkdirSync, readFileSync, statSync } from 'node:fs';
+import { chmodSync, closeSync, mkdirSync, openSync, readSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { ifPresent, writeAtomic } from '../control/stored.ts';
 import { codeOf, DiskFull, isDiskFull, LeaError } from '../errors.ts';
 import { realPath } from '../host/links.ts';
+import { LIMITS, PastLimit } from './limits.ts';
 
-type Encoding = 'utf8' | 'utf16le' | 'utf16be' | 'latin1';
+/** What stands in a text for bytes that were not UTF-8. */
+export const UNDECODED = '\ufffd';
 
-const BOM = '\ufeff';
-
-/** Reads a file that a person saved, with any editor. Lines end in LF in the result. */
-export function readTextFile(path: string): string | undefined {
-  const bytes = readBytes(path);
-  if (bytes === undefined) return undefined;
-  const text = decode(bytes, encodingOf(bytes));
-  if (text.includes('\0')) throw new LeaError(`${path} is not text.`, 'Save it as UTF-8.');
-  return text.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
+export function notUtf8(where: string): LeaError {
+  return new LeaError(`${where}: this line is not UTF-8.`, 'Save the file as UTF-8.');
 }
 
-/** Gives the function that saves a text in the file's own encoding, line ends and mode, through any link. */
+/** Reads a settings file. Lines end in LF in the result. */
+export function readTextFile(path: string): string | undefined {
+  return readText(path)?.replace(/\r\n?/g, '\n');
+}
+
+/** Gives the function that saves a text as UTF-8, with the file's own line ends and mode, through any link. */
 export function prepareRewrite(path: string, text: string): () => void {
-  const old = readBytes(path) ?? Buffer.alloc(0);
-  const encoding = encodingOf(old);
-  const was = decode(old, encoding);
-  const whole = (was.startsWith(BOM) ? BOM : '') + text.replaceAll('\n', /\r\n?|\n/.exec(was)?.[0] ?? '\n');
-  const bytes = encoding === 'utf16be' ? Buffer.from(whole, 'utf16le').swap16() : Buffer.from(whole, encoding);
-  if (decode(bytes, encoding) !== whole) {
-    throw new LeaError(`The encoding of ${path} cannot hold the change.`, 'Save it as UTF-8.');
-  }
+  // Saving would lose the bytes that could not be read.
+  const undecoded = text.indexOf(UNDECODED);
+  if (undecoded >= 0) throw notUtf8(`${path}:${text.slice(0, undecoded).split('\n').length}`);
+  const bytes = Buffer.from(text.replaceAll('\n', /\r\n?|\n/.exec(readText(path) ?? '')?.[0] ?? '\n'));
+  if (bytes.length > LIMITS.bytes) throw PastLimit.byChange(path, 'bytes');
   return () => {
     try {
       replace(realPath(path), bytes);
@@ -47,22 +44,35 @@ function replace(path: string, bytes: Buffer): void {
   if (old) chmodSync(path, old.mode);
 }
 
+function readText(path: string): string | undefined {
+  const bytes = readBytes(path);
+  if (bytes === undefined) return undefined;
+  if (bytes.length > LIMITS.bytes) throw new PastLimit(`${path} is`, 'bytes');
+  // The Encoding Standard's "decode": UTF-8, unless a byte-order mark says otherwise.
+  const text = legacyHookDecode(bytes);
+  if (text.includes('\0')) throw new LeaError(`${path} is not text.`, 'Save it as UTF-8.');
+  return text;
+}
+
 function readBytes(path: string): Buffer | undefined {
   try {
-    return ifPresent(() => readFileSync(path));
+    return ifPresent(() => readAtMost(path, LIMITS.bytes + 1));
   } catch (error) {
     throw new LeaError(`${path} cannot be read (${codeOf(error)}).`, 'Make it a file that you can read.');
   }
 }
 
-function encodingOf(bytes: Buffer): Encoding {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf16le';
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return 'utf16be';
-  // Latin-1 gives every byte back as it was.
-  return isUtf8(bytes) ? 'utf8' : 'latin1';
-}
-
-function decode(bytes: Buffer, encoding: Encoding): string {
-  if (encoding !== 'utf16be') return bytes.toString(encoding);
-  return new TextDecoder('utf-16be', { ignoreBOM: true }).decode(bytes);
+/** A pipe or a device has no size to ask for. */
+function readAtMost(path: string, most: number): Buffer {
+  const fd = openSync(path, 'r');
+  try {
+    const buffer = Buffer.allocUnsafe(most);
+    for (let length = 0; ; ) {
+      const count = readSync(fd, buffer, length, most - length, null);
+      length += count;
+      if (count === 0 || length === most) return buffer.subarray(0, length);
+    }
+  } finally {
+    closeSync(fd);
+  }
 }

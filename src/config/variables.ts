@@ -1,6 +1,6 @@
 import { LeaError } from '../errors.ts';
 import type { Environment, HostEnvironment } from '../policy/environment.ts';
-import type { Layer, SourceKind } from './layers.ts';
+import { type Layer, resolveLayers, type SourceKind } from './layers.ts';
 import { LOCK_TOOLS } from './names.ts';
 import { DEFAULTS } from './schema.ts';
 import { treeWith, valueAt } from './tree.ts';
@@ -59,7 +59,7 @@ function switchLock(name: string, text: string, label: string, below: Layer[]): 
   if (text === '') return text;
   const isOn = convert(text, false);
   if (typeof isOn !== 'boolean') throw new LeaError(`${label}: expected 1 or 0.`, `Set ${name} to 1 or 0.`);
-  const before = below.map(({ values }) => valueAt(values, ['locks'])).findLast(Array.isArray) ?? DEFAULTS.locks;
+  const before = resolveLayers(below).settings.locks;
   return LOCK_TOOLS.filter((tool) => (name === `LEA_${tool.toUpperCase()}` ? isOn : before.includes(tool)));
 }
 

@@ -1,59 +1,62 @@
-import { isMap, isNode, isScalar, isSeq, type Pair, parseDocument, type YAMLMap, type YAMLSeq } from 'yaml';
+import { type Document, isMap, isNode, isScalar, isSeq, type Pair, type YAMLMap, type YAMLSeq } from 'yaml';
 import type { KeyPath } from './tree.ts';
 
 // Printing a parsed document would reformat all of it, so these functions cut and insert text at its nodes' offsets.
+// The text ends in a line break. A layout that they do not know can come out wrong, so callers check.
 
 export type Item = string | number;
 
-/** Makes the list at `path` hold `entries`. A layout that it does not know can come out wrong, so callers check. */
-export function spliceList(text: string, path: KeyPath, entries: Item[]): string {
-  const ended = text === '' || text.endsWith('\n') ? text : `${text}\n`;
-  const count = listAt(ended, path)?.items.length;
-  if (count === undefined) return putList(ended, path, entries);
-
-  let edited = ended;
-  for (const entry of entries) {
-    const list = listAt(edited, path);
-    if (list && !list.items.map(valueOfItem).includes(entry)) edited = append(edited, list, entry);
-  }
-  for (let index = count - 1; index >= 0; index--) {
-    const list = listAt(edited, path);
-    if (list && !entries.includes(valueOfItem(list.items[index]))) edited = remove(edited, list, index);
-  }
-  // A block list without its last item is no list.
-  return listAt(edited, path) ? edited : putList(edited, path, entries);
+export interface ListEdit {
+  path: KeyPath;
+  entries: Item[];
 }
 
-function listAt(text: string, path: KeyPath): YAMLSeq | undefined {
-  const node = parseDocument(text).getIn(path, true);
-  return isSeq(node) ? node : undefined;
+/** Marks where an item was. No settings file holds it. */
+const GAP = '\0';
+
+/** Edits the lists that are written out in the text. A block list that loses its last item is no list afterwards. */
+export function spliceLists(text: string, document: Document, edits: ListEdit[]): string {
+  const lists = edits.flatMap(({ path, entries }) => {
+    const list = document.getIn(path, true);
+    return isSeq(list) ? { list, entries } : [];
+  });
+  // From the end, so that the offsets of what is still to edit stay true.
+  lists.sort((one, other) => span(other.list)[0] - span(one.list)[0]);
+  return lists.reduce((current, { list, entries }) => {
+    const [had, wanted] = [new Set(list.items.map(valueOfItem)), new Set(entries)];
+    const added = entries.filter((entry) => !had.has(entry)).map(scalar);
+    const unwanted = list.items.filter((item) => !wanted.has(valueOfItem(item)));
+    return remove(added.length > 0 ? append(current, list, added) : current, list, unwanted);
+  }, text);
 }
 
-function append(text: string, list: YAMLSeq, entry: Item): string {
-  if (list.items.length === 0) return insert(text, span(list)[0] + 1, scalar(entry));
+function append(text: string, list: YAMLSeq, scalars: string[]): string {
+  if (list.items.length === 0) return insert(text, span(list)[0] + 1, scalars.join(', '));
   const [start, end] = span(list.items.at(-1));
   const lead = text.slice(lineStart(text, start), start);
   const next = nextLine(text, end);
-  if (!list.flow) return insert(text, next, `${/^\s*-\s+/.exec(lead)?.[0] ?? lead}${scalar(entry)}\n`);
-  if (lead.trim() !== '' || span(list)[1] <= next) return insert(text, end, `, ${scalar(entry)}`);
+  const dash = /^\s*-\s+/.exec(lead)?.[0] ?? lead;
+  if (!list.flow) return insert(text, next, `${dash}${scalars.join(`\n${dash}`)}\n`);
+  if (lead.trim() !== '' || span(list)[1] <= next) return insert(text, end, `, ${scalars.join(', ')}`);
   const hasComma = /^\s*,/.test(text.slice(end, next));
-  return insert(insert(text, next, `${lead}${scalar(entry)}${hasComma ? ',' : ''}\n`), end, hasComma ? '' : ',');
+  const lines = `${lead}${scalars.join(`,\n${lead}`)}${hasComma ? ',' : ''}\n`;
+  return insert(insert(text, next, lines), end, hasComma ? '' : ',');
 }
 
-function remove(text: string, list: YAMLSeq, index: number): string {
-  const [start, end] = span(list.items[index]);
-  const before = text.slice(lineStart(text, start), start);
-  const after = text.slice(end, nextLine(text, end));
-  let line = before.replace(/-\s+$/, '') + after.replace(/^ +/, '');
-  if (list.flow) {
-    line = /^ *,/.test(after) ? before + after.replace(/^ *, */, '') : before.replace(/, *$/, '') + after;
-  }
-  return text.slice(0, lineStart(text, start)) + (line.trim() === '' ? '' : line) + text.slice(nextLine(text, end));
+/** Cuts items out with their dash or one comma, and with their line if nothing else is on it. */
+function remove(text: string, list: YAMLSeq, items: unknown[]): string {
+  if (items.length === 0) return text;
+  const ends = [0, ...items.map((item) => span(item)[1])];
+  const gapped = ends.map((end, index) => text.slice(end, index < items.length ? span(items[index])[0] : undefined));
+  const marked = gapped.join(GAP);
+  const bare = list.flow
+    ? marked.replace(/\0 *, *(?=\0)/g, '').replace(/\0 *, *|, *\0(?! *,)/g, GAP)
+    : marked.replace(/-[ \t]+\0 */g, GAP);
+  return bare.replace(/^[ \t]*\0[ \t]*\n/gm, '').replaceAll(GAP, '');
 }
 
 /** Writes a whole list where there is none, with the keys that lead to it. */
-function putList(text: string, path: KeyPath, entries: Item[]): string {
-  const root = parseDocument(text).contents;
+export function putList(text: string, { contents: root }: Document, { path, entries }: ListEdit): string {
   const step = /^( +)[^\s#-]/m.exec(text)?.[1] ?? '  ';
   const flow = ([key, ...rest]: KeyPath): string =>
     key === undefined ? `[${entries.map(scalar).join(', ')}]` : `{ ${scalar(key)}: ${flow(rest)} }`;
@@ -82,7 +85,8 @@ function putList(text: string, path: KeyPath, entries: Item[]): string {
 
 /** Quoted unless YAML is sure to read it back as the same text. */
 function scalar(item: Item): string {
-  const isPlain = typeof item === 'string' && /^[\w~/][\w./~-]*$/.test(item) && parseDocument(item).toJS() === item;
+  const isPlain =
+    typeof item === 'string' && /^(?!(null|true|false|yes|no|on|off|y|n)$)([a-z/]|~\/)[\w./~-]*$/i.test(item);
   return isPlain ? item : JSON.stringify(item);
 }
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { readExtras, writeExtras } from '../../config/extras.ts';
 import { decideAllow } from '../../config/list-changes.ts';
 import { lockPath, type Paths } from '../../config/paths.ts';
-import { addToSection } from '../../config/section-lists.ts';
+import { changeSection } from '../../config/section-lists.ts';
 import { type Answer, answerPath, PATIENCE_SECONDS } from '../../control/questions.ts';
 import { namesIn, writeStored } from '../../control/stored.ts';
 import { LeaError } from '../../errors.ts';
@@ -72,8 +72,8 @@ async function allowHost(caller: Caller, files: SandboxFiles, approval: Approval
 async function approveCommands(caller: Caller, files: SandboxFiles, approval: Approval): Promise<void> {
   const { paths } = caller;
   const { place } = situate(caller, placeOf(approval));
-  const additions = { 'commands.approved': approval.entries };
-  await withLock(lockPath(paths, 'settings'), () => addToSection(paths, place, approval.config, additions));
+  const changes = { 'commands.approved': { add: approval.entries } };
+  await withLock(lockPath(paths, 'settings'), () => changeSection(paths, place, approval.config, changes));
   await apply(paths, files);
 }
 

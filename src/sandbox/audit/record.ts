@@ -22,13 +22,19 @@ export function hostLog(paths: Paths): { directory: string; heads: string } {
   return { directory: join(paths.state, 'audit'), heads: join(paths.state, 'audit-heads') };
 }
 
-/** Adds a line to the host's own chain. It throws when it cannot, so that what was to follow does not happen. */
-export async function audit(paths: Paths, event: HostEvent): Promise<void> {
+/** Adds lines to the host's own chain. It throws when it cannot, so that what was to follow does not happen. */
+export async function audit(paths: Paths, what: HostEvent | HostEvent[]): Promise<void> {
+  const events = [what].flat();
   const { directory, heads } = hostLog(paths);
   // An agent can have commands refused without end.
-  const name = event.type === 'command' && event.result === 'refused' ? 'refused-commands' : 'host';
+  const name = events.every(({ type, result }) => type === 'command' && result === 'refused')
+    ? 'refused-commands'
+    : 'host';
   const journal = new Journal(directory, name, { heads });
-  const append = () => journal.append({ version: 1, time: new Date().toISOString(), ...event });
+  const append = () => {
+    const time = new Date().toISOString();
+    for (const event of events) journal.append({ version: 1, time, ...event });
+  };
   try {
     for (const each of [directory, heads]) mkdirSync(each, { recursive: true, mode: 0o700 });
     await withLock(lockPath(paths, 'audit'), append, { timeoutMs: LOCK_DEADLINE_MS });
@@ -43,8 +49,8 @@ export async function audit(paths: Paths, event: HostEvent): Promise<void> {
 }
 
 /** For what has already happened, or must happen whatever the state of the log, as a stop must. */
-export function auditOrWarn({ paths, report }: Auditor, event: HostEvent): Promise<void> {
-  return audit(paths, event).catch((error) => report.warn(messageOf(error)));
+export function auditOrWarn({ paths, report }: Auditor, what: HostEvent | HostEvent[]): Promise<void> {
+  return audit(paths, what).catch((error) => report.warn(messageOf(error)));
 }
 
 /** A change that the user has made to what sandboxes may do. `rule` is the setting or the store that holds it. */

@@ -1,8 +1,8 @@
 import { type Decision, decideDeny, type Outcome } from '../../config/list-changes.ts';
 import type { Listed } from '../../config/list-edits.ts';
 import type { View } from '../../config/list-views.ts';
-import { LIST_NAMES, type Lists, listsIn } from '../../config/lists.ts';
-import { loadSettings, type Overrides, type Place } from '../../config/load.ts';
+import { LIST_NAMES, type Lists, listsIn, normalForm } from '../../config/lists.ts';
+import { loadSettings, type Overrides, type Place, readSettingsFiles, type SettingsFiles } from '../../config/load.ts';
 import { lockPath, type Paths } from '../../config/paths.ts';
 import { readSavedLists, writeSavedLists } from '../../config/saved-lists.ts';
 import { variableOf } from '../../config/variables.ts';
@@ -43,28 +43,24 @@ export function saveChange(caller: Caller, decide: Decision, items: Listed[], op
   // A section for the home directory, say, would reach every project in it.
   if (options.here) checkExposure(caller, situation);
   const here = options.here ? situation.place : undefined;
-  const configFile = overrides.configFile ?? paths.configFile;
 
   return withLock(lockPath(paths, 'settings'), async () => {
-    const before = readSavedLists(paths, overrides.configFile, Date.now());
-    const all = runningSandboxes(paths, configFile);
+    const read = readSettingsFiles(paths, overrides.configFile);
+    const before = readSavedLists(paths, read, Date.now());
+    const all = runningSandboxes(paths, read);
     const running = all.filter(({ place }) => !here || place.workspace === here.workspace);
-    const variables = fixedLists(paths, configFile, overrides, here);
+    const variables = fixedLists(paths, read, overrides, here);
     const reach = { here, expires: options.expires, running, variables };
 
     const extras = before.extras.filter(({ start }) => !start || all.some((sandbox) => sandbox.start === start));
-    let saved = { ...before, extras };
-    const outcomes = items.map((item) => {
-      const decided = decide(saved, item, reach);
-      saved = decided.saved;
-      return decided.outcome;
-    });
-    const files = writeSavedLists(paths, configFile, before, saved);
-    for (const { list, entry } of outcomes.filter(({ changed }) => changed)) {
-      const until = options.expires === undefined ? '' : ` until ${new Date(options.expires).toISOString()}`;
-      const action = `${decide === decideDeny ? 'deny' : 'allow'} ${entry}${until}`;
-      await auditOrWarn(caller, policyChange(action, `egress.${list}`, here && situation.files.id));
-    }
+    const { saved, outcomes } = decide({ ...before, extras }, items, reach);
+    const files = writeSavedLists(paths, read, before, saved);
+    const verb = decide === decideDeny ? 'deny' : 'allow';
+    const until = options.expires === undefined ? '' : ` until ${new Date(options.expires).toISOString()}`;
+    const events = outcomes
+      .filter(({ changed }) => changed)
+      .map(({ list, entry }) => policyChange(`${verb} ${entry}${until}`, `egress.${list}`, here && situation.files.id));
+    if (events.length > 0) await auditOrWarn(caller, events);
     const hiding = options.expires === undefined ? hidingVariables(items, [situation, ...running]) : [];
     const closed = running.filter((sandbox) => sandbox.overrides.launch?.modelOnly);
     const caveats = [
@@ -75,24 +71,25 @@ export function saveChange(caller: Caller, decide: Decision, items: Listed[], op
   });
 }
 
-function runningSandboxes(paths: Paths, configFile: string): Running[] {
+function runningSandboxes(paths: Paths, read: SettingsFiles): Running[] {
   return knownSandboxes(paths).flatMap(({ files, record: { place, overrides } }) => {
     const start = startOf(files, overrides);
     if (start === undefined) return [];
-    const fixed = fixedListsOrNone(paths, configFile, overrides, place);
-    return { id: files.id, place, overrides, start, fixed, added: overrides.launch?.allow ?? [] };
+    const fixed = fixedListsOrNone(paths, read, overrides, place);
+    const added = overrides.launch?.allow.map((entry) => normalForm('allow', entry)) ?? [];
+    return { id: files.id, place, overrides, start, fixed, added };
   });
 }
 
-/** The lists of a launch that an edit of `configFile` or lea.conf does not reach. */
-function fixedLists(paths: Paths, configFile: string, overrides: Overrides, place: Place | undefined): Lists {
-  const { settings, sourceOf } = loadSettings(paths, overrides, place);
-  const hasOtherFile = realPath(overrides.configFile ?? paths.configFile) !== realPath(configFile);
+/** The lists of a launch that an edit of the files that were `read` does not reach. */
+function fixedLists(paths: Paths, read: SettingsFiles, overrides: Overrides, place: Place | undefined): Lists {
+  const hasOtherFile = realPath(overrides.configFile ?? paths.configFile) !== realPath(read.yaml.path);
+  const { settings, sourceOf } = loadSettings(paths, overrides, place, hasOtherFile ? undefined : read);
   const fixed = LIST_NAMES.filter((list) => {
     const { kind } = sourceOf(`egress.${list}`);
     return kind === 'variable' || (hasOtherFile && kind !== 'lea.conf');
   });
-  return Object.fromEntries(fixed.map((list) => [list, listsIn(settings)[list]]));
+  return listsIn({ egress: Object.fromEntries(fixed.map((list) => [list, settings.egress[list]])) });
 }
 
 /** One sandbox's broken settings must not keep a change from the others. The refresh names that sandbox. */
@@ -105,6 +102,6 @@ function fixedListsOrNone(...launch: Parameters<typeof fixedLists>): Lists {
 }
 
 function hidingVariables(items: Listed[], launches: { overrides: Overrides }[]): string[] {
-  const names = new Set(items.flatMap(({ list }) => variableOf(`egress.${list}`) ?? []));
-  return [...names].filter((name) => launches.some(({ overrides }) => name in overrides.variables));
+  const names = [...new Set(items.map(({ list }) => list))].flatMap((list) => variableOf(`egress.${list}`) ?? []);
+  return names.filter((name) => launches.some(({ overrides }) => name in overrides.variables));
 }

@@ -1,7 +1,7 @@
-import type { Decision } from '../../config/list-changes.ts';
-import { addEntry, type Listed } from '../../config/list-edits.ts';
+import { decideAdd } from '../../config/list-changes.ts';
+import type { Listed } from '../../config/list-edits.ts';
 import { lockPath } from '../../config/paths.ts';
-import { addToSection } from '../../config/section-lists.ts';
+import { changeSection } from '../../config/section-lists.ts';
 import { withLock } from '../../host/lock.ts';
 import type { Need } from '../../workspace/detect/need.ts';
 import { auditOrWarn, policyChange } from '../audit/record.ts';
@@ -9,19 +9,16 @@ import { saveChange } from '../egress/change.ts';
 import { applyEverywhere } from '../refresh.ts';
 import { type Caller, type SandboxOptions, situate } from '../situation.ts';
 
-/** Unlike `lea egress allow` it lifts no denial, since the workspace chose the entry. */
-const add: Decision = (before, item, reach) => ({
-  saved: addEntry(before, item, reach),
-  outcome: { ...item, denials: [], beatenBy: [], changed: true },
-});
-
 /** Saves needs in the workspace's section of the user's settings, and applies those about egress at once. */
 export async function saveNeeds(caller: Caller, options: SandboxOptions, needs: Need[]): Promise<void> {
   const { paths, report } = caller;
   const { place, overrides, files } = situate(caller, options);
-  const lists = ['image.toolchains', 'workspace.private'].map((setting) => [setting, valuesFor(needs, setting)]);
+  const lists = ['image.toolchains', 'workspace.private'].map((setting) => [
+    setting,
+    { add: valuesFor(needs, setting) },
+  ]);
   await withLock(lockPath(paths, 'settings'), () =>
-    addToSection(paths, place, overrides.configFile, Object.fromEntries(lists)),
+    changeSection(paths, place, overrides.configFile, Object.fromEntries(lists)),
   );
   for (const { setting, value } of needs.filter((need) => !need.setting.startsWith('egress.'))) {
     await auditOrWarn(caller, policyChange(`add ${value}`, setting, files.id));
@@ -31,7 +28,8 @@ export async function saveNeeds(caller: Caller, options: SandboxOptions, needs: 
     valuesFor(needs, `egress.${list}`).map((entry): Listed => ({ list, entry })),
   );
   if (items.length === 0) return;
-  const { caveats } = await saveChange(caller, add, items, { ...options, here: true });
+  // Unlike `lea egress allow` it lifts no denial, since the workspace chose the entry.
+  const { caveats } = await saveChange(caller, decideAdd, items, { ...options, here: true });
   for (const caveat of caveats) report.warn(caveat);
   await applyEverywhere(paths);
 }

@@ -9,7 +9,10 @@ const running = (view: object) => [{ place: here, start: 's', ...view }];
 
 function run(decide, entry: string, { general = {}, sections = [], conf = {}, extras = [], list = 'allow', ...reach }) {
   const lists = { allow: ['default'], deny: [], internalHosts: [], gitSsh: [], hostPorts: [], ...general };
-  return decide({ general: lists, sections, conf, extras }, { list, entry }, { running: [], variables: {}, ...reach });
+  const items = entry.split(' ').map((each) => ({ list, entry: each }));
+  const before = { general: lists, sections, conf, extras };
+  const { saved, outcomes } = decide(before, items, { running: [], variables: {}, ...reach });
+  return { saved, outcomes, outcome: outcomes[0] };
 }
 
 test('a change for all workspaces reaches each copy of the list, and makes none', () => {
@@ -18,11 +21,29 @@ test('a change for all workspaces reaches each copy of the list, and makes none'
   expect(saved.sections.map(({ lists }) => lists)).toEqual([{ allow: ['a.test'] }, {}]);
 });
 
-test('--here starts from what applied there', () => {
-  const { saved } = run(decideAllow, 'a.test', { here, sections: [section('/code', { allow: ['b.test'] })] });
-  expect(saved.sections).toEqual([
-    section('/code', { allow: ['b.test'] }),
-    section('/code/shop', { allow: ['b.test', 'a.test'] }),
+test('a change for all workspaces takes out of a section only what would hide it', () => {
+  const sections = [section('/x', { allow: { add: ['a.test'], remove: ['b.test'] }, deny: [] })];
+  const after = (decide, entry: string) => run(decide, entry, { sections }).saved.sections[0].lists;
+  expect(after(decideAllow, 'b.test c.test')).toEqual({ allow: { add: ['a.test'], remove: [] }, deny: [] });
+  expect(after(decideDeny, 'a.test github.com')).toEqual({ allow: { add: [], remove: ['b.test'] }, deny: [] });
+});
+
+test.each([
+  [decideAllow, 'a.test b.test', undefined, { add: ['a.test'], remove: [] }],
+  [decideAllow, 'b.test', { add: [], remove: ['b.test'] }, { add: [], remove: [] }],
+  [decideAllow, 'a.test', ['c.test'], ['c.test', 'a.test']],
+  [decideDeny, 'a.test b.test', { add: ['a.test', 'b.test'], remove: [] }, { add: [], remove: ['b.test'] }],
+])('--here stores the difference from what is inherited (%#)', (decide, entries, own, stored) => {
+  const sections = [section('/code', { allow: ['b.test'] }), section('/code/shop', own ? { allow: own } : {})];
+  expect(run(decide, entries, { here, sections }).saved.sections[1].lists.allow).toEqual(stored);
+});
+
+test('each entry of one command has its own outcome', () => {
+  const { outcomes } = run(decideDeny, 'a.test b.test github.com', { general: { allow: ['default', 'a.test'] } });
+  expect(outcomes).toMatchObject([
+    { changed: true, denials: [] },
+    { changed: false, denials: [] },
+    { changed: true, denials: ['github.com'] },
   ]);
 });
 
@@ -39,17 +60,21 @@ test.each([
 });
 
 test.each([
-  [{ general: { deny: ['X.a.test.'] } }, ['x.a.test'], []],
+  [{ general: { deny: ['x.a.test'] } }, ['x.a.test'], []],
   [{ general: { deny: ['x.a.test', 'a.test'] } }, ['x.a.test'], ['a.test']],
   [{ general: { deny: ['x.a.test'] }, expires: 9 }, [], ['x.a.test']],
   [{ general: { deny: ['a.test:22', 'y.x.a.test'] } }, [], []],
   [{ running: running({ fixed: { deny: ['x.a.test'] } }) }, ['x.a.test'], []],
+  [{ here, general: { deny: ['x.a.test'] }, running: running({}) }, [], ['x.a.test']],
+  [{ here, running: running({ fixed: { deny: ['x.a.test'] } }) }, [], ['x.a.test']],
+  [{ here, sections: [section('/code', { deny: ['x.a.test'] })] }, ['x.a.test'], []],
+  [{ general: { deny: ['*'] } }, [], ['*']],
 ])('allow x.a.test with %j lifts %j and is beaten by %j', (given, denials, beatenBy) => {
   expect(run(decideAllow, 'x.a.test', given).outcome).toMatchObject({ denials, beatenBy });
 });
 
 test.each([
-  ['a.test', { general: { allow: ['https://A.test/'] } }, []],
+  ['a.test', { general: { allow: ['a.test'] } }, []],
   ['a.test', { general: { internalHosts: ['a.test'], gitSsh: ['a.test'] } }, []],
   ['a.test', { extras: [{ list: 'allow', entry: 'a.test', expires: 9 }] }, []],
   ['a.test', { here, general: { allow: ['a.test'] }, sections: [section('/other', { allow: ['*'] })] }, []],

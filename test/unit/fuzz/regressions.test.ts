@@ -67,8 +67,7 @@ it("a value in a template's braces is not repeated in a warning of Node's", () =
   const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
   onTestFinished(() => warn.mockRestore());
   const text = 'providers: { anthropic: { apiKey: {{ made-up }} } }\n';
-  parseYamlFile('config.yaml', text);
-  editLists('config.yaml', text, [{ path: ['egress', 'allow'], entries: ['a.test'] }]);
+  editLists(parseYamlFile('config.yaml', text), [{ path: ['egress', 'allow'], entries: ['a.test'] }]);
   expect(warn).not.toHaveBeenCalled();
 });
 

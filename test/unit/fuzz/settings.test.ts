@@ -126,7 +126,7 @@ describe('config.yaml', () => {
       // Callers keep the order of the entries that stay.
       const kept = (at(parse(text), path) ?? []).filter((entry) => entries.includes(entry));
       const wanted = [...new Set([...kept, ...entries])];
-      const edited = editLists('config.yaml', text, [{ path, entries: wanted }]);
+      const edited = editLists(parseYamlFile('config.yaml', text), [{ path, entries: wanted }]);
       expect(at(parse(edited), path)).toEqual(wanted);
       expect(edited.match(/# note \d+\./g)).toEqual(text.match(/# note \d+\./g));
     });
@@ -137,28 +137,27 @@ describe('config.yaml', () => {
       unlessRefused(() => {
         const { general, sections } = parseYamlFile('config.yaml', text);
         for (const layer of [general, ...sections.map(({ layer }) => layer)]) applyLayer(DEFAULTS, layer);
-        const edited = editLists('config.yaml', text, [{ path, entries }]);
+        const edited = editLists(parseYamlFile('config.yaml', text), [{ path, entries }]);
         expect(at(parse(edited, { merge: true, logLevel: 'error' }), path)).toEqual(entries);
       });
     fuzz(fc.tuple(damaged, edit), check, 2);
   });
 });
 
-it('a settings file is read in any encoding, and saved again byte for byte', () => {
+it('a settings file is read as its byte-order mark says, and saved as UTF-8', () => {
   const path = join(scratch(), 'lea.conf');
   const ENCODINGS = [
     (text) => Buffer.from(text),
     (text) => Buffer.from(`\ufeff${text}`),
-    (text) => Buffer.from(text, 'latin1'),
     (text) => Buffer.from(`\ufeff${text}`, 'utf16le'),
     (text) => Buffer.from(`\ufeff${text}`, 'utf16le').swap16(),
   ];
   const check = ([text, encode, ending]) => {
-    const saved = encode(text.replaceAll('\n', ending));
-    writeFileSync(path, saved);
+    const saved = text.replaceAll('\n', ending);
+    writeFileSync(path, encode(saved));
     expect(readTextFile(path)).toBe(text);
     prepareRewrite(path, text)();
-    expect(readFileSync(path)).toEqual(saved);
+    expect(readFileSync(path)).toEqual(Buffer.from(saved));
   };
   fuzz(
     fc.tuple(repeated(oneOf('a=1', 'é', 'ÿ', '\n', ' ')), fc.constantFrom(...ENCODINGS), oneOf('\n', '\r\n', '\r')),

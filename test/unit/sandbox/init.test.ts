@@ -29,7 +29,7 @@ function project(yaml: string, variables = {}) {
   return { unmet, save: () => saveNeeds(caller, {}, unmet()), text: () => readFileSync(paths.configFile, 'utf8') };
 }
 
-it("adds to the workspace's section, keeping comments and what applied before, once", async () => {
+it("adds to the workspace's section, keeping comments and copying nothing, once", async () => {
   const { unmet, save, text } = project(
     'image: { toolchains: [go] } # mine\nworkspaces:\n  ~/shop:\n    agent: codex # too\n',
   );
@@ -37,9 +37,9 @@ it("adds to the workspace's section, keeping comments and what applied before, o
   expect(parse(text()).workspaces).toEqual({
     '~/shop': {
       agent: 'codex',
-      image: { toolchains: ['go', 'rust'] },
-      workspace: { private: ['target'] },
-      egress: { allow: ['default', 'rust'], hostPorts: [5432] },
+      image: { toolchains: { add: ['rust'] } },
+      workspace: { private: { add: ['target'] } },
+      egress: { allow: { add: ['rust'] }, hostPorts: { add: [5432] } },
     },
   });
   expect(text()).toMatch(/^image: \{ toolchains: \[go\] \} # mine\n.*# too\n/s);

@@ -4,7 +4,7 @@ import { scratch } from './files.ts';
 
 export interface Written extends Partial<Overrides> {
   yaml?: string | Buffer;
-  conf?: string;
+  conf?: string | Buffer;
   place?: Place;
 }
 

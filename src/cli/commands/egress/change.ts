@@ -16,6 +16,8 @@ export interface ScopeOptions extends SandboxOptions {
   for?: string;
 }
 
+const MOST_NAMED = 8;
+
 export function allow(hosts: string[], options: ScopeOptions & EntryOptions): Promise<void> {
   return allowEntries(currentCaller(), parseEntries('allow', hosts, options), options);
 }
@@ -27,10 +29,14 @@ export async function allowEntries(caller: Caller, items: Listed[], options: Sco
   await pinNewHosts(caller, sshHosts);
   if (sshHosts.length > 0) caller.report.warn(SSH_CAVEAT);
   await enforce(caller, change);
-  for (const outcome of change.outcomes.filter(({ beatenBy }) => beatenBy.length === 0)) {
-    const lifted = outcome.denials.length > 0 ? `, and took ${outcome.denials.join(', ')} out of egress.deny` : '';
-    print(`Allowed ${nameOf(outcome)}${extent(change, scope.expires)}${lifted}.`);
-  }
+  const where = extent(change, scope.expires);
+  const allowed = change.outcomes
+    .filter(({ beatenBy }) => beatenBy.length === 0)
+    .map((outcome) => {
+      const lifted = outcome.denials.length > 0 ? `, and took ${outcome.denials.join(', ')} out of egress.deny` : '';
+      return `Allowed ${nameOf(outcome)}${where}${lifted}.`;
+    });
+  if (allowed.length > 0) print(allowed.join('\n'));
   conclude(caller, change);
 
   const { breadthWarning } = await import('../../../config/breadth.ts');
@@ -43,7 +49,7 @@ export async function allowEntries(caller: Caller, items: Listed[], options: Sco
     beaten
       .map((each) => `${nameOf(each)} is listed, but egress.deny has ${each.beatenBy.join(', ')}, which beats it.`)
       .join('\n'),
-    'Allow that entry itself, without --for, or take it out of egress.deny. To see where it is: lea egress list',
+    `Allow that entry itself, without --for${scope.here ? ', and without --here if it is denied for all workspaces' : ''}. To see where it is: lea egress list`,
   );
 }
 
@@ -56,11 +62,13 @@ export async function deny(hosts: string[], options: ScopeOptions & EntryOptions
   }
   const change = await saveChange(caller, decideDeny, items, scope);
   await enforce(caller, change);
-  for (const outcome of change.outcomes) {
-    const what = `${nameOf(outcome)}${extent(change, scope.expires)}`;
-    if (outcome.denials.length > 0) print(`Denied ${what}: egress.deny now has ${outcome.denials.join(', ')}.`);
-    else print(outcome.changed ? `Removed ${what}.` : `Nothing to change: ${what} is not allowed.`);
-  }
+  const where = extent(change, scope.expires);
+  const lines = change.outcomes.map((outcome) => {
+    const what = `${nameOf(outcome)}${where}`;
+    if (outcome.denials.length > 0) return `Denied ${what}: egress.deny now has ${outcome.denials.join(', ')}.`;
+    return outcome.changed ? `Removed ${what}.` : `Nothing to change: ${what} is not allowed.`;
+  });
+  print(lines.join('\n'));
   conclude(caller, change);
 }
 
@@ -71,7 +79,8 @@ export function scopeOf(options: ScopeOptions) {
 }
 
 function enforce(caller: Caller, { outcomes }: Change): Promise<void> {
-  return applyEverywhere(caller.paths, `The change to ${outcomes.map(nameOf).join(', ')}`);
+  const what = outcomes.length > MOST_NAMED ? `${outcomes.length} entries` : outcomes.map(nameOf).join(', ');
+  return applyEverywhere(caller.paths, `The change to ${what}`);
 }
 
 function conclude({ report }: Caller, { files, caveats }: Change): void {
