@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import { Argument, type Command, Option } from 'commander';
 
 /** The exit codes that are lea's own. */
 export const EXIT = { failure: 1, usage: 2, launchFailure: 125, refused: 126 } as const;
@@ -22,7 +22,7 @@ export function launchOptions(): Option[] {
     new Option('--provider <name>', 'who serves the model: anthropic, openai, openrouter, ...'),
     new Option('--base-url <url>', "that provider's address"),
     new Option('--model <name>', "the agent's model"),
-    new Option('--effort <level>', 'how hard the model thinks'),
+    new Option('--effort <level>', 'how hard the model thinks').argParser((level) => level.toLowerCase()),
     new Option('--env <name[=value]>', 'pass in or set an environment variable (repeatable)').argParser(collect),
     new Option('--mount <path[:ro|:rw]>', 'also show this directory, read-only unless :rw (repeatable)').argParser(
       collect,
@@ -36,6 +36,13 @@ export function launchOptions(): Option[] {
     new Option('--shell-path <path>', 'the shell inside the sandbox'),
     new Option('-q, --quiet', 'print only warnings and errors'),
   ];
+}
+
+/** An argument that is one of some words, in any letter case. */
+export function choiceArgument(name: string, description: string, words: string[]): Argument {
+  const argument = new Argument(name, description).choices(words);
+  const { parseArg } = argument;
+  return argument.argParser((word, previous) => parseArg?.(word.toLowerCase(), previous));
 }
 
 export function jsonOption(): Option {

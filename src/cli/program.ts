@@ -1,5 +1,5 @@
 import { isatty } from 'node:tty';
-import { Argument, type Command, CommanderError, Option } from 'commander';
+import { type Command, CommanderError, Option } from 'commander';
 import { version } from '../../package.json';
 import { AGENT_NAMES } from '../config/names.ts';
 import { LeaError, PolicyRefusal } from '../errors.ts';
@@ -9,7 +9,16 @@ import { addAudit } from './audit-grammar.ts';
 import { addEgress } from './egress-grammar.ts';
 import { addEstop } from './estop-grammar.ts';
 import { addGitHub } from './github-grammar.ts';
-import { define, EXIT, jsonOption, launchOptions, optionsOf, placeOptions, withExamples } from './grammar.ts';
+import {
+  choiceArgument,
+  define,
+  EXIT,
+  jsonOption,
+  launchOptions,
+  optionsOf,
+  placeOptions,
+  withExamples,
+} from './grammar.ts';
 import { HintingCommand } from './hints.ts';
 import { addInit } from './init-grammar.ts';
 import { addKeys } from './key-grammar.ts';
@@ -189,7 +198,7 @@ function addCompletion(program: Command): void {
       'lea completion fish | source   in ~/.config/fish/config.fish',
     ],
   })
-    .addArgument(new Argument('<shell>', 'the shell').choices(['bash', 'zsh', 'fish']))
+    .addArgument(choiceArgument('<shell>', 'the shell', ['bash', 'zsh', 'fish']))
     .action(async (shell) => (await load()).script(shell));
 
   const complete = program.command('__complete [words...]', { hidden: true });

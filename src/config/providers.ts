@@ -16,8 +16,7 @@ export const PROVIDER_NAMES = Object.keys(PROVIDERS);
 
 /** The name that a provider's key is stored under. Providers that share a variable share a key. */
 export function keyNameOf(providerOrVariable: string): string | undefined {
-  const variable = PROVIDER_NAMES.includes(providerOrVariable)
-    ? PROVIDERS[providerOrVariable]?.keyVariable
-    : providerOrVariable;
+  const provider = providerOrVariable.toLowerCase();
+  const variable = PROVIDER_NAMES.includes(provider) ? PROVIDERS[provider]?.keyVariable : providerOrVariable;
   return PROVIDER_NAMES.find((name) => PROVIDERS[name]?.keyVariable === variable);
 }

@@ -40,7 +40,7 @@ export async function examine(
 async function reachBackend(examination: Examination): Promise<string> {
   const { caller, situation, resolved } = examination;
   const asked = situation.overrides.flags.backend ?? situation.overrides.variables.LEA_BACKEND;
-  const wanted = resolved?.settings.backend ?? BACKEND_NAMES.find((name) => name === asked) ?? 'auto';
+  const wanted = resolved?.settings.backend ?? BACKEND_NAMES.find((name) => name === asked?.toLowerCase()) ?? 'auto';
   const choice = chooseBackend(wanted, caller, situation.place.workspace);
 
   if (choice.name === 'docker') {

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { choice } from '../config/choice.ts';
+import { AUTONOMY_LEVELS } from '../config/names.ts';
 import { LeaError } from '../errors.ts';
 import type { ExecOptions, FileOptions, OpenOptions } from './api.ts';
 
@@ -18,7 +20,7 @@ export const openOptions: z.ZodType<OpenOptions> = z
     config: name,
     backend: name,
     runtime: name,
-    autonomy: z.enum(['full', 'supervised', 'read-only']),
+    autonomy: choice(AUTONOMY_LEVELS),
     shellPath: name,
     allow: z.array(name),
     modelOnly: z.boolean(),

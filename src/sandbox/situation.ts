@@ -66,7 +66,8 @@ export function situate({ env, cwd, paths }: Caller, options: SandboxOptions): S
   };
 }
 
-function launchFlags({ allow = [], modelOnly = false, provider, baseUrl }: SandboxOptions): LaunchFlags {
+function launchFlags({ allow = [], modelOnly = false, provider: named, baseUrl }: SandboxOptions): LaunchFlags {
+  const provider = named?.toLowerCase();
   const entries = [...new Set(allow.flatMap(splitList))].sort();
   const problem = entries.map((entry) => entryProblem('allow', entry)).find(Boolean);
   if (problem) throw new LeaError(`--allow: ${problem}.`, 'Give a domain, host:port, a preset or *.', 'usage');
@@ -74,7 +75,7 @@ function launchFlags({ allow = [], modelOnly = false, provider, baseUrl }: Sandb
     throw new LeaError('--model-only closes what --allow would open.', 'Give one or the other.', 'usage');
   }
   if (provider !== undefined && !PROVIDER_NAMES.includes(provider)) {
-    throw new LeaError(`There is no provider named ${provider}.`, `Use one of: ${PROVIDER_NAMES.join(', ')}.`, 'usage');
+    throw new LeaError(`There is no provider named ${named}.`, `Use one of: ${PROVIDER_NAMES.join(', ')}.`, 'usage');
   }
   return { allow: entries, modelOnly, provider, baseUrl };
 }

@@ -15,7 +15,11 @@ const FIELDS = ['type', 'result', 'sandbox'] as const;
 
 /** Gives a line's event if it matches. Most lines that do not are told by their text, without being parsed. */
 export function matcher(filter: AuditFilter): (line: string) => LogEvent | undefined {
-  const marks = FIELDS.flatMap((field) => (filter[field] ? `"${field}":${JSON.stringify(filter[field])}` : []));
+  const marks = FIELDS.flatMap((field) =>
+    filter[field]
+      ? `"${field}":${JSON.stringify(field === 'sandbox' ? filter[field] : filter[field].toLowerCase())}`
+      : [],
+  );
   const text = filter.text?.toLowerCase() ?? '';
   const escaped = JSON.stringify(text).slice(1, -1);
   const parse = eventParser();

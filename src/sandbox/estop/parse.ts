@@ -15,7 +15,7 @@ export function parseStop(word = 'kill-all', text?: string): Stop {
 
 export function parseChoice(word?: string, text?: string): StopChoice {
   if (word === undefined) return {};
-  const level = STOP_LEVELS.find((each) => each === word);
+  const level = STOP_LEVELS.find((each) => each === word.toLowerCase());
   if (!level) throw new LeaError(`${word} is not a level of stop.`, `Use one of: ${STOP_LEVELS.join(', ')}`, 'usage');
   if (text === undefined) return { level };
   if (level === 'domain') return { level, name: parseDomain(text) };
