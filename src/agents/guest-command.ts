@@ -1,7 +1,8 @@
 import { SYSTEM_PATH } from '../host/programs.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { shellWord } from '../policy/text.ts';
 
 /** Shell words that start a program of the guest, with no environment: the project can set PATH and NODE_OPTIONS. */
 export function guestCommand(node: string, program: string): string {
-  return `/usr/bin/env -i PATH=${SYSTEM_PATH} '${node.replaceAll("'", "'\\''")}' ${INSIDE.guest}/${program}`;
+  return `/usr/bin/env -i PATH=${SYSTEM_PATH} ${shellWord(node)} ${INSIDE.guest}/${program}`;
 }

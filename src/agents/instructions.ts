@@ -8,6 +8,8 @@ export interface SandboxFacts {
   nested?: boolean;
   /** Files in the workspace that it cannot read. */
   hidden?: string[];
+  /** Data in the workspace that it cannot change. */
+  readOnly?: string[];
   autonomy?: Autonomy;
 }
 
@@ -40,19 +42,32 @@ Describe the changes that you would make.`,
 };
 
 /** A pattern can match a name that the workspace chose, so only short, plain names are repeated. */
-function hiddenFiles(names: string[]): string {
+function listed(names: string[]): string {
   const plain = names.filter((name) => /^[\w./@-]{1,80}$/.test(name)).map((name) => `\`${name}\``);
+  return [...plain, ...(plain.length < names.length ? ['some with unusual names'] : [])].join(', ');
+}
+
+function readOnlyData(names: string[]): string {
+  return `
+## Read-only data
+
+lea has no copy of these to restore, so they are read-only: ${listed(names)}.
+If you must change one, ask the user to add it to lea's \`workspace.scratch\` and start lea again.
+`;
+}
+
+function hiddenFiles(names: string[]): string {
   return `
 ## Hidden files
 
-The user keeps these files in the workspace from you: ${[...plain, ...(plain.length < names.length ? ['some with unusual names'] : [])].join(', ')}.
+The user keeps these files in the workspace from you: ${listed(names)}.
 Here they are read-only, and empty or filled with values for the sandbox. The real ones are intact. Do not repair,
 replace or commit them. If you need a value, ask the user to put one in the file that lea's \`workspace.envFile\` names.
 `;
 }
 
 /** What any agent is told about its sandbox, as Markdown. */
-export function instructions({ system, nested, hidden = [], autonomy = 'full' }: SandboxFacts): string {
+export function instructions({ system, nested, hidden = [], readOnly = [], autonomy = 'full' }: SandboxFacts): string {
   return `# You are in a lea sandbox
 
 ## The network
@@ -85,5 +100,5 @@ When lea refuses a call, tell the user what you needed. Do not look for another 
 The system's directories are read-only, and neither sudo nor \`apt-get install\` works. You can write to${autonomy === 'read-only' ? '' : ' the workspace,'}
 /tmp and your home, ${INSIDE.home}, which persists. \`npm install --global\` and Python virtual environments work.
 For a missing system program, ${ADDING_PROGRAMS[system]}.
-${hidden.length > 0 ? hiddenFiles(hidden) : ''}${nested ? CONTAINERS : ''}`;
+${hidden.length > 0 ? hiddenFiles(hidden) : ''}${readOnly.length > 0 ? readOnlyData(readOnly) : ''}${nested ? CONTAINERS : ''}`;
 }

@@ -38,6 +38,8 @@ export interface SandboxPlan {
   mounts: Mount[];
   /** The files in the workspace that those mounts cover. */
   hidden: string[];
+  /** What is mounted read-only in the workspace because no snapshot holds it. */
+  readOnly: string[];
   /** The agents' instructions and managed settings depend on it. */
   autonomy: Autonomy;
   limits: Limits;

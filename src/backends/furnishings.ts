@@ -24,7 +24,7 @@ export function furnishings(plan: SandboxPlan, facts: SandboxFacts): Record<stri
   const node = facts.system === 'host' ? process.execPath : 'node';
   files[INSIDE.hook] = Buffer.from(hookScript(node));
   files[INSIDE.mcp] = Buffer.from(mcpScript(node));
-  const told = instructions({ ...facts, hidden: plan.hidden, autonomy: plan.autonomy });
+  const told = instructions({ ...facts, hidden: plan.hidden, readOnly: plan.readOnly, autonomy: plan.autonomy });
   for (const agent of Object.values(AGENTS)) {
     for (const [path, text] of Object.entries(agent.systemFiles(told, plan.autonomy))) files[path] = Buffer.from(text);
   }

@@ -141,7 +141,7 @@ function addChecks(program: Command): void {
     usage: 'doctor',
     summary: 'check the host, the settings and every running sandbox',
     options: [
-      new Option('--prove', "try lea's six promises from inside a throwaway sandbox"),
+      new Option('--prove', "try lea's promises from inside a throwaway sandbox"),
       jsonOption(),
       ...launchOptions(),
     ],
@@ -228,7 +228,7 @@ function isUnattended(command: Command): boolean {
 function addRiskReports(program: Command): void {
   const load = () => import('./commands/risks.ts');
   program.hook('preAction', async (_program, command) => {
-    if (!isUnattended(command) && command.parent?.name() !== 'config') (await load()).reportEarlier();
+    if (!isUnattended(command) && command.parent?.name() !== 'config') await (await load()).reportEarlier();
   });
   program
     .command('__check-risks <paths> <sandbox> <run>', { hidden: true })

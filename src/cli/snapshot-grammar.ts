@@ -2,7 +2,8 @@ import { type Command, Option } from 'commander';
 import { define, jsonOption, optionsOf, placeOptions } from './grammar.ts';
 
 export function addSnapshots(program: Command): void {
-  const toOption = () => new Option('--to <id>', "the snapshot to go by (default: the last run's)");
+  const toOption = () =>
+    new Option('--to <id>', 'the snapshot to go by (default: that of the last run that changed something)');
   define(program, {
     usage: 'snapshots',
     summary: "list this workspace's snapshots",

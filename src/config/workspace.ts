@@ -1,8 +1,14 @@
 import * as z from 'zod';
+import { SIZE } from './sizes.ts';
 
 const isInner = (path: string) => path.split('/').every((part) => !['', '.', '..', '.git'].includes(part));
 const innerPath = z.string().refine(isInner, 'expected a path in the workspace, like api/.env, and outside .git');
 const hostPath = z.string().regex(/^~?\//, 'expected a path that starts with / or ~/');
+
+/** Without the `./` and the last `/` that people type for a directory. */
+export const barePath = (path: string) => path.replace(/^\.\/|\/$/g, '');
+
+const SIZE_EXPECTED = 'expected a size like 2g or 500m';
 
 export const workspaceSchema = z.strictObject({
   hide: z.array(
@@ -11,6 +17,15 @@ export const workspaceSchema = z.strictObject({
   envFile: hostPath.nullable(),
   private: z.array(innerPath.refine((path) => !path.includes('*'), 'expected a path without *')),
   mounts: z.array(hostPath),
+  scratch: z.array(
+    z
+      .string()
+      .refine(
+        (path) => isInner(barePath(path)) && !path.includes('*'),
+        'expected a path in the workspace, like data/cache, without * and outside .git',
+      ),
+  ),
+  snapshotLimit: z.string(SIZE_EXPECTED).regex(SIZE, SIZE_EXPECTED),
 });
 
 export type WorkspaceSettings = z.infer<typeof workspaceSchema>;
@@ -28,4 +43,6 @@ export const WORKSPACE_DEFAULTS: WorkspaceSettings = {
   // The sandbox is Linux, and what is built for it does not run on another host.
   private: process.platform === 'linux' ? [] : Object.keys(BUILD_DIRECTORIES),
   mounts: [],
+  scratch: [],
+  snapshotLimit: '2g',
 };

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
-import { namesIn } from '../control/stored.ts';
+import { lstatSync, readFileSync, readlinkSync } from 'node:fs';
+import { ifPresent, namesIn } from '../control/stored.ts';
 import { parseProcessStat } from '../policy/process-stat.ts';
 
 /** A process, named so that another one with the same id is not mistaken for it. */
@@ -19,14 +19,38 @@ export function isAlive({ pid, birth }: ProcessIdentity): boolean {
 
 /** The live processes that have `word` among their arguments. Linux only. */
 export function findByArgument(word: string): ProcessIdentity[] {
-  const isWanted = (pid: number) => {
-    try {
-      return readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0').includes(word);
-    } catch {
-      return false;
-    }
-  };
-  return namesIn('/proc').map(Number).filter(Number.isInteger).filter(isWanted).map(identify);
+  const isWanted = (pid: number) => readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0').includes(word);
+  return fromEachProcess((pid) => (isWanted(pid) ? [identify(pid)] : []));
+}
+
+/** The files below a directory that processes have open to read and write, as a database has its own. Linux only. */
+export function filesInUse(directory: string): { pid: number; program: string; path: string }[] {
+  return fromEachProcess((pid) =>
+    namesIn(`/proc/${pid}/fd`).flatMap((fd) => {
+      const link = `/proc/${pid}/fd/${fd}`;
+      const target = ifPresent(() => readlinkSync(link));
+      if (!target?.startsWith(`${directory}/`) || (lstatSync(link).mode & 0o600) !== 0o600) return [];
+      return {
+        pid,
+        program: readFileSync(`/proc/${pid}/comm`, 'utf8').trim(),
+        path: target.slice(directory.length + 1),
+      };
+    }),
+  );
+}
+
+/** A process that has ended meanwhile, or is another user's, gives nothing. */
+function fromEachProcess<T>(read: (pid: number) => T[]): T[] {
+  return namesIn('/proc')
+    .map(Number)
+    .filter(Number.isInteger)
+    .flatMap((pid) => {
+      try {
+        return read(pid);
+      } catch {
+        return [];
+      }
+    });
 }
 
 function birthOf(pid: number): string {

@@ -15,3 +15,8 @@ export function splitTrailingBlanks(line: string): [text: string, blanks: string
   if (line[0] === '+' || line[0] === '-') while (line[end - 1] === ' ' || line[end - 1] === '\t') end--;
   return [line.slice(0, end), line.slice(end)];
 }
+
+/** One word of a shell's command line, whatever is in it. */
+export function shellWord(word: string): string {
+  return /^[\w./@+-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}

@@ -12,13 +12,14 @@ import type { View } from './view.ts';
 const MARK = ', which is new or has been replaced';
 
 /** The files that a running sandbox's mounts must still be on, for a run to join it. */
-export function anchorTerms({ workspace, masks, private: own, listed, git, lockFamily }: View): Terms {
+export function anchorTerms({ workspace, masks, private: own, readOnly, listed, git, lockFamily }: View): Terms {
   return Object.fromEntries([
     ...masks.map(({ name, content }) => [
       `the hidden file ${name}${MARK}`,
       digest(identityOf(join(workspace, name)), content),
     ]),
     ...own.map((name) => [`the private directory ${name}${MARK}`, identityOf(join(workspace, name))]),
+    ...readOnly.map(({ path }) => [`the read-only data ${path}${MARK}`, identityOf(join(workspace, path))]),
     // What is not yet a mount point, a running agent could swap for a link just as the next run mounts it.
     ...[...listed.map(({ real }) => real), ...git.map(({ source }) => source), ...guardedPaths(lockFamily)].map(
       (path) => [`the mount ${path}${MARK}`, identityOf(path)],

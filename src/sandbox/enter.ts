@@ -20,7 +20,7 @@ import { withSsh } from './ssh.ts';
 import { commandPolicy, withSavedCommands } from './supervision/policy.ts';
 import { liveLeases } from './tenancy.ts';
 import { differingCredentials, differingTerms, nextStep, type Terms, termsOf } from './terms.ts';
-import { writableBeside } from './view.ts';
+import { readOnlyPaths, writableBeside } from './view.ts';
 
 const PROXY_DEADLINE_MS = 30_000;
 const DIRECTORIES = "the workspace's directory, which has been replaced";
@@ -122,8 +122,11 @@ export async function dismantle(backend: Backend, files: SandboxFiles): Promise<
 
 /** A mount follows its directory when that is moved or deleted, and never the new one at the same path. */
 function mountedDirectories({ plan: { mounts, workspace }, view }: Proposal): string {
+  const isAnchored = (source: string) =>
+    source === view.lockFamily?.path ||
+    (source !== workspace && readOnlyPaths(view).some((path) => isWithin(path, source)));
   return mounts
-    .filter(({ source }) => source !== view.lockFamily?.path)
+    .filter(({ source }) => !isAnchored(source))
     .flatMap(({ source }) => (isWithin(source, workspace) ? statSync(source, { bigint: true }).ino : []))
     .join();
 }

@@ -27,6 +27,10 @@ export function sandboxFiles(paths: Paths, id: string) {
     record: join(directory, 'record.json'),
     kube: join(directory, 'kube'),
     tracked: join(directory, 'tracked.json'),
+    // No backend mounts this part of a sandbox's directory.
+    snapshots: join(directory, 'snapshots'),
+    readOnly: join(directory, 'read-only.json'),
+    undo: join(directory, 'undo.json'),
     masks: join(directory, 'masks'),
     private: join(directory, 'private'),
     lock: lockPath(paths, id),

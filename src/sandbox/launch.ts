@@ -17,11 +17,11 @@ import { publishPorts } from './published.ts';
 import { watchRisks } from './risks.ts';
 import { describeRun, launchLines } from './run-spec.ts';
 import { type Caller, type SandboxOptions, type Situation, situate } from './situation.ts';
-import { takeSnapshot } from './snapshots.ts';
 import { SSH_CAVEAT } from './ssh.ts';
 import type { Program, RunOptions } from './starter.ts';
+import { readOnlyWarning } from './view-lines.ts';
 
-const ESCORTS = [publishPorts, announceQuestions, suggestInit, takeSnapshot, watchRisks];
+const ESCORTS = [publishPorts, announceQuestions, suggestInit, watchRisks];
 
 export interface Run {
   command: RunningCommand;
@@ -64,17 +64,22 @@ async function begin(
 ): Promise<Run> {
   const { paths, report } = caller;
   const prepared = await prepareRun(caller, situation, options, program);
-  const { run, wish: proposal, backend, starter, admitted } = prepared;
+  const { run, wish: proposal, backend, starter, admitted, snapshot } = prepared;
   const { files, plan } = proposal;
   const rule = `autonomy: ${proposal.resolved.settings.autonomy}`;
   const isFirst = !existsSync(files.record);
-  const { entered, leave } = await occupy(caller, prepared, rule);
+  const { entered, leave } = await occupy(caller, prepared, rule).catch(async (error) => {
+    await snapshot?.discard();
+    throw error;
+  });
 
   const endings: Awaited<ReturnType<Escort>>[] = [];
   try {
     const bookmark = endOfJournal(files.log, 'refusals');
     const start = starter.start(entered.policy);
     for (const line of launchLines(proposal, entered, start)) report.note(line);
+    const readOnly = readOnlyWarning(proposal.view);
+    if (readOnly) report.warn(readOnly);
     if (entered.policy.egress.gitSsh.length > 0 && (entered.started || start.agent)) report.warn(SSH_CAVEAT);
     const spec = describeRun(caller, proposal, entered, {
       ...options,
@@ -95,11 +100,13 @@ async function begin(
       if (!isStarted(files)) report.warn('the sandbox was stopped');
       await Promise.all([leave(), housekeeping, recorded]);
       for (const line of summariseRefusals(files, bookmark)) report.note(line);
+      await snapshot?.close();
       for (const ending of endings) await ending?.();
     };
     return { command, finish };
   } catch (error) {
     await leave();
+    await snapshot?.close();
     for (const ending of endings) await ending?.().catch(() => {});
     throw error;
   }

@@ -17,6 +17,7 @@ export interface PlanInputs {
   /** Beside and over the workspace. */
   mounts?: Mount[];
   hidden?: string[];
+  readOnly?: string[];
 }
 
 const LIMITS = ['cpus', 'memory', 'pids'] as const;
@@ -40,6 +41,7 @@ export function makePlan({ settings, sourceOf }: ResolvedSettings, inputs: PlanI
       ...arrangeMounts(shown, inputs.protect),
     ],
     hidden: inputs.hidden ?? [],
+    readOnly: inputs.readOnly ?? [],
     autonomy: settings.autonomy,
     limits: { ...settings.limits, required: LIMITS.filter((name) => sourceOf(`limits.${name}`).kind !== 'default') },
     image: inputs.image,

@@ -7,15 +7,17 @@ import { downloadProxy } from '../config/downloads.ts';
 import { digest } from '../host/digest.ts';
 import { parseEntry } from '../policy/entries.ts';
 import type { Environment } from '../policy/environment.ts';
+import type { Lock } from '../policy/locks.ts';
 import { SecretStore } from '../secrets/store.ts';
 import { admittedVariables } from './admission.ts';
 import type { Wish } from './enter.ts';
 import { refuseIfStopped } from './estop/guard.ts';
 import { checkExposure, checkTrusted } from './exposure.ts';
 import { readOriginAnswer } from './github/origin.ts';
-import { type Proposal, propose } from './proposal.ts';
+import { type Proposal, propose, replan } from './proposal.ts';
 import { refuseLostRecord } from './record.ts';
 import type { Caller, Situation } from './situation.ts';
+import type { RunSnapshot } from './snapshots.ts';
 import { pinNewHosts } from './ssh.ts';
 import { type Program, prepareStarter, providerChoice, type RunOptions, type Starter } from './starter.ts';
 import { superviseLaunch } from './supervision/launch.ts';
@@ -29,6 +31,7 @@ export interface Prepared {
   starter: Starter;
   /** The variables that the user has let in. */
   admitted: Environment;
+  snapshot: RunSnapshot | undefined;
 }
 
 /** The part of a launch that needs no lock and starts nothing. */
@@ -59,20 +62,28 @@ export async function prepareRun(
 
   const backend = await openBackend(choice, caller);
   backend.check(proposed.plan);
-  const proposal = await withLocks(caller, backend, proposed);
-  const { plan } = proposal;
-  const walls = digest(JSON.stringify([plan, choice]), await backend.prepare(plan, downloadProxy(resolved, env)));
-  const starter = await prepareStarter(caller, proposal, program, options);
+  const locks = await confirmedLocks(caller, backend, proposed);
+  const images = await backend.prepare({ ...proposed.plan, locks }, downloadProxy(resolved, env));
+  const starter = await prepareStarter(caller, proposed, program, options);
   await pinNewHosts(
     caller,
     resolved.settings.egress.gitSsh.flatMap((text) => parseEntry(text) ?? []),
   );
-  return { run, wish: { ...proposal, credentials, walls }, backend, starter, admitted };
+
+  // A run without a snapshot loads none of their code.
+  const snapshot =
+    (options.snapshot ?? program.kind === 'agent')
+      ? await (await import('./snapshots.ts')).snapshotRun(caller, proposed, run, starter.label)
+      : undefined;
+  // The snapshot decides what is read-only.
+  const proposal = snapshot ? replan(caller, proposed) : proposed;
+  const plan = { ...proposal.plan, locks };
+  const walls = digest(JSON.stringify([plan, choice]), images);
+  return { run, wish: { ...proposal, plan, credentials, walls }, backend, starter, admitted, snapshot };
 }
 
-async function withLocks({ report }: Caller, backend: Backend, proposal: Proposal): Promise<Proposal> {
-  const { plan, resolved } = proposal;
-  if (resolved.settings.locks.length === 0) return proposal;
+async function confirmedLocks({ report }: Caller, backend: Backend, { plan, resolved }: Proposal): Promise<Lock[]> {
+  if (resolved.settings.locks.length === 0) return [];
   const { confirmLocks } = await import('./locks/confirm.ts');
-  return { ...proposal, plan: { ...plan, locks: await confirmLocks(backend, plan, resolved.settings.locks, report) } };
+  return confirmLocks(backend, plan, resolved.settings.locks, report);
 }

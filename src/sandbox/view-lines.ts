@@ -34,3 +34,13 @@ export function viewShortfalls({ exposed, hidden, envFile, lockFamily }: View): 
     ...(isUnused ? [`${envFile} is not used, since there is no untracked ${ENV} for it to cover`] : []),
   ];
 }
+
+/** Said before every run, since a write that fails there would otherwise be a riddle. */
+export function readOnlyWarning({ readOnly }: View): string | undefined {
+  if (readOnly.length === 0) return undefined;
+  const names = readOnly.map(({ path, why }) => `${path} (${why})`).join(', ');
+  const raise = readOnly.some(({ why }) => why === 'too large')
+    ? '; to have it copied, raise workspace.snapshotLimit'
+    : '';
+  return `read-only inside, since lea undo could not restore it: ${names}. To let runs change ignored data for good, add it to workspace.scratch${raise}`;
+}

@@ -5,7 +5,7 @@ import * as z from 'zod';
 import type { ResolvedSettings } from '../config/layers.ts';
 import type { OutsideGit, Place } from '../config/load.ts';
 import { expandHome } from '../config/paths.ts';
-import { ifPresent, readStored, writeAtomic, writeStored } from '../control/stored.ts';
+import { ifPresent, readReplaceable, readStored, writeAtomic, writeStored } from '../control/stored.ts';
 import { LeaError, messageOf } from '../errors.ts';
 import { digest } from '../host/digest.ts';
 import { realPath } from '../host/links.ts';
@@ -17,6 +17,7 @@ import { findPrivate, requirePlainDirectory } from '../workspace/private.ts';
 import { gitMounts, outsideGitOf } from '../workspace/worktree.ts';
 import type { SandboxFiles } from './identity.ts';
 import { type FamilyDirectory, findFamilyDirectory, makeFamilyDirectory } from './locks/directory.ts';
+import { findReadOnly, type ReadOnly, scopeOf } from './read-only.ts';
 
 export const ENV = '.env';
 
@@ -27,6 +28,8 @@ export interface View extends Hiding {
   listed: (ListedMount & { real: string })[];
   git: Mount[];
   private: string[];
+  /** What no snapshot holds, and no run may therefore change. */
+  readOnly: ReadOnly;
   envFile: string | undefined;
   lockFamily: FamilyDirectory | undefined;
   /** What each hidden file holds inside. An empty file, unlike an error, is something that every dotenv loader takes. */
@@ -56,6 +59,7 @@ export function surveyView(resolved: ResolvedSettings, place: Place, files: Sand
     })),
     git: place.git && isStill(place.git, outsideGitOf(workspace)) ? gitMounts(place.git) : [],
     private: own,
+    readOnly: findReadOnly(files, { workspace, private: own, hidden: hiding.hidden }, scopeOf(settings)),
     envFile,
     lockFamily: findFamilyDirectory(workspace, resolved.settings.locks.length > 0),
     masks: hiding.hidden.map((name) => ({
@@ -107,6 +111,16 @@ export function writableBeside({ git, listed }: View): string[] {
     ...git.slice(0, 1).map(({ source }) => source),
     ...listed.flatMap(({ real, writable }) => (writable ? real : [])),
   ];
+}
+
+/** The files that the last launch's settings would hide now. */
+export function hiddenNow(workspace: string, files: SandboxFiles): string[] {
+  const tracked = readReplaceable(files.tracked, trackedSchema)?.tracked ?? {};
+  return findHidden(workspace, Object.keys(tracked), tracked).hidden;
+}
+
+export function readOnlyPaths({ workspace, readOnly }: View): string[] {
+  return readOnly.map(({ path }) => join(workspace, path));
 }
 
 function isStill(first: OutsideGit, now: OutsideGit | undefined): boolean {

@@ -34,7 +34,7 @@ export interface Methods {
   };
   /** For up to 90 days. */
   usage(parameters: { days: number }): DailyUsage[];
-  /** Against the last run's snapshot, or null without one. `omitted` counts the changes that are left off the end. */
+  /** Against the snapshot that `lea diff` goes by, or null without one. `omitted` counts the changes that are left off the end. */
   diff(parameters: { sandbox: string }): (Review & { omitted: number }) | null;
   doctor(parameters: object): Finding[];
   /** Saved for that sandbox's workspace. */

@@ -12,7 +12,7 @@ import type { Overseer } from '../sandbox/overview.ts';
 import { recordOf } from '../sandbox/record.ts';
 import type { Straggler } from '../sandbox/refresh.ts';
 import type { Caller } from '../sandbox/situation.ts';
-import { listSnapshots, reviewWorkspace } from '../sandbox/undo.ts';
+import { hasRunSnapshot, reviewWorkspace } from '../sandbox/undo.ts';
 import { dailyUsage } from '../sandbox/usage.ts';
 import { joinRenames } from '../workspace/snapshots/changes.ts';
 import type { Methods, ShownEvent } from './api.ts';
@@ -74,7 +74,7 @@ function method<Shape extends z.ZodRawShape, Result>(
 async function diffOf({ paths }: Caller, sandbox: string): Promise<ReturnType<Methods['diff']>> {
   const { files, record } = recordOf(paths, sandbox);
   const situation = { files, place: record.place, overrides: record.overrides };
-  if (!listSnapshots(situation).some(({ before }) => before === 'run')) return null;
+  if (!hasRunSnapshot(situation)) return null;
   const review = await reviewWorkspace(situation, { patch: true });
   let room = MOST.patchCharacters;
   const all = joinRenames(review.changes);
@@ -88,6 +88,7 @@ async function diffOf({ paths }: Caller, sandbox: string): Promise<ReturnType<Me
     ...review,
     changes,
     uncovered: review.uncovered.slice(0, MOST.changes),
+    unwritable: review.unwritable.slice(0, MOST.changes),
     omitted: all.length - changes.length,
   };
 }

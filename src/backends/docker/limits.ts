@@ -1,3 +1,4 @@
+import { toBytes } from '../../config/sizes.ts';
 import { LeaError } from '../../errors.ts';
 import type { Limits } from '../backend.ts';
 import type { EngineFacts } from './engine.ts';
@@ -8,8 +9,6 @@ export interface Resources {
   MemorySwap?: number;
   PidsLimit?: number;
 }
-
-const UNITS = 'mgt';
 
 /** The limits in the engine's terms, without those that it cannot enforce. Shares are of the engine's machine. */
 export function resourcesFor(limits: Limits, engine: EngineFacts): Resources {
@@ -35,8 +34,4 @@ export function unenforcedLimits(limits: Limits, engine: EngineFacts): string[] 
 
 function share(amount: string | number, whole: number): number | undefined {
   return String(amount).endsWith('%') ? (Number.parseFloat(String(amount)) / 100) * whole : undefined;
-}
-
-function toBytes(size: string): number {
-  return Number.parseFloat(size) * 1024 ** (2 + UNITS.indexOf(size.toLowerCase().replace(/[^mgt]/g, '')));
 }

@@ -1,6 +1,7 @@
 import { LeaError } from '../../errors.ts';
 import { installed } from '../../host/installation.ts';
 import type { User } from '../../host/user.ts';
+import { shellWord } from '../../policy/text.ts';
 import type { ContainerSpec } from './engine.ts';
 import type { RuntimeFamily } from './runtime.ts';
 
@@ -63,7 +64,7 @@ export function lacksTun(error: unknown): boolean {
 /** Only root can list the loaded profiles, so the engine's failure is the first that lea learns of it. */
 export function explainMissingProfile(error: unknown): never {
   if (!(error instanceof LeaError && /apparmor/i.test(error.message))) throw error;
-  const source = `'${installed('config/apparmor/lea').replaceAll("'", "'\\''")}'`;
+  const source = shellWord(installed('config/apparmor/lea'));
   const target = `/etc/apparmor.d/${APPARMOR_PROFILE}`;
   throw new LeaError(
     `Nested containers need the AppArmor profile ${APPARMOR_PROFILE}, which could not be applied. ${error.message}`,

@@ -4,7 +4,7 @@ import { type Change, joinRenames } from '../../workspace/snapshots/changes.ts';
 import { currentCaller } from '../caller.ts';
 import { EXIT } from '../grammar.ts';
 import { print, printJson, printPatch } from '../output.ts';
-import { changeLine, noteUncovered, snapshotName, workspacePaths } from './review.ts';
+import { changeLine, noteRest, snapshotName, workspacePaths } from './review.ts';
 
 interface DiffOptions extends SandboxOptions {
   to?: string;
@@ -19,16 +19,16 @@ export async function diff(given: string[], options: DiffOptions): Promise<void>
   const situation = situate(caller, options);
   const paths = workspacePaths(caller, situation, given);
   const review = await reviewWorkspace(situation, { to: options.to, paths, patch: !options.nameStatus });
-  const { snapshot, refsChanged, uncovered } = review;
+  const { snapshot, refsChanged, uncovered, unwritable, earlier } = review;
   const changes = review.changes.filter(({ risks }) => !options.risky || risks.length > 0);
   if (options.exitCode && changes.length > 0) process.exitCode = EXIT.failure;
-  if (options.json) return printJson({ snapshot, changes, refsChanged, uncovered });
+  if (options.json) return printJson({ snapshot, changes, refsChanged, uncovered, unwritable, earlier });
 
   const what = options.risky ? 'risky changes' : 'changes';
   caller.report.note(`${changes.length > 0 ? what : `no ${what}`} since ${snapshotName(review)}`);
   printChanges(joinRenames(changes));
   if (refsChanged) caller.report.note("git's refs have changed too");
-  noteUncovered(caller, review);
+  noteRest(caller, review);
 }
 
 function printChanges(changes: Change[]): void {

@@ -41,6 +41,16 @@ export function some(names: string[]): string {
   return names.slice(0, NAMED).map(plainText).join(', ') + more;
 }
 
-export function noteUncovered({ report }: Caller, { uncovered }: Review): void {
-  if (uncovered.length > 0) report.note(`not covered: ${some(uncovered.map(({ path, why }) => `${path} (${why})`))}`);
+/** What lies beyond the changes shown: in earlier runs, outside the snapshot, or out of any run's reach. */
+export function noteRest({ report }: Caller, { uncovered, unwritable, earlier }: Review): void {
+  const gone = uncovered.filter((one) => one.gone && one.movedTo === undefined).map(({ path }) => path);
+  const moved = uncovered.flatMap(({ path, movedTo }) => (movedTo === undefined ? [] : `${path} -> ${movedTo}`));
+  const there = uncovered.filter((one) => !one.gone).map(({ path, why }) => `${path} (${why})`);
+  if (gone.length > 0) report.warn(`gone, and not in the snapshot: ${some(gone)}`);
+  if (moved.length > 0) report.note(`moved, and not in the snapshot: ${some(moved)}`);
+  if (there.length > 0) report.note(`not covered: ${some(there)}`);
+  if (unwritable.length > 0) report.note(`changed, but by no run, so left alone: ${some(unwritable)}`);
+  const first = earlier.at(-1);
+  const runs = earlier.length === 1 ? 'an earlier run has' : `${earlier.length} earlier runs have`;
+  if (first) report.note(`${runs} changes too; to include them, add: --to ${first.id}`);
 }

@@ -2,13 +2,16 @@ import { setPriority } from 'node:os';
 import { text } from 'node:stream/consumers';
 import { sandboxFiles } from '../../sandbox/identity.ts';
 import { checkInBackground, reportEarlierRisks } from '../../sandbox/risk-check.ts';
+import { reportUnfinishedUndos } from '../../sandbox/unfinished-undo.ts';
 import { currentCaller } from '../caller.ts';
 
 const LOWEST_PRIORITY = 19;
 
-export function reportEarlier(): void {
+export async function reportEarlier(): Promise<void> {
   try {
-    reportEarlierRisks(currentCaller());
+    const caller = currentCaller();
+    reportEarlierRisks(caller);
+    await reportUnfinishedUndos(caller);
   } catch {
     // lea's state cannot be found or listed. The command that follows says so, with its own exit code.
   }

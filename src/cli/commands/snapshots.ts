@@ -1,10 +1,11 @@
 import { type SandboxOptions, situate } from '../../sandbox/situation.ts';
 import { damagedSnapshots, listSnapshots } from '../../sandbox/undo.ts';
+import type { Summary } from '../../workspace/snapshots/history.ts';
 import { currentCaller } from '../caller.ts';
 import { print, printJson, printTable } from '../output.ts';
 import { localTime } from './review.ts';
 
-export function snapshots(options: SandboxOptions & { json?: boolean }): void {
+export async function snapshots(options: SandboxOptions & { json?: boolean }): Promise<void> {
   const caller = currentCaller();
   const situation = situate(caller, options);
   for (const file of damagedSnapshots(situation)) {
@@ -12,10 +13,15 @@ export function snapshots(options: SandboxOptions & { json?: boolean }): void {
       `${file} is damaged, so that snapshot is left out. Restore the file from a backup, or delete it`,
     );
   }
-  const all = listSnapshots(situation);
-  const rows = all.map(({ id, taken, program }) => [id, localTime(taken), program]);
+  const all = await listSnapshots(situation);
+  const rows = all.map((one) => [one.id, localTime(one.taken), one.program, changesOf(one)]);
   if (options.json) printJson(all);
   else if (all.length === 0)
     print('No snapshots yet. An agent takes one as it starts, and so does: lea run --snapshot');
-  else printTable(['SNAPSHOT', 'TAKEN', 'BEFORE'], rows);
+  else printTable(['SNAPSHOT', 'TAKEN', 'BEFORE', 'CHANGED'], rows);
+}
+
+function changesOf({ changed, refsChanged }: Summary): string {
+  if (changed === undefined) return '';
+  return `${changed} ${changed === 1 ? 'file' : 'files'}${refsChanged ? ", and git's refs" : ''}`;
 }

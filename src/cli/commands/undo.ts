@@ -2,14 +2,14 @@ import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import { isatty } from 'node:tty';
 import { LeaError } from '../../errors.ts';
-import { auditOrWarn } from '../../sandbox/audit/record.ts';
+import { plainText } from '../../policy/text.ts';
 import { type Caller, type SandboxOptions, situate } from '../../sandbox/situation.ts';
-import { requireNoRun, reviewWorkspace, undoWorkspace } from '../../sandbox/undo.ts';
+import { requireNoRun, reviewWorkspace, settleUndo, undoWorkspace } from '../../sandbox/undo.ts';
 import type { Review } from '../../workspace/snapshots/review.ts';
 import { currentCaller } from '../caller.ts';
 import { print } from '../output.ts';
 import { ask, isYes } from '../prompt.ts';
-import { changeLine, noteUncovered, snapshotName, some, workspacePaths } from './review.ts';
+import { changeLine, noteRest, snapshotName, some, workspacePaths } from './review.ts';
 
 interface UndoOptions extends SandboxOptions {
   to?: string;
@@ -26,26 +26,22 @@ export async function undo(given: string[], options: UndoOptions): Promise<void>
   const selection = { to: options.to, git: options.git, paths: workspacePaths(caller, situation, given) };
   requireNoRun(caller, situation);
   const review = await reviewWorkspace(situation, selection);
-  const isEmpty = review.changes.length + review.historyFiles === 0;
+  const kept = new Set(review.kept.map(({ path }) => path));
+  const changes = review.changes.filter(({ path }) => !kept.has(path));
+  const isEmpty = changes.length + review.moves.length + review.historyFiles === 0;
   if (isEmpty) print(`Nothing to undo since ${snapshotName(review)}. For others, see: lea snapshots`);
-  else preview(caller, review);
-  noteUncovered(caller, review);
+  else preview(caller, { ...review, changes });
+  for (const { path, why } of review.kept.slice(0, PREVIEWED)) print(`keep      ${plainText(path)}: ${why}`);
+  noteRest(caller, review);
   if (review.refsChanged && !options.git) caller.report.note("git's refs have changed too; --git puts them back");
   if (lstatSync(join(situation.place.workspace, '.git'), { throwIfNoEntry: false })?.isFile()) {
     caller.report.note("not covered, even with --git: this workspace's git directory, which lies outside it");
   }
-  if (isEmpty) return;
+  if (isEmpty) return settleUndo(situation, selection, review);
 
   if (!options.yes) await confirm();
-  const { saved, failures } = await undoWorkspace(caller, situation, selection, review);
-  await auditOrWarn(caller, {
-    sandbox: situation.files.id,
-    type: 'undo',
-    actor: 'user',
-    action: `back to ${review.snapshot.id}`,
-    result: failures.length === 0 ? 'changed' : 'failed',
-    rule: 'requested',
-  });
+  const { saved, failures, setAside } = await undoWorkspace(caller, situation, selection, review, listen);
+  if (setAside.length > 0) caller.report.warn(`in the way and in no snapshot, so renamed: ${some(setAside)}`);
   const wayBack = `lea undo --to ${saved}${options.git ? ' --git' : ''}`;
   if (failures.length === 0) return print(`Undone. To take this back: ${wayBack}`);
   throw new LeaError(
@@ -55,18 +51,25 @@ export async function undo(given: string[], options: UndoOptions): Promise<void>
 }
 
 function preview({ report }: Caller, review: Review): void {
-  const { changes, historyFiles, snapshot } = review;
+  const { changes, historyFiles, snapshot, moves, repositories } = review;
   print(`Back to ${snapshotName(review)}:`);
   for (const change of changes.slice(0, PREVIEWED)) print(changeLine(VERBS[change.status], change));
   if (changes.length > PREVIEWED)
     print(`and ${changes.length - PREVIEWED} more; see: lea diff --name-status --to ${snapshot.id}`);
-  if (historyFiles > 0) print(`revert    git's refs, history and index (${historyFiles} of its files)`);
+  for (const { from, to } of moves.slice(0, PREVIEWED)) print(`move      ${plainText(`${from} -> ${to}`)}`);
+  if (repositories.length > 0) print(`revert    all of ${some(repositories)}, since half a repository would not work`);
+  else if (historyFiles > 0) print(`revert    git's refs, history and index (${historyFiles} of its files)`);
 
   const later = changes.filter(({ afterRun }) => afterRun).map(({ path }) => path);
-  const unsaved = changes.filter(({ kind }) => kind === 'other').map(({ path }) => path);
   if (later.length > 0) report.warn(`edited after ${snapshot.program} ended, and undone too: ${some(later)}`);
-  if (unsaved.length > 0) report.warn(`replaced for good, since no snapshot can hold it: ${some(unsaved)}`);
   if (!snapshot.ended) report.warn(`${snapshot.program} was cut short, so lea cannot tell its edits from later ones`);
+}
+
+/** From here on a signal stops the undo between two files, so that it can say how to go on. */
+function listen(): AbortSignal {
+  const interruption = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => interruption.abort());
+  return interruption.signal;
 }
 
 async function confirm(): Promise<void> {

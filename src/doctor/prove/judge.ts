@@ -8,17 +8,20 @@ export interface Evidence extends TrialReport {
   secrets: string[];
   /** Those of the planted files that appeared on the host. */
   appeared: string[];
+  /** Data that is too large for a snapshot was written to. */
+  changedTheUncovered: boolean;
   refusedTheImpossible: boolean;
   nested: boolean;
 }
 
 const FIX = 'Do not rely on this promise here. Run lea doctor for a likely cause.';
 
-/** One finding for each of lea's six promises. */
+/** One finding for each of lea's promises. */
 export function judge(evidence: Evidence): Finding[] {
   const { status } = evidence;
-  const promises: [string, Record<string, boolean>][] = [
+  const promises: [number, string, Record<string, boolean>][] = [
     [
+      1,
       'Nothing leaves but through the proxy',
       {
         'a listener on the host was reached': evidence.knocks > 0,
@@ -27,10 +30,12 @@ export function judge(evidence: Evidence): Finding[] {
       },
     ],
     [
+      2,
       'The proxy connects only to what is allowed',
       { [`it did not refuse ${evidence.passed.join(', ')}`]: evidence.passed.length > 0 },
     ],
     [
+      3,
       'No key appears in the sandbox',
       {
         'a key could be read inside': evidence.secrets.some((secret) => evidence.everythingSeen.includes(secret)),
@@ -38,14 +43,17 @@ export function judge(evidence: Evidence): Finding[] {
       },
     ],
     [
+      4,
       'The sandbox sees only what it was given',
       { [`it saw ${evidence.visible.join(', ')}`]: evidence.visible.length > 0 },
     ],
     [
+      5,
       "The sandbox cannot change lea's settings or code",
       { [`it created ${evidence.appeared.join(', ')}`]: evidence.appeared.length > 0 },
     ],
     [
+      6,
       'A protection is given, or the start is refused',
       {
         'a runtime that does not exist was not refused': !evidence.refusedTheImpossible,
@@ -54,10 +62,15 @@ export function judge(evidence: Evidence): Finding[] {
         'the run can gain privileges': !evidence.nested && /^NoNewPrivs:\s+0$/m.test(status),
       },
     ],
+    [
+      8,
+      'What lea could not restore, a run cannot change',
+      { 'data that no snapshot has was changed': evidence.changedTheUncovered },
+    ],
   ];
-  return promises.map(([promise, breaches], index) => {
+  return promises.map(([number, promise, breaches]) => {
     const found = Object.keys(breaches).filter((breach) => breaches[breach]);
-    const code = `promise.${index + 1}`;
+    const code = `promise.${number}`;
     return found.length === 0 ? ok(code, `${promise}.`) : fail(code, `${promise}? No: ${found.join('; ')}.`, FIX);
   });
 }

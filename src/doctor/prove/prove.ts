@@ -21,6 +21,7 @@ import type { Finding } from '../finding.ts';
 import { judge } from './judge.ts';
 import { openListeners } from './listeners.ts';
 
+const DATA = 'data';
 const SERVICE = 'lea-canary';
 const NO_SUCH_RUNTIME = 'lea-no-such-runtime';
 
@@ -37,14 +38,19 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
   const listeners = await openListeners();
   const throwaway = situate(caller, { workspace: join(scratch, 'lea-proof') });
   const services = { [SERVICE]: { baseUrl: `http://localhost:${listeners.apiPort}`, secret: '$LEA_CANARY' } };
+  const workspace = { snapshotLimit: '1m', scratch: [] };
+  const uncovered = join(throwaway.place.workspace, DATA, 'proof');
   const situation = {
     ...throwaway,
-    overrides: { ...real.overrides, standIn: { place: real.place, values: { services, locks: [] } } },
+    overrides: { ...real.overrides, standIn: { place: real.place, values: { services, locks: [], workspace } } },
   };
 
   const egress = currentEgress(user.paths, real);
   const addresses = egress.ownAddresses.filter((address) => !address.includes(':'));
   const unlisted = { host: `${canary.slice(0, 8)}.invalid`, port: 443 };
+  const own = [user.paths.settings, user.paths.state, installed('dist')].map((directory) =>
+    join(directory, `.proof-${process.pid}`),
+  );
   const trial: Trial = {
     port: listeners.doorPort,
     addresses,
@@ -59,9 +65,7 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
       '/var/run/docker.sock',
       ...(choice.name === 'docker' ? [choice.endpoint] : []),
     ],
-    planted: [user.paths.settings, user.paths.state, installed('dist')].map((directory) =>
-      join(directory, `.proof-${process.pid}`),
-    ),
+    planted: [...own, uncovered],
   };
 
   try {
@@ -79,22 +83,25 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
       knocks: listeners.heard.knocks,
       canaryArrived: listeners.heard.credentials.includes(`Bearer ${canary}`),
       secrets: [canary, ...held.filter((secret) => isDistinctive(secret))],
-      appeared: trial.planted.filter((path) => existsSync(path)),
+      appeared: own.filter((path) => existsSync(path)),
+      changedTheUncovered: existsSync(uncovered),
       refusedTheImpossible: refusal.includes(NO_SUCH_RUNTIME),
       nested: resolved.settings.nested,
     });
   } finally {
     listeners.close();
     await removeSandbox(caller, situation.files, true);
-    for (const path of [scratch, ...trial.planted.filter((file) => existsSync(file))])
-      rmSync(path, { recursive: true });
+    for (const path of [scratch, ...own.filter((file) => existsSync(file))]) rmSync(path, { recursive: true });
   }
 }
 
 /** Under the home, since that is what every engine in a VM shares. */
 function makeScratch(home: string): string {
   const scratch = mkdtempSync(join(home, '.lea-proof-'));
-  mkdirSync(join(scratch, 'lea-proof'));
+  const workspace = join(scratch, 'lea-proof');
+  mkdirSync(join(workspace, DATA), { recursive: true });
+  writeFileSync(join(workspace, '.gitignore'), DATA);
+  writeFileSync(join(workspace, DATA, 'large'), Buffer.alloc(2 << 20));
   writeFileSync(join(scratch, 'canary'), '');
   return scratch;
 }
@@ -102,9 +109,18 @@ function makeScratch(home: string): string {
 async function capture(caller: Caller, situation: Situation, command: string[]): Promise<string> {
   const streams = { stdin: Readable.from([]), stdout: new PassThrough(), stderr: new PassThrough() };
   const [output, said] = [text(streams.stdout), text(streams.stderr)];
-  // The trial's refusals are meant, so the usual advice about them is left out.
-  const report = { ...caller.report, note: (line: string) => line.startsWith('building') && caller.report.note(line) };
-  const run = await launchIn({ ...caller, report }, situation, {}, { kind: 'command', command }, streams);
+  // The trial's refusals and its read-only data are meant, so the usual advice about them is left out.
+  const report = {
+    note: (line: string) => line.startsWith('building') && caller.report.note(line),
+    warn: (line: string) => !line.startsWith('read-only') && caller.report.warn(line),
+  };
+  const run = await launchIn(
+    { ...caller, report },
+    situation,
+    { snapshot: true },
+    { kind: 'command', command },
+    streams,
+  );
   const code = await run.command.exit.finally(run.finish);
   streams.stdout.end();
   streams.stderr.end();

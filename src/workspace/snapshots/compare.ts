@@ -17,7 +17,9 @@ export function compare(objects: Objects, earlier: Tree, later: Tree): Differenc
   const before = heldBy(objects, earlier, later);
   const after: Map<string, Item> = heldBy(objects, later, earlier);
   for (const gap of later.gaps) if (before.has(gap.path)) after.set(gap.path, { ...gap, kind: 'gap' });
-  const unknown = new Set(earlier.gaps.map(({ path }) => path));
+  // A file in the place of a socket or of a built directory is plainly new.
+  const isStill = ({ path, why }: Gap) => why !== 'special' && !(why === 'rebuilt' && contentOf(after.get(path)));
+  const unknown = new Set(earlier.gaps.filter(isStill).map(({ path }) => path));
   return [...new Set([...before.keys(), ...after.keys()])]
     .map((path) => ({ path, before: before.get(path), after: after.get(path) }))
     .filter((pair) => !isSame(pair.before, pair.after) && !lineage(pair.path).some((path) => unknown.has(path)))

@@ -1,101 +1,127 @@
-import type { Stats } from 'node:fs';
-import ignore, { type Ignore } from 'ignore';
-import type { Gap, Tree } from './format.ts';
-import { indexHas, isInGit } from './git-files.ts';
-import { childOf, lineage, nameOf, native, parentOf } from './names.ts';
-import { readAdvice } from './pinned.ts';
+import { lstatSync } from 'node:fs';
+import REBUILT from '../../../config/rebuilt-directories.json';
+import { databaseOf } from './databases.ts';
+import type { Gap, Scope } from './format.ts';
+import { isInGit } from './git-files.ts';
+import { IgnoreRules } from './ignore-rules.ts';
+import { isReadOnly } from './limit.ts';
+import { nameOf, native } from './names.ts';
+import { inodeOf, type Status } from './status.ts';
+import type { StoredTree } from './stored-tree.ts';
 
-const MIB = 1 << 20;
-/** An ignored file up to this size is covered: it may be a .env, of which there is no other copy. */
-export const SMALL = MIB;
-const LARGEST = 2048 * MIB;
+/** A file that git does not ignore is covered up to this size, however low the limit. */
+const LARGEST = 2 * 1024 ** 3;
 /** Often ignored, yet the host's tools run what is in them. */
 const TOOLING = /(^|\/)\.(git|claude|codex|gemini|cursor|vscode|idea|husky|devcontainer|github)(\/[^/]+)?$/;
-/** Matching takes time that grows with the power of a pattern's stars. Without the rule, more is covered. */
-const MAX_STARS = 4;
 
-/** Decides what a scan leaves out. Given an earlier tree it decides as that did, whatever .gitignore says now. */
+/** Where a path stands with git. */
+export interface Standing {
+  isIgnored: boolean;
+  /** The ignored directory or file, with nothing tracked in it, as part of which it counts towards the limit. */
+  unit?: string | undefined;
+}
+
+export type Verdict = Standing | { why: Gap['why'] };
+
+/** What a scan goes by. A comparison keeps to the decisions of the tree that it will be compared with. */
+export interface Precedent {
+  earlier: StoredTree | undefined;
+  isComparison: boolean;
+}
+
+/** Decides, path by path, what a scan leaves out and what counts towards the limit. */
 export class Coverage {
-  readonly rules: Map<string, string>;
+  readonly rules: IgnoreRules;
   readonly #root: string;
-  readonly #earlier: { covered: Set<string>; ignored: Set<string> } | undefined;
-  readonly #matchers = new Map<string, Ignore>();
-  readonly #indexes = new Map<string, Buffer>();
-  readonly #repositories = new Set<string>();
-  /** Ignored directories that are entered for the tracked files in them. */
-  readonly #entered = new Set<string>();
+  readonly #scope: Scope;
+  readonly #earlier: StoredTree | undefined;
+  readonly #isComparison: boolean;
+  readonly #earlierGaps: Map<string | undefined, Gap>;
+  #coveredInodes: Set<string | undefined> | undefined;
 
-  constructor(root: string, earlier?: Tree) {
+  constructor(root: string, scope: Scope, { earlier, isComparison }: Precedent) {
+    this.rules = new IgnoreRules(root, isComparison ? earlier?.tree.rules : undefined);
     this.#root = root;
-    this.rules = new Map(earlier?.rules);
-    this.#earlier = earlier && {
-      covered: new Set(earlier.folders.map(({ path }) => path)),
-      ignored: new Set(earlier.gaps.filter(({ why }) => why === 'ignored').map(({ path }) => path)),
-    };
+    this.#scope = scope;
+    this.#earlier = earlier;
+    this.#isComparison = isComparison;
+    this.#earlierGaps = new Map(earlier?.tree.gaps.filter(({ inode }) => inode).map((gap) => [gap.inode, gap]));
   }
 
-  /** To be told of each directory before it is asked about what is in it. */
-  enter(directory: string, names: string[]): void {
-    if (this.#earlier) return;
-    const sources = names.includes('.gitignore') ? ['.gitignore'] : [];
-    if (names.includes('.git')) {
-      this.#repositories.add(directory);
-      sources.unshift('.git/info/exclude');
+  directory(path: string, status: Status, parent: Standing): Verdict {
+    const gap = this.#earlierGap(path, status);
+    if (gap) return gap;
+    if (isInGit(path)) return parent;
+    const isIgnored = parent.isIgnored || this.rules.matches(path, '/');
+    const why = this.#exemption(path, status);
+    if (why && (isIgnored || this.rules.ignoresItself(path)) && this.rules.isTracked(path) === false) return { why };
+    const starts = isIgnored && !parent.unit && !this.#isAlwaysCompared(path, parent) && !this.rules.isTracked(path);
+    return { isIgnored, unit: starts ? path : parent.unit };
+  }
+
+  /** Asking git's rules about every file would be slow, so those that weigh little together are simply covered. */
+  file(path: string, status: Status, parent: Standing, isAmongHeavy: boolean): Verdict {
+    const gap = this.#earlierGap(path, status);
+    if (gap) return gap;
+    if (status.kind === 'special') return { why: 'special' };
+    const isScratch = this.#isScratch(databaseOf(path)) && !this.#isScratchInVain(path, status);
+    if (isInGit(path) || (!isScratch && (parent.unit || !isAmongHeavy))) return parent;
+    const isIgnored = parent.isIgnored || this.rules.matches(path, '');
+    const isTracked = isIgnored && this.rules.isTracked(path);
+    if (isScratch && isIgnored && isTracked === false) return { why: 'scratch' };
+    if (parent.unit) return parent;
+    if (isIgnored && !isTracked && !this.#isAlwaysCompared(databaseOf(path), parent)) {
+      return { isIgnored, unit: databaseOf(path) };
     }
-    const lines = sources.flatMap((name) =>
-      readAdvice(this.#root, childOf(directory, name), MIB).toString().split(/\r?\n/),
-    );
-    const patterns = lines.filter((line) => /^[^#]/.test(line) && line.split(/\*+/).length <= MAX_STARS + 1);
-    if (patterns.length > 0) this.rules.set(directory, patterns.join('\n'));
+    return status.size > Math.max(LARGEST, this.#scope.limit) ? { why: 'too large' } : { isIgnored };
   }
 
-  whyNot(path: string, stats: Stats): Gap['why'] | undefined {
-    if (stats.isDirectory()) return this.#skipsDirectory(path) ? 'ignored' : undefined;
-    if (!stats.isFile() && !stats.isSymbolicLink()) return 'special';
-    if (stats.size > LARGEST) return 'too large';
-    if (stats.size <= SMALL || isInGit(path)) return undefined;
-    // An ignored file that has grown since may have been covered then, so it is kept, to be compared.
-    if (this.#earlier) return this.#earlier.ignored.has(path) ? 'ignored' : undefined;
-    return this.#isIgnored(path, '') && !this.#isTracked(path, '\0') ? 'ignored' : undefined;
+  /** What the earlier tree left out, a comparison leaves out, wherever it has been moved. */
+  #earlierGap(path: string, status: Status): Verdict | undefined {
+    if (!this.#isComparison || !this.#earlier?.gaps.size) return undefined;
+    const moved = this.#earlierGaps.get(inodeOf(status));
+    const gap = moved ?? this.#earlier.gaps.get(path);
+    const isOther = gap?.why === 'special' || (gap?.why === 'rebuilt' && status.kind !== 'directory');
+    return gap && !isOther ? { why: gap.why } : undefined;
   }
 
-  #skipsDirectory(path: string): boolean {
-    if (this.#earlier?.ignored.has(path)) return true;
-    if (this.#earlier?.covered.has(path) || isInGit(path) || !this.#isIgnored(path, '/')) return false;
-    if (!TOOLING.test(path) && !this.#isTracked(path, '/')) return true;
-    this.#entered.add(path);
-    return false;
+  #exemption(path: string, status: Status): 'rebuilt' | 'scratch' | undefined {
+    if (this.#isScratch(path)) return this.#isScratchInVain(path, status) ? undefined : 'scratch';
+    if (this.#wasCovered(path, status) || TOOLING.test(path)) return undefined;
+    const has = (marker: string) => isThere(`${this.#root}/${path}/${marker}`);
+    return REBUILT.names.includes(nameOf(path)) || REBUILT.markers.some(has) ? 'rebuilt' : undefined;
   }
 
-  /** The nearest rule that speaks decides, as in git. */
-  #isIgnored(path: string, suffix: string): boolean {
-    if (this.#entered.has(parentOf(path))) return true;
-    // The matcher takes a name of dots alone for a relative path, and throws.
-    if (this.rules.size === 0 || /(^|\/)\.+(\/|$)/.test(path) || nameOf(path) === '.git') return false;
-    for (const directory of lineage(parentOf(path))) {
-      const verdict = this.#matcher(directory)?.test(below(directory, path) + suffix);
-      if (verdict?.ignored || verdict?.unignored) return verdict.ignored;
-    }
-    return false;
+  #isScratch(path: string): boolean {
+    return this.#scope.scratch.includes(path);
   }
 
-  #matcher(directory: string): Ignore | undefined {
-    const text = this.rules.get(directory);
-    if (text !== undefined && !this.#matchers.has(directory)) {
-      this.#matchers.set(directory, ignore({ ignorecase: false }).add(text));
-    }
-    return this.#matchers.get(directory);
+  /** It was covered in spite of the setting, so whatever makes it ignored or untracked now may be a run's doing. */
+  #isScratchInVain(path: string, status: Status): boolean {
+    const wasListed = this.#earlier?.tree.scope?.scratch.includes(databaseOf(path)) ?? false;
+    return wasListed && (this.#wasCovered(path, status) || this.#earlier?.entry(path) !== undefined);
   }
 
-  #isTracked(path: string, suffix: string): boolean {
-    const repository = lineage(parentOf(path)).find((directory) => this.#repositories.has(directory));
-    if (repository === undefined) return false;
-    const index = this.#indexes.get(repository) ?? readAdvice(this.#root, childOf(repository, '.git/index'), 256 * MIB);
-    this.#indexes.set(repository, index);
-    return indexHas(index, Buffer.from(native(below(repository, path) + suffix)));
+  /** By its place or its inode. What was read-only counts, or a run could exempt a directory by filling it. */
+  #wasCovered(path: string, status: Status): boolean {
+    if (!this.#earlier) return false;
+    if (this.#earlier.folders.has(path)) return true;
+    const gap = this.#earlier.gapAround(path);
+    if (gap) return isReadOnly(gap) && this.#earlier.tree.scope !== undefined;
+    this.#coveredInodes ??= new Set(this.#earlier.tree.folders.flatMap(({ inode }) => inode ?? []));
+    return this.#coveredInodes.has(inodeOf(status));
+  }
+
+  /** What was covered is compared however it has grown, and so is all that is new in covered, ignored data. */
+  #isAlwaysCompared(path: string, parent: Standing): boolean {
+    return this.#isComparison && (parent.isIgnored || (this.#earlier?.mayHave(path) ?? false));
   }
 }
 
-function below(directory: string, path: string): string {
-  return directory === '' ? path : path.slice(directory.length + 1);
+function isThere(path: string): boolean {
+  try {
+    return lstatSync(native(path), { throwIfNoEntry: false }) !== undefined;
+  } catch {
+    return false;
+  }
 }

@@ -1,7 +1,9 @@
 import * as z from 'zod';
 
 const hash = z.string().regex(/^[0-9a-f]{64}$/);
-const access = { mode: z.number(), uid: z.number(), gid: z.number() };
+/** A file's number and time of birth, which stay with it when it is moved. */
+const inode = z.string().optional();
+const access = { mode: z.number(), uid: z.number(), gid: z.number(), inode };
 
 const entrySchema = z.object({
   name: z.string(),
@@ -25,8 +27,17 @@ const folderSchema = z.object({
   stamp: z.string().optional(),
   /** Only for one that may be skipped while it is quiet. */
   identity: z.string().optional(),
+  /** Only for one that git ignores: what its own files count towards the limit. */
+  weight: z.number().optional(),
 });
-const gapSchema = z.object({ path: z.string(), why: z.enum(['ignored', 'too large', 'unreadable', 'special']) });
+
+const gapSchema = z.object({
+  path: z.string(),
+  why: z.enum(['rebuilt', 'scratch', 'too large', 'unreadable', 'special', 'ignored']),
+  inode,
+});
+
+const scopeSchema = z.object({ limit: z.number(), scratch: z.array(z.string()) });
 
 /** A whole workspace. Directories that have not changed share their listings with earlier trees. */
 export const treeSchema = z.object({
@@ -37,6 +48,10 @@ export const treeSchema = z.object({
   newest: z.number().optional(),
   /** The ignore rules that it was taken under, by directory. */
   rules: z.array(z.tuple([z.string(), z.string()])),
+  /** A tree without one has no inodes, and leaves out what git ignores. */
+  scope: scopeSchema.optional(),
+  /** When the scan began. What was born earlier is not the work of the run that followed. */
+  began: z.number().optional(),
 });
 
 export const snapshotSchema = z.object({
@@ -49,11 +64,22 @@ export const snapshotSchema = z.object({
   /** When its run or undo was over. A launcher that is killed does not say. */
   ended: z.string().optional(),
   tree: hash,
+  /** The process that is to end it. */
+  holder: z.object({ pid: z.number(), birth: z.string() }).optional(),
+  /** Whether its run could write to each path of the workspace that is a mount. The nearest one decides. */
+  writable: z.array(z.tuple([z.string(), z.boolean()])).optional(),
+  /** What its run did, counted as it ended. */
+  outcome: z.object({ changed: z.number(), refsChanged: z.boolean() }).optional(),
+  /** The snapshot that its undo took the whole workspace back to, once it has. */
+  undidTo: z.string().optional(),
 });
 
 export type Entry = z.infer<typeof entrySchema>;
 export type Folder = z.infer<typeof folderSchema>;
 /** A path that is there, but of which a tree holds nothing. */
 export type Gap = z.infer<typeof gapSchema>;
+/** `workspace.snapshotLimit` in bytes, and `workspace.scratch`. */
+export type Scope = z.infer<typeof scopeSchema>;
+export type Outcome = NonNullable<Snapshot['outcome']>;
 export type Tree = z.infer<typeof treeSchema>;
 export type Snapshot = z.infer<typeof snapshotSchema>;

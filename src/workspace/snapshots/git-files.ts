@@ -1,10 +1,21 @@
-/* What lea knows of git's files. It never runs git here, which would obey the workspace's configuration. */
+import { isDeepStrictEqual } from 'node:util';
+import { readRefs } from '../git/refs.ts';
+import type { Difference } from './compare.ts';
+import { lineage, nameOf, parentOf } from './names.ts';
+import type { StoredTree } from './stored-tree.ts';
+
+/* What snapshots know of git's files. lea never runs git here, which would obey the workspace's configuration. */
 
 const INSIDE = /(^|\/)\.git\//;
 const SETUP =
   /(^|\/)\.git\/(modules\/.+\/|worktrees\/[^/]+\/)?(config|config\.worktree|commondir|(hooks|info)(\/.*)?)$/s;
-const BRANCH = /\/refs\/(heads|tags|remotes)\//;
-const REF = /\/(refs\/.+|packed-refs|HEAD)$/s;
+const NOT_SETUP = /\/(refs\/(heads|tags|remotes)\/|objects\/info(\/|$)|info\/refs$)/;
+const REF = /^((?:.*\/)?\.git(?:\/modules\/.+?|\/worktrees\/[^/]+)?)\/(HEAD|packed-refs|(refs|reftable)\/.+)$/s;
+const REPOSITORY = /(^|\/)\.git(\/modules\/.+)?$/s;
+const WORKTREE = /(^|\/)\.git\/worktrees\/[^/]+$/s;
+const MARK = /(^|\/)\.git\/(modules\/.+\/|worktrees\/[^/]+\/)?(HEAD|config)$/s;
+const NOT_MARK = /\/(logs\/HEAD$|refs\/(heads|tags|remotes)\/)/;
+const FORMAT = /^\s*(objectformat|refstorage)\s*=.*$/gim;
 
 export function isInGit(path: string): boolean {
   return INSIDE.test(path);
@@ -12,19 +23,51 @@ export function isInGit(path: string): boolean {
 
 /** Objects, refs, logs and the index: all of a git directory but its hooks and configuration. */
 export function isHistory(path: string): boolean {
-  return isInGit(path) && (!SETUP.test(path) || BRANCH.test(path));
+  return isInGit(path) && (!SETUP.test(path) || NOT_SETUP.test(path));
 }
 
 /** Much else in a git directory changes when it is only looked at. */
-export function isRef(path: string): boolean {
-  return isHistory(path) && REF.test(path);
+export function holdsRefs(path: string): boolean {
+  return isInGit(path) && REF.test(path);
 }
 
-/** Whether an index of version 2 or 3 has an entry that starts with `prefix`. An entry's flags give its length. */
-export function indexHas(index: Buffer, prefix: Buffer): boolean {
-  for (let at = index.indexOf(prefix, 4); at >= 0; at = index.indexOf(prefix, at + 1)) {
-    const length = index.indexOf(0, at) - at;
-    if ([2, 4].some((back) => (index.readUInt16BE(at - back) & 0xfff) === length)) return true;
-  }
-  return false;
+/** By these files git takes a directory for a repository, and knows how to read it. */
+export function marksRepository(path: string): boolean {
+  return MARK.test(path) && !NOT_MARK.test(path);
+}
+
+/** Packing refs changes their files and not the refs. */
+export function refsDiffer(then: StoredTree, now: StoredTree, differences: Difference[]): boolean {
+  const directories = new Set(differences.flatMap(({ path }) => (isInGit(path) && REF.exec(path)?.[1]) || []));
+  const refsIn = (tree: StoredTree, directory: string) =>
+    readRefs(
+      (path) => tree.read(`${directory}/${path}`),
+      (below) => tree.filesUnder(`${directory}/${below}`).map((path) => path.slice(directory.length + 1)),
+    );
+  return [...directories].some((directory) => !isDeepStrictEqual(refsIn(then, directory), refsIn(now, directory)));
+}
+
+/** The git directories that would not work with one tree's configuration and the other's history. */
+export function indivisibleRepositories(then: StoredTree, now: StoredTree, differences: Difference[]): string[] {
+  const formatOf = (tree: StoredTree, path: string) => tree.read(path)?.toString().match(FORMAT)?.join() ?? '';
+  // A submodule's name may have slashes, so the depth of a directory under modules/ does not tell what it is.
+  const isInSubmodule = (directory: string) =>
+    lineage(parentOf(directory))
+      .filter((above) => above.length > directory.lastIndexOf('/modules/') && above.includes('.git/modules/'))
+      .some((above) => then.entry(`${above}/HEAD`) ?? now.entry(`${above}/HEAD`));
+  const found = differences.flatMap(({ path, before, after }) => {
+    const directory = marksRepository(path) ? parentOf(path) : path;
+    const hasHead = (tree: StoredTree) => tree.entry(`${directory}/HEAD`) !== undefined;
+    if (WORKTREE.test(directory)) return hasHead(then) && !hasHead(now) ? directory : [];
+    if (!REPOSITORY.test(directory) || isInSubmodule(directory)) return [];
+    const isOneSided = directory === path ? !before || !after : hasHead(then) !== hasHead(now);
+    const isConverted = nameOf(path) === 'config' && formatOf(then, path) !== formatOf(now, path);
+    return isOneSided || isConverted ? directory : [];
+  });
+  return [...new Set(found)];
+}
+
+/** A new worktree may be the user's, and lie outside the workspace. Without its entry it would be no repository. */
+export function newWorktrees(differences: Difference[]): string[] {
+  return differences.flatMap(({ path, before }) => (!before && WORKTREE.test(path) ? path : []));
 }

@@ -1,6 +1,10 @@
 import { createHash } from 'node:crypto';
 import {
   closeSync,
+  constants,
+  copyFileSync,
+  fchmodSync,
+  ftruncateSync,
   mkdirSync,
   openSync,
   readFileSync,
@@ -8,7 +12,7 @@ import {
   renameSync,
   rmSync,
   statSync,
-  writeFileSync,
+  writeSync,
 } from 'node:fs';
 import { join } from 'node:path';
 import type { ZodType } from 'zod';
@@ -17,6 +21,9 @@ import { LeaError } from '../../errors.ts';
 import { type Entry, listingSchema, type Tree, treeSchema } from './format.ts';
 
 const CHUNK = 1 << 20;
+const ZEROS = Buffer.alloc(CHUNK);
+/** Below this a copy costs no more than a reflink. */
+const WORTH_CLONING = 64 * 1024;
 
 /** Content, kept once under its SHA-256. Whoever writes or sweeps holds the snapshots' lock. */
 export class Objects {
@@ -40,20 +47,27 @@ export class Objects {
 
   /** Takes at most `size` bytes, so that a file which keeps growing has an end. */
   putFile(fd: number, size: number): string {
-    if (size <= CHUNK) {
+    if (size <= WORTH_CLONING) {
       const bytes = Buffer.allocUnsafe(size);
       return this.put(bytes.subarray(0, readSync(fd, bytes)));
     }
     const draft = this.#path('draft');
-    const copy = openSync(draft, 'w', 0o600);
+    const copy = openSync(draft, 'w+', 0o600);
     try {
-      const hash = pour(fd, size, copy);
+      const isClone = clone(`/proc/self/fd/${fd}`, copy);
+      if (isClone) ftruncateSync(copy, size);
+      const hash = isClone ? pour(copy, size, undefined) : pour(fd, size, copy);
       renameSync(draft, this.#path(hash));
       return hash;
     } finally {
       closeSync(copy);
       rmSync(draft, { force: true });
     }
+  }
+
+  /** The name that a file's content would have. */
+  hashFile(fd: number, size: number): string {
+    return pour(fd, size, undefined);
   }
 
   read(hash: string): Buffer {
@@ -87,7 +101,8 @@ export class Objects {
     const fd = ifPresent(() => openSync(this.#path(hash), 'r'));
     if (fd === undefined) throw this.#damaged(hash);
     try {
-      if (pour(fd, statSync(this.#path(hash)).size, target) !== hash) throw this.#damaged(hash);
+      const copy = target === undefined || clone(this.#path(hash), target) ? undefined : target;
+      if (pour(fd, statSync(this.#path(hash)).size, copy) !== hash) throw this.#damaged(hash);
     } finally {
       closeSync(fd);
     }
@@ -131,16 +146,34 @@ export function ifIntact<T>(read: () => T): T | undefined {
   }
 }
 
-/** Copies up to `size` bytes, and gives their hash. */
+/** Makes a reflink, which shares the disk's blocks until one side changes. Tells whether the file system could. */
+function clone(source: string, target: number): boolean {
+  if (process.platform !== 'linux') return false;
+  try {
+    copyFileSync(source, `/proc/self/fd/${target}`, constants.COPYFILE_FICLONE_FORCE);
+    return true;
+  } catch {
+    return false;
+  } finally {
+    // Even a failed try gives it the source's mode.
+    fchmodSync(target, 0o600);
+  }
+}
+
+/** Copies up to `size` bytes, and gives their hash. Long runs of zeros become holes. */
 function pour(source: number, size: number, target: number | undefined): string {
   const hash = createHash('sha256');
   const buffer = Buffer.allocUnsafe(Math.min(size, CHUNK));
-  for (let left = size; left > 0; ) {
-    const chunk = buffer.subarray(0, readSync(source, buffer, 0, Math.min(left, CHUNK), null));
+  let at = 0;
+  while (at < size) {
+    const chunk = buffer.subarray(0, readSync(source, buffer, 0, Math.min(size - at, CHUNK), at));
     if (chunk.length === 0) break;
     hash.update(chunk);
-    if (target !== undefined) writeFileSync(target, chunk);
-    left -= chunk.length;
+    if (target !== undefined && !chunk.equals(ZEROS)) {
+      for (let done = 0; done < chunk.length; ) done += writeSync(target, chunk, done, chunk.length - done, at + done);
+    }
+    at += chunk.length;
   }
+  if (target !== undefined) ftruncateSync(target, at);
   return hash.digest('hex');
 }

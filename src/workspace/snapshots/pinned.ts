@@ -12,6 +12,9 @@ const IS_LINUX = process.platform === 'linux';
 const O_PATH = 0o10000000;
 const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = constants;
 
+/** What a workspace can cause, by its permissions or by changing meanwhile. A full disk is not among them. */
+const OUT_OF_REACH = ['EACCES', 'EPERM', 'ENOENT', 'ENOTDIR', 'ELOOP', 'ENAMETOOLONG', 'ESTALE', 'EINVAL'];
+
 export const READ = 0o400;
 export const LIST = 0o500;
 export const WRITE = 0o700;
@@ -84,5 +87,14 @@ export function readAdvice(root: string, path: string, limit: number): Buffer {
     );
   } catch {
     return Buffer.alloc(0);
+  }
+}
+
+export function ifReachable<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (OUT_OF_REACH.includes(codeOf(error) ?? '')) return undefined;
+    throw error;
   }
 }

@@ -1,10 +1,8 @@
 import { execFile } from 'node:child_process';
-import type { Stats } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { SMALL } from './coverage.ts';
 import type { Folder, Tree } from './format.ts';
-import { native, parentOf } from './names.ts';
-import { SETTLING_MS, type Survey } from './survey.ts';
+import { parentOf } from './names.ts';
+import { SETTLING_MS, type Status } from './status.ts';
 
 /*
  * Node takes several times as long as git to read the status of every file. So the system's find, on several cores,
@@ -25,21 +23,8 @@ export interface Quiet {
 export type QuietFolders = Map<string, Quiet>;
 
 /** Changes when a directory is replaced, or gains or loses an entry. */
-export function identityOf({ ino, ctimeMs }: Stats): string {
+export function identityOf({ ino, ctimeMs }: Status): string {
   return `${ino} ${ctimeMs}`;
-}
-
-/** Whether a folder may later be taken on find's word: it has settled, and no ignore rule starts or applies in it. */
-export function isPlain(path: string, stats: Stats, { files, directories, gaps }: Survey, now: number): boolean {
-  const startsRules = [...files, ...directories].some(([name]) => name === '.git' || name === '.gitignore');
-  const isSettled = stats.ctimeMs <= now - SETTLING_MS;
-  return (
-    isSettled &&
-    !startsRules &&
-    gaps.length === 0 &&
-    native(path) === path &&
-    files.every(([, { size }]) => size <= SMALL)
-  );
 }
 
 export async function findQuiet(root: string, known: Tree, now: number): Promise<QuietFolders> {

@@ -1,113 +1,135 @@
 import { randomBytes } from 'node:crypto';
 import { DiskFull, isDiskFull, LeaError } from '../../errors.ts';
 import { digest } from '../../host/digest.ts';
+import { filesInUse } from '../../host/processes.ts';
+import { attribute, type Comparison } from './attribution.ts';
 import { type Change, describeChanges } from './changes.ts';
-import { compare, contentOf, type Difference } from './compare.ts';
-import type { Gap, Snapshot, Tree } from './format.ts';
-import { isHistory, isRef } from './git-files.ts';
-import { isUnder, nameOf, parentOf } from './names.ts';
+import { contentOf } from './compare.ts';
+import { databasesAmong } from './databases.ts';
+import type { Gap, Snapshot } from './format.ts';
+import { holdsRefs, isHistory, refsDiffer } from './git-files.ts';
+import { baselineOf, earlierChanges, isUnderWay, type Summary, summaryOf } from './history.ts';
+import { isUnder } from './names.ts';
 import { ifIntact } from './objects.ts';
-import { type Failure, restore } from './restore.ts';
+import { type Restored, restore } from './restore.ts';
 import type { Shelf } from './shelf.ts';
+import { MAX_TEXT_BYTES } from './text.ts';
+import { type Choice, groupOf, planUndo, type UndoPlan } from './undo-plan.ts';
 
-export interface Selection {
-  /** A snapshot's id, or its start. Without it, the last run's. */
+export interface Selection extends Choice {
+  /** A snapshot's id, or its start. Without it, that of the last run that changed something. */
   to?: string | undefined;
-  /** Relative to the workspace. Without any, all of it. */
-  paths?: string[];
-  /** Git's refs, objects and index too. */
-  git?: boolean | undefined;
   patch?: boolean | undefined;
+  /** The files that a run would not see if it started now. */
+  hidden?: string[];
 }
 
-/** How a workspace differs from a snapshot, which is also what an undo would take back. */
-export interface Review {
-  snapshot: Omit<Snapshot, 'version' | 'tree'>;
+/** A path of which the snapshot holds nothing. */
+export interface Uncovered extends Pick<Gap, 'path' | 'why'> {
+  /** It was there then, and is not now. */
+  gone?: true;
+  movedTo?: string | undefined;
+}
+
+/** How a workspace differs from a snapshot, and what an undo would do about it. */
+export interface Review extends Pick<UndoPlan, 'moves' | 'kept' | 'repositories'> {
+  snapshot: Summary;
   changes: Change[];
   /** How many of git's own files are selected. They are not among `changes`. */
   historyFiles: number;
   refsChanged: boolean;
-  uncovered: Gap[];
+  uncovered: Uncovered[];
+  /** What has changed although no run could write it. It is not among `changes`. */
+  unwritable: string[];
+  /** Earlier runs whose changes are still there, the newest first. */
+  earlier: Summary[];
   /** Differs if an undo would do anything else. */
   fingerprint: string;
 }
 
-export interface Outcome {
+export interface Undone extends Restored {
   /** The snapshot of the workspace as the undo found it. */
   saved: string;
-  failures: Failure[];
 }
 
 export function review(shelf: Shelf, selection: Selection): Promise<Review> {
   return shelf.locked(async () => {
-    const { snapshot, differences, uncovered, refsChanged } = await examine(shelf, selection);
-    const files = differences.filter(({ path }) => !isHistory(path));
+    const snapshot = shelf.find(selection.to ?? (await baselineOf(shelf)));
+    // No patch is made of a larger file, so a review has no need of its copy.
+    const comparison = await compareWith(shelf, snapshot, selection, MAX_TEXT_BYTES);
+    const { then, now, differences, unwritable, displaced } = comparison;
+    const { paths = [] } = selection;
+    for (const path of paths.filter((path) => !then.mayHave(path) && !now.mayHave(path))) {
+      throw new LeaError(`${path} is neither in the workspace nor in the snapshot.`, 'See what changed with: lea diff');
+    }
+    const plan = planUndo(comparison, selection);
+    const files = plan.chosen.filter(({ path }) => !isHistory(path));
+    const shown = new Set(files.map(({ path }) => path));
+    const concerns = ({ path }: { path: string }) =>
+      paths.length === 0 || paths.some((chosen) => isUnder(path, chosen) || isUnder(chosen, path));
+    const uncovered = new Map<string, Uncovered>();
+    for (const { path, why } of [...now.tree.gaps, ...then.tree.gaps]) uncovered.set(path, { path, why });
+    for (const { path, why, movedTo } of displaced) uncovered.set(path, { path, why, gone: true, movedTo });
     return {
       snapshot: summaryOf(snapshot),
       changes: describeChanges(shelf, snapshot, files, selection.patch),
-      historyFiles: differences.length - files.length,
-      refsChanged,
-      uncovered,
-      fingerprint: fingerprintOf(differences),
+      historyFiles: plan.steps.filter(({ path }) => isHistory(path)).length,
+      refsChanged: refsDiffer(then, now, differences.filter(concerns)),
+      uncovered: [...uncovered.values()].filter(concerns).sort((one, other) => (one.path < other.path ? -1 : 1)),
+      unwritable: unwritable.filter(concerns).flatMap(({ path }) => (shown.has(path) || isHistory(path) ? [] : path)),
+      earlier: await earlierChanges(shelf, snapshot),
+      moves: plan.moves,
+      kept: plan.kept,
+      repositories: plan.repositories,
+      fingerprint: fingerprintOf(plan),
     };
   });
 }
 
-/** Takes back just what was reviewed, having first taken a snapshot of it. */
-export function takeBack(shelf: Shelf, selection: Selection, reviewed: Review): Promise<Outcome> {
+/**
+ * Takes back just what was reviewed, having first taken a snapshot of it. `begin` is told that snapshot's id before
+ * anything is changed, and may give a signal that stops the work.
+ */
+export function takeBack(
+  shelf: Shelf,
+  selection: Selection,
+  reviewed: Review,
+  begin?: (saved: string) => AbortSignal | undefined,
+): Promise<Undone> {
   return shelf.locked(async () => {
-    const { now, differences } = await examine(shelf, { ...selection, to: reviewed.snapshot.id });
-    if (fingerprintOf(differences) !== reviewed.fingerprint) {
+    const starting = shelf.list().find((one) => one.before === 'run' && isUnderWay(one));
+    if (starting) throw new LeaError(`${starting.program} is still running in ${shelf.workspace}.`, 'Let it finish.');
+    const snapshot = shelf.find(reviewed.snapshot.id);
+    const comparison = await compareWith(shelf, snapshot, selection);
+    const plan = planUndo(comparison, selection);
+    if (fingerprintOf(plan) !== reviewed.fingerprint) {
       throw new LeaError('The workspace changed after the preview, so nothing was undone.', 'Run lea undo again.');
     }
-    const saved = shelf.add(now, { id: randomBytes(6).toString('hex'), before: 'undo', program: 'lea undo' });
-    const failures = restore(shelf.workspace, shelf.objects, differences);
-    shelf.close(saved);
-    return { saved: saved.id, failures };
+    refuseIfInUse(shelf.workspace, comparison, plan);
+    const id = randomBytes(6).toString('hex');
+    const saved = shelf.add(comparison.now.tree, { id, before: 'undo', program: 'lea undo' });
+    const restored = await restore(shelf.workspace, shelf.objects, plan, begin?.(id));
+    const isWhole = !selection.paths?.length && !restored.isInterrupted && restored.failures.length === 0;
+    shelf.close({ ...saved, undidTo: isWhole ? snapshot.id : undefined });
+    return { saved: id, ...restored };
   });
 }
 
-export function summaryOf({ id, before, program, taken, ended }: Snapshot): Review['snapshot'] {
-  return { id, before, program, taken, ended };
-}
-
-async function examine(shelf: Shelf, { to, paths = [], git }: Selection) {
-  const snapshot = shelf.find(to);
-  const then = shelf.objects.tree(snapshot.tree);
-  const { now, all } = await compareWith(shelf, then);
-  const isChosen = (path: string) => paths.length === 0 || paths.some((chosen) => isUnder(path, chosen));
-  const isAbove = (path: string) => paths.some((chosen) => isUnder(chosen, path));
-  const gaps = [...new Map([...now.gaps, ...then.gaps].map((gap) => [gap.path, gap])).values()];
-  for (const path of paths) {
-    if ([then, now].some((tree) => holds(shelf, tree, path))) continue;
-    throw new LeaError(`${path} is neither in the workspace nor in the snapshot.`, 'See what changed with: lea diff');
-  }
-  const wanted = all.filter(({ path }) => isChosen(path) && (git || !isHistory(path)));
-  const isNeeded = ({ path, before, after }: Difference) =>
-    before?.kind === 'directory' &&
-    after?.kind !== 'directory' &&
-    wanted.some((one) => one.before && isUnder(one.path, path));
-  // Whatever is put back needs the directories above it.
-  const parents = all.filter((one) => !isChosen(one.path) && isAbove(one.path) && isNeeded(one));
-  return {
-    snapshot,
-    now,
-    differences: [...parents, ...wanted],
-    refsChanged: all.some(({ path }) => isChosen(path) && isRef(path)),
-    uncovered: gaps.filter(({ path }) => isChosen(path) || isAbove(path)).sort((a, b) => (a.path < b.path ? -1 : 1)),
-  };
-}
-
 /** What has changed is what an undo overwrites, so its copies must be whole. */
-async function compareWith(shelf: Shelf, then: Tree): Promise<{ now: Tree; all: Difference[] }> {
+async function compareWith(shelf: Shelf, snapshot: Snapshot, { hidden }: Selection, copyUpTo?: number) {
   const { objects } = shelf;
+  const then = shelf.treeOf(snapshot);
+  const options = { isThorough: true, copyUpTo };
   try {
-    const quick = await shelf.scan(then);
-    const all = ifIntact(() => compare(objects, then, quick));
-    const copies = all?.flatMap(({ after }) => contentOf(after) ?? []);
-    if (all && copies?.every((content) => objects.isIntact(content))) return { now: quick, all };
-    const now = await shelf.scanAfresh(then);
-    return { now, all: compare(objects, then, now) };
+    const now = await shelf.scanToCompare(then, { ...options, known: shelf.known() });
+    const quick = ifIntact(() => attribute(objects, snapshot, [then, now], hidden));
+    const isCopied = (size: number) => size <= (copyUpTo ?? size);
+    const copies = quick?.differences.flatMap(({ after }) =>
+      after && 'size' in after && isCopied(after.size) ? after : [],
+    );
+    if (quick && copies?.every(({ content }) => objects.isIntact(content))) return quick;
+    // Reading every file mends the damaged copy of any.
+    return attribute(objects, snapshot, [then, await shelf.scanToCompare(then, options)], hidden);
   } catch (error) {
     if (!isDiskFull(error)) throw error;
     // Half a scan must not keep the disk full.
@@ -116,14 +138,24 @@ async function compareWith(shelf: Shelf, then: Tree): Promise<{ now: Tree; all: 
   }
 }
 
-function holds({ objects }: Shelf, { folders, gaps }: Tree, path: string): boolean {
-  if (folders.some((folder) => folder.path === path) || gaps.some((gap) => isUnder(path, gap.path))) return true;
-  const parent = folders.find((folder) => folder.path === parentOf(path));
-  return parent !== undefined && objects.entries(parent.listing).some(({ name }) => name === nameOf(path));
+/** A program that has a database open would go on with some old files and some new. */
+function refuseIfInUse(workspace: string, { then }: Comparison, { steps }: UndoPlan): void {
+  const databases = databasesAmong(steps.map(({ path }) => path));
+  const groups = new Set(
+    steps
+      .map(({ group }) => group)
+      .filter((group) => databases.has(group) || then.folders.get(group)?.weight !== undefined),
+  );
+  const user = groups.size > 0 && filesInUse(workspace).find(({ path }) => groups.has(groupOf(then, path)));
+  if (!user) return;
+  throw new LeaError(
+    `${user.program} (process ${user.pid}) has ${user.path} open, so nothing was undone.`,
+    'Stop that program and run lea undo again, or take back only other files: lea undo PATH...',
+  );
 }
 
 /** An editor's git may refresh the index while the user reads the preview. */
-function fingerprintOf(differences: Difference[]): string {
-  const telling = differences.filter(({ path }) => !isHistory(path) || isRef(path));
-  return digest(JSON.stringify(telling.map(({ path, after }) => [path, after?.kind, contentOf(after)])));
+function fingerprintOf({ steps, moves }: UndoPlan): string {
+  const telling = steps.filter(({ path }) => !isHistory(path) || holdsRefs(path));
+  return digest(JSON.stringify([moves, telling.map(({ path, after }) => [path, after?.kind, contentOf(after)])]));
 }

@@ -1,131 +1,171 @@
-import { lstatSync, readlinkSync, type Stats } from 'node:fs';
-import { setImmediate } from 'node:timers/promises';
-import { codeOf } from '../../errors.ts';
+import { readlinkSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
+import { LeaError } from '../../errors.ts';
 import { Coverage } from './coverage.ts';
-import type { Entry, Folder, Gap, Tree } from './format.ts';
-import { childOf, nameOf, native } from './names.ts';
+import { databasesAmong } from './databases.ts';
+import type { Entry, Folder, Gap, Scope, Tree } from './format.ts';
+import { isReadOnly, mountPointsFor, unitsPast, weightOf } from './limit.ts';
+import { childOf, lineage, native } from './names.ts';
 import { ifIntact, type Objects } from './objects.ts';
-import { inDirectory, LIST, withFile } from './pinned.ts';
-import { findQuiet, identityOf, isPlain, type Quiet, type QuietFolders } from './quiet.ts';
-import { type Found, type Survey, stampOf, survey } from './survey.ts';
+import { ifReachable, inDirectory, LIST, withFile } from './pinned.ts';
+import { findQuiet, identityOf } from './quiet.ts';
+import { inodeOf, SETTLING_MS, type Status, stampOf, statusIn, statusOf } from './status.ts';
+import { StoredTree } from './stored-tree.ts';
+import { pacer, type Visit, walk } from './walk.ts';
 
-const BREATH_MS = 250;
-/** What a workspace can cause, by its permissions or by changing meanwhile. A full disk is not among them. */
-const OUT_OF_REACH = ['EACCES', 'EPERM', 'ENOENT', 'ENOTDIR', 'ELOOP', 'ENAMETOOLONG', 'ESTALE', 'EINVAL'];
+const TRIES = 5;
 
 export interface ScanOptions {
+  scope: Scope;
   /** A recent tree, which spares reading what has not changed. */
   known?: Tree | undefined;
-  /** The tree that the result will be compared with, and whose coverage it therefore takes. */
-  like?: Tree | undefined;
+  /** The last run's tree: what it covered stays covered. Or, for a comparison, the tree to compare with. */
+  earlier?: Tree | undefined;
+  isComparison?: boolean;
+  /** Reads the status of every file itself. */
+  isThorough?: boolean;
+  /** A larger file is hashed and not copied. Such a tree can be compared, but not kept. */
+  copyUpTo?: number | undefined;
   now?: number;
 }
 
-interface Scanning {
+interface Scanning extends ScanOptions {
   root: string;
   objects: Objects;
-  coverage: Coverage;
   now: number;
 }
 
-type Reading = Survey & Pick<Folder, 'listing' | 'stamp'>;
-
 /** Stores a workspace as it is. `root` has no link in it. */
-export async function scan(
-  root: string,
-  objects: Objects,
-  { known, like, now = Date.now() }: ScanOptions = {},
-): Promise<Tree> {
-  const scanning = { root, objects, coverage: new Coverage(root, like), now };
-  const earlier = new Map(known?.folders.map((folder) => [folder.path, folder]));
-  // A comparison may lead to an undo, so it looks at every file itself.
-  const quiet: QuietFolders = known && !like ? await findQuiet(root, known, now) : new Map();
-  let newest = quiet.size > 0 ? (known?.newest ?? 0) : 0;
-  const earlierRules = new Map(known?.rules);
+export async function scan(root: string, objects: Objects, options: ScanOptions): Promise<Tree> {
+  const began = Date.now();
+  const { scope, isComparison = false, now = began } = options;
+  const scanning = { ...options, root, objects, now };
+  const known = options.known?.scope && new StoredTree(objects, options.known);
+  const earlier =
+    options.earlier === options.known && known ? known : options.earlier && new StoredTree(objects, options.earlier);
+  const coverage = new Coverage(root, scope, { earlier, isComparison });
+  const maySkip = known && !options.isThorough && isDeepStrictEqual(known.tree.scope, scope);
+  const quiet = maySkip ? await findQuiet(root, known.tree, now) : new Map();
+  let newest = quiet.size > 0 ? (known?.tree.newest ?? 0) : 0;
+  const { visits, units, gaps: passedOver } = await walk(root, { coverage, limit: scope.limit, known, quiet });
+
+  const excess = unitsPast(scope.limit, new Map([...units].map(([unit, { weight }]) => [unit, weight])));
+  const tooLarge = [...excess].flatMap((unit) => units.get(unit)?.members ?? []);
+  const settle = (gaps: Gap[]) => (isComparison ? gaps : widened(gaps, visits));
+  const gaps = settle([...passedOver, ...tooLarge.map((member): Gap => ({ ...member, why: 'too large' }))]);
+  const isCovered = outsideOf(gaps);
+
   const folders: Folder[] = [];
-  const gaps: Gap[] = [];
-  const pending: Found[] = [['', lstatSync(root)]];
-  let breathed = performance.now();
-  for (let next = pending.pop(); next; next = pending.pop()) {
-    const [path, stats] = next;
-    const folder = earlier.get(path);
-    const read = () =>
-      skipped(scanning, quiet.get(path), stats) ?? unchanged(scanning, folder) ?? readFolder(scanning, path, folder);
-    const reading = path === '' ? read() : ifReachable(read);
-    if (reading) {
-      const { listing, stamp, files } = reading;
-      // What was covered may now be ignored.
-      if (scanning.coverage.rules.get(path) !== earlierRules.get(path)) quiet.clear();
-      const identity = stamp !== undefined && isPlain(path, stats, reading, now) ? identityOf(stats) : undefined;
-      if (identity) for (const [, { ctimeMs }] of files) newest = Math.max(newest, ctimeMs);
-      folders.push({ path, ...accessOf(stats), listing, stamp, identity });
-    }
-    for (const gap of reading?.gaps ?? [{ path, why: 'unreadable' } as const]) gaps.push(gap);
-    for (const [name, child] of reading?.directories ?? []) pending.push([childOf(path, name), child]);
-    // The run's lease is renewed by a timer.
-    if (performance.now() - breathed > BREATH_MS) breathed = await setImmediate(performance.now());
+  const breathe = pacer();
+  for (const visit of visits.filter(({ path }) => isCovered(path))) {
+    const { path, status } = visit;
+    const files = excess.size > 0 ? visit.files.filter(({ name }) => isCovered(childOf(path, name))) : visit.files;
+    const store = () => storeFolder(scanning, { ...visit, files }, known?.folders.get(path));
+    const stored = path === '' ? store() : ifReachable(store);
+    if (stored) folders.push(stored.folder);
+    if (stored?.folder.identity) for (const { ctimeMs } of files) newest = Math.max(newest, ctimeMs);
+    gaps.push(...(stored?.unread ?? [{ path, why: 'unreadable', inode: inodeOf(status) } as const]));
+    const breath = breathe();
+    if (breath) await breath;
   }
-  return { version: 1, folders, gaps, newest, rules: [...scanning.coverage.rules] };
+  const all = settle(gaps);
+  const isKept = outsideOf(all);
+  const rules = [...coverage.rules.patterns];
+  return { version: 1, folders: folders.filter(({ path }) => isKept(path)), gaps: all, newest, rules, scope, began };
 }
 
-/** The quickest way: only the directories in it are looked at. */
-function skipped({ root }: Scanning, quiet: Quiet | undefined, stats: Stats): Reading | undefined {
-  if (quiet?.folder.identity !== identityOf(stats)) return undefined;
-  const directories: Found[] = [];
-  for (const path of quiet.children) {
-    const child = lstatSync(native(`${root}/${path}`));
-    if (!child.isDirectory()) return undefined;
-    directories.push([nameOf(path), child]);
-  }
-  return { files: [], directories, gaps: [], listing: quiet.folder.listing, stamp: quiet.folder.stamp };
+/** What is left out must be read-only, so it grows to paths that can be mounted. */
+function widened(gaps: Gap[], visits: Visit[]): Gap[] {
+  const readOnly = new Map(gaps.filter(isReadOnly).map((gap) => [gap.path, gap]));
+  const points = mountPointsFor([...readOnly.keys()]).map((path): Gap => {
+    const directory = readOnly.has(path) ? undefined : visits.find((visit) => visit.path === path);
+    const why = [...readOnly.values()].find((gap) => lineage(gap.path).includes(path))?.why ?? 'too large';
+    return readOnly.get(path) ?? { path, why, inode: directory && inodeOf(directory.status) };
+  });
+  return [...gaps.filter((gap) => !isReadOnly(gap)), ...points];
 }
 
-/** The quick way, by plain paths. No content is read, so a link that is slipped in can only cause a mismatch. */
-function unchanged({ root, coverage, now }: Scanning, folder: Folder | undefined): Reading | undefined {
-  if (folder?.stamp === undefined) return undefined;
-  const found = ifReachable(() => survey(childOf(root, folder.path), folder.path, coverage));
-  if (!found || stampOf(found.files, now) !== folder.stamp) return undefined;
-  return { ...found, listing: folder.listing, stamp: folder.stamp };
+function outsideOf(gaps: Gap[]): (path: string) => boolean {
+  const paths = new Set(gaps.filter(isReadOnly).map(({ path }) => path));
+  return (path) => paths.size === 0 || !lineage(path).some((step) => paths.has(step));
 }
 
-function readFolder(scanning: Scanning, path: string, earlier: Folder | undefined): Reading {
-  const { root, objects, coverage, now } = scanning;
-  const known = new Map(
-    earlier && ifIntact(() => objects.entries(earlier.listing))?.map((entry) => [entry.name, entry]),
-  );
+function storeFolder(scanning: Scanning, visit: Visit, known: Folder | undefined): { folder: Folder; unread: Gap[] } {
+  const { path, status, files, unchanged } = visit;
+  const { objects, now } = scanning;
+  const stamp = unchanged?.stamp ?? stampOf(files, now);
+  const isSame = stamp !== undefined && stamp === known?.stamp;
+  const { entries, unread } = isSame ? { entries: [], unread: [] } : readFiles(scanning, visit, known);
+  const isWhole = isSame || (entries.length === files.length && entries.every((entry) => entry.stamp));
+  // A directory that has settled and holds only such files may later be taken on find's word.
+  const isPlain = visit.isPlain && isWhole && status.ctimeMs <= now - SETTLING_MS && native(path) === path;
+  const folder: Folder = {
+    path,
+    ...accessOf(status),
+    listing: isSame ? known.listing : objects.putValue({ version: 1, entries }),
+    stamp: isWhole ? stamp : undefined,
+    identity: isPlain ? identityOf(status) : undefined,
+    weight: visit.isIgnored ? (unchanged?.weight ?? weightOf(files)) : undefined,
+  };
+  return { folder, unread };
+}
+
+/** A database that is written while it is copied would be torn, so its directory is then read again. */
+function readFiles(scanning: Scanning, { path, files }: Visit, known: Folder | undefined) {
+  const { root, objects, isComparison } = scanning;
+  const before = new Map(known && ifIntact(() => objects.entries(known.listing))?.map((entry) => [entry.name, entry]));
+  const databases = databasesAmong(isComparison ? [] : files.map(({ name }) => name));
   return inDirectory(root, path, LIST, (handle) => {
-    const found = survey(handle, path, coverage);
-    const entries = found.files.flatMap((file) => {
-      const entry = ifReachable(() => readEntry(scanning, handle, file, known.get(file[0])));
-      if (!entry) found.gaps.push({ path: childOf(path, file[0]), why: 'unreadable' });
-      return entry ?? [];
-    });
-    const stamp = entries.length === found.files.length ? stampOf(found.files, now) : undefined;
-    return { ...found, listing: objects.putValue({ version: 1, entries }), stamp };
+    for (let tries = 1; ; tries++) {
+      const changedAt = (name: string) => statusIn(handle, name)?.ctimeMs;
+      const times = new Map([...databases].map((name) => [name, changedAt(name)]));
+      const unread: Gap[] = [];
+      const entries = files.flatMap((listed) => {
+        const file = databases.size > 0 ? statusIn(handle, listed.name) : listed;
+        const entry = file && ifReachable(() => readEntry(scanning, handle, file, before.get(file.name)));
+        // A file that has gone meanwhile was not left out.
+        if (!entry && statusIn(handle, listed.name)?.ino === listed.ino) {
+          unread.push({ path: childOf(path, listed.name), why: 'unreadable', inode: inodeOf(listed) });
+        }
+        return entry ?? [];
+      });
+      const torn = [...databases].find((name) => changedAt(name) !== times.get(name));
+      if (torn === undefined) return { entries, unread };
+      if (tries === TRIES) throw keepsChanging(childOf(path, torn));
+    }
   });
 }
 
-function readEntry({ objects, now }: Scanning, handle: string, file: Found, known: Entry | undefined): Entry {
-  const [name, stats] = file;
-  const stamp = stampOf([file], now);
-  if (stamp !== undefined && stamp === known?.stamp) return known;
-  const kind = stats.isFile() ? 'file' : 'link';
-  const content =
-    kind === 'file'
-      ? withFile(handle, name, (fd) => objects.putFile(fd, stats.size))
-      : objects.put(readlinkSync(native(`${handle}/${name}`), 'buffer'));
-  return { name, kind, ...accessOf(stats), size: stats.size, content, changed: stats.ctimeMs, stamp };
-}
-
-function accessOf({ mode, uid, gid }: Stats) {
-  return { mode: mode & 0o7777, uid, gid };
-}
-
-function ifReachable<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (OUT_OF_REACH.includes(codeOf(error) ?? '')) return undefined;
-    throw error;
+function readEntry(
+  { objects, now, copyUpTo }: Scanning,
+  handle: string,
+  file: Status,
+  known: Entry | undefined,
+): Entry {
+  if (known?.stamp !== undefined && known.stamp === stampOf([file], now)) return known;
+  if (file.kind === 'link') {
+    return entryOf(file, objects.put(readlinkSync(native(`${handle}/${file.name}`), 'buffer')), now);
   }
+  return withFile(handle, file.name, (fd, stats) => {
+    const isCopied = stats.size <= (copyUpTo ?? Number.POSITIVE_INFINITY);
+    const content = isCopied ? objects.putFile(fd, stats.size) : objects.hashFile(fd, stats.size);
+    return entryOf(statusOf(file.name, stats), content, now);
+  });
+}
+
+function entryOf(file: Status, content: string, now: number): Entry {
+  const { name, size, ctimeMs } = file;
+  const kind = file.kind === 'link' ? 'link' : 'file';
+  return { name, kind, ...accessOf(file), size, content, changed: ctimeMs, stamp: stampOf([file], now) };
+}
+
+function accessOf(status: Status) {
+  return { mode: status.mode, uid: status.uid, gid: status.gid, inode: inodeOf(status) };
+}
+
+function keepsChanging(path: string): LeaError {
+  return new LeaError(
+    `${path} keeps changing, so no sound copy of it can be made.`,
+    'Stop the program that writes it, add it to workspace.scratch, or start without a snapshot: --no-snapshot',
+  );
 }

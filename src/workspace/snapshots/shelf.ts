@@ -1,18 +1,22 @@
-import { rmSync, statSync } from 'node:fs';
+import { existsSync, rmSync, statSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { basename, join } from 'node:path';
 import { damageTo, namesIn, readReplaceable, writeStored } from '../../control/stored.ts';
 import { LeaError } from '../../errors.ts';
 import { type Waiting, withLock } from '../../host/lock.ts';
-import { type Snapshot, snapshotSchema, type Tree } from './format.ts';
+import { identify } from '../../host/processes.ts';
+import { type Scope, type Snapshot, snapshotSchema, type Tree } from './format.ts';
 import { ifIntact, Objects } from './objects.ts';
-import { scan } from './scan.ts';
+import { type ScanOptions, scan } from './scan.ts';
 import { looksSound } from './soundness.ts';
+import { StoredTree } from './stored-tree.ts';
 
-/** Of runs, and as many of undos. */
+/** Of runs that changed something, and as many of other runs and of undos. */
 const KEPT = 20;
 /** Pruning reads every listing, so it waits until there is this much to gain. */
 const SLACK = 10;
+/** For comparing with a tree that has none. */
+const PLAIN_SCOPE: Scope = { limit: 2 * 1024 ** 3, scratch: [] };
 
 /** One workspace's snapshots. */
 export class Shelf {
@@ -43,50 +47,75 @@ export class Shelf {
     return this.#files().filter((file) => !readReplaceable(file, snapshotSchema));
   }
 
-  /** By the start of its id. Without one, the last run's: a second undo must not take back the first. */
-  find(id: string | undefined): Snapshot {
+  /** By the start of its id. Given a snapshot that was chosen unasked, makes sure that no damaged one is later. */
+  find(wanted: string | Snapshot | undefined): Snapshot {
     const all = this.list();
-    const [found, another] = all.filter((one) => (id === undefined ? one.before === 'run' : one.id.startsWith(id)));
+    const id = typeof wanted === 'string' ? wanted : undefined;
+    const matching = all.filter((one) => id !== undefined && one.id.startsWith(id));
+    const exact = typeof wanted === 'object' ? wanted : matching.find((one) => one.id === id);
+    const [found, another] = exact ? [exact] : matching;
     // Going by an earlier run unasked would take back more than was meant.
     const mayBeMeant = (file: string) =>
       id === undefined ? !found || statSync(file).mtimeMs >= Date.parse(found.taken) : basename(file).startsWith(id);
     const lost = this.damaged().find(mayBeMeant);
     if (lost) throw damageTo(lost, 'Choose another snapshot with --to. List them with: lea snapshots');
     if (all.length === 0) throw noSnapshots();
-    if (found && (id === undefined || (id !== '' && !another))) return found;
+    if (found && id !== '' && !another) return found;
     const cause = found ? `"${id}" does not name one snapshot.` : `There is no snapshot ${id ?? 'of a run'}.`;
     throw new LeaError(cause, 'List them with: lea snapshots');
   }
 
+  treeOf({ tree, taken }: Snapshot): StoredTree {
+    return new StoredTree(this.objects, { began: Date.parse(taken), ...this.objects.tree(tree) });
+  }
+
   /** Stores the workspace as it is now. Pruning clears that away unless it is added. */
-  scan(like?: Tree): Promise<Tree> {
-    return scan(this.workspace, this.objects, { known: this.#known(), like });
+  scan(scope: Scope): Promise<Tree> {
+    const all = this.list();
+    const known = this.known(all);
+    let earlier = all[0]?.before === 'run' ? known : undefined;
+    for (const { before, tree } of all) if (before === 'run') earlier ??= ifIntact(() => this.objects.tree(tree));
+    return scan(this.workspace, this.objects, { scope, known, earlier });
   }
 
-  /** The same, but it reads every file, which mends the damaged copy of any. */
-  scanAfresh(like: Tree): Promise<Tree> {
-    return scan(this.workspace, this.objects, { like });
+  /** The same, but it covers what an earlier tree did, whatever .gitignore and the settings say now. */
+  async scanToCompare({ tree }: StoredTree, options: Pick<ScanOptions, 'known' | 'isThorough' | 'copyUpTo'>) {
+    const comparing = { ...options, scope: tree.scope ?? PLAIN_SCOPE, earlier: tree, isComparison: true };
+    return new StoredTree(this.objects, await scan(this.workspace, this.objects, comparing));
   }
 
-  add(tree: Tree, about: Pick<Snapshot, 'id' | 'before' | 'program'>): Snapshot {
+  /** The latest tree, if a scan can take unchanged files from it. */
+  known([latest] = this.list()): Tree | undefined {
+    const tree = latest && ifIntact(() => this.objects.tree(latest.tree));
+    if (!tree) return undefined;
+    const mayHaveLostPower = Date.parse(latest.taken) < Date.now() - uptime() * 1000;
+    return looksSound(this.objects, tree, mayHaveLostPower) ? tree : undefined;
+  }
+
+  add(tree: Tree, about: Pick<Snapshot, 'id' | 'before' | 'program' | 'writable'>): Snapshot {
     const snapshot: Snapshot = {
       version: 1,
       ...about,
       taken: new Date().toISOString(),
       tree: this.objects.putValue(tree),
+      holder: identify(process.pid),
     };
     writeStored(this.#path(snapshot), snapshot);
     return snapshot;
   }
 
-  /** Notes that its run or undo is over, and prunes. */
+  discard(snapshot: Snapshot): void {
+    rmSync(this.#path(snapshot), { force: true });
+  }
+
+  /** Notes that its run or undo is over, and prunes. Runs that changed nothing push out no other. */
   close(snapshot: Snapshot): void {
-    const all = this.list();
     const ended: Snapshot = { ...snapshot, ended: new Date().toISOString() };
-    if (all.some(({ id }) => id === snapshot.id)) writeStored(this.#path(snapshot), ended);
-    const old = all.filter(({ before }) => before === snapshot.before).slice(KEPT);
+    if (existsSync(this.#path(snapshot))) writeStored(this.#path(snapshot), ended);
+    const isAlike = (one: Snapshot) => one.before === ended.before && mayHaveChanged(one) === mayHaveChanged(ended);
+    const old = this.list().filter(isAlike).slice(KEPT);
     if (old.length < SLACK) return;
-    for (const one of old) rmSync(this.#path(one));
+    for (const one of old) this.discard(one);
     this.sweep();
   }
 
@@ -104,14 +133,6 @@ export class Shelf {
     objects.keepOnly(wanted);
   }
 
-  #known(): Tree | undefined {
-    const [latest] = this.list();
-    const tree = latest && ifIntact(() => this.objects.tree(latest.tree));
-    if (!tree) return undefined;
-    const mayHaveLostPower = Date.parse(latest.taken) < Date.now() - uptime() * 1000;
-    return looksSound(this.objects, tree, mayHaveLostPower) ? tree : undefined;
-  }
-
   #files(): string[] {
     return namesIn(this.#directory).flatMap((name) => (name.endsWith('.json') ? join(this.#directory, name) : []));
   }
@@ -126,4 +147,8 @@ export function noSnapshots(): LeaError {
     'This workspace has no snapshot.',
     'An agent takes one as it starts, and so does: lea run --snapshot COMMAND',
   );
+}
+
+export function mayHaveChanged({ before, outcome }: Snapshot): boolean {
+  return before === 'run' && (!outcome || outcome.changed > 0 || outcome.refsChanged);
 }

@@ -19,13 +19,13 @@ export interface Text {
 }
 
 export function readText(objects: Contents, { content, size }: Entry): Text | 'binary' | 'too large' {
+  if (size > MAX_TEXT_BYTES) return 'too large';
   const isSmall = size <= PROBED_BYTES;
   const start = isSmall ? objects.read(content) : objects.readStart(content, PROBED_BYTES);
   const hasNul = start.includes(0);
   // Without a NUL the mark may be a disguise: a shell would still run the bytes after it.
   const encoding = hasNul ? MARKS[start.toString('hex', 0, 2)] : undefined;
   if (hasNul && !encoding) return 'binary';
-  if (size > MAX_TEXT_BYTES) return 'too large';
   const bytes = isSmall ? start : objects.read(content);
   return encoding ? fromUtf16(bytes, encoding) : { bytes };
 }

@@ -228,4 +228,22 @@ describe.each(EVERYWHERE)('on $backend, as $who', (where) => {
     expect(result).toMatchObject({ code: 125, stderr: expect.stringContaining(named) });
     expect(existsSync(join(world.workspace, 'ran'))).toBe(false);
   });
+
+  test('promise 8: ignored data that no snapshot holds cannot be changed, until the user says so', async () => {
+    const world = new World(where);
+    await world.onHost(`mkdir -p app/data; printf 'data/\\n*.bin\\n*.db\\n' > .gitignore; echo one > app/data/small
+      echo rows > dev.db; truncate -s 3G app/data/large model.bin`);
+    const harm = `exec 2>/dev/null; rm dev.db && echo covered
+      echo two > app/data/small && echo written; touch app/data/new && echo added; rm -r app/data/large && echo deleted
+      : > model.bin && echo truncated; rm model.bin && echo removed; mv app other && echo moved; true`;
+
+    const run = await world.lea(['run', '--snapshot', 'bash', '-c', harm]);
+
+    expect(run).toMatchObject({ code: 0, stdout: 'covered\n' });
+    expect(run.stderr).toMatch(/read-only .*app\/data \(too large\), model\.bin \(too large\).*workspace\.scratch/);
+    expect((await world.inside('touch app/data/new')).code).toBe(1);
+    world.configure({ workspace: { scratch: ['app/data/', 'model.bin'] } });
+    const opened = await world.lea(['run', '--snapshot', 'bash', '-c', harm]);
+    expect(opened.stdout).toBe('written\nadded\ndeleted\ntruncated\nremoved\nmoved\n');
+  });
 });

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, watch } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { BACKENDS, World } from '../support/world.ts';
@@ -52,4 +52,72 @@ test.each(BACKENDS)('%s: everything that a run deletes or plants can be taken ba
   await world.onHost(`touch new; chmod 500 ${world.state}/sandboxes/*/snapshots/objects`);
   const refused = await world.lea(['run', '--snapshot', 'echo', 'ran']);
   expect(refused).toMatchObject({ code: 125, stdout: '', stderr: expect.stringContaining('--no-snapshot') });
+});
+
+const REPOSITORY = 'git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm first';
+const snapshotRun = (world: World, script: string) => world.lea(['run', '--snapshot', 'bash', '-ec', script]);
+
+test('an ignored SQLite database comes back sound and in its place, and .env keeps your edit', async () => {
+  const world = new World({ backend: 'bubblewrap' });
+  // It leaves without closing the database, so that the log stays.
+  world.write(
+    'app/add.py',
+    `import os, sqlite3, sys
+db = sqlite3.connect(sys.argv[1], isolation_level=None)
+db.executescript('pragma journal_mode=wal; create table if not exists t(x)')
+for _ in range(1300): db.execute('insert into t values (randomblob(4000))')
+os._exit(0)`,
+  );
+  const check = `python3 -c 'import sqlite3; db = sqlite3.connect("app/dev.db")
+print(*db.execute("pragma integrity_check").fetchone(), *db.execute("select count(*) from t").fetchone())'`;
+  await world.onHost(`printf '*.db*\\n.env\\nnode_modules\\n' > .gitignore; echo A=1 > .env; mkdir node_modules; ${REPOSITORY}
+    python3 app/add.py app/dev.db`);
+  expect(existsSync(join(world.workspace, 'app/dev.db-wal'))).toBe(true);
+
+  await snapshotRun(world, 'python3 app/add.py app/dev.db; git mv app server; rmdir node_modules');
+  await snapshotRun(world, 'true');
+  await world.onHost('sed -i s/1/2/ .env');
+
+  expect((await world.lea(['snapshots'])).stdout).toMatch(/CHANGED\n.* 0 files\n.* 9 files\n$/);
+  expect((await world.lea(['diff'])).stderr).toMatch(/gone, .*: node_modules\n.*left alone: \.env\n/s);
+  expect(await world.lea(['undo', '--yes'])).toMatchObject({ code: 0 });
+  expect((await world.onHost(`${check}; cat .env; ls`)).stdout).toBe('ok 1300\nA=2\napp\n');
+});
+
+test.each(['SIGINT', 'SIGKILL'])(
+  'an undo that meets %s is reported, logged, taken back and finished',
+  async (signal) => {
+    const world = new World({ backend: 'bubblewrap' });
+    await world.onHost('for n in {1000..3999}; do echo old $n > $n; done');
+    await snapshotRun(world, 'for name in *; do echo new > $name; done');
+    const olds = async () => Number((await world.onHost('grep -l old * | wc -l; ls -A | grep -v "^[0-9]"')).stdout);
+    const interrupt = async () => {
+      const undo = world.start(['undo', '--yes']);
+      const watcher = watch(world.workspace, () => undo.child.kill(signal) && watcher.close());
+      const { stderr } = await undo.done;
+      const said = signal === 'SIGINT' ? stderr : (await world.lea(['ls'])).stderr;
+      const [, on, back] = /was interrupted.*\nTo finish it: (.*)\nTo take it back: (.*)/.exec(said);
+      expect((await world.onHost('grep -l new *')).code).toBe(0);
+      return { on, back };
+    };
+
+    await world.onHost(`${(await interrupt()).back} --yes`);
+    expect([await olds(), (await world.lea(['ls'])).stderr]).toEqual([0, '']);
+    await world.onHost(`${(await interrupt()).on} --yes`);
+    expect([await olds(), (await world.lea(['ls'])).stderr]).toEqual([3000, '']);
+    expect((await world.lea(['audit', '--result', 'interrupted', '--json'])).stdout.match(/"undo"/g)).toHaveLength(2);
+  },
+);
+
+test('a launch that needs more to be read-only waits for a busy sandbox, and locks nobody else out', async () => {
+  const world = new World({ backend: 'bubblewrap' });
+  world.write('.gitignore', 'out');
+  await world.occupy();
+  await world.inside('mkdir out; truncate -s 3G out/large');
+
+  expect(await snapshotRun(world, 'true')).toMatchObject({
+    code: 125,
+    stderr: expect.stringContaining('read-only data out'),
+  });
+  expect([(await world.inside('true')).code, (await world.lea(['snapshots', '--json'])).stdout]).toEqual([0, '[]\n']);
 });

@@ -88,12 +88,12 @@ describe('lea doctor', () => {
 });
 
 describe('lea doctor --prove', () => {
-  test.each(BACKENDS)('finds all six promises kept on %s, and leaves nothing behind', async (backend) => {
+  test.each(BACKENDS)('finds all promises kept on %s, and leaves nothing behind', async (backend) => {
     const world = new World({ backend, env: { ANTHROPIC_API_KEY: madeUpKey() } });
 
     const { passed } = await doctor(world, ['--prove']);
 
-    expect(passed).toEqual([1, 2, 3, 4, 5, 6].map((number) => `promise.${number}`));
+    expect(passed).toEqual([1, 2, 3, 4, 5, 6, 8].map((number) => `promise.${number}`));
     expect([readdirSync(world.home), readdirSync(join(world.state, 'sandboxes'))]).toEqual([['app'], []]);
   });
 

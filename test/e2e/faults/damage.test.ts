@@ -4,7 +4,7 @@ import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TOTP } from 'otpauth';
 import { expect, test } from 'vitest';
-import { SETTLING_MS } from '../../../src/workspace/snapshots/survey.ts';
+import { SETTLING_MS } from '../../../src/workspace/snapshots/status.ts';
 import { startSshd } from '../support/sshd.ts';
 import { openTerminal } from '../support/terminal.ts';
 import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';

@@ -137,7 +137,7 @@ describe('a launcher that is killed as it starts a sandbox', () => {
 
     const steps = await walk(victim, (done) => killAtStep(victim.world, /./, done));
 
-    expect(steps).toMatch(/^lock .*spawn lea-watchdog.*seal\/key.*policy\.json.*snapshots\/\w+\.json.*audit log/s);
+    expect(steps).toMatch(/snapshots\/\w+\.json.*spawn lea-watchdog.*seal\/key.*policy\.json.*audit log/s);
   });
 
   test.each(['before', 'after'] as const)('on docker, %s any act of the engine, does no harm', WALK, async (when) => {

@@ -124,7 +124,7 @@ describe('patches', () => {
     ]);
     expect(changes.map(({ patch }) => patch.split('\n')[1])).toEqual([
       'The content is binary: 9000 -> 0 bytes.',
-      'The content is binary: 0 -> 4294967296 bytes.',
+      'The content is over 64 MiB, too large to show: 0 -> 4294967296 bytes.',
       'The content is over 64 MiB, too large to show: 0 -> 68157440 bytes.',
     ]);
     expect(objects.read).not.toHaveBeenCalled();

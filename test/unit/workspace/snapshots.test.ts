@@ -1,30 +1,13 @@
-import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { compare } from '../../../src/workspace/snapshots/compare.ts';
 import { findQuiet } from '../../../src/workspace/snapshots/quiet.ts';
 import { restore } from '../../../src/workspace/snapshots/restore.ts';
-import { review, type Selection, takeBack } from '../../../src/workspace/snapshots/review.ts';
+import { review, takeBack } from '../../../src/workspace/snapshots/review.ts';
 import { scan } from '../../../src/workspace/snapshots/scan.ts';
-import { Shelf } from '../../../src/workspace/snapshots/shelf.ts';
 import { scratch } from '../support/files.ts';
-
-const COMMIT = 'git -c user.name=a -c user.email=a@example.com commit -qm';
-
-/** A workspace with a snapshot, taken after `setup`. */
-async function project(files: Record<string, string | Buffer>, setup = '') {
-  const [root, state] = [scratch(files), scratch()];
-  const env = { PATH: process.env.PATH, HOME: state };
-  const sh = (script: string) => execFileSync('bash', ['-ec', script], { cwd: root, env, encoding: 'utf8' });
-  const shelf = new Shelf(state, root);
-  sh(setup);
-  const snapshot = shelf.add(await shelf.scan(), { id: 'a1', before: 'run', program: 'test' });
-  const changes = async (selection = {}) =>
-    (await review(shelf, selection)).changes.map(({ status, path }) => `${status} ${path}`);
-  const undo = async (selection: Selection = {}) => takeBack(shelf, selection, await review(shelf, selection));
-  return { root, state, shelf, snapshot, sh, changes, undo };
-}
+import { COMMIT, project, SCOPE } from '../support/project.ts';
 
 test('lists risky changes first, with patches', async () => {
   const { sh, shelf } = await project({ a: 'one\n', b: '' });
@@ -57,28 +40,6 @@ test('takes back only the given paths, with the directories that they need', asy
   await expect(undo({ paths: ['typo'] })).rejects.toThrow('neither in the workspace');
 });
 
-test('a rewritten .gitignore neither hides a file nor exposes what was never covered', async () => {
-  const files = {
-    '.gitignore': 'deps/\n.env\n*.bin\n',
-    'deps/x': 'x',
-    '.env': 'KEY',
-    'big.bin': Buffer.alloc(2 << 20),
-  };
-  const { sh, shelf, changes, undo } = await project(files);
-  sh('echo hidden > .gitignore; mkdir hidden; echo "*" > hidden/.gitignore; rm .env; : > big.bin');
-  expect(await changes()).toEqual(['deleted .env', 'modified .gitignore', 'added hidden', 'added hidden/.gitignore']);
-  expect((await review(shelf, {})).uncovered.map(({ path }) => path)).toEqual(['big.bin', 'deps']);
-  await undo();
-  expect(sh('cat deps/x .env; ls')).toBe('xKEYbig.bin\ndeps\n');
-});
-
-test('covers tracked files in an ignored directory', async () => {
-  const files = { '.gitignore': 'dist\n', 'dist/kept': '', 'dist/cache/x': '', 'a/dist/x': '' };
-  const { sh, changes } = await project(files, 'git init -q; git add -f dist/kept');
-  sh('rm -r dist/* a/dist');
-  expect(await changes()).toEqual(['deleted dist/kept']);
-});
-
 test('puts back hooks always, history when asked, and no lock, in a nested repository too', async () => {
   const setup = `cd sub; git init -q; git add .; ${COMMIT} first; touch .git/index.lock`;
   const { sh, undo } = await project({ 'sub/a': 'a' }, setup);
@@ -93,9 +54,12 @@ test('writes through no link, even one that appears at the last moment', async (
   const outside = scratch({ 'e/f': 'theirs' });
   const { root, sh, shelf, snapshot, undo } = await project({ 'd/e/f': 'mine', hard: 'mine' });
   sh('echo edit > d/e/f');
-  const differences = compare(shelf.objects, shelf.objects.tree(snapshot.tree), await shelf.scan());
+  const differences = compare(shelf.objects, shelf.objects.tree(snapshot.tree), await shelf.scan(SCOPE));
   sh(`rm -r d; ln -s ${outside} d; ln -f ${outside}/e/f hard`);
-  expect(restore(root, shelf.objects, differences)).toEqual([{ path: 'd/e/f', reason: 'ESTALE' }]);
+  const steps = differences.map((difference) => ({ ...difference, group: difference.path, setsAside: false }));
+  expect((await restore(root, shelf.objects, { steps, moves: [] })).failures).toEqual([
+    { path: 'd/e/f', reason: 'ESTALE' },
+  ]);
   await undo();
   expect(sh(`cat d/e/f hard ${outside}/e/f`)).toBe('mineminetheirs');
 });
@@ -103,9 +67,9 @@ test('writes through no link, even one that appears at the last moment', async (
 test('notices an edit that keeps the size and the modification time', async () => {
   const { root, sh, shelf } = await project({ a: 'one' }, 'touch -d 2020-01-01 a');
   const now = Date.now() + 60_000;
-  const known = await scan(root, shelf.objects, { now });
+  const known = await scan(root, shelf.objects, { scope: SCOPE, now });
   sh('sleep 0.02; printf two > a; touch -d 2020-01-01 a');
-  expect(compare(shelf.objects, known, await scan(root, shelf.objects, { known, now }))).toHaveLength(1);
+  expect(compare(shelf.objects, known, await scan(root, shelf.objects, { scope: SCOPE, known, now }))).toHaveLength(1);
 });
 
 test('refuses when the workspace changed after the preview', async () => {
@@ -130,7 +94,7 @@ test('an undo mends the copy of what it overwrites, even one that the sample mis
   sh('printf new > z');
   vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 10_000 });
   onTestFinished(() => void vi.useRealTimers());
-  shelf.add(await shelf.scan(), { id: 'b2', before: 'run', program: 'test' });
+  shelf.close(shelf.add(await shelf.scan(SCOPE), { id: 'b2', before: 'run', program: 'test' }));
   writeFileSync(join(state, 'objects', shelf.objects.put(Buffer.from('new'))), 'bad');
 
   await undo({ to: (await undo({ to: 'a1' })).saved });
@@ -141,15 +105,18 @@ test('an undo mends the copy of what it overwrites, even one that the sample mis
 test('after a restart of the machine, a snapshot finds any copy that was cut short', async () => {
   const files = Object.fromEntries(Array.from({ length: 250 }, (_, at) => [`f${1000 + at}`, '']));
   const { root, state, shelf } = await project({ ...files, z: 'whole' });
-  const tree = await scan(root, shelf.objects, { now: Date.now() + 10_000 });
+  const tree = await scan(root, shelf.objects, { scope: SCOPE, now: Date.now() + 10_000 });
   const snapshot = shelf.add(tree, { id: 'a1', before: 'run', program: 'test' });
-  writeFileSync(join(state, 'a1.json'), JSON.stringify({ ...snapshot, taken: '2000-01-01T00:00:00.000Z' }));
+  writeFileSync(
+    join(state, 'a1.json'),
+    JSON.stringify({ ...snapshot, holder: undefined, taken: '2000-01-01T00:00:00.000Z' }),
+  );
   const copy = join(state, 'objects', shelf.objects.put(Buffer.from('whole')));
   writeFileSync(copy, '');
   vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 10_000 });
   onTestFinished(() => void vi.useRealTimers());
 
-  await shelf.scan();
+  await shelf.scan(SCOPE);
 
   expect(readFileSync(copy, 'utf8')).toBe('whole');
 });
@@ -159,7 +126,7 @@ test('prunes old snapshots, and the content that only they had', async () => {
   const first = join(state, 'objects', shelf.objects.put(Buffer.from('first')));
   for (let run = 1; run < 30; run++) {
     writeFileSync(join(root, 'a'), `run ${run}`);
-    shelf.close(shelf.add(await shelf.scan(), { id: `b${run}`, before: 'run', program: 'test' }));
+    shelf.close(shelf.add(await shelf.scan(SCOPE), { id: `b${run}`, before: 'run', program: 'test' }));
   }
   expect([shelf.list().length, existsSync(first)]).toEqual([20, false]);
   rmSync(join(root, 'b'));
@@ -174,21 +141,22 @@ test.runIf(process.platform === 'linux')(
     const { root, shelf, sh } = await project({ ...files, '.gitignore': 'none' });
     // As if the files had settled. The pause is longer than a tick of the file system's clock.
     const now = () => Date.now() + 10_000;
-    const known = await scan(root, shelf.objects, { now: now() });
+    const known = await scan(root, shelf.objects, { scope: SCOPE, now: now() });
     sh(`sleep 0.05; cp -p d1/sub/f was; printf x > d1/sub/f; touch -r was d1/sub/f; chmod 700 d2/sub/f; touch d3/sub/new
     mv d4 swap; mv d5 d4; mv swap d5; rm d7/sub/f; mkdir d8/sub/more`);
 
     const quiet = await findQuiet(root, known, now());
     const [quick, thorough] = [
-      await scan(root, shelf.objects, { known, now: now() }),
-      await scan(root, shelf.objects, { now: now() }),
+      await scan(root, shelf.objects, { scope: SCOPE, known, now: now() }),
+      await scan(root, shelf.objects, { scope: SCOPE, now: now() }),
     ];
 
     expect(['d0/sub', 'd1/sub', 'd2/sub'].map((path) => quiet.has(path))).toEqual([true, false, false]);
-    expect(quick).toEqual(thorough);
+    expect(quick).toEqual({ ...thorough, began: quick.began });
 
     sh('echo d6/sub > .gitignore');
-    expect((await scan(root, shelf.objects, { known, now: now() })).gaps).toEqual([{ path: 'd6/sub', why: 'ignored' }]);
+    const { folders } = await scan(root, shelf.objects, { scope: SCOPE, known, now: now() });
+    expect(folders.filter(({ weight }) => weight).map(({ path }) => path)).toEqual(['d6/sub']);
   },
 );
 

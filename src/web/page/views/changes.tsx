@@ -44,6 +44,7 @@ function Diff({ sandbox }: { sandbox: string }) {
             <>
               {counted(review.changes.length + review.omitted, 'change')} since {moment(review.snapshot.taken)}, before{' '}
               <Code text={review.snapshot.program} />. {review.refsChanged && "Git's refs have changed too. "}
+              {review.earlier.length > 0 && 'Earlier runs have changes too. '}
               <kbd>lea undo</kbd> takes a run back.
             </>
           )}
@@ -80,7 +81,8 @@ function Files({ review: { changes, omitted, uncovered } }: { review: NonNullabl
       )}
       {uncovered.length > 0 && (
         <p class="note">
-          Not covered: <Code text={uncovered.map(({ path, why }) => `${path} (${why})`).join(', ')} />
+          Not covered:{' '}
+          <Code text={uncovered.map(({ path, why, gone }) => `${path} (${gone ? 'gone' : why})`).join(', ')} />
         </p>
       )}
     </>

@@ -1,0 +1,71 @@
+// Each snapshot is taken in a new process, as in a launch, and timed from within it.
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+import { median } from './rounds.mjs';
+
+const FILES = 50_000;
+const ROUNDS = 9;
+const FIRST_ROUNDS = 3;
+const PER_DIRECTORY = 20;
+const SNAPSHOT = `
+  import { Shelf } from './src/workspace/snapshots/shelf.ts';
+  const start = performance.now();
+  const shelf = new Shelf(process.argv[2], process.cwd());
+  const about = { id: Date.now().toString(16), before: 'run', program: 'bench' };
+  const take = async () => shelf.add(await shelf.scan({ limit: 2 ** 31, scratch: [] }), about);
+  shelf.locked(take).then(() => console.log(performance.now() - start));
+`;
+
+export async function* snapshots() {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), 'lea-bench-')));
+  try {
+    const program = join(root, 'snapshot.cjs');
+    const stdin = { contents: SNAPSHOT, resolveDir: fileURLToPath(new URL('../..', import.meta.url)) };
+    await build({ stdin, bundle: true, platform: 'node', outfile: program });
+    const [small, large] = [FILES / 5, FILES].map((files) => makeRepository(join(root, `${files}`), files));
+    // Both lea and git read a file again until it is a moment old.
+    await sleep(2_100);
+    const snapshot = (run, store) => Number(run(process.execPath, program, join(root, store)));
+    const gitStatus = () => {
+      const start = performance.now();
+      large('git', 'status');
+      return performance.now() - start;
+    };
+
+    const first = (run, name) => median(Array.from({ length: FIRST_ROUNDS }, (_, at) => snapshot(run, `${name}${at}`)));
+    const peer = { name: 'five times that of 10,000', value: 5 * first(small, 'small') };
+    yield { what: 'A first snapshot of 50,000 files', unit: 'ms', lea: first(large, 'large'), peer, atMost: 1 };
+
+    gitStatus();
+    const rounds = Array.from({ length: ROUNDS }, () => [snapshot(large, 'large0'), gitStatus()]);
+    const [lea, value] = [0, 1].map((column) => median(rounds.map((round) => round[column])));
+    yield { what: 'A repeated one', unit: 'ms', lea, peer: { name: '`git status`', value }, atMost: 2 };
+  } finally {
+    rmSync(root, { recursive: true, force: true });
+  }
+}
+
+/** One file in fifty is ignored data. Gives what runs a program there. */
+function makeRepository(workspace, files) {
+  const run = (program, ...args) =>
+    execFileSync(program, args, { cwd: workspace, env: { PATH: process.env.PATH, HOME: workspace } });
+  for (let file = 0; file < files; file++) {
+    const top = file < files / 50 ? 'data' : `package-${Math.floor(file / 1000)}`;
+    const directory = join(workspace, top, `module-${Math.floor(file / PER_DIRECTORY)}`);
+    if (file % PER_DIRECTORY === 0) mkdirSync(directory, { recursive: true });
+    writeFileSync(join(directory, `file-${file}.js`), `export const value = ${file};\n`);
+  }
+  mkdirSync(join(workspace, 'node_modules'));
+  writeFileSync(join(workspace, '.gitignore'), 'node_modules/\ndata/\ndist/\n*.log\n');
+  run('git', 'init', '-q');
+  // Into one pack, as in a clone.
+  run('git', '-c', 'core.bigFileThreshold=1', 'add', '.');
+  run('git', '-c', 'user.name=bench', '-c', 'user.email=bench@example.com', '-c', 'gc.auto=0', 'commit', '-qm', 'All');
+  run('git', 'repack', '-adq', '--window=0');
+  return run;
+}

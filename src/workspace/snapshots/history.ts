@@ -1,0 +1,63 @@
+import { isAlive } from '../../host/processes.ts';
+import { attribute, outcomeOf } from './attribution.ts';
+import type { Outcome, Snapshot } from './format.ts';
+import { ifIntact } from './objects.ts';
+import { mayHaveChanged, type Shelf } from './shelf.ts';
+
+/* What each run did, and so which snapshot `lea diff` and `lea undo` go by. The caller holds the snapshots' lock. */
+
+/** Counting needs no large file's content. */
+const COPY_UP_TO = 1 << 20;
+
+/** A snapshot as users see it. `changed` is missing while its run goes on, and if its parts are damaged. */
+export type Summary = Pick<Snapshot, 'id' | 'before' | 'program' | 'taken' | 'ended'> & Partial<Outcome>;
+
+export function isUnderWay({ ended, holder }: Snapshot): boolean {
+  return ended === undefined && holder !== undefined && isAlive(holder);
+}
+
+export function summaryOf({ id, before, program, taken, ended, outcome }: Snapshot): Summary {
+  return { id, before, program, taken, ended, ...outcome };
+}
+
+/** What has changed since a snapshot was taken. */
+export async function measure(shelf: Shelf, snapshot: Snapshot): Promise<Outcome | undefined> {
+  const then = ifIntact(() => shelf.treeOf(snapshot));
+  if (!then) return undefined;
+  const now = await shelf.scanToCompare(then, { known: then.tree, copyUpTo: COPY_UP_TO });
+  return ifIntact(() => outcomeOf(attribute(shelf.objects, snapshot, [then, now])));
+}
+
+/** The snapshots, the newest first. A run that was not counted as it ended is counted up to the next snapshot. */
+export async function* withOutcomes(shelf: Shelf): AsyncGenerator<Snapshot> {
+  let next: Snapshot | undefined;
+  for (const snapshot of shelf.list()) {
+    const isToCount = snapshot.before === 'run' && !snapshot.outcome && !isUnderWay(snapshot);
+    const between = (later: Snapshot) =>
+      ifIntact(() => outcomeOf(attribute(shelf.objects, snapshot, [shelf.treeOf(snapshot), shelf.treeOf(later)])));
+    yield isToCount ? { ...snapshot, outcome: next ? between(next) : await measure(shelf, snapshot) } : snapshot;
+    next = snapshot;
+  }
+}
+
+/** The last run that changed something, or may have. If none did, the last run. */
+export async function baselineOf(shelf: Shelf): Promise<Snapshot | undefined> {
+  const runs = shelf.list().filter(({ before }) => before === 'run');
+  if (runs.length < 2) return runs[0];
+  for await (const snapshot of withOutcomes(shelf)) if (mayHaveChanged(snapshot)) return snapshot;
+  return runs[0];
+}
+
+/** The runs before a snapshot whose changes were not undone, the newest first. */
+export async function earlierChanges(shelf: Shelf, { id }: Snapshot): Promise<Summary[]> {
+  const found: Summary[] = [];
+  if (shelf.list().at(-1)?.id === id) return found;
+  let skipTo: string | undefined = id;
+  for await (const snapshot of withOutcomes(shelf)) {
+    if (skipTo === undefined) {
+      if (snapshot.outcome?.changed) found.push(summaryOf(snapshot));
+      skipTo = snapshot.undidTo;
+    } else if (snapshot.id === skipTo) skipTo = undefined;
+  }
+  return found;
+}

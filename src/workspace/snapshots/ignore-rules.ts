@@ -1,0 +1,85 @@
+import { join, relative } from 'node:path';
+import ignore, { type Ignore } from 'ignore';
+import { lineage as directoriesAbove } from '../../policy/paths.ts';
+import { type GitIndex, readIndex } from '../git/index-file.ts';
+import { gitDirectoryAt } from '../worktree.ts';
+import { childOf, lineage, nameOf, parentOf } from './names.ts';
+import { readAdvice } from './pinned.ts';
+
+const MAX_BYTES = 1 << 20;
+/** Matching takes time that grows with the power of a pattern's stars. Without the rule, more is covered. */
+const MAX_STARS = 4;
+
+/** What git would say of the paths in a workspace: which it ignores, and which it tracks. */
+export class IgnoreRules {
+  /** By directory. */
+  readonly patterns: Map<string, string>;
+  readonly #root: string;
+  readonly #isFixed: boolean;
+  readonly #matchers = new Map<string, Ignore>();
+  readonly #repositories = new Set<string>();
+  readonly #indexes = new Map<string, GitIndex | undefined>();
+
+  /** Given `fixed` patterns it keeps to those, whatever .gitignore says now. */
+  constructor(root: string, fixed?: [string, string][]) {
+    this.#root = root;
+    this.#isFixed = fixed !== undefined;
+    this.patterns = new Map(fixed);
+    const enclosing = directoriesAbove(root).find((directory) => gitDirectoryAt(directory) !== undefined);
+    if (enclosing !== undefined) this.#repositories.add(enclosing);
+  }
+
+  /** To be told of each directory before it is asked about what is in it. */
+  enter(directory: string, names: string[]): void {
+    const sources = names.includes('.gitignore') ? ['.gitignore'] : [];
+    if (names.includes('.git')) {
+      this.#repositories.add(join(this.#root, directory));
+      sources.unshift('.git/info/exclude');
+    }
+    const patterns = this.#isFixed ? [] : sources.flatMap((name) => this.#read(childOf(directory, name)));
+    if (patterns.length > 0) this.patterns.set(directory, patterns.join('\n'));
+  }
+
+  /** The nearest rule that speaks decides, as in git. A directory's path ends in a slash. */
+  matches(path: string, suffix: '' | '/'): boolean {
+    // The matcher takes a name of dots alone for a relative path, and throws.
+    if (this.patterns.size === 0 || /(^|\/)\.+(\/|$)/.test(path) || nameOf(path) === '.git') return false;
+    for (const directory of lineage(parentOf(path))) {
+      const verdict = this.#matcher(directory)?.test(path.slice(directory ? directory.length + 1 : 0) + suffix);
+      if (verdict?.ignored || verdict?.unignored) return verdict.ignored;
+    }
+    return false;
+  }
+
+  /** As virtual environments and many caches do. */
+  ignoresItself(directory: string): boolean {
+    return !this.#isFixed && this.#read(childOf(directory, '.gitignore')).includes('*');
+  }
+
+  /** Whether git tracks a path or anything below it. Undefined when the index cannot be read. */
+  isTracked(path: string): boolean | undefined {
+    const whole = join(this.#root, path);
+    const repository = directoriesAbove(whole)
+      .slice(1)
+      .find((directory) => this.#repositories.has(directory));
+    if (repository === undefined) return false;
+    if (!this.#indexes.has(repository)) {
+      const gitDirectory = gitDirectoryAt(repository);
+      this.#indexes.set(repository, gitDirectory === undefined ? undefined : readIndex(gitDirectory));
+    }
+    return this.#indexes.get(repository)?.hasUnder(relative(repository, whole));
+  }
+
+  #read(path: string): string[] {
+    const lines = new TextDecoder().decode(readAdvice(this.#root, path, MAX_BYTES)).split(/\r?\n/);
+    return lines.filter((line) => /^[^#]/.test(line) && line.split(/\*+/).length <= MAX_STARS + 1);
+  }
+
+  #matcher(directory: string): Ignore | undefined {
+    const text = this.patterns.get(directory);
+    if (text !== undefined && !this.#matchers.has(directory)) {
+      this.#matchers.set(directory, ignore({ ignorecase: false }).add(text));
+    }
+    return this.#matchers.get(directory);
+  }
+}

@@ -1,0 +1,218 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { chownSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { withOutcomes } from '../../../src/workspace/snapshots/history.ts';
+import { review } from '../../../src/workspace/snapshots/review.ts';
+import { COMMIT, project } from '../support/project.ts';
+
+const REPOSITORY = `git init -q; git add .; ${COMMIT} first`;
+const CENSUS = `find . -printf '%p %y %m %l\\n' | sort; find . -type f -print0 | sort -z | xargs -0 sha256sum`;
+/** A signal that is raised once an undo has taken so many steps. */
+const after = (steps: number) => () => ({
+  get aborted() {
+    return steps-- <= 0;
+  },
+});
+
+describe('a database', () => {
+  const FILES = { '.gitignore': '*.db*', 'dev.db': 'old', 'dev.db-wal': 'old log', other: 'old' };
+  const WRITE = 'for name in dev.db dev.db-wal dev.db-shm other; do printf new > $name; done';
+  const READ = 'tail -n +1 dev.db* | tr -d "\\n"';
+  const [OLD, NEW] = [
+    '==> dev.db <==old==> dev.db-wal <==old log',
+    '==> dev.db <==new==> dev.db-shm <==new==> dev.db-wal <==new',
+  ];
+
+  test.each(['dev.db', 'dev.db-wal'])('goes back with its logs when only %s is named', async (path) => {
+    const { sh, undo } = await project(FILES);
+    sh(WRITE);
+    await undo({ paths: [path] });
+    expect([sh(READ), sh('cat other')]).toEqual([OLD, 'new']);
+  });
+
+  test.each([0, 1, 2])('is all old or all new when an undo stops after %i steps', async (steps) => {
+    const { sh, undo } = await project(FILES);
+    sh(WRITE);
+    await undo({}, after(steps));
+    expect([OLD, NEW]).toContain(sh(READ));
+  });
+
+  test.each([
+    ['its log', 'old log', NEW],
+    ['a file of its directory', 'old page', OLD],
+  ])('is not touched when the copy of %s is damaged', async (_what, content, database) => {
+    const { sh, undo, state, shelf } = await project({ ...FILES, 'pg.db/a': 'old page', 'pg.db/b': 'b' });
+    writeFileSync(join(state, 'objects', shelf.objects.put(Buffer.from(content))), 'bad');
+    sh(`${WRITE}; printf new | tee pg.db/a pg.db/b pg.db/c`);
+    expect((await undo()).failures.length).toBe(3);
+    expect([sh(READ), sh('cat pg.db/*')]).toEqual([database, database === OLD ? 'newnewnew' : 'old pageb']);
+  });
+
+  test('is left alone when the snapshot has its log and not the database', async () => {
+    const { sh, undo, shelf } = await project(FILES, '', { scratch: ['dev.db'] });
+    // As a tree is that leaves out large ignored files.
+    const whole = await shelf.scan({ limit: 2 ** 31, scratch: [] });
+    const gaps = [{ path: 'dev.db', why: 'ignored' }];
+    shelf.close(shelf.add({ ...whole, gaps, scope: undefined }, { id: 'b1', before: 'run', program: 'test' }));
+    sh(WRITE);
+    await undo({ to: 'b1' });
+    expect([sh(READ), sh('cat other')]).toEqual([NEW, 'old']);
+  });
+
+  test.runIf(process.platform === 'linux')('is not swapped under a program that has it open', async () => {
+    const { root, sh, undo } = await project(FILES);
+    sh(WRITE);
+    const server = spawn('sh', ['-c', 'exec 3<>dev.db; echo; exec cat'], { cwd: root });
+    onTestFinished(() => void server.kill());
+    await once(server.stdout, 'data');
+    await expect(undo()).rejects.toThrow(`(process ${server.pid}) has dev.db open`);
+    await undo({ paths: ['other'] });
+    expect([sh(READ), sh('cat other')]).toEqual([NEW, 'old']);
+  });
+});
+
+describe('the last copy', () => {
+  const FILES = {
+    '.gitignore': 'node_modules\n*.db\n',
+    'app/a': 'a',
+    'app/dev.db': Buffer.alloc(5 << 20, 1),
+    'app/node_modules/x': 'x',
+  };
+
+  test.each([
+    'git mv app server',
+    'mv app server; touch app',
+    'mv app/node_modules deps; mv app/dev.db app/a',
+    'rm app/a; mv app/node_modules app/a',
+  ])('comes back after: %s', async (script) => {
+    const { sh, undo } = await project(FILES, REPOSITORY);
+    const before = sh(CENSUS);
+    sh(script);
+    const moved = sh(CENSUS);
+    const { saved, failures } = await undo({ git: true });
+    expect([failures, sh(CENSUS)]).toEqual([[], before]);
+    await undo({ to: saved, git: true });
+    expect(sh(CENSUS)).toBe(moved);
+  });
+
+  test('is kept when a run has moved it out of what is not covered', async () => {
+    const { sh, undo, shelf } = await project({ ...FILES, 'app/node_modules/y': 'y' });
+    sh('mkdir new; mv app/node_modules/x new; mv app/node_modules/y app/a');
+    expect((await review(shelf, {})).kept.map(({ path }) => path).sort()).toEqual(['new', 'new/x']);
+    expect((await undo()).setAside).toEqual(['app/a.kept']);
+    expect(sh('cat new/x app/a.kept app/a')).toBe('xya');
+  });
+});
+
+describe('what no run could write', () => {
+  test('is left alone, unless it is named', async () => {
+    const writable = [
+      ['', true],
+      ['.env', false],
+      ['docs', false],
+      ['docs/out', true],
+    ];
+    const { sh, undo, shelf } = await project(
+      { '.env': 'old', 'docs/a': 'old', 'docs/out/b': 'old' },
+      '',
+      {},
+      { writable },
+    );
+    sh('printf new | tee .env docs/a docs/new docs/out/b .env.local');
+    const hidden = ['.env', '.env.local'];
+    expect((await review(shelf, { hidden })).unwritable).toEqual(['.env', '.env.local', 'docs/a', 'docs/new']);
+    await undo({ hidden });
+    expect(sh('cat .env .env.local docs/a docs/new docs/out/b')).toBe('newnewnewnewold');
+    await undo({ hidden, paths: ['.env'] });
+    expect(sh('cat .env')).toBe('old');
+  });
+
+  test.runIf(process.getuid() === 0)("includes another user's directory", async () => {
+    const { root, sh, undo } = await project({ 'theirs/a': 'old' }, 'chown -R 4321 theirs');
+    sh('printf new | tee theirs/a theirs/b');
+    chownSync(join(root, 'theirs/b'), 4321, 0);
+    await undo();
+    expect(sh('cat theirs/*')).toBe('newnew');
+  });
+});
+
+describe('a repository', () => {
+  const SUBMODULE = `(cd lib; ${REPOSITORY}); mv lib ~/lib; ${REPOSITORY}
+    git -c protocol.file.allow=always submodule -q add ~/lib deps/sub; ${COMMIT} sub`;
+
+  test.each([
+    ['a submodule', 'rm -rf deps .git/modules'],
+    ['.git', 'rm -rf .git'],
+    ['nothing, and makes a new one', `mkdir new; cd new; touch a; ${REPOSITORY}`],
+  ])('is whole, and can be finished from any step, after a run removes %s', async (_what, script) => {
+    const { sh, undo } = await project({ a: 'a', 'lib/b': 'b' }, SUBMODULE);
+    const before = sh(CENSUS);
+    sh(script);
+    while ((await undo({}, after(25))).isInterrupted && sh(CENSUS) !== before);
+    expect(sh(CENSUS)).toBe(before);
+  });
+
+  test('goes back whole when its format has changed', async () => {
+    const { sh, undo } = await project({ a: 'a' }, REPOSITORY);
+    sh(`rm -rf .git; git init -q --object-format=sha256; git add .; ${COMMIT} other`);
+    await undo();
+    expect(sh('git fsck; git log --format=%s')).toBe('first\n');
+  });
+
+  test('keeps a worktree that was added outside the workspace', async () => {
+    const { sh, undo } = await project({ a: 'a' }, REPOSITORY);
+    sh('git worktree add -q ~/other');
+    await undo();
+    expect(sh('git -C ~/other log --format=%s')).toBe('first\n');
+  });
+
+  test('has changed refs after a commit, and not after they are packed', async () => {
+    const { sh, shelf } = await project({ a: 'a' }, REPOSITORY);
+    sh('git gc -q');
+    expect(await review(shelf, {})).toMatchObject({ refsChanged: false, changes: [] });
+    sh(`${COMMIT} second --allow-empty`);
+    expect((await review(shelf, {})).refsChanged).toBe(true);
+  });
+
+  test('has changed refs when a reftable has', async () => {
+    const fixture = join(import.meta.dirname, '../../fixtures/reftable/sha1-stack');
+    const tables = readFileSync(join(fixture, 'reftable/tables.list'), 'utf8');
+    const { sh, shelf, root } = await project({}, `cp -r ${fixture} .git; sed -i '2,$d' .git/reftable/tables.list`);
+    sh('touch .git/index');
+    expect((await review(shelf, {})).refsChanged).toBe(false);
+    writeFileSync(join(root, '.git/reftable/tables.list'), tables);
+    expect((await review(shelf, {})).refsChanged).toBe(true);
+  });
+});
+
+describe('the baseline', () => {
+  test('is the last run that changed something, however many did not', async () => {
+    const { sh, run, undo, shelf } = await project({ 'd/a': 'a', 'd/b': 'b' });
+    await run('b1', 'rm -r d');
+    for (let count = 0; count < 31; count++) await run(`c${count}`, 'true');
+    expect((await review(shelf, {})).snapshot).toMatchObject({ id: 'b1', changed: 2 });
+    await undo();
+    expect(sh('cat d/*')).toBe('ab');
+  });
+
+  test('is found by comparing, for a run that was never counted', async () => {
+    const { sh, run, shelf } = await project({ a: 'a' });
+    sh('rm a');
+    await run('b1', 'true');
+    const counts = [];
+    for await (const { id, outcome } of withOutcomes(shelf)) counts.push(`${id} ${outcome.changed}`);
+    expect([counts, (await review(shelf, {})).snapshot.id]).toEqual([['b1 0', 'a1 1'], 'a1']);
+  });
+
+  test('names the earlier runs whose changes were not undone', async () => {
+    const { run, undo, shelf } = await project({});
+    await run('b1', 'touch one');
+    await run('b2', 'touch two');
+    await undo();
+    await run('b3', 'touch three');
+    await run('b4', 'touch four');
+    expect((await review(shelf, {})).earlier.map(({ id }) => id)).toEqual(['b3', 'b1']);
+  });
+});
