@@ -9,6 +9,8 @@ import { readAdvice } from './pinned.ts';
 const MAX_BYTES = 1 << 20;
 /** Matching takes time that grows with the power of a pattern's stars. Without the rule, more is covered. */
 const MAX_STARS = 4;
+/** A longer one may be too much for a regular expression. */
+const MAX_LENGTH = 1_000;
 
 /** What git would say of the paths in a workspace: which it ignores, and which it tracks. */
 export class IgnoreRules {
@@ -72,7 +74,9 @@ export class IgnoreRules {
 
   #read(path: string): string[] {
     const lines = new TextDecoder().decode(readAdvice(this.#root, path, MAX_BYTES)).split(/\r?\n/);
-    return lines.filter((line) => /^[^#]/.test(line) && line.split(/\*+/).length <= MAX_STARS + 1);
+    return lines.filter(
+      (line) => /^[^#]/.test(line) && line.length <= MAX_LENGTH && line.split(/\*+/).length <= MAX_STARS + 1,
+    );
   }
 
   #matcher(directory: string): Ignore | undefined {

@@ -2,10 +2,10 @@ import { readlinkSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { LeaError } from '../../errors.ts';
 import { Coverage } from './coverage.ts';
-import { databasesAmong } from './databases.ts';
+import { databaseOf, databasesAmong } from './databases.ts';
 import type { Entry, Folder, Gap, Scope, Tree } from './format.ts';
 import { isReadOnly, mountPointsFor, unitsPast, weightOf } from './limit.ts';
-import { childOf, lineage, native } from './names.ts';
+import { childOf, lineage, native, parentOf } from './names.ts';
 import { ifIntact, type Objects } from './objects.ts';
 import { ifReachable, inDirectory, LIST, withFile } from './pinned.ts';
 import { findQuiet, identityOf } from './quiet.ts';
@@ -52,15 +52,22 @@ export async function scan(root: string, objects: Objects, options: ScanOptions)
   const excess = unitsPast(scope.limit, new Map([...units].map(([unit, { weight }]) => [unit, weight])));
   const tooLarge = [...excess].flatMap((unit) => units.get(unit)?.members ?? []);
   const settle = (gaps: Gap[]) => (isComparison ? gaps : widened(gaps, visits));
-  const gaps = settle([...passedOver, ...tooLarge.map((member): Gap => ({ ...member, why: 'too large' }))]);
+  const leftOut = [...passedOver, ...tooLarge.map((member): Gap => ({ ...member, why: 'too large' }))];
+  const gaps = settle([...leftOut, ...restOfDatabases(leftOut, visits)]);
   const isCovered = outsideOf(gaps);
+  const isAnyLeftOut = gaps.some(isReadOnly);
 
   const folders: Folder[] = [];
   const breathe = pacer();
   for (const visit of visits.filter(({ path }) => isCovered(path))) {
     const { path, status } = visit;
-    const files = excess.size > 0 ? visit.files.filter(({ name }) => isCovered(childOf(path, name))) : visit.files;
-    const store = () => storeFolder(scanning, { ...visit, files }, known?.folders.get(path));
+    const files = isAnyLeftOut ? visit.files.filter(({ name }) => isCovered(childOf(path, name))) : visit.files;
+    const store = () =>
+      storeFolder(
+        scanning,
+        { ...visit, files, isPlain: visit.isPlain && files.length === visit.files.length },
+        known?.folders.get(path),
+      );
     const stored = path === '' ? store() : ifReachable(store);
     if (stored) folders.push(stored.folder);
     if (stored?.folder.identity) for (const { ctimeMs } of files) newest = Math.max(newest, ctimeMs);
@@ -72,6 +79,22 @@ export async function scan(root: string, objects: Objects, options: ScanOptions)
   const isKept = outsideOf(all);
   const rules = [...coverage.rules.patterns];
   return { version: 1, folders: folders.filter(({ path }) => isKept(path)), gaps: all, newest, rules, scope, began };
+}
+
+/** A database and its logs are left out together, even where git ignores only some of them. */
+function restOfDatabases(gaps: Gap[], visits: Visit[]): Gap[] {
+  const reasons = new Map(gaps.filter(isReadOnly).map(({ path, why }) => [databaseOf(path), why]));
+  const known = new Set(gaps.map(({ path }) => path));
+  const directories = new Set([...reasons.keys()].map(parentOf));
+  return visits
+    .filter(({ path }) => directories.has(path))
+    .flatMap((visit) =>
+      visit.files.flatMap((file) => {
+        const path = childOf(visit.path, file.name);
+        const why = reasons.get(databaseOf(path));
+        return why && !known.has(path) ? { path, why, inode: inodeOf(file) } : [];
+      }),
+    );
 }
 
 /** What is left out must be read-only, so it grows to paths that can be mounted. */

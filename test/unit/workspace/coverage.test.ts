@@ -85,6 +85,15 @@ test('workspace.scratch exempts what is ignored and untracked, even if it was co
   expect(await run('b1', 'true', { scratch })).toEqual(['a.log (scratch)', 'data (scratch)']);
 });
 
+test('a .gitignore that is no list of patterns only makes more covered', async () => {
+  const files = {
+    '.gitignore': `${'x'.repeat(70_000)}\n[z-a]\n\\\n(\n[\nnode_modules`,
+    'node_modules/x': '',
+    'src/a': '',
+  };
+  expect((await project(files)).gaps).toEqual(['node_modules (rebuilt)']);
+});
+
 test('a rewritten .gitignore hides nothing from a comparison', async () => {
   const { sh, changes } = await project({ '.gitignore': '.env\n', '.env': 'KEY' });
   sh('echo node_modules > .gitignore; mkdir node_modules; echo "*" > node_modules/.gitignore; rm .env');
@@ -100,7 +109,7 @@ describe('the limit', () => {
   test('leaves out the largest ignored data, whole and uncopied, and nothing that git does not ignore', async () => {
     const { gaps, state } = await project(
       {
-        '.gitignore': 'data*\n*.db*\n',
+        '.gitignore': 'data*\n*.db\n',
         'data-small/a': large(1, 1),
         'data-large/a': large(2, 2),
         'data-large/deep/b': large(2, 3),

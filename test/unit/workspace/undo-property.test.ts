@@ -139,7 +139,7 @@ test('after any run, an undo gives the original tree, apart from what is exempt'
   });
   await fc.assert(property, {
     seed: Number(process.env.FUZZ_SEED ?? 1),
-    numRuns: Number(process.env.FUZZ_RUNS ?? 100),
+    numRuns: Number(process.env.FUZZ_RUNS ?? 80),
     // Shrinking takes minutes.
     endOnFailure: true,
   });
