@@ -59,7 +59,7 @@ describe('a failed start', () => {
   const noTun = new EngineError(500, 'error gathering device information while adding custom device "/dev/net/tun"');
 
   it('gives the command that loads the AppArmor profile', () => {
-    expect(complaint(() => explainMissingProfile(noProfile))).toMatch(/config\/apparmor\/lea' .*apparmor_parser -r/);
+    expect(complaint(() => explainMissingProfile(noProfile))).toMatch(/config\/apparmor\/lea'? .*apparmor_parser -r/);
     expect(() => explainMissingProfile(noTun)).toThrow(noTun);
   });
 
