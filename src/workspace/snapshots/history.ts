@@ -1,13 +1,13 @@
 import { isAlive } from '../../host/processes.ts';
 import { attribute, outcomeOf } from './attribution.ts';
 import type { Outcome, Snapshot } from './format.ts';
-import { ifIntact } from './objects.ts';
+import { holdsRefs, marksRepository } from './git-files.ts';
+import { ifIntact, Objects } from './objects.ts';
 import { mayHaveChanged, type Shelf } from './shelf.ts';
 
 /* What each run did, and so which snapshot `lea diff` and `lea undo` go by. The caller holds the snapshots' lock. */
 
-/** Counting needs no large file's content. */
-const COPY_UP_TO = 1 << 20;
+const MAX_REFS_BYTES = 128 << 20;
 
 /** A snapshot as users see it. `changed` is missing while its run goes on, and if its parts are damaged. */
 export type Summary = Pick<Snapshot, 'id' | 'before' | 'program' | 'taken' | 'ended'> & Partial<Outcome>;
@@ -20,12 +20,14 @@ export function summaryOf({ id, before, program, taken, ended, outcome }: Snapsh
   return { id, before, program, taken, ended, ...outcome };
 }
 
-/** What has changed since a snapshot was taken. */
+/** What has changed since a snapshot was taken. It stores nothing. */
 export async function measure(shelf: Shelf, snapshot: Snapshot): Promise<Outcome | undefined> {
   const then = ifIntact(() => shelf.treeOf(snapshot));
   if (!then) return undefined;
-  const now = await shelf.scanToCompare(then, { known: then.tree, copyUpTo: COPY_UP_TO });
-  return ifIntact(() => outcomeOf(attribute(shelf.objects, snapshot, [then, now])));
+  const objects = new Objects(shelf.objects.directory, { temporary: true });
+  const isCopied = (path: string, size: number) => size <= MAX_REFS_BYTES && (holdsRefs(path) || marksRepository(path));
+  const now = await shelf.scanToCompare(then, { known: then.tree, isCopied }, objects);
+  return ifIntact(() => outcomeOf(attribute(objects, snapshot, [then, now])));
 }
 
 /** The snapshots, the newest first. A run that was not counted as it ended is counted up to the next snapshot. */

@@ -28,14 +28,18 @@ const WORTH_CLONING = 64 * 1024;
 /** Content, kept once under its SHA-256. Whoever writes or sweeps holds the snapshots' lock. */
 export class Objects {
   readonly directory: string;
+  readonly #inMemory: Map<string, Buffer> | undefined;
 
-  constructor(directory: string) {
+  /** A `temporary` one reads the directory, and keeps what is put in memory. */
+  constructor(directory: string, { temporary = false } = {}) {
     this.directory = directory;
+    this.#inMemory = temporary ? new Map() : undefined;
     mkdirSync(directory, { recursive: true, mode: 0o700 });
   }
 
   put(bytes: Buffer): string {
     const hash = createHash('sha256').update(bytes).digest('hex');
+    if (this.#inMemory?.set(hash, bytes)) return hash;
     const isKept = this.hasSize(hash, bytes.length) && readFileSync(this.#path(hash)).equals(bytes);
     if (!isKept) writeAtomic(this.#path(hash), bytes);
     return hash;
@@ -47,7 +51,7 @@ export class Objects {
 
   /** Takes at most `size` bytes, so that a file which keeps growing has an end. */
   putFile(fd: number, size: number): string {
-    if (size <= WORTH_CLONING) {
+    if (size <= WORTH_CLONING || this.#inMemory) {
       const bytes = Buffer.allocUnsafe(size);
       return this.put(bytes.subarray(0, readSync(fd, bytes)));
     }
@@ -71,7 +75,7 @@ export class Objects {
   }
 
   read(hash: string): Buffer {
-    const bytes = ifPresent(() => readFileSync(this.#path(hash)));
+    const bytes = this.#inMemory?.get(hash) ?? ifPresent(() => readFileSync(this.#path(hash)));
     if (!bytes || createHash('sha256').update(bytes).digest('hex') !== hash) throw this.#damaged(hash);
     return bytes;
   }

@@ -119,11 +119,11 @@ export function takeBack(
 async function compareWith(shelf: Shelf, snapshot: Snapshot, { hidden }: Selection, copyUpTo?: number) {
   const { objects } = shelf;
   const then = shelf.treeOf(snapshot);
-  const options = { isThorough: true, copyUpTo };
+  const isCopied = (size: number) => size <= (copyUpTo ?? size);
+  const options = { isThorough: true, isCopied: (path: string, size: number) => isCopied(size) || holdsRefs(path) };
   try {
     const now = await shelf.scanToCompare(then, { ...options, known: shelf.known() });
     const quick = ifIntact(() => attribute(objects, snapshot, [then, now], hidden));
-    const isCopied = (size: number) => size <= (copyUpTo ?? size);
     const copies = quick?.differences.flatMap(({ after }) =>
       after && 'size' in after && isCopied(after.size) ? after : [],
     );

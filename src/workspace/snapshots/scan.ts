@@ -24,8 +24,8 @@ export interface ScanOptions {
   isComparison?: boolean;
   /** Reads the status of every file itself. */
   isThorough?: boolean;
-  /** A larger file is hashed and not copied. Such a tree can be compared, but not kept. */
-  copyUpTo?: number | undefined;
+  /** A file that it turns down is hashed and not copied. Such a tree can be compared, but not kept. */
+  isCopied?(path: string, size: number): boolean;
   now?: number;
 }
 
@@ -145,7 +145,7 @@ function readFiles(scanning: Scanning, { path, files }: Visit, known: Folder | u
       const unread: Gap[] = [];
       const entries = files.flatMap((listed) => {
         const file = databases.size > 0 ? statusIn(handle, listed.name) : listed;
-        const entry = file && ifReachable(() => readEntry(scanning, handle, file, before.get(file.name)));
+        const entry = file && ifReachable(() => readEntry(scanning, { handle, path }, file, before.get(file.name)));
         // A file that has gone meanwhile was not left out.
         if (!entry && statusIn(handle, listed.name)?.ino === listed.ino) {
           unread.push({ path: childOf(path, listed.name), why: 'unreadable', inode: inodeOf(listed) });
@@ -160,8 +160,8 @@ function readFiles(scanning: Scanning, { path, files }: Visit, known: Folder | u
 }
 
 function readEntry(
-  { objects, now, copyUpTo }: Scanning,
-  handle: string,
+  { objects, now, isCopied = () => true }: Scanning,
+  { handle, path }: { handle: string; path: string },
   file: Status,
   known: Entry | undefined,
 ): Entry {
@@ -170,8 +170,9 @@ function readEntry(
     return entryOf(file, objects.put(readlinkSync(native(`${handle}/${file.name}`), 'buffer')), now);
   }
   return withFile(handle, file.name, (fd, stats) => {
-    const isCopied = stats.size <= (copyUpTo ?? Number.POSITIVE_INFINITY);
-    const content = isCopied ? objects.putFile(fd, stats.size) : objects.hashFile(fd, stats.size);
+    const content = isCopied(childOf(path, file.name), stats.size)
+      ? objects.putFile(fd, stats.size)
+      : objects.hashFile(fd, stats.size);
     return entryOf(statusOf(file.name, stats), content, now);
   });
 }

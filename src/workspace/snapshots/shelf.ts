@@ -79,9 +79,13 @@ export class Shelf {
   }
 
   /** The same, but it covers what an earlier tree did, whatever .gitignore and the settings say now. */
-  async scanToCompare({ tree }: StoredTree, options: Pick<ScanOptions, 'known' | 'isThorough' | 'copyUpTo'>) {
+  async scanToCompare(
+    { tree }: StoredTree,
+    options: Pick<ScanOptions, 'known' | 'isThorough' | 'isCopied'>,
+    objects = this.objects,
+  ) {
     const comparing = { ...options, scope: tree.scope ?? PLAIN_SCOPE, earlier: tree, isComparison: true };
-    return new StoredTree(this.objects, await scan(this.workspace, this.objects, comparing));
+    return new StoredTree(objects, await scan(this.workspace, objects, comparing));
   }
 
   /** The latest tree, if a scan can take unchanged files from it. */

@@ -112,7 +112,7 @@ test.each(['SIGINT', 'SIGKILL'])(
 test('a launch that needs more to be read-only waits for a busy sandbox, and locks nobody else out', async () => {
   const world = new World({ backend: 'bubblewrap' });
   world.write('.gitignore', 'out');
-  await world.occupy();
+  const run = await world.occupy();
   await world.inside('mkdir out; truncate -s 3G out/large');
 
   expect(await snapshotRun(world, 'true')).toMatchObject({
@@ -120,4 +120,6 @@ test('a launch that needs more to be read-only waits for a busy sandbox, and loc
     stderr: expect.stringContaining('read-only data out'),
   });
   expect([(await world.inside('true')).code, (await world.lea(['snapshots', '--json'])).stdout]).toEqual([0, '[]\n']);
+  run.child.stdin.end();
+  await run.done;
 });
