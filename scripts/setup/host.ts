@@ -1,4 +1,4 @@
 // Bundled as dist/host.js, so that `npm start` looks at the machine as lea does.
 export { findEngine } from '../../src/backends/docker/discovery.ts';
 export { findPaths } from '../../src/config/paths.ts';
-export { findProgram, SYSTEM_PATH } from '../../src/host/programs.ts';
+export { findProgram, SYSTEM_PATH } from '../../src/system/programs.ts';

@@ -1,8 +1,8 @@
-import type { Seed } from '../control/seed.ts';
 import type { Shape } from '../policy/api/shapes.ts';
 import type { CommandRules } from '../policy/commands/call.ts';
 import type { Environment } from '../policy/environment.ts';
 import type { Lock } from '../policy/locks.ts';
+import type { Seed } from '../protocol/seed.ts';
 
 export type Autonomy = CommandRules['autonomy'];
 
@@ -56,5 +56,5 @@ export interface Agent {
   hookSwitch?(args: string[]): string | undefined;
   /** The file to run, relative to `node_modules`. */
   program(arch: string): string;
-  launch(situation: AgentSituation): AgentLaunch;
+  launch(target: AgentSituation): AgentLaunch;
 }

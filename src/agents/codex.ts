@@ -43,10 +43,10 @@ export const codex: Agent = {
   program: (arch) =>
     `@openai/codex-linux-${arch}/vendor/${arch === 'x64' ? 'x86_64' : 'aarch64'}-unknown-linux-musl/bin/codex`,
 
-  launch(situation) {
-    const { modules, arch, api, args } = situation;
+  launch(target) {
+    const { modules, arch, api, args } = target;
     const noPrompts = args.some((arg) => APPROVAL_FLAG.test(arg)) ? [] : ['--dangerously-bypass-approvals-and-sandbox'];
-    const overrides = Object.entries(settings(situation)).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
+    const overrides = Object.entries(settings(target)).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
     return {
       command: [`${modules}/${codex.program(arch)}`, ...noPrompts, ...overrides, ...args],
       env: { ...(api && { [KEY_VARIABLE]: PLACEHOLDER_KEY }) },

@@ -1,5 +1,5 @@
-import { HOOK_REFUSES, HOOK_SECONDS } from '../control/hook.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { HOOK_REFUSES, HOOK_SECONDS } from '../protocol/hook.ts';
 import { guestCommand } from './guest-command.ts';
 
 /** As both agents' managed settings take it: before every tool. */

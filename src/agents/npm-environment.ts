@@ -3,9 +3,9 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import type { DownloadProxy } from '../config/downloads.ts';
-import { ifPresent } from '../control/stored.ts';
-import { SYSTEM_PATH } from '../host/programs.ts';
 import type { Environment, HostEnvironment } from '../policy/environment.ts';
+import { ifPresent } from '../system/files.ts';
+import { SYSTEM_PATH } from '../system/programs.ts';
 
 export interface NpmAccess {
   env: HostEnvironment;

@@ -42,14 +42,14 @@ export const opencode: Agent = {
   // The baseline build also runs on processors without AVX2.
   program: (arch) => `opencode-linux-${arch === 'x64' ? 'x64-baseline' : arch}/bin/opencode`,
 
-  launch(situation) {
-    const { modules, arch, api, collector, args } = situation;
+  launch(target) {
+    const { modules, arch, api, collector, args } = target;
     const config = {
       // What it asks about by default. Allowing everything would also let its read-only agents write.
       permission: { external_directory: 'allow', doom_loop: 'allow', read: 'allow' },
       instructions: [INSTRUCTIONS_FILE],
       mcp: { [MCP_SERVER]: { type: 'local', command: [MCP_START.command, ...MCP_START.args] } },
-      ...(api ? throughForwarder(api, situation) : withOwnLogin(situation)),
+      ...(api ? throughForwarder(api, target) : withOwnLogin(target)),
     };
     return {
       command: [`${modules}/${opencode.program(arch)}`, ...args],

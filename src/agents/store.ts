@@ -6,10 +6,10 @@ import type { AgentName } from '../config/names.ts';
 import { agentStore, lockPath, type Paths } from '../config/paths.ts';
 import type { Settings } from '../config/schema.ts';
 import { LeaError } from '../errors.ts';
-import { telling, withLock } from '../host/lock.ts';
-import { findProgram } from '../host/programs.ts';
-import type { Reporter } from '../host/reporter.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { telling, withLock } from '../system/lock.ts';
+import { findProgram } from '../system/programs.ts';
+import type { Reporter } from '../system/reporter.ts';
 import { AGENTS } from './catalogue.ts';
 import { type NpmAccess, npmEnvironment } from './npm-environment.ts';
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import type { User } from '../host/user.ts';
 import { INSIDE } from '../policy/inside.ts';
-import type { Mount } from '../workspace/mounts.ts';
+import type { User } from '../system/user.ts';
+import type { Mount } from '../workspace/mounts/arrange.ts';
 import { writeShared } from './shared-file.ts';
 
 /** The first id and the number of ids for nested containers: far above the ranges that useradd hands to people. */

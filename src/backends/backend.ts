@@ -3,11 +3,11 @@ import type { Autonomy } from '../agents/agent.ts';
 import type { DownloadProxy } from '../config/downloads.ts';
 import type { BackendName } from '../config/names.ts';
 import type { Paths } from '../config/paths.ts';
-import type { Reporter } from '../host/reporter.ts';
-import type { User } from '../host/user.ts';
 import type { Environment, HostEnvironment } from '../policy/environment.ts';
 import type { Lock, VolumeFacts } from '../policy/locks.ts';
-import type { Mount } from '../workspace/mounts.ts';
+import type { Reporter } from '../system/reporter.ts';
+import type { User } from '../system/user.ts';
+import type { Mount } from '../workspace/mounts/arrange.ts';
 import type { ImagePlan } from './image.ts';
 
 /** The machine and the user that a backend works for. */

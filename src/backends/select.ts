@@ -1,7 +1,7 @@
 import type { BackendName } from '../config/names.ts';
 import type { Settings } from '../config/schema.ts';
 import { LeaError } from '../errors.ts';
-import { findProgram, SYSTEM_PATH } from '../host/programs.ts';
+import { findProgram, SYSTEM_PATH } from '../system/programs.ts';
 import type { Backend, Host } from './backend.ts';
 import { findEngine } from './docker/discovery.ts';
 

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { linkSync, readFileSync, rmSync } from 'node:fs';
-import { ifPresent, writeAtomic } from '../control/stored.ts';
 import { codeOf } from '../errors.ts';
+import { ifPresent, writeAtomic } from '../system/files.ts';
 
 /** For a file that another run may be mounting, which fails if the file is replaced: only a change replaces it. */
 export function writeShared(path: string, content: string | Buffer, mode = 0o644): void {

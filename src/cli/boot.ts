@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { loadBundle } from '../host/code-cache.ts';
+import { loadBundle } from '../system/code-cache.ts';
 
 const HELP_COLUMNS = 80;
 const args = process.argv.slice(2);

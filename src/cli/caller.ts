@@ -1,5 +1,5 @@
 import { findPaths } from '../config/paths.ts';
-import type { Caller } from '../sandbox/situation.ts';
+import type { Caller } from '../sandbox/target.ts';
 import { createReporter } from './output.ts';
 
 export function currentCaller({ quiet = false }: { quiet?: boolean } = {}): Caller {

@@ -1,6 +1,6 @@
 import { isDiskFull, LeaError, MAKE_ROOM, messageOf } from '../errors.ts';
-import type { Reporter } from '../host/reporter.ts';
 import { plainLine, plainText, splitTrailingBlanks } from '../policy/text.ts';
+import type { Reporter } from '../system/reporter.ts';
 
 const STYLES = { dim: 2, red: 31, green: 32, yellow: 33, cyan: 36, onRed: 41 };
 const PATCH_STYLES: Record<string, keyof typeof STYLES> = { '+': 'green', '-': 'red', '@': 'cyan' };

@@ -3,7 +3,7 @@ import { type Command, CommanderError, Option } from 'commander';
 import { version } from '../../package.json';
 import { AGENT_NAMES } from '../config/names.ts';
 import { LeaError, PolicyRefusal } from '../errors.ts';
-import type { Program } from '../sandbox/starter.ts';
+import type { Program } from '../sandbox/program.ts';
 import { addApprovals } from './approval-grammar.ts';
 import { addAudit } from './audit-grammar.ts';
 import { addEgress } from './egress-grammar.ts';

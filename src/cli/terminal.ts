@@ -3,9 +3,9 @@ import { readFileSync } from 'node:fs';
 import { Transform } from 'node:stream';
 import { isatty } from 'node:tty';
 import type { TerminalSize } from '../backends/backend.ts';
-import { ifPresent } from '../control/stored.ts';
 import { ClipboardCensor } from '../policy/clipboard.ts';
 import { parseProcessStat } from '../policy/process-stat.ts';
+import { ifPresent } from '../system/files.ts';
 
 /**
  * A terminal merges a command's two outputs and rewrites its line ends, so a plain command gets one only when

@@ -1,8 +1,8 @@
-import { type Credentials, type Route, UPSTREAM_PROXY } from '../control/policy.ts';
 import { LeaError } from '../errors.ts';
 import { TELEMETRY } from '../policy/api/otlp.ts';
 import type { HostEnvironment } from '../policy/environment.ts';
 import { targetOfUrl } from '../policy/hosts.ts';
+import { type Credentials, type Route, UPSTREAM_PROXY } from '../protocol/policy.ts';
 import type { StoredSecrets } from '../secrets/store.ts';
 import type { ResolvedSettings } from './layers.ts';
 import { keyNameOf, PROVIDERS, type Provider } from './providers.ts';

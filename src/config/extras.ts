@@ -1,8 +1,8 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { readStored, writeStored } from '../control/stored.ts';
 import type { EgressRule } from '../policy/rules.ts';
+import { readStored, writeStored } from '../system/files.ts';
 import { LIST_NAMES, type ListName, toRules } from './lists.ts';
 import { appliesTo, type Place } from './load.ts';
 import type { Paths } from './paths.ts';

@@ -1,7 +1,7 @@
 import { LeaError } from '../errors.ts';
-import { realPath } from '../host/links.ts';
 import type { Environment } from '../policy/environment.ts';
 import { isWithin } from '../policy/paths.ts';
+import { realPath } from '../system/links.ts';
 import { type Assignment, parseConfFile } from './conf-file.ts';
 import {
   applyLayer,

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
-import { realPath } from '../host/links.ts';
 import type { HostEnvironment } from '../policy/environment.ts';
+import { realPath } from '../system/links.ts';
 
 export interface Paths {
   /** The user's home directory. */

@@ -1,9 +1,9 @@
 import { chmodSync, closeSync, mkdirSync, openSync, readSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { ifPresent, writeAtomic } from '../control/stored.ts';
 import { codeOf, DiskFull, isDiskFull, LeaError } from '../errors.ts';
-import { realPath } from '../host/links.ts';
+import { ifPresent, writeAtomic } from '../system/files.ts';
+import { realPath } from '../system/links.ts';
 import { LIMITS, PastLimit } from './limits.ts';
 
 /** What stands in a text for bytes that were not UTF-8. */

@@ -1,4 +1,4 @@
-import type { Caller, SandboxOptions } from '../sandbox/situation.ts';
+import type { Caller, SandboxOptions } from '../sandbox/target.ts';
 import { checkAllowlist, checkReadable, checkUsable } from './exposure.ts';
 import { type Check, type Examination, type Finding, failure } from './finding.ts';
 import { examine } from './groundwork.ts';

@@ -3,21 +3,21 @@ import { join } from 'node:path';
 import logins from '../../config/logins.json' with { type: 'json' };
 import { resolveCredentials } from '../config/credentials.ts';
 import { PROVIDERS } from '../config/providers.ts';
-import { UPSTREAM_PROXY } from '../control/policy.ts';
-import { namesIn } from '../control/stored.ts';
+import { kubeconfigOf } from '../integrations/kube/variables.ts';
 import { EVERY_NAME, formatEntry } from '../policy/entries.ts';
 import { looksSecret } from '../policy/environment.ts';
 import { isWithin, lineage } from '../policy/paths.ts';
+import { UPSTREAM_PROXY } from '../protocol/policy.ts';
 import { homeFiles, homesDirectory } from '../sandbox/identity.ts';
-import { kubeconfigOf } from '../sandbox/kube/variables.ts';
-import { currentEgress } from '../sandbox/publish.ts';
+import { currentEgress } from '../sandbox/proxy-policy.ts';
 import { allSandboxFiles } from '../sandbox/record.ts';
 import { SecretStore } from '../secrets/store.ts';
+import { namesIn } from '../system/files.ts';
 import { type Check, type Examination, ok, warn } from './finding.ts';
 
-export const checkAllowlist: Check = ({ caller, situation, resolved }) => {
+export const checkAllowlist: Check = ({ caller, target, resolved }) => {
   if (!resolved) return [];
-  const { allow, internal, gitSsh, hostPorts } = currentEgress(caller.paths, situation);
+  const { allow, internal, gitSsh, hostPorts } = currentEgress(caller.paths, target);
   const entries = [...new Set([allow, internal, gitSsh, hostPorts].flat().map(formatEntry))];
   if (!entries.includes(EVERY_NAME)) return [ok('egress.allowlist', `Allowed: ${entries.join(', ')}.`)];
   return [

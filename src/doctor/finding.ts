@@ -2,7 +2,7 @@ import type { Engine, EngineFacts, EngineVersion } from '../backends/docker/engi
 import type { ResolvedSettings } from '../config/layers.ts';
 import type { BackendName } from '../config/names.ts';
 import { LeaError, messageOf } from '../errors.ts';
-import type { Caller, Situation } from '../sandbox/situation.ts';
+import type { Caller, SandboxTarget } from '../sandbox/target.ts';
 
 export interface Finding {
   /** Stable, for scripts. */
@@ -16,7 +16,7 @@ export interface Finding {
 /** What checks share. A part is missing when an earlier finding says why, and checks that need it then say nothing. */
 export interface Examination {
   caller: Caller;
-  situation: Situation;
+  target: SandboxTarget;
   resolved: ResolvedSettings | undefined;
   /** Given once it has answered. */
   backend: BackendName | undefined;

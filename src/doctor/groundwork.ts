@@ -6,9 +6,9 @@ import { resolveCredentials } from '../config/credentials.ts';
 import { loadSettings } from '../config/load.ts';
 import { BACKEND_NAMES } from '../config/names.ts';
 import { currentCredentials } from '../sandbox/keys.ts';
-import { propose } from '../sandbox/proposal.ts';
-import { type Caller, type SandboxOptions, situate } from '../sandbox/situation.ts';
-import { providerChoice } from '../sandbox/starter.ts';
+import { providerChoice } from '../sandbox/program.ts';
+import { propose } from '../sandbox/resolve.ts';
+import { type Caller, findTarget, type SandboxOptions } from '../sandbox/target.ts';
 import { type Examination, type Finding, failure, ok } from './finding.ts';
 
 /** Gathers what the other checks stand on: the settings and the backend. What fails here is reported here alone. */
@@ -16,8 +16,8 @@ export async function examine(
   caller: Caller,
   options: SandboxOptions,
 ): Promise<{ examination: Examination; findings: Finding[] }> {
-  const situation = situate(caller, options);
-  const examination: Examination = { caller, situation, resolved: undefined, backend: undefined, engine: undefined };
+  const target = findTarget(caller, options);
+  const examination: Examination = { caller, target, resolved: undefined, backend: undefined, engine: undefined };
   const findings: Finding[] = [];
   const attempt = async (code: string, step: () => string | Promise<string>) => {
     try {
@@ -28,7 +28,7 @@ export async function examine(
   };
 
   await attempt('settings.valid', () => {
-    const resolved = loadSettings(caller.paths, situation.overrides, situation.place);
+    const resolved = loadSettings(caller.paths, target.overrides, target.place);
     examination.resolved = resolved;
     currentCredentials(caller.paths, resolveCredentials(resolved, caller.env, providerChoice(resolved)));
     return 'The settings, and the keys that they name, can be read.';
@@ -38,10 +38,10 @@ export async function examine(
 }
 
 async function reachBackend(examination: Examination): Promise<string> {
-  const { caller, situation, resolved } = examination;
-  const asked = situation.overrides.flags.backend ?? situation.overrides.variables.LEA_BACKEND;
+  const { caller, target, resolved } = examination;
+  const asked = target.overrides.flags.backend ?? target.overrides.variables.LEA_BACKEND;
   const wanted = resolved?.settings.backend ?? BACKEND_NAMES.find((name) => name === asked?.toLowerCase()) ?? 'auto';
-  const choice = chooseBackend(wanted, caller, situation.place.workspace);
+  const choice = chooseBackend(wanted, caller, target.place.workspace);
 
   if (choice.name === 'docker') {
     const api = new Engine(choice.endpoint);
@@ -52,7 +52,7 @@ async function reachBackend(examination: Examination): Promise<string> {
     const said = await trySandbox(choice.endpoint);
     if (said !== undefined) throw diagnose(said, choice.endpoint, readSysctl);
   }
-  if (resolved) (await openBackend(choice, caller)).check(propose(caller, situation).plan);
+  if (resolved) (await openBackend(choice, caller)).check(propose(caller, target).plan);
   examination.backend = choice.name;
   return `Sandboxes are built by ${choice.name} (${choice.endpoint}).`;
 }

@@ -1,5 +1,5 @@
 import minimums from '../../config/host-minimums.json' with { type: 'json' };
-import { isOlder, isSameSeries, isVersion, upgradeFor } from '../host/versions.ts';
+import { isOlder, isSameSeries, isVersion, upgradeFor } from '../system/versions.ts';
 import { type Finding, fail, ok, warn } from './finding.ts';
 
 export interface Kernel {

@@ -6,8 +6,8 @@ import { namesOf } from '../backends/docker/names.ts';
 import { closed } from '../backends/docker/output.ts';
 import { isOnThisHost } from '../backends/docker/provenance.ts';
 import { chooseRuntime } from '../backends/docker/runtime.ts';
-import { installed } from '../host/installation.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { installed } from '../system/installation.ts';
 import { type Check, type Examination, type Finding, ok, warn } from './finding.ts';
 
 /** The ABI of the kernel that runs get, 0 if it has no Landlock, or why it is not known. */
@@ -53,8 +53,8 @@ async function askHost(): Promise<Support> {
   return Number(stdout);
 }
 
-async function askSandbox({ caller, situation }: Examination, engine: Engine, runtime: string): Promise<Support> {
-  const { agent } = namesOf(caller.paths.state, situation.files.id);
+async function askSandbox({ caller, target }: Examination, engine: Engine, runtime: string): Promise<Support> {
+  const { agent } = namesOf(caller.paths.state, target.files.id);
   const container = await engine.inspectContainer(agent);
   if (!container?.State.Running || container.HostConfig.Runtime !== runtime) return 'not-running';
   const Cmd = [PERL, `${INSIDE.guest}/landlock.pl`];

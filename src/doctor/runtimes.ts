@@ -6,10 +6,10 @@ import { judgeRuntime, type RuntimeVerdict } from '../backends/docker/runtime-ve
 import { knownSandboxes } from '../sandbox/record.ts';
 import { type Check, type Finding, fail, failure, ok, warn } from './finding.ts';
 
-export const checkRuntimes: Check = async ({ caller, situation, resolved, engine }) => {
+export const checkRuntimes: Check = async ({ caller, target, resolved, engine }) => {
   if (!engine) return [];
   const { used, findings } = resolved ? findRuntime(resolved.settings.runtime, engine.facts) : { findings: [] };
-  const workspaces = [situation, ...knownSandboxes(caller.paths).map(({ record }) => record)];
+  const workspaces = [target, ...knownSandboxes(caller.paths).map(({ record }) => record)];
   const surroundings = {
     isLocal: isOnThisHost(engine.version, engine.facts),
     hostile: [caller.paths.state, ...workspaces.map(({ place }) => place.workspace)],

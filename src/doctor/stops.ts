@@ -1,5 +1,5 @@
 import { formatStop, listStops } from '../policy/stops.ts';
-import { stopStatus } from '../sandbox/estop/estop.ts';
+import { stopStatus } from '../supervision/estop/estop.ts';
 import { type Check, type Finding, fail, warn } from './finding.ts';
 
 export const checkStops: Check = ({ caller }) => {

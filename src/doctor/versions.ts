@@ -5,8 +5,8 @@ import type { EngineVersion } from '../backends/docker/engine.ts';
 import { engineShortfall } from '../backends/docker/isolation.ts';
 import { isOnThisHost, podmanOf } from '../backends/docker/provenance.ts';
 import { oldPodman } from '../backends/docker/runtime-verdicts.ts';
-import { ifPresent } from '../control/stored.ts';
-import { isVersion, upgradeFor } from '../host/versions.ts';
+import { ifPresent } from '../system/files.ts';
+import { isVersion, upgradeFor } from '../system/versions.ts';
 import { type Check, type Examination, type Finding, fail, ok, warn } from './finding.ts';
 import { judgeKernel, type Kernel } from './kernel.ts';
 

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { isTable, type Table } from '../control/seed.ts';
+import { isTable, type Table } from '../protocol/seed.ts';
 
 export interface Format {
   parse(text: string): unknown;

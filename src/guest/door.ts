@@ -1,5 +1,5 @@
-import { dialLoopback, serveBridge } from '../control/bridge-end.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { dialLoopback, serveBridge } from '../protocol/bridge-end.ts';
 import { type DialProxy, openTunnel } from './proxy-link.ts';
 
 /** Lets the connections that the user forwards from the host reach this loopback, until the proxy goes. */

@@ -1,6 +1,6 @@
 import { createServer } from 'node:net';
-import { splice } from '../control/splice.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { splice } from '../system/splice.ts';
 import { type DialProxy, openTunnel } from './proxy-link.ts';
 
 /** gh speaks plain HTTP only to a Unix socket. This one leads to the proxy. */

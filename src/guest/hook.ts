@@ -1,11 +1,11 @@
 import type { Readable } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { followLinks } from '../control/follow.ts';
-import { HOOK_SECONDS, type HookReply, type HookRequest, LONGEST_SUBJECT } from '../control/hook.ts';
-import { isTable } from '../control/seed.ts';
 import { messageOf } from '../errors.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { followLinks } from '../protocol/follow.ts';
+import { HOOK_SECONDS, type HookReply, type HookRequest, LONGEST_SUBJECT } from '../protocol/hook.ts';
+import { isTable } from '../protocol/seed.ts';
 import { type DialProxy, openTunnel } from './proxy-link.ts';
 import { toolCallOf } from './tool-calls.ts';
 

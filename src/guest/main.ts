@@ -1,6 +1,6 @@
-import { HOOK_REFUSES } from '../control/hook.ts';
 import { messageOf } from '../errors.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { HOOK_REFUSES } from '../protocol/hook.ts';
 import { killRun, signalRun, sweep } from './processes.ts';
 import { overNetwork } from './proxy-link.ts';
 

@@ -1,6 +1,6 @@
 import { connect, type Socket } from 'node:net';
-import { splice } from '../control/splice.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { splice } from '../system/splice.ts';
 
 export type DialProxy = () => Socket;
 

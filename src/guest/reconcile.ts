@@ -1,4 +1,4 @@
-import { isTable } from '../control/seed.ts';
+import { isTable } from '../protocol/seed.ts';
 
 // In these lists the order is the meaning, so two versions cannot be mixed.
 const COMMAND_LINES = ['args', 'notify'];

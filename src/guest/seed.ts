@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { INDEX_SUFFIX, isTable, type Seed, type Table } from '../control/seed.ts';
 import { messageOf } from '../errors.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { INDEX_SUFFIX, isTable, type Seed, type Table } from '../protocol/seed.ts';
 import { type Format, JSON_FORMAT, readDocument, writeDocument } from './documents.ts';
 import { reconcile, same } from './reconcile.ts';
 import { copyChanges, linkEntries, removeIfDangling } from './trees.ts';

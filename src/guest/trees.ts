@@ -10,7 +10,7 @@ import {
   unlinkSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import type { Table } from '../control/seed.ts';
+import type { Table } from '../protocol/seed.ts';
 import { replaceFile } from './documents.ts';
 
 /** Links each entry of `source` into `target`, and gives the links. What the sandbox made there stays. */

@@ -4,9 +4,9 @@ import { once } from 'node:events';
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
-import type { Trial, TrialReport } from '../control/trial.ts';
 import { codeOf, messageOf } from '../errors.ts';
 import { INSIDE } from '../policy/inside.ts';
+import type { Trial, TrialReport } from '../protocol/trial.ts';
 import { read } from './processes.ts';
 import { openTunnel, overNetwork } from './proxy-link.ts';
 

@@ -1,8 +1,8 @@
 import { findPaths } from '../config/paths.ts';
-import { waypoints } from '../host/links.ts';
 import { isWithin } from '../policy/paths.ts';
 import { plainText } from '../policy/text.ts';
-import type { Caller } from '../sandbox/situation.ts';
+import type { Caller } from '../sandbox/target.ts';
+import { waypoints } from '../system/links.ts';
 import type { Message, OpenOptions } from './api.ts';
 
 /** The process as it is now: a later change of its variables or directory must not change an open sandbox. */

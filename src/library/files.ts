@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { LeaError } from '../errors.ts';
 import { plainText } from '../policy/text.ts';
-import type { Program } from '../sandbox/starter.ts';
+import type { Program } from '../sandbox/program.ts';
 import type { Execution } from './execute.ts';
 
 // Programs in the sandbox open these files, so a link leads only to what the sandbox sees.

@@ -1,6 +1,6 @@
 import { LeaError } from '../errors.ts';
 import { plainText } from '../policy/text.ts';
-import type { Program } from '../sandbox/starter.ts';
+import type { Program } from '../sandbox/program.ts';
 import { execute, type Launcher } from './execute.ts';
 
 /** A run that does nothing. Its lease keeps the sandbox warm, and spares what other runs leave in the background. */

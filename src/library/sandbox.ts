@@ -1,10 +1,10 @@
 import { isAbsolute, resolve } from 'node:path';
 import { LeaError } from '../errors.ts';
-import type { Reporter } from '../host/reporter.ts';
 import { isWithin } from '../policy/paths.ts';
 import { launchIn } from '../sandbox/launch.ts';
-import { type Caller, type Situation, situate } from '../sandbox/situation.ts';
-import type { Program, RunOptions } from '../sandbox/starter.ts';
+import type { Program, RunOptions } from '../sandbox/program.ts';
+import { type Caller, findTarget, type SandboxTarget } from '../sandbox/target.ts';
+import type { Reporter } from '../system/reporter.ts';
 import type { ExecOptions, ExecResult, FileOptions, OpenOptions, Sandbox } from './api.ts';
 import { libraryCaller, warnIfExposed } from './caller.ts';
 import { type Execution, execute, type Launcher } from './execute.ts';
@@ -19,7 +19,7 @@ const FILE_BYTES = 64 * 1024 * 1024;
 export async function open(given: OpenOptions): Promise<Sandbox> {
   const { onMessage, ...options } = checked('these options', shapes.openOptions, given);
   const caller = libraryCaller(onMessage);
-  const sandbox = new OpenSandbox(caller, situate(caller, options));
+  const sandbox = new OpenSandbox(caller, findTarget(caller, options));
   await sandbox.keepWarm();
   warnIfExposed(caller, sandbox.workspace);
   return sandbox;
@@ -28,16 +28,16 @@ export async function open(given: OpenOptions): Promise<Sandbox> {
 class OpenSandbox implements Sandbox {
   readonly workspace: string;
   readonly #caller: Caller;
-  readonly #situation: Situation;
+  readonly #target: SandboxTarget;
   readonly #closing = new AbortController();
   readonly #running = new Map<AbortController, Promise<unknown>>();
   #hold: Hold | undefined;
   #closed: Promise<void> | undefined;
 
-  constructor(caller: Caller, situation: Situation) {
-    this.workspace = situation.place.workspace;
+  constructor(caller: Caller, target: SandboxTarget) {
+    this.workspace = target.place.workspace;
     this.#caller = { ...caller, cwd: this.workspace };
-    this.#situation = situation;
+    this.#target = target;
   }
 
   async exec(command: string | readonly string[], given: ExecOptions = {}): Promise<ExecResult> {
@@ -113,7 +113,7 @@ class OpenSandbox implements Sandbox {
 
   #launcher(program: Program, options: RunOptions, report = this.#caller.report): Launcher {
     return (streams, signal) =>
-      launchIn({ ...this.#caller, report }, this.#situation, { ...options, signal }, program, streams);
+      launchIn({ ...this.#caller, report }, this.#target, { ...options, signal }, program, streams);
   }
 
   /** Not normalised: `..` after a link is for the sandbox to follow, and for the policy to see. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Asker, Questions } from '../control/questions.ts';
 import { entryToAsk, refuseUnapproved } from '../policy/asking.ts';
 import type { Refusal, Verdict } from '../policy/verdict.ts';
+import type { Asker, Questions } from '../protocol/questions.ts';
 
 /** Clients try again at once, and the user should not have to say no again. */
 const NO_HOLDS_MS = 5 * 60_000;

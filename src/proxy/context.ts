@@ -1,11 +1,11 @@
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import type { LogEvent } from '../control/events.ts';
-import type { SharedFiles } from '../control/layout.ts';
-import type { ProxyPolicy } from '../control/policy.ts';
-import type { Questions } from '../control/questions.ts';
 import type { Stops } from '../policy/stops.ts';
 import type { Verdict } from '../policy/verdict.ts';
+import type { LogEvent } from '../protocol/events.ts';
+import type { SharedFiles } from '../protocol/layout.ts';
+import type { ProxyPolicy } from '../protocol/policy.ts';
+import type { Questions } from '../protocol/questions.ts';
 import type { HostQuestions } from './asking.ts';
 import type { Connections } from './connections.ts';
 import type { Crossing } from './crossing.ts';

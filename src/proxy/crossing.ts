@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
-import { BRIDGE_PURPOSE, serveBridge } from '../control/bridge-end.ts';
-import { Bridges } from '../control/bridges.ts';
+import { BRIDGE_PURPOSE, serveBridge } from '../protocol/bridge-end.ts';
+import { Bridges } from '../protocol/bridges.ts';
 import { Connections } from './connections.ts';
 
 const MOST_GUESTS = 256;

@@ -1,10 +1,10 @@
 import type { Duplex } from 'node:stream';
 import * as z from 'zod';
-import type { HookReply, HookRequest } from '../control/hook.ts';
-import { commandRules, explainDecision, supervise } from '../control/supervise.ts';
-import { Tally } from '../control/tally.ts';
 import { messageOf } from '../errors.ts';
 import { refuse } from '../policy/verdict.ts';
+import type { HookReply, HookRequest } from '../protocol/hook.ts';
+import { commandRules, explainDecision, supervise } from '../protocol/supervise.ts';
+import { Tally } from '../protocol/tally.ts';
 import type { ProxyContext } from './context.ts';
 import { readRequest } from './request-line.ts';
 

@@ -1,4 +1,4 @@
-import { LEASE_LIFETIME_MS, type LeaseActivity } from '../control/leases.ts';
+import { LEASE_LIFETIME_MS, type LeaseActivity } from '../protocol/leases.ts';
 
 /** Tells how long no launcher has been heard from. */
 export class IdleClock {

@@ -1,9 +1,9 @@
 import { type ClientRequest, type IncomingMessage, type ServerResponse, request as send } from 'node:http';
 import { type Duplex, pipeline } from 'node:stream';
-import { splice } from '../control/splice.ts';
 import { formatAuthority, parseAuthority, type Target } from '../policy/hosts.ts';
 import { checkHostHeader } from '../policy/opening.ts';
 import { refuse } from '../policy/verdict.ts';
+import { splice } from '../system/splice.ts';
 import { type Admitted, admit, turnAway } from './admit.ts';
 import { type Answer, answer, answerAndClose } from './answers.ts';
 import type { ProxyContext } from './context.ts';

@@ -1,10 +1,10 @@
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { upstreamProxyOf } from '../control/policy.ts';
 import { codeOf } from '../errors.ts';
 import { checkAddress, type Grant } from '../policy/egress.ts';
 import { isAddress, type Target } from '../policy/hosts.ts';
 import type { Refusal } from '../policy/verdict.ts';
+import { upstreamProxyOf } from '../protocol/policy.ts';
 import type { ProxyContext } from './context.ts';
 import { dialUpstream, tunnelUpstream, UpstreamFailure } from './upstream.ts';
 

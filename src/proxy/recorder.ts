@@ -1,8 +1,8 @@
 import { dirname } from 'node:path';
 import type { Logger } from 'pino';
-import { Journal } from '../control/journal.ts';
-import { sharedFiles } from '../control/layout.ts';
-import { readStatus } from '../control/status.ts';
+import { Journal } from '../protocol/journal.ts';
+import { sharedFiles } from '../protocol/layout.ts';
+import { readStatus } from '../protocol/status.ts';
 import type { ProxyContext } from './context.ts';
 
 const SUPERVISION = ['command', 'approval', 'stop', 'message'];

@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { ZodType } from 'zod';
-import { parseStored } from '../control/stored.ts';
+import { parseStored } from '../system/files.ts';
 
 const MOST_BYTES = 1024 ** 2;
 

@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
-import { SSH_KEY } from '../control/policy.ts';
 import { AgentConversation } from '../policy/ssh/agent.ts';
 import { Identity, sshStrings } from '../policy/ssh/keys.ts';
+import { SSH_KEY } from '../protocol/policy.ts';
 import type { ProxyContext } from './context.ts';
 
 const MAX_MESSAGE_BYTES = 64 * 1024;

@@ -1,11 +1,11 @@
 import { existsSync, rmSync, watch } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import type { SharedFiles } from '../control/layout.ts';
-import { leaseActivity } from '../control/leases.ts';
-import { type ProxyPolicy, type PublishedPolicy, readPolicy } from '../control/policy.ts';
-import { readStatus, writeStatus } from '../control/status.ts';
 import { inForce } from '../policy/rules.ts';
+import type { SharedFiles } from '../protocol/layout.ts';
+import { leaseActivity } from '../protocol/leases.ts';
+import { type ProxyPolicy, type PublishedPolicy, readPolicy } from '../protocol/policy.ts';
+import { readStatus, writeStatus } from '../protocol/status.ts';
 import { IdleClock } from './idle.ts';
 
 // File events do not cross every kind of mount, so the files are polled as well as watched.

@@ -1,9 +1,9 @@
 import { watch } from 'node:fs';
 import type { Logger } from 'pino';
-import type { SharedFiles } from '../control/layout.ts';
-import { type ProxyPolicy, SSH_KEY } from '../control/policy.ts';
-import { DAMAGED, readStops, writeReceipt } from '../control/stops.ts';
 import { cutsAllTraffic, type Stops } from '../policy/stops.ts';
+import type { SharedFiles } from '../protocol/layout.ts';
+import { type ProxyPolicy, SSH_KEY } from '../protocol/policy.ts';
+import { DAMAGED, readStops, writeReceipt } from '../protocol/stops.ts';
 
 const POLL_MS = 250;
 

@@ -1,9 +1,9 @@
 import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { splice } from '../control/splice.ts';
 import { decideEgress } from '../policy/egress.ts';
 import type { Target } from '../policy/hosts.ts';
 import { checkOpening, type Opening, readOpening } from '../policy/opening.ts';
+import { splice } from '../system/splice.ts';
 import { type Admitted, admit, turnAway } from './admit.ts';
 import { answerAndClose, ESTABLISHED } from './answers.ts';
 import { BulkSocket } from './bulk-socket.ts';

@@ -5,7 +5,7 @@ import { splitList } from '../config/variables.ts';
 import { LeaError } from '../errors.ts';
 import type { Environment } from '../policy/environment.ts';
 import { admitVariables } from '../policy/passthrough.ts';
-import type { Caller } from './situation.ts';
+import type { Caller } from './target.ts';
 
 /** The variables that `env` and `--env` let into a run. Each flag is `NAME=value`, or names of host variables. */
 export function admittedVariables(

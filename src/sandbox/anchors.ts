@@ -1,10 +1,10 @@
 import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import { LeaError } from '../errors.ts';
-import { digest } from '../host/digest.ts';
-import { realPath } from '../host/links.ts';
-import { guardedPaths } from './locks/directory.ts';
-import type { Terms } from './terms.ts';
+import { guardedPaths } from '../integrations/lock-family/directory.ts';
+import { digest } from '../system/digest.ts';
+import { realPath } from '../system/links.ts';
+import type { Terms } from './diff.ts';
 import type { View } from './view.ts';
 
 // A mount belongs to a file, not to its name. When the host puts another file in its place, the mount is gone.

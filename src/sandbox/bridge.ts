@@ -1,8 +1,8 @@
 import type { Duplex } from 'node:stream';
 import type { Backend, SandboxPlan } from '../backends/backend.ts';
 import type { Paths } from '../config/paths.ts';
-import { BRIDGE_PURPOSE, type Connector, dialLoopback, serveBridge } from '../control/bridge-end.ts';
-import { loopbackPortsOf, readPolicy } from '../control/policy.ts';
+import { BRIDGE_PURPOSE, type Connector, dialLoopback, serveBridge } from '../protocol/bridge-end.ts';
+import { loopbackPortsOf, readPolicy } from '../protocol/policy.ts';
 import type { SandboxFiles } from './identity.ts';
 import { ownPorts } from './own-ports.ts';
 

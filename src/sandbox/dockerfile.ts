@@ -2,8 +2,8 @@ import type { SandboxPlan } from '../backends/backend.ts';
 import { contextDirectory, OWN_DIRECTORY, refuseWritableDockerfile } from '../backends/docker/build-context.ts';
 import type { Paths } from '../config/paths.ts';
 import { LeaError } from '../errors.ts';
-import { realPath } from '../host/links.ts';
 import { isWithin } from '../policy/paths.ts';
+import { realPath } from '../system/links.ts';
 import { knownSandboxes, writableBy } from './record.ts';
 
 /** What a backend cannot tell from its own plan: whether another sandbox writes there, or lea keeps keys there. */

@@ -1,8 +1,5 @@
 import { PROVIDERS } from '../config/providers.ts';
 import type { Settings } from '../config/schema.ts';
-import { type Credentials, isUsable } from '../control/policy.ts';
-import type { Seed } from '../control/seed.ts';
-import { SYSTEM_PATH } from '../host/programs.ts';
 import {
   type Environment,
   type HostEnvironment,
@@ -12,6 +9,9 @@ import {
 } from '../policy/environment.ts';
 import { INSIDE, PLACEHOLDER_KEY, routeUrl } from '../policy/inside.ts';
 import { TRUST, trustVariables } from '../policy/trust.ts';
+import { type Credentials, isUsable } from '../protocol/policy.ts';
+import type { Seed } from '../protocol/seed.ts';
+import { SYSTEM_PATH } from '../system/programs.ts';
 
 export interface RunFacts {
   sandbox: string;

@@ -1,12 +1,12 @@
 import type { Backend } from '../backends/backend.ts';
-import type { Proposal } from './proposal.ts';
-import type { Caller } from './situation.ts';
-import type { Program, RunOptions } from './starter.ts';
+import type { Program, RunOptions } from './program.ts';
+import type { Launch } from './resolve.ts';
+import type { Caller } from './target.ts';
 
 /** A run that holds its lease, and whose command is about to start. */
 export interface Outset {
   caller: Caller;
-  proposal: Proposal;
+  proposal: Launch;
   backend: Backend;
   run: string;
   program: Program;

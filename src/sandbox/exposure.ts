@@ -1,24 +1,24 @@
 import { dirname, join } from 'node:path';
 import { userSockets } from '../backends/docker/discovery.ts';
 import { LeaError } from '../errors.ts';
-import { INSTALLATION } from '../host/installation.ts';
-import { realPath, waypoints } from '../host/links.ts';
-import { accountHome } from '../host/user.ts';
 import { isWithin } from '../policy/paths.ts';
-import { checkWorkspace, type Guarded } from '../workspace/guard.ts';
+import { INSTALLATION } from '../system/installation.ts';
+import { realPath, waypoints } from '../system/links.ts';
+import { accountHome } from '../system/user.ts';
 import { requireDirectory } from '../workspace/locate.ts';
+import { checkWorkspace, type Guarded } from '../workspace/mounts/guard.ts';
 import { isStarted } from './identity.ts';
 import { knownSandboxes, writableBy } from './record.ts';
-import type { Caller, Situation } from './situation.ts';
+import type { Caller, SandboxTarget } from './target.ts';
 
 export const BUILDER = "a container engine's socket, or the program that builds sandboxes";
 
 /** Refuses a workspace that would put lea's settings, state or programs, or an engine, in the sandbox's hands. */
-export function checkExposure(caller: Caller, situation: Situation): void {
-  const { place, overrides } = situation;
+export function checkExposure(caller: Caller, target: SandboxTarget): void {
+  const { place, overrides } = target;
   const known = knownSandboxes(caller.paths);
   requireDirectory(place.workspace);
-  checkWorkspace(place.workspace, homesOf(caller), offLimits(caller, situation, known));
+  checkWorkspace(place.workspace, homesOf(caller), offLimits(caller, target, known));
   if (overrides.configFile !== undefined) {
     const hostile = known.flatMap(({ record }) => writableBy(record));
     requireOutside(overrides.configFile, hostile, 'Keep settings outside every workspace.');
@@ -38,7 +38,7 @@ export function homesOf({ paths }: Caller): string[] {
 /** What no sandbox may see. */
 export function offLimits(
   { env, paths }: Caller,
-  { overrides }: Situation,
+  { overrides }: SandboxTarget,
   known: ReturnType<typeof knownSandboxes>,
 ): Guarded[] {
   const running = known.filter(({ files }) => isStarted(files));

@@ -3,13 +3,13 @@ import { createServer, type Server, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Backend, SandboxPlan } from '../backends/backend.ts';
 import { splitList } from '../config/variables.ts';
-import { BRIDGE_PURPOSE } from '../control/bridge-end.ts';
-import { Bridges } from '../control/bridges.ts';
-import { readPolicy } from '../control/policy.ts';
-import { splice } from '../control/splice.ts';
 import { codeOf, LeaError } from '../errors.ts';
 import { INSIDE } from '../policy/inside.ts';
 import { type PortPair, parsePortPair } from '../policy/port-pairs.ts';
+import { BRIDGE_PURPOSE } from '../protocol/bridge-end.ts';
+import { Bridges } from '../protocol/bridges.ts';
+import { readPolicy } from '../protocol/policy.ts';
+import { splice } from '../system/splice.ts';
 import type { SandboxFiles } from './identity.ts';
 
 /** A browser may take either for `localhost`. */

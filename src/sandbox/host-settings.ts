@@ -1,19 +1,14 @@
 import { carrySettings } from '../agents/carry/carry.ts';
 import { type ProviderChoice, resolveCredentials } from '../config/credentials.ts';
-import type { Seed } from '../control/seed.ts';
+import type { Seed } from '../protocol/seed.ts';
 import { SecretStore } from '../secrets/store.ts';
-import type { Proposal } from './proposal.ts';
 import { knownSandboxes, writableBy } from './record.ts';
-import type { Caller } from './situation.ts';
+import type { Launch } from './resolve.ts';
+import type { Caller } from './target.ts';
 import { writableBeside } from './view.ts';
 
 /** The seeds that give an agent the settings that it has on the host. */
-export function hostSettings(
-  caller: Caller,
-  proposal: Proposal,
-  agent: string,
-  choice: ProviderChoice,
-): Promise<Seed[]> {
+export function hostSettings(caller: Caller, proposal: Launch, agent: string, choice: ProviderChoice): Promise<Seed[]> {
   const { env, paths } = caller;
   const { secrets } = resolveCredentials(proposal.resolved, env, choice);
   return carrySettings(agent, {

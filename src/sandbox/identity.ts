@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Place } from '../config/load.ts';
 import { lockPath, type Paths } from '../config/paths.ts';
-import { sharedFiles } from '../control/layout.ts';
-import { digest } from '../host/digest.ts';
+import { sharedFiles } from '../protocol/layout.ts';
+import { digest } from '../system/digest.ts';
 
 /** Readable, fit for a host name, and different for two folders with one name. */
 export function sandboxId(workspace: string): string {

@@ -3,19 +3,19 @@ import { dirname, join } from 'node:path';
 import type { Backend } from '../backends/backend.ts';
 import { openBackend } from '../backends/select.ts';
 import type { Paths } from '../config/paths.ts';
-import { ifPresent, namesIn, spareOf } from '../control/stored.ts';
 import { messageOf } from '../errors.ts';
-import { telling, tryLock, withLock } from '../host/lock.ts';
-import { watchPolicy } from './audit/applied.ts';
-import { evictAndRecord } from './audit/lifecycle.ts';
-import { audit, auditOrWarn, policyChange, stopEvent } from './audit/record.ts';
-import { dismantle } from './enter.ts';
+import { kubeconfigOf } from '../integrations/kube/variables.ts';
+import { watchPolicy } from '../supervision/audit/applied.ts';
+import { evictAndRecord } from '../supervision/audit/lifecycle.ts';
+import { audit, auditOrWarn, policyChange, stopEvent } from '../supervision/audit/record.ts';
+import { ifPresent, namesIn, spareOf } from '../system/files.ts';
+import { telling, tryLock, withLock } from '../system/lock.ts';
 import { homeFiles, homesDirectory, isStarted, type SandboxFiles, sandboxFiles } from './identity.ts';
-import { kubeconfigOf } from './kube/variables.ts';
-import { closeSeal } from './publish.ts';
+import { dismantle } from './lifecycle.ts';
+import { closeSeal } from './proxy-policy.ts';
 import { knownSandboxes, readRecord } from './record.ts';
 import { refresh } from './refresh.ts';
-import type { Caller } from './situation.ts';
+import type { Caller } from './target.ts';
 import { liveLeases } from './tenancy.ts';
 
 export interface SandboxSummary {

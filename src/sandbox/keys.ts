@@ -3,9 +3,9 @@ import { readSettingsFiles } from '../config/load.ts';
 import type { Paths } from '../config/paths.ts';
 import { keyNameOf, PROVIDER_NAMES } from '../config/providers.ts';
 import { isTree, valueAt } from '../config/tree.ts';
-import type { Credentials } from '../control/policy.ts';
 import { LeaError } from '../errors.ts';
 import { TELEMETRY } from '../policy/api/otlp.ts';
+import type { Credentials } from '../protocol/policy.ts';
 import { SecretStore } from '../secrets/store.ts';
 
 /** A sandbox's credentials with the store applied as it is now. */

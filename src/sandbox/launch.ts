@@ -1,24 +1,24 @@
 import { existsSync } from 'node:fs';
 import type { Backend, RunningCommand, RunStreams } from '../backends/backend.ts';
-import { endOfJournal } from '../control/journal-reader.ts';
 import { messageOf } from '../errors.ts';
+import { SSH_CAVEAT } from '../integrations/ssh/ssh.ts';
+import { endOfJournal } from '../protocol/journal-reader.ts';
+import { announceQuestions } from '../supervision/approvals/announce.ts';
+import { refusedLaunch, runEvent } from '../supervision/audit/lifecycle.ts';
+import { audit, auditOrWarn } from '../supervision/audit/record.ts';
+import { summariseRefusals } from '../supervision/egress/refusals.ts';
+import { runUnlessStopped } from '../supervision/estop/guard.ts';
+import { watchRisks } from '../supervision/risks/watch.ts';
 import { suggestInit } from './advice.ts';
-import { announceQuestions } from './approvals/announce.ts';
-import { refusedLaunch, runEvent } from './audit/lifecycle.ts';
-import { audit, auditOrWarn } from './audit/record.ts';
-import { summariseRefusals } from './egress/refusals.ts';
 import type { Escort } from './escort.ts';
-import { runUnlessStopped } from './estop/guard.ts';
 import { isStarted } from './identity.ts';
 import { tidy } from './inventory.ts';
 import { occupy } from './occupancy.ts';
 import { prepareRun } from './preparation.ts';
+import type { Program, RunOptions } from './program.ts';
 import { publishPorts } from './published.ts';
-import { watchRisks } from './risks.ts';
 import { describeRun, launchLines } from './run-spec.ts';
-import { type Caller, type SandboxOptions, type Situation, situate } from './situation.ts';
-import { SSH_CAVEAT } from './ssh.ts';
-import type { Program, RunOptions } from './starter.ts';
+import { type Caller, findTarget, type SandboxOptions, type SandboxTarget } from './target.ts';
 import { readOnlyWarning } from './view-lines.ts';
 
 const ESCORTS = [publishPorts, announceQuestions, suggestInit, watchRisks];
@@ -36,34 +36,34 @@ export function launch(
   program: Program,
   streams: RunStreams,
 ): Promise<Run> {
-  return launchIn(caller, situate(caller, options), options, program, streams);
+  return launchIn(caller, findTarget(caller, options), options, program, streams);
 }
 
 export async function launchIn(
   caller: Caller,
-  situation: Situation,
+  target: SandboxTarget,
   options: RunOptions,
   program: Program,
   streams: RunStreams,
 ): Promise<Run> {
   try {
-    return await begin(caller, situation, options, program, streams);
+    return await begin(caller, target, options, program, streams);
   } catch (error) {
     // The launch's own error is the one to tell.
-    await audit(caller.paths, refusedLaunch(situation.files.id, program, error)).catch(() => {});
+    await audit(caller.paths, refusedLaunch(target.files.id, program, error)).catch(() => {});
     throw error;
   }
 }
 
 async function begin(
   caller: Caller,
-  situation: Situation,
+  target: SandboxTarget,
   options: RunOptions,
   program: Program,
   streams: RunStreams,
 ): Promise<Run> {
   const { paths, report } = caller;
-  const prepared = await prepareRun(caller, situation, options, program);
+  const prepared = await prepareRun(caller, target, options, program);
   const { run, wish: proposal, backend, starter, admitted, snapshot } = prepared;
   const { files, plan } = proposal;
   const rule = `autonomy: ${proposal.resolved.settings.autonomy}`;

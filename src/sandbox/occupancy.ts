@@ -1,14 +1,14 @@
-import { removeLease } from '../control/leases.ts';
-import { readStatus } from '../control/status.ts';
-import { telling, withLock } from '../host/lock.ts';
-import { evictAndRecord, runEvent } from './audit/lifecycle.ts';
-import { audit, policyChange } from './audit/record.ts';
+import { removeLease } from '../protocol/leases.ts';
+import { readStatus } from '../protocol/status.ts';
+import { evictAndRecord, runEvent } from '../supervision/audit/lifecycle.ts';
+import { audit, policyChange } from '../supervision/audit/record.ts';
+import { refuseIfStopped } from '../supervision/estop/guard.ts';
+import { telling, withLock } from '../system/lock.ts';
 import { holdBridge } from './bridge.ts';
-import { type Entered, enter } from './enter.ts';
-import { refuseIfStopped } from './estop/guard.ts';
+import { type Entered, enter } from './lifecycle.ts';
 import type { Prepared } from './preparation.ts';
-import { makeDirectories } from './publish.ts';
-import type { Caller } from './situation.ts';
+import { makeDirectories } from './proxy-policy.ts';
+import type { Caller } from './target.ts';
 import { takeLease, vacate } from './tenancy.ts';
 import { prepareView } from './view.ts';
 

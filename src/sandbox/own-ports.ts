@@ -1,8 +1,8 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Paths } from '../config/paths.ts';
-import { namesIn } from '../control/stored.ts';
-import { identify, isAlive } from '../host/processes.ts';
+import { namesIn } from '../system/files.ts';
+import { identify, isAlive } from '../system/processes.ts';
 
 // Ports of the host's loopback on which lea itself listens. Each is an empty file, named after the port and its process.
 

@@ -1,8 +1,8 @@
 import type { SandboxPlan } from '../backends/backend.ts';
 import type { ResolvedSettings } from '../config/layers.ts';
-import type { User } from '../host/user.ts';
 import { INSIDE } from '../policy/inside.ts';
-import { arrangeMounts, type Mount, samePath } from '../workspace/mounts.ts';
+import type { User } from '../system/user.ts';
+import { arrangeMounts, type Mount, samePath } from '../workspace/mounts/arrange.ts';
 import type { PlaceFiles } from './identity.ts';
 
 export interface PlanInputs {

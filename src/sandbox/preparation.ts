@@ -4,23 +4,23 @@ import { openBackend } from '../backends/select.ts';
 import { certificateFiles } from '../config/certificates.ts';
 import { resolveCredentials } from '../config/credentials.ts';
 import { downloadProxy } from '../config/downloads.ts';
-import { digest } from '../host/digest.ts';
+import { readOriginAnswer } from '../integrations/github/origin.ts';
+import { pinNewHosts } from '../integrations/ssh/ssh.ts';
 import { parseEntry } from '../policy/entries.ts';
 import type { Environment } from '../policy/environment.ts';
 import type { Lock } from '../policy/locks.ts';
 import { SecretStore } from '../secrets/store.ts';
+import { superviseLaunch } from '../supervision/commands/launch.ts';
+import { refuseIfStopped } from '../supervision/estop/guard.ts';
+import type { RunSnapshot } from '../supervision/undo/snapshot.ts';
+import { digest } from '../system/digest.ts';
 import { admittedVariables } from './admission.ts';
-import type { Wish } from './enter.ts';
-import { refuseIfStopped } from './estop/guard.ts';
 import { checkExposure, checkTrusted } from './exposure.ts';
-import { readOriginAnswer } from './github/origin.ts';
-import { type Proposal, propose, replan } from './proposal.ts';
+import type { Wish } from './lifecycle.ts';
+import { type Program, prepareStarter, providerChoice, type RunOptions, type Starter } from './program.ts';
 import { refuseLostRecord } from './record.ts';
-import type { Caller, Situation } from './situation.ts';
-import type { RunSnapshot } from './snapshots.ts';
-import { pinNewHosts } from './ssh.ts';
-import { type Program, prepareStarter, providerChoice, type RunOptions, type Starter } from './starter.ts';
-import { superviseLaunch } from './supervision/launch.ts';
+import { type Launch, propose, replan } from './resolve.ts';
+import type { Caller, SandboxTarget } from './target.ts';
 import { checkView } from './view-checks.ts';
 
 /** A run that has passed every check, and has all that it needs built and installed. */
@@ -37,18 +37,18 @@ export interface Prepared {
 /** The part of a launch that needs no lock and starts nothing. */
 export async function prepareRun(
   caller: Caller,
-  situation: Situation,
+  target: SandboxTarget,
   options: RunOptions,
   program: Program,
 ): Promise<Prepared> {
   const { env, paths } = caller;
   refuseIfStopped(paths);
-  refuseLostRecord(situation.files);
+  refuseLostRecord(target.files);
   // Before the settings are read, since this is what makes them trustworthy.
-  checkExposure(caller, situation);
+  checkExposure(caller, target);
   // Only to name a damaged answer, which would otherwise take the origin's token away without a word.
-  readOriginAnswer(paths, situation.place);
-  const proposed = propose(caller, situation);
+  readOriginAnswer(paths, target.place);
+  const proposed = propose(caller, target);
   const { resolved, choice } = proposed;
   const certificates = certificateFiles(resolved.settings, paths.home);
   checkTrusted(proposed.plan.workspace, choice.endpoint, certificates);
@@ -73,7 +73,7 @@ export async function prepareRun(
   // A run without a snapshot loads none of their code.
   const snapshot =
     (options.snapshot ?? program.kind === 'agent')
-      ? await (await import('./snapshots.ts')).snapshotRun(caller, proposed, run, starter.label)
+      ? await (await import('../supervision/undo/snapshot.ts')).snapshotRun(caller, proposed, run, starter.label)
       : undefined;
   // The snapshot decides what is read-only.
   const proposal = snapshot ? replan(caller, proposed) : proposed;
@@ -82,8 +82,8 @@ export async function prepareRun(
   return { run, wish: { ...proposal, plan, credentials, walls }, backend, starter, admitted, snapshot };
 }
 
-async function confirmedLocks({ report }: Caller, backend: Backend, { plan, resolved }: Proposal): Promise<Lock[]> {
+async function confirmedLocks({ report }: Caller, backend: Backend, { plan, resolved }: Launch): Promise<Lock[]> {
   if (resolved.settings.locks.length === 0) return [];
-  const { confirmLocks } = await import('./locks/confirm.ts');
+  const { confirmLocks } = await import('../integrations/lock-family/confirm.ts');
   return confirmLocks(backend, plan, resolved.settings.locks, report);
 }

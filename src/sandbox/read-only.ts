@@ -4,9 +4,9 @@ import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import { toBytes } from '../config/sizes.ts';
 import { barePath, type WorkspaceSettings } from '../config/workspace.ts';
-import { readReplaceable, writeStored } from '../control/stored.ts';
-import { realPath } from '../host/links.ts';
 import { isWithin } from '../policy/paths.ts';
+import { readReplaceable, writeStored } from '../system/files.ts';
+import { realPath } from '../system/links.ts';
 import type { Scope } from '../workspace/snapshots/format.ts';
 import type { SandboxFiles } from './identity.ts';
 

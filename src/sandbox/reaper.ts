@@ -2,8 +2,8 @@
 
 import { openBackend } from '../backends/select.ts';
 import type { Paths } from '../config/paths.ts';
-import { withLock } from '../host/lock.ts';
-import { evictAndRecord } from './audit/lifecycle.ts';
+import { evictAndRecord } from '../supervision/audit/lifecycle.ts';
+import { withLock } from '../system/lock.ts';
 import { sandboxFiles } from './identity.ts';
 import { readRecord } from './record.ts';
 

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import * as z from 'zod';
 import { BACKEND_NAMES } from '../config/names.ts';
 import type { Paths } from '../config/paths.ts';
-import { damageTo, namesIn, readWithSpare, writeWithSpare } from '../control/stored.ts';
 import { LeaError } from '../errors.ts';
+import { damageTo, namesIn, readWithSpare, writeWithSpare } from '../system/files.ts';
 import { type SandboxFiles, sandboxesDirectory, sandboxFiles } from './identity.ts';
 
 const strings = z.record(z.string(), z.string());

@@ -1,14 +1,14 @@
 import type { Paths } from '../config/paths.ts';
-import { readPolicy } from '../control/policy.ts';
 import { LeaError, messageOf } from '../errors.ts';
-import { withLock } from '../host/lock.ts';
-import { withGitHub } from './github/policy.ts';
+import { withGitHub } from '../integrations/github/policy.ts';
+import { withSsh } from '../integrations/ssh/ssh.ts';
+import { readPolicy } from '../protocol/policy.ts';
+import { withSavedCommands } from '../supervision/commands/policy.ts';
+import { withLock } from '../system/lock.ts';
 import { isStarted, type SandboxFiles } from './identity.ts';
 import { currentCredentials } from './keys.ts';
-import { awaitProxy, currentEgress, publish } from './publish.ts';
+import { awaitProxy, currentEgress, publish } from './proxy-policy.ts';
 import { allSandboxFiles, readRecord } from './record.ts';
-import { withSsh } from './ssh.ts';
-import { withSavedCommands } from './supervision/policy.ts';
 
 // A sandbox that is starting holds its lock.
 const LOCK_DEADLINE_MS = 30_000;

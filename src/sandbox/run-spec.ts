@@ -1,15 +1,15 @@
 import { opendirSync } from 'node:fs';
 import type { RunSpec } from '../backends/backend.ts';
+import { githubVariables } from '../integrations/github/variables.ts';
+import { kubeVariables } from '../integrations/kube/variables.ts';
 import type { Environment } from '../policy/environment.ts';
 import { lockVariables } from '../policy/locks.ts';
-import type { Entered } from './enter.ts';
 import { entranceVariables, runEnvironment, serviceVariables } from './environment.ts';
-import { githubVariables } from './github/variables.ts';
-import { kubeVariables } from './kube/variables.ts';
 import { landlockVariables } from './landlock.ts';
-import type { Proposal } from './proposal.ts';
-import type { Caller } from './situation.ts';
-import { type RunOptions, type Start, startDirectory } from './starter.ts';
+import type { Entered } from './lifecycle.ts';
+import { type RunOptions, type Start, startDirectory } from './program.ts';
+import type { Launch } from './resolve.ts';
+import type { Caller } from './target.ts';
 import { viewShortfalls, viewSummary } from './view-lines.ts';
 
 export interface RunRequest extends RunOptions {
@@ -23,7 +23,7 @@ export interface RunRequest extends RunOptions {
 /** What a backend is asked to run. */
 export function describeRun(
   caller: Caller,
-  { plan, place, resolved, files }: Proposal,
+  { plan, place, resolved, files }: Launch,
   { policy }: Entered,
   run: RunRequest,
 ): RunSpec {
@@ -70,7 +70,7 @@ export function describeRun(
 
 /** Said when a sandbox starts, and before every agent. */
 export function launchLines(
-  { plan, resolved, choice, view }: Proposal,
+  { plan, resolved, choice, view }: Launch,
   { started }: Entered,
   { agent, paying }: Start,
 ): string[] {

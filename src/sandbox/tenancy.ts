@@ -1,13 +1,13 @@
 import type { Backend } from '../backends/backend.ts';
 import { AGENT_NAMES } from '../config/names.ts';
 import type { Paths } from '../config/paths.ts';
-import { LEASE_RENEWAL_MS, type Lease, readLeases, removeLease, writeLease } from '../control/leases.ts';
-import { spawnApart } from '../host/descriptors.ts';
-import { installed } from '../host/installation.ts';
-import { identify, isAlive } from '../host/processes.ts';
-import { type Auditor, auditOrWarn, stopEvent } from './audit/record.ts';
+import { LEASE_RENEWAL_MS, type Lease, readLeases, removeLease, writeLease } from '../protocol/leases.ts';
+import { type Auditor, auditOrWarn, stopEvent } from '../supervision/audit/record.ts';
+import { spawnApart } from '../system/descriptors.ts';
+import { installed } from '../system/installation.ts';
+import { identify, isAlive } from '../system/processes.ts';
 import { isStarted, type SandboxFiles } from './identity.ts';
-import { closeSeal, otherOwner } from './publish.ts';
+import { closeSeal, otherOwner } from './proxy-policy.ts';
 
 /** One run's hold on a sandbox. */
 export interface Tenancy {

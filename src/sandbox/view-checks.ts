@@ -1,20 +1,20 @@
 import { statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expandHome } from '../config/paths.ts';
-import { ifPresent } from '../control/stored.ts';
 import { LeaError } from '../errors.ts';
-import { waypoints } from '../host/links.ts';
-import { findProgram } from '../host/programs.ts';
 import { isWithin } from '../policy/paths.ts';
-import { checkMount, checkWorkspace } from '../workspace/guard.ts';
+import { ifPresent } from '../system/files.ts';
+import { waypoints } from '../system/links.ts';
+import { findProgram } from '../system/programs.ts';
+import { checkMount, checkWorkspace } from '../workspace/mounts/guard.ts';
 import { BUILDER, guard, homesOf, offLimits, requireOutside } from './exposure.ts';
-import type { Proposal } from './proposal.ts';
 import { knownSandboxes, writableBy } from './record.ts';
-import type { Caller } from './situation.ts';
+import type { Launch } from './resolve.ts';
+import type { Caller } from './target.ts';
 import { type View, writableBeside } from './view.ts';
 
 /** Refuses mounts that show too much, and holds the writable ones to all that is asked of a workspace. */
-export function checkView(caller: Caller, proposal: Proposal, certificates: string[]): void {
+export function checkView(caller: Caller, proposal: Launch, certificates: string[]): void {
   const { env, paths } = caller;
   const { view, choice, resolved } = proposal;
   if (view.listed.length + view.git.length === 0 && view.envFile === undefined) return;

@@ -5,18 +5,22 @@ import * as z from 'zod';
 import type { ResolvedSettings } from '../config/layers.ts';
 import type { OutsideGit, Place } from '../config/load.ts';
 import { expandHome } from '../config/paths.ts';
-import { ifPresent, readReplaceable, readStored, writeAtomic, writeStored } from '../control/stored.ts';
 import { LeaError, messageOf } from '../errors.ts';
-import { digest } from '../host/digest.ts';
-import { realPath } from '../host/links.ts';
+import {
+  type FamilyDirectory,
+  findFamilyDirectory,
+  makeFamilyDirectory,
+} from '../integrations/lock-family/directory.ts';
 import { isWithin } from '../policy/paths.ts';
-import { findHidden, type Hiding, type Tracked } from '../workspace/hidden.ts';
-import { type ListedMount, parseMount } from '../workspace/listed.ts';
-import { type Mount, samePath } from '../workspace/mounts.ts';
-import { findPrivate, requirePlainDirectory } from '../workspace/private.ts';
-import { gitMounts, outsideGitOf } from '../workspace/worktree.ts';
+import { digest } from '../system/digest.ts';
+import { ifPresent, readReplaceable, readStored, writeAtomic, writeStored } from '../system/files.ts';
+import { realPath } from '../system/links.ts';
+import { gitMounts, outsideGitOf } from '../workspace/git/worktree.ts';
+import { type Mount, samePath } from '../workspace/mounts/arrange.ts';
+import { findHidden, type Hiding, type Tracked } from '../workspace/mounts/hidden.ts';
+import { type ListedMount, parseMount } from '../workspace/mounts/listed.ts';
+import { findPrivate, requirePlainDirectory } from '../workspace/mounts/private.ts';
 import type { SandboxFiles } from './identity.ts';
-import { type FamilyDirectory, findFamilyDirectory, makeFamilyDirectory } from './locks/directory.ts';
 import { findReadOnly, type ReadOnly, scopeOf } from './read-only.ts';
 
 export const ENV = '.env';

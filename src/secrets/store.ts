@@ -1,10 +1,10 @@
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { KEY_BYTES, newKey, seal, unseal } from '../control/cipher.ts';
-import { ifPresent, readStored, writeAtomic, writeStored } from '../control/stored.ts';
 import { LeaError } from '../errors.ts';
-import { withLock } from '../host/lock.ts';
+import { KEY_BYTES, newKey, seal, unseal } from '../protocol/cipher.ts';
+import { ifPresent, readStored, writeAtomic, writeStored } from '../system/files.ts';
+import { withLock } from '../system/lock.ts';
 
 const fileSchema = z.object({
   version: z.literal(1),

@@ -1,11 +1,12 @@
 // What the page and the server agree on. Types only, so that the page's bundle holds none of the server.
-import type { LogEvent } from '../control/events.ts';
+
 import type { Finding } from '../doctor/finding.ts';
 import type { Stop, StopChoice } from '../policy/stops.ts';
-import type { Reply } from '../sandbox/approvals/answer.ts';
-import type { Cursor } from '../sandbox/audit/read.ts';
-import type { Overview } from '../sandbox/overview.ts';
-import type { DailyUsage } from '../sandbox/usage.ts';
+import type { LogEvent } from '../protocol/events.ts';
+import type { Reply } from '../supervision/approvals/answer.ts';
+import type { Cursor } from '../supervision/audit/read.ts';
+import type { Overview } from '../supervision/overview.ts';
+import type { DailyUsage } from '../supervision/usage.ts';
 import type { Review } from '../workspace/snapshots/review.ts';
 
 export interface ShownEvent extends LogEvent {

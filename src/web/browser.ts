@@ -1,10 +1,10 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { writeAtomic } from '../control/stored.ts';
-import { spawnApart } from '../host/descriptors.ts';
-import { findProgram } from '../host/programs.ts';
 import { knownSandboxes, writableBy } from '../sandbox/record.ts';
-import type { Caller } from '../sandbox/situation.ts';
+import type { Caller } from '../sandbox/target.ts';
+import { spawnApart } from '../system/descriptors.ts';
+import { writeAtomic } from '../system/files.ts';
+import { findProgram } from '../system/programs.ts';
 
 const KEPT_MS = 30_000;
 

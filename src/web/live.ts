@@ -1,8 +1,8 @@
 import type { ServerResponse } from 'node:http';
 import type { Paths } from '../config/paths.ts';
 import { LeaError, messageOf } from '../errors.ts';
-import { type Cursor, endOfAudit, forgetPurged, newestEvents, readAudit } from '../sandbox/audit/read.ts';
-import type { Overseer } from '../sandbox/overview.ts';
+import { type Cursor, endOfAudit, forgetPurged, newestEvents, readAudit } from '../supervision/audit/read.ts';
+import type { Overseer } from '../supervision/overview.ts';
 import type { Failure, Live } from './api.ts';
 import { shown } from './methods.ts';
 

@@ -1,19 +1,19 @@
 import * as z from 'zod';
 import { breadthWarning } from '../config/breadth.ts';
-import type { LogEvent } from '../control/events.ts';
 import { diagnose } from '../doctor/doctor.ts';
 import { LeaError } from '../errors.ts';
-import { answerApproval } from '../sandbox/approvals/answer.ts';
-import { newestEvents } from '../sandbox/audit/read.ts';
-import { allowableEntry, allowRefused } from '../sandbox/egress/allow-refused.ts';
-import { engage, resume } from '../sandbox/estop/estop.ts';
-import { parseChoice, parseStop } from '../sandbox/estop/parse.ts';
-import type { Overseer } from '../sandbox/overview.ts';
+import type { LogEvent } from '../protocol/events.ts';
 import { recordOf } from '../sandbox/record.ts';
 import type { Straggler } from '../sandbox/refresh.ts';
-import type { Caller } from '../sandbox/situation.ts';
-import { hasRunSnapshot, reviewWorkspace } from '../sandbox/undo.ts';
-import { dailyUsage } from '../sandbox/usage.ts';
+import type { Caller } from '../sandbox/target.ts';
+import { answerApproval } from '../supervision/approvals/answer.ts';
+import { newestEvents } from '../supervision/audit/read.ts';
+import { allowableEntry, allowRefused } from '../supervision/egress/allow-refused.ts';
+import { engage, resume } from '../supervision/estop/estop.ts';
+import { parseChoice, parseStop } from '../supervision/estop/parse.ts';
+import type { Overseer } from '../supervision/overview.ts';
+import { hasRunSnapshot, reviewWorkspace } from '../supervision/undo/undo.ts';
+import { dailyUsage } from '../supervision/usage.ts';
 import { joinRenames } from '../workspace/snapshots/changes.ts';
 import type { Methods, ShownEvent } from './api.ts';
 
@@ -73,9 +73,9 @@ function method<Shape extends z.ZodRawShape, Result>(
 
 async function diffOf({ paths }: Caller, sandbox: string): Promise<ReturnType<Methods['diff']>> {
   const { files, record } = recordOf(paths, sandbox);
-  const situation = { files, place: record.place, overrides: record.overrides };
-  if (!hasRunSnapshot(situation)) return null;
-  const review = await reviewWorkspace(situation, { patch: true });
+  const target = { files, place: record.place, overrides: record.overrides };
+  if (!hasRunSnapshot(target)) return null;
+  const review = await reviewWorkspace(target, { patch: true });
   let room = MOST.patchCharacters;
   const all = joinRenames(review.changes);
   const changes = all.slice(0, MOST.changes).map((change) => {

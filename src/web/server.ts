@@ -4,10 +4,10 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { codeOf, LeaError } from '../errors.ts';
-import { installed } from '../host/installation.ts';
-import { Overseer } from '../sandbox/overview.ts';
 import { claimPort } from '../sandbox/own-ports.ts';
-import type { Caller } from '../sandbox/situation.ts';
+import type { Caller } from '../sandbox/target.ts';
+import { Overseer } from '../supervision/overview.ts';
+import { installed } from '../system/installation.ts';
 import type { Failure } from './api.ts';
 import { Gate } from './gate.ts';
 import { failureOf, feed } from './live.ts';

@@ -1,8 +1,8 @@
 import { lstatSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { LeaError } from '../errors.ts';
-import { realPath } from '../host/links.ts';
 import { isWithin, lineage } from '../policy/paths.ts';
+import { realPath } from '../system/links.ts';
 
 export interface Whereabouts {
   cwd: string;

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { TOTP } from 'otpauth';
 import type { Browser, Locator } from 'playwright-core';
 import { beforeAll, expect, test } from 'vitest';
-import { Journal } from '../../src/control/journal.ts';
+import { Journal } from '../../src/protocol/journal.ts';
 import { launchBrowser, openPage } from './support/browser.ts';
 import { messagesModel, startProvider } from './support/provider.ts';
 import { BACKENDS, IS_FULL_RUN, World } from './support/world.ts';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Place } from '../../config/load.ts';
-import { isTable, type Seed, type Table } from '../../control/seed.ts';
-import { digest } from '../../host/digest.ts';
+import { isTable, type Seed, type Table } from '../../protocol/seed.ts';
+import { digest } from '../../system/digest.ts';
 import { CREDENTIALS, type Rule } from './clean.ts';
 import { cleaned, type Luggage } from './luggage.ts';
 import type { Survey } from './survey.ts';

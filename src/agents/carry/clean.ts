@@ -1,4 +1,4 @@
-import { isTable, type Table } from '../../control/seed.ts';
+import { isTable, type Table } from '../../protocol/seed.ts';
 import { isReference, namesSecret, redact, redactArguments } from './redact.ts';
 
 export interface Omission {

@@ -1,4 +1,4 @@
-import type { Seed, Table } from '../../control/seed.ts';
+import type { Seed, Table } from '../../protocol/seed.ts';
 import { type Cleaned, clean, type Rule } from './clean.ts';
 import type { HostFile, Survey } from './survey.ts';
 

@@ -1,10 +1,10 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
-import { INDEX_SUFFIX } from '../../control/seed.ts';
-import { ifPresent, readReplaceable, writeAtomic, writeStored } from '../../control/stored.ts';
 import { codeOf } from '../../errors.ts';
-import { digest } from '../../host/digest.ts';
+import { INDEX_SUFFIX } from '../../protocol/seed.ts';
+import { digest } from '../../system/digest.ts';
+import { ifPresent, readReplaceable, writeAtomic, writeStored } from '../../system/files.ts';
 import type { Omission } from './clean.ts';
 import type { Luggage } from './luggage.ts';
 import type { HostFile } from './survey.ts';

@@ -1,10 +1,10 @@
 import { lstatSync, readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { isTable, type Table } from '../../control/seed.ts';
-import { ifPresent } from '../../control/stored.ts';
 import { codeOf } from '../../errors.ts';
-import { realPath, waypoints } from '../../host/links.ts';
 import { isWithin } from '../../policy/paths.ts';
+import { isTable, type Table } from '../../protocol/seed.ts';
+import { ifPresent } from '../../system/files.ts';
+import { realPath, waypoints } from '../../system/links.ts';
 import type { Omission } from './clean.ts';
 import { IN_A_WORKSPACE, PRIVATE, refuseLink, refuseRoute, type Terrain } from './reach.ts';
 

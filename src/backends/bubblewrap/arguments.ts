@@ -1,7 +1,7 @@
 import type { Environment } from '../../policy/environment.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import { isWithin } from '../../policy/paths.ts';
-import type { Mount } from '../../workspace/mounts.ts';
+import type { Mount } from '../../workspace/mounts/arrange.ts';
 import type { SystemView } from '../native/system-view.ts';
 
 export interface Layout {

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { writeAtomic } from '../../control/stored.ts';
+import { writeAtomic } from '../../system/files.ts';
 import { writeAccounts, writeHosts } from '../accounts.ts';
 import type { Host, RunSpec, RunStreams, SandboxPlan } from '../backend.ts';
-import { writeFurnishings } from '../furnishings.ts';
 import { NativeBackend } from '../native/backend.ts';
 import { entryVariables, type NativeRun } from '../native/connection.ts';
 import { hostArchitecture, sandboxFilter } from '../native/filter.ts';
 import { sceneFor } from '../native/scene.ts';
+import { writeSystemFiles } from '../system-files.ts';
 import { bubblewrapArguments } from './arguments.ts';
 import { diagnose, readSysctl, trySandbox } from './probe.ts';
 import { startBubblewrap } from './process.ts';
@@ -43,7 +43,7 @@ export class BubblewrapBackend extends NativeBackend {
           ...scene.mounts,
           ...writeAccounts(directory, plan.user),
           writeHosts(directory, plan.id),
-          ...writeFurnishings(directory, plan, { system: 'host' }),
+          ...writeSystemFiles(directory, plan, { system: 'host' }),
           ...plan.mounts,
         ],
         env: { ...scene.env, ...entryVariables(spec.command, streams) },

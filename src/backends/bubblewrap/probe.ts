@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
-import { ifPresent } from '../../control/stored.ts';
 import { LeaError } from '../../errors.ts';
+import { ifPresent } from '../../system/files.ts';
 import { NAMESPACES } from './arguments.ts';
 
 /** Tries an empty sandbox with these options. Gives what bubblewrap said if it failed. */

@@ -4,9 +4,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { DownloadProxy } from '../../config/downloads.ts';
 import { lockPath, type Paths } from '../../config/paths.ts';
 import { LeaError } from '../../errors.ts';
-import { telling, withLock } from '../../host/lock.ts';
-import type { Reporter } from '../../host/reporter.ts';
-import { allDone, waitUntil } from '../../host/waiting.ts';
+import { telling, withLock } from '../../system/lock.ts';
+import type { Reporter } from '../../system/reporter.ts';
+import { allDone, waitUntil } from '../../system/waiting.ts';
 import { writeAccounts } from '../accounts.ts';
 import type {
   Backend,
@@ -18,7 +18,7 @@ import type {
   RunStreams,
   SandboxPlan,
 } from '../backend.ts';
-import { writeFurnishings } from '../furnishings.ts';
+import { writeSystemFiles } from '../system-files.ts';
 import { agentSpec, containerUser, hasSecurityOption, proxySpec, type Site } from './containers.ts';
 import { type ContainerSpec, Engine, EngineError, type EngineFacts, type Labels } from './engine.ts';
 import { askGuest, hasOpenRun, runCommand } from './exec.ts';
@@ -133,10 +133,10 @@ export class DockerBackend implements Backend {
     const site: Site = { engine, images: { agent: agent.tag, proxy: proxy.tag }, runtime, subnet, names, labels };
     const accounts = writeAccounts(plan.directory, containerUser(plan.user, engine), plan.nested);
     addLockAccounts(accounts, plan);
-    const furnishings = writeFurnishings(plan.directory, plan, { system: 'image', nested: plan.nested });
+    const systemFiles = writeSystemFiles(plan.directory, plan, { system: 'image', nested: plan.nested });
     const specs = [
       proxySpec(plan, site),
-      agentSpec(plan, site, [...accounts, ...furnishings, ...writeRunFilter(plan, runtime), ...writeLocksFile(plan)]),
+      agentSpec(plan, site, [...accounts, ...systemFiles, ...writeRunFilter(plan, runtime), ...writeLocksFile(plan)]),
     ];
     const labelled = hasSecurityOption(engine, 'selinux') ? specs.map((spec) => withSelinux(spec, plan)) : specs;
     const launch = (spec: ContainerSpec) =>

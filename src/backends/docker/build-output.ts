@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import * as z from 'zod';
-import { parseStored } from '../../control/stored.ts';
+import { parseStored } from '../../system/files.ts';
 
 const messageSchema = z.object({
   stream: z.string().optional(),

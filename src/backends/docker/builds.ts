@@ -1,5 +1,5 @@
 import type { DownloadProxy } from '../../config/downloads.ts';
-import type { Reporter } from '../../host/reporter.ts';
+import type { Reporter } from '../../system/reporter.ts';
 import type { SandboxPlan } from '../backend.ts';
 import type { Engine } from './engine.ts';
 import { buildImage } from './images.ts';

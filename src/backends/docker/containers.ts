@@ -1,7 +1,7 @@
-import { sharedFiles, stopDirectoryFor } from '../../control/layout.ts';
-import { proxyOwner, type User } from '../../host/user.ts';
 import { INSIDE, PROXY_ENVIRONMENT } from '../../policy/inside.ts';
-import type { Mount } from '../../workspace/mounts.ts';
+import { sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
+import { proxyOwner, type User } from '../../system/user.ts';
+import type { Mount } from '../../workspace/mounts/arrange.ts';
 import type { SandboxPlan } from '../backend.ts';
 import type { ContainerSpec, EngineFacts, Labels } from './engine.ts';
 import { resourcesFor } from './limits.ts';

@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto';
 import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { readReplaceable } from '../../control/stored.ts';
 import { LeaError } from '../../errors.ts';
-import { findProgram, SYSTEM_PATH } from '../../host/programs.ts';
 import type { HostEnvironment } from '../../policy/environment.ts';
+import { readReplaceable } from '../../system/files.ts';
+import { findProgram, SYSTEM_PATH } from '../../system/programs.ts';
 
 /** Ends the fix for an engine that cannot be used. */
 export const OR_BUBBLEWRAP = process.platform === 'linux' ? '\nOr do without an engine: lea --backend bubblewrap' : '';

@@ -4,8 +4,8 @@ import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Docker from 'dockerode';
 import { codeOf, LeaError, messageOf } from '../../errors.ts';
-import { waitUntil } from '../../host/waiting.ts';
 import type { VolumeFacts } from '../../policy/locks.ts';
+import { waitUntil } from '../../system/waiting.ts';
 import type { TerminalSize } from '../backend.ts';
 import { OR_BUBBLEWRAP } from './discovery.ts';
 

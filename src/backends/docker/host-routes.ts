@@ -3,8 +3,8 @@ import { getServers } from 'node:dns';
 import { readFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { promisify } from 'node:util';
-import { ifPresent } from '../../control/stored.ts';
-import { findProgram, SYSTEM_PATH } from '../../host/programs.ts';
+import { ifPresent } from '../../system/files.ts';
+import { findProgram, SYSTEM_PATH } from '../../system/programs.ts';
 
 /** The addresses and ranges that the host already uses: its routes, its interfaces and its resolvers. */
 export async function hostClaims(): Promise<string[]> {

@@ -1,8 +1,8 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { writeAtomic } from '../../control/stored.ts';
 import { LOCKS_FILE, type Lock, namedInstances, socketDirectory } from '../../policy/locks.ts';
-import type { Mount } from '../../workspace/mounts.ts';
+import { writeAtomic } from '../../system/files.ts';
+import type { Mount } from '../../workspace/mounts/arrange.ts';
 import type { SandboxPlan } from '../backend.ts';
 
 /** Connecting to a socket needs no write. */

@@ -1,4 +1,4 @@
-import { digest } from '../../host/digest.ts';
+import { digest } from '../../system/digest.ts';
 import type { Labels } from './engine.ts';
 
 export const LABEL = {

@@ -1,7 +1,7 @@
 import { LeaError } from '../../errors.ts';
-import { installed } from '../../host/installation.ts';
-import type { User } from '../../host/user.ts';
 import { shellWord } from '../../policy/text.ts';
+import { installed } from '../../system/installation.ts';
+import type { User } from '../../system/user.ts';
 import type { ContainerSpec } from './engine.ts';
 import type { RuntimeFamily } from './runtime.ts';
 

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { LeaError } from '../../errors.ts';
-import { allDone } from '../../host/waiting.ts';
+import { allDone } from '../../system/waiting.ts';
 import { type Engine, EngineError, type Labels, type NetworkFacts, type NetworkSpec } from './engine.ts';
 import { hostClaims } from './host-routes.ts';
 import { GATEWAY_MODE } from './isolation.ts';

@@ -1,5 +1,5 @@
 import { Duplex } from 'node:stream';
-import { sharedFiles } from '../../control/layout.ts';
+import { sharedFiles } from '../../protocol/layout.ts';
 import type { Engine } from './engine.ts';
 import { FrameReader } from './frames.ts';
 

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { DEFAULTS } from '../../config/schema.ts';
-import { digest } from '../../host/digest.ts';
-import { INSTALLATION, installed } from '../../host/installation.ts';
 import { CLIPBOARD_COMMANDS } from '../../policy/inside.ts';
+import { digest } from '../../system/digest.ts';
+import { INSTALLATION, installed } from '../../system/installation.ts';
 import type { SandboxPlan } from '../backend.ts';
 import { type BuildContext, readBuildContext, refuseWritableDockerfile } from './build-context.ts';
 

@@ -3,9 +3,9 @@ import { readFileSync } from 'node:fs';
 import { unescape as percentDecode } from 'node:querystring';
 import type { DownloadProxy } from '../../config/downloads.ts';
 import { LeaError } from '../../errors.ts';
-import { installed } from '../../host/installation.ts';
 import type { Environment } from '../../policy/environment.ts';
 import { TRUST } from '../../policy/trust.ts';
+import { installed } from '../../system/installation.ts';
 import { trustFiles } from '../trust.ts';
 import type { Engine } from './engine.ts';
 

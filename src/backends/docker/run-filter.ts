@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import { writeAtomic } from '../../control/stored.ts';
 import { INSIDE } from '../../policy/inside.ts';
-import type { Mount } from '../../workspace/mounts.ts';
+import { writeAtomic } from '../../system/files.ts';
+import type { Mount } from '../../workspace/mounts/arrange.ts';
 import type { SandboxPlan } from '../backend.ts';
 import { ARCHITECTURES, sandboxFilter } from '../native/filter.ts';
 import type { Runtime } from './runtime.ts';

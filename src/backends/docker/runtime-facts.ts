@@ -2,8 +2,8 @@ import { execFile } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import * as z from 'zod';
-import { ifPresent } from '../../control/stored.ts';
-import { findProgram, SYSTEM_PATH } from '../../host/programs.ts';
+import { ifPresent } from '../../system/files.ts';
+import { findProgram, SYSTEM_PATH } from '../../system/programs.ts';
 import type { Runtime } from './runtime.ts';
 import { type RuntimeFacts, settingOf } from './runtime-verdicts.ts';
 

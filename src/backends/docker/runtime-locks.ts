@@ -1,5 +1,5 @@
 import { LeaError } from '../../errors.ts';
-import type { Reporter } from '../../host/reporter.ts';
+import type { Reporter } from '../../system/reporter.ts';
 import type { Runtime } from './runtime.ts';
 import { type RuntimeFacts, settingOf } from './runtime-verdicts.ts';
 

@@ -1,5 +1,5 @@
 import minimums from '../../../config/host-minimums.json' with { type: 'json' };
-import { isOlder } from '../../host/versions.ts';
+import { isOlder } from '../../system/versions.ts';
 import type { Runtime } from './runtime.ts';
 
 /** A part is missing when it cannot be had from here. */

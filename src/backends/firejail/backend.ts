@@ -1,23 +1,23 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { AGENTS } from '../../agents/catalogue.ts';
-import { sharedFiles } from '../../control/layout.ts';
-import { writeAtomic } from '../../control/stored.ts';
 import { LeaError } from '../../errors.ts';
-import { realPath } from '../../host/links.ts';
-import { findProgram, SYSTEM_PATH } from '../../host/programs.ts';
-import { accountHome } from '../../host/user.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import { isWithin } from '../../policy/paths.ts';
-import type { Mount } from '../../workspace/mounts.ts';
+import { sharedFiles } from '../../protocol/layout.ts';
+import { writeAtomic } from '../../system/files.ts';
+import { realPath } from '../../system/links.ts';
+import { findProgram, SYSTEM_PATH } from '../../system/programs.ts';
+import { accountHome } from '../../system/user.ts';
+import type { Mount } from '../../workspace/mounts/arrange.ts';
 import { writeHosts } from '../accounts.ts';
 import type { Host, RunSpec, RunStreams, SandboxPlan } from '../backend.ts';
-import { furnishings } from '../furnishings.ts';
 import { NativeBackend } from '../native/backend.ts';
 import { entryVariables, type NativeRun } from '../native/connection.ts';
 import { hostArchitecture, sandboxFilter } from '../native/filter.ts';
 import { sceneFor } from '../native/scene.ts';
 import { isShown } from '../native/system-view.ts';
+import { systemFiles } from '../system-files.ts';
 import { gateScript } from './gate.ts';
 import { startFirejail } from './process.ts';
 import { firejailProfile } from './profile.ts';
@@ -48,7 +48,7 @@ export class FirejailBackend extends NativeBackend {
     const mounts = [...scene.mounts.filter((mount) => !isCopied(mount)), ...plan.mounts];
     const ssh = findProgram('ssh', SYSTEM_PATH);
     const files = Object.assign(
-      furnishings(plan, { system: 'host' }),
+      systemFiles(plan, { system: 'host' }),
       ...scene.mounts.filter(isCopied).map(filesOf),
       ssh && sshWrapper(ssh, tree),
       { [GATE_FILE]: Buffer.from(gateScript(hostArchitecture())) },

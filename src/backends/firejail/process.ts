@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import type { Duplex } from 'node:stream';
-import { ifPresent } from '../../control/stored.ts';
 import { LeaError } from '../../errors.ts';
+import { ifPresent } from '../../system/files.ts';
 import type { RunStreams } from '../backend.ts';
 import { connect, type NativeRun, SIGNALS } from '../native/connection.ts';
 import { encodeList, encodeOrders, GATE, type Orders } from './gate.ts';

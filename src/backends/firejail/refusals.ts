@@ -1,9 +1,9 @@
 import { basename, join } from 'node:path';
 import { LeaError } from '../../errors.ts';
-import { digest } from '../../host/digest.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import { isWithin } from '../../policy/paths.ts';
-import type { Mount } from '../../workspace/mounts.ts';
+import { digest } from '../../system/digest.ts';
+import type { Mount } from '../../workspace/mounts/arrange.ts';
 import type { SandboxPlan } from '../backend.ts';
 
 export const OTHER_BACKENDS = 'Use --backend docker or --backend bubblewrap';

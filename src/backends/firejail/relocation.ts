@@ -1,6 +1,6 @@
 import { INSIDE } from '../../policy/inside.ts';
 import { isWithin } from '../../policy/paths.ts';
-import type { Mount } from '../../workspace/mounts.ts';
+import type { Mount } from '../../workspace/mounts/arrange.ts';
 
 /** Where each of lea's paths is on this backend, by its usual name. */
 export type Moves = Record<string, string>;

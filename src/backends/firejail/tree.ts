@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { INSIDE } from '../../policy/inside.ts';
-import type { Mount } from '../../workspace/mounts.ts';
+import type { Mount } from '../../workspace/mounts/arrange.ts';
 import { writeShared } from '../shared-file.ts';
 import { type Moves, relocate } from './relocation.ts';
 

@@ -2,8 +2,8 @@ import type { ChildProcess } from 'node:child_process';
 import { fstatSync } from 'node:fs';
 import type { Duplex, Readable } from 'node:stream';
 import { isatty } from 'node:tty';
-import { spawnApart } from '../../host/descriptors.ts';
 import type { Environment } from '../../policy/environment.ts';
+import { spawnApart } from '../../system/descriptors.ts';
 import type { RunningCommand, RunStreams, TerminalSize } from '../backend.ts';
 import { outletTo } from './outlets.ts';
 

@@ -1,7 +1,7 @@
-import { installed } from '../../host/installation.ts';
 import type { Environment } from '../../policy/environment.ts';
 import { INSIDE } from '../../policy/inside.ts';
-import type { Mount } from '../../workspace/mounts.ts';
+import { installed } from '../../system/installation.ts';
+import type { Mount } from '../../workspace/mounts/arrange.ts';
 
 const PRELOAD = `${INSIDE.root}/fetch.cjs`;
 

@@ -2,12 +2,12 @@ import { once } from 'node:events';
 import { chmodSync, chownSync, closeSync, mkdirSync, openSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { basename, join } from 'node:path';
-import { sharedFiles, stopDirectoryFor } from '../../control/layout.ts';
-import { spawnApart } from '../../host/descriptors.ts';
-import { installed } from '../../host/installation.ts';
-import { identify } from '../../host/processes.ts';
-import { proxyOwner } from '../../host/user.ts';
 import { PROXY_ENVIRONMENT } from '../../policy/inside.ts';
+import { sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
+import { spawnApart } from '../../system/descriptors.ts';
+import { installed } from '../../system/installation.ts';
+import { identify } from '../../system/processes.ts';
+import { proxyOwner } from '../../system/user.ts';
 import type { SandboxPlan } from '../backend.ts';
 import type { Enrol } from './registry.ts';
 

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Writable } from 'node:stream';
 import { isatty } from 'node:tty';
-import { findProgram, SYSTEM_PATH } from '../../host/programs.ts';
+import { findProgram, SYSTEM_PATH } from '../../system/programs.ts';
 
 /** Where a child writes one of its outputs. */
 export interface Outlet {

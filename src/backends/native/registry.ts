@@ -1,9 +1,9 @@
 import { mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { ifPresent, namesIn, readWithSpare, spareOf, writeWithSpare } from '../../control/stored.ts';
-import { findByArgument, isAlive, type ProcessIdentity } from '../../host/processes.ts';
-import { waitUntil } from '../../host/waiting.ts';
+import { ifPresent, namesIn, readWithSpare, spareOf, writeWithSpare } from '../../system/files.ts';
+import { findByArgument, isAlive, type ProcessIdentity } from '../../system/processes.ts';
+import { waitUntil } from '../../system/waiting.ts';
 import type { Presence } from '../backend.ts';
 
 const processSchema = z.object({

@@ -1,9 +1,9 @@
 import { lstatSync, readdirSync, readlinkSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
 import view from '../../../config/host-view.json' with { type: 'json' };
-import { ifPresent } from '../../control/stored.ts';
-import { realPath } from '../../host/links.ts';
 import { isWithin } from '../../policy/paths.ts';
+import { ifPresent } from '../../system/files.ts';
+import { realPath } from '../../system/links.ts';
 
 /** The host's programs, and the settings that they need. The rest of /etc can hold secrets, and root could read them. */
 export interface SystemView {

@@ -1,9 +1,9 @@
 import { lstatSync } from 'node:fs';
 import { basename, delimiter, dirname, isAbsolute, join, relative } from 'node:path';
 import view from '../../../config/host-view.json' with { type: 'json' };
-import { realPath, waypoints } from '../../host/links.ts';
 import type { Environment } from '../../policy/environment.ts';
 import { isWithin, overlaps } from '../../policy/paths.ts';
+import { realPath, waypoints } from '../../system/links.ts';
 import { isShown, type SystemView } from './system-view.ts';
 
 export interface Toolchains {

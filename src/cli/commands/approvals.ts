@@ -1,7 +1,7 @@
 import { breadthWarning } from '../../config/breadth.ts';
 import { plainText } from '../../policy/text.ts';
-import { answerApproval, type Reply } from '../../sandbox/approvals/answer.ts';
-import { type Approval, waitingApprovals } from '../../sandbox/approvals/waiting.ts';
+import { answerApproval, type Reply } from '../../supervision/approvals/answer.ts';
+import { type Approval, waitingApprovals } from '../../supervision/approvals/waiting.ts';
 import { currentCaller } from '../caller.ts';
 import { print, printJson, printTable } from '../output.ts';
 

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
-import type { LogEvent } from '../../control/events.ts';
 import { LeaError } from '../../errors.ts';
 import { formatAuthority } from '../../policy/hosts.ts';
 import { plainText } from '../../policy/text.ts';
-import type { AuditFilter } from '../../sandbox/audit/filter.ts';
-import { endOfAudit, followAudit, newestEvents, readAudit } from '../../sandbox/audit/read.ts';
-import { verifyAudit } from '../../sandbox/audit/verify.ts';
-import type { Fault } from '../../sandbox/audit/verify-chain.ts';
+import type { LogEvent } from '../../protocol/events.ts';
+import type { AuditFilter } from '../../supervision/audit/filter.ts';
+import { endOfAudit, followAudit, newestEvents, readAudit } from '../../supervision/audit/read.ts';
+import { verifyAudit } from '../../supervision/audit/verify.ts';
+import type { Fault } from '../../supervision/audit/verify-chain.ts';
 import { currentCaller } from '../caller.ts';
 import { print, printJson } from '../output.ts';
 import { parseSince } from './audit-since.ts';

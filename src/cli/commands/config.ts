@@ -8,9 +8,9 @@ import { showSettings } from '../../config/show.ts';
 import { LeaError } from '../../errors.ts';
 import { admittedVariables } from '../../sandbox/admission.ts';
 import { currentCredentials } from '../../sandbox/keys.ts';
+import { providerChoice } from '../../sandbox/program.ts';
 import { applyEverywhere } from '../../sandbox/refresh.ts';
-import { type Caller, type SandboxOptions, situate } from '../../sandbox/situation.ts';
-import { providerChoice } from '../../sandbox/starter.ts';
+import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { currentCaller } from '../caller.ts';
 import { print, printJson, printTable } from '../output.ts';
 
@@ -29,7 +29,7 @@ export function show(options: Options): void {
 export function path(options: Options): void {
   const caller = currentCaller();
   const { configFile, variablesFile, state } = caller.paths;
-  const config = situate(caller, options).overrides.configFile ?? configFile;
+  const config = findTarget(caller, options).overrides.configFile ?? configFile;
   if (options.json) printJson({ config, variables: variablesFile, state });
   else print(config);
 }
@@ -50,7 +50,7 @@ export async function check(options: Options): Promise<void> {
 
 export async function edit(options: Options): Promise<void> {
   const caller = currentCaller();
-  const file = situate(caller, options).overrides.configFile ?? caller.paths.configFile;
+  const file = findTarget(caller, options).overrides.configFile ?? caller.paths.configFile;
   const editor = caller.env.EDITOR?.trim() || caller.env.VISUAL?.trim();
   if (!editor) {
     caller.report.note('neither EDITOR nor VISUAL is set, so open this file yourself:');
@@ -70,7 +70,7 @@ export async function edit(options: Options): Promise<void> {
 }
 
 function load(caller: Caller, options: SandboxOptions): ResolvedSettings {
-  const { overrides, place } = situate(caller, options);
+  const { overrides, place } = findTarget(caller, options);
   return loadSettings(caller.paths, overrides, place);
 }
 

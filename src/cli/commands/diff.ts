@@ -1,5 +1,5 @@
-import { type SandboxOptions, situate } from '../../sandbox/situation.ts';
-import { reviewWorkspace } from '../../sandbox/undo.ts';
+import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
+import { reviewWorkspace } from '../../supervision/undo/undo.ts';
 import { type Change, joinRenames } from '../../workspace/snapshots/changes.ts';
 import { currentCaller } from '../caller.ts';
 import { EXIT } from '../grammar.ts';
@@ -16,9 +16,9 @@ interface DiffOptions extends SandboxOptions {
 
 export async function diff(given: string[], options: DiffOptions): Promise<void> {
   const caller = currentCaller();
-  const situation = situate(caller, options);
-  const paths = workspacePaths(caller, situation, given);
-  const review = await reviewWorkspace(situation, { to: options.to, paths, patch: !options.nameStatus });
+  const target = findTarget(caller, options);
+  const paths = workspacePaths(caller, target, given);
+  const review = await reviewWorkspace(target, { to: options.to, paths, patch: !options.nameStatus });
   const { snapshot, refsChanged, uncovered, unwritable, earlier } = review;
   const changes = review.changes.filter(({ risks }) => !options.risky || risks.length > 0);
   if (options.exitCode && changes.length > 0) process.exitCode = EXIT.failure;

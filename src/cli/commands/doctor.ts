@@ -1,7 +1,7 @@
 import { diagnose } from '../../doctor/doctor.ts';
 import type { Finding } from '../../doctor/finding.ts';
 import { prove } from '../../doctor/prove/prove.ts';
-import type { SandboxOptions } from '../../sandbox/situation.ts';
+import type { SandboxOptions } from '../../sandbox/target.ts';
 import { currentCaller } from '../caller.ts';
 import { EXIT } from '../grammar.ts';
 import { print, printJson } from '../output.ts';

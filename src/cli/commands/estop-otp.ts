@@ -1,5 +1,5 @@
 import { renderUnicodeCompact } from 'uqr';
-import { type AskCode, beginEnrolment, confirmEnrolment, removeEnrolment } from '../../sandbox/estop/otp.ts';
+import { type AskCode, beginEnrolment, confirmEnrolment, removeEnrolment } from '../../supervision/estop/otp.ts';
 import { currentCaller } from '../caller.ts';
 import { print } from '../output.ts';
 import { readSecret } from '../secret-input.ts';

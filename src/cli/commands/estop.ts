@@ -1,9 +1,9 @@
 import { LeaError } from '../../errors.ts';
 import { formatStop, listStops, type Stop } from '../../policy/stops.ts';
-import { engage, resume, stopStatus } from '../../sandbox/estop/estop.ts';
-import { currentStops } from '../../sandbox/estop/guard.ts';
-import { parseChoice, parseStop } from '../../sandbox/estop/parse.ts';
 import type { Straggler } from '../../sandbox/refresh.ts';
+import { engage, resume, stopStatus } from '../../supervision/estop/estop.ts';
+import { currentStops } from '../../supervision/estop/guard.ts';
+import { parseChoice, parseStop } from '../../supervision/estop/parse.ts';
 import { currentCaller } from '../caller.ts';
 import { print, printJson, printTable } from '../output.ts';
 import { codeFrom } from './estop-otp.ts';

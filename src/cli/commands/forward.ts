@@ -3,9 +3,9 @@ import { LeaError } from '../../errors.ts';
 import type { PortPair } from '../../policy/port-pairs.ts';
 import { describePair, forwardPorts, readPortPairs } from '../../sandbox/forwarding.ts';
 import { isStarted } from '../../sandbox/identity.ts';
-import { propose } from '../../sandbox/proposal.ts';
 import { readRecord } from '../../sandbox/record.ts';
-import { type SandboxOptions, situate } from '../../sandbox/situation.ts';
+import { propose } from '../../sandbox/resolve.ts';
+import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { currentCaller } from '../caller.ts';
 import { print } from '../output.ts';
 
@@ -15,7 +15,7 @@ const REMINDER_MS = 10_000;
 export async function forward(ports: string[], options: SandboxOptions): Promise<void> {
   const pairs = readPortPairs(ports);
   const caller = currentCaller();
-  const { place, files } = situate(caller, options);
+  const { place, files } = findTarget(caller, options);
   const record = readRecord(files);
   if (!record || !isStarted(files)) {
     const fix = `Start its server first, or do both at once: lea run --publish ${ports[0]} COMMAND`;

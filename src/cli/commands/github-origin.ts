@@ -1,9 +1,9 @@
 import { loadSettings } from '../../config/load.ts';
 import { LeaError } from '../../errors.ts';
+import { claimedOrigin, readOriginAnswer, saveOriginAnswer } from '../../integrations/github/origin.ts';
 import { GITHUB_TOKEN, parseListed } from '../../policy/github/access.ts';
 import { checkExposure } from '../../sandbox/exposure.ts';
-import { claimedOrigin, readOriginAnswer, saveOriginAnswer } from '../../sandbox/github/origin.ts';
-import { type SandboxOptions, situate } from '../../sandbox/situation.ts';
+import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { SecretStore } from '../../secrets/store.ts';
 import { currentCaller } from '../caller.ts';
 import { ask, isYes } from '../prompt.ts';
@@ -13,11 +13,11 @@ export async function askAboutOrigin(options: SandboxOptions): Promise<void> {
   const caller = currentCaller();
   const { paths } = caller;
   if (!process.stdin.isTTY || !process.stderr.isTTY || !new SecretStore(paths.state).read().has(GITHUB_TOKEN)) return;
-  const situation = situate(caller, options);
-  const { place, overrides } = situation;
+  const target = findTarget(caller, options);
+  const { place, overrides } = target;
   const origin = readOriginAnswer(paths, place) ? undefined : claimedOrigin(place);
   if (origin === undefined) return;
-  checkExposure(caller, situation);
+  checkExposure(caller, target);
   const { repositories } = loadSettings(paths, overrides, place).settings.github;
   // Of valid entries, only the origin's stands for nothing yet.
   if (repositories.every((entry) => parseListed(entry))) return;

@@ -1,14 +1,14 @@
 import { checkKey } from '../../config/credentials.ts';
 import { LeaError } from '../../errors.ts';
+import { saveRepository } from '../../integrations/github/allow.ts';
+import { confirmedOrigin } from '../../integrations/github/origin.ts';
+import { currentGitHub } from '../../integrations/github/policy.ts';
 import { GITHUB_TOKEN, repositoryName } from '../../policy/github/access.ts';
-import { auditOrWarn, policyChange } from '../../sandbox/audit/record.ts';
 import { checkExposure } from '../../sandbox/exposure.ts';
-import { saveRepository } from '../../sandbox/github/allow.ts';
-import { confirmedOrigin } from '../../sandbox/github/origin.ts';
-import { currentGitHub } from '../../sandbox/github/policy.ts';
 import { applyEverywhere } from '../../sandbox/refresh.ts';
-import { type SandboxOptions, situate } from '../../sandbox/situation.ts';
+import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { SecretStore } from '../../secrets/store.ts';
+import { auditOrWarn, policyChange } from '../../supervision/audit/record.ts';
 import { currentCaller } from '../caller.ts';
 import { print, printJson } from '../output.ts';
 import { readSecret } from '../secret-input.ts';
@@ -37,11 +37,11 @@ export async function logout(): Promise<void> {
 export function status(options: SandboxOptions & { json?: boolean }): void {
   const caller = currentCaller();
   const { paths } = caller;
-  const situation = situate(caller, options);
-  const { workspace } = situation.place;
+  const target = findTarget(caller, options);
+  const { workspace } = target.place;
   const loggedIn = new SecretStore(paths.state).read().has(GITHUB_TOKEN);
-  const rules = currentGitHub(paths, situation);
-  const origin = confirmedOrigin(paths, situation.place) ?? null;
+  const rules = currentGitHub(paths, target);
+  const origin = confirmedOrigin(paths, target.place) ?? null;
   if (options.json) return void printJson({ loggedIn, workspace, origin, ...rules });
   const names = rules.repositories.map(({ name, writable }) => (writable ? name : `${name} (read-only)`));
   print(`Token: ${loggedIn ? 'stored' : 'none; store one with: lea github login'}`);
@@ -55,12 +55,12 @@ export async function allow(text: string, options: SandboxOptions & { readOnly?:
   // The text is not repeated, since it may be a token that was pasted in the wrong place.
   if (!name) throw new LeaError('That is not the name of a repository.', 'Write it as OWNER/REPO.', 'usage');
   const caller = currentCaller();
-  const situation = situate(caller, options);
+  const target = findTarget(caller, options);
   // A section for the home directory, say, would reach every project in it.
-  checkExposure(caller, situation);
-  const file = await saveRepository(caller.paths, situation, { name, writable: !options.readOnly });
+  checkExposure(caller, target);
+  const file = await saveRepository(caller.paths, target, { name, writable: !options.readOnly });
   const action = `allow ${name}${options.readOnly ? ' read-only' : ''}`;
-  await auditOrWarn(caller, policyChange(action, 'github.repositories', situation.files.id));
+  await auditOrWarn(caller, policyChange(action, 'github.repositories', target.files.id));
   await applyEverywhere(caller.paths);
-  print(`Allowed ${name}${options.readOnly ? ', read-only,' : ''} for ${situation.place.workspace}. Saved in ${file}.`);
+  print(`Allowed ${name}${options.readOnly ? ', read-only,' : ''} for ${target.place.workspace}. Saved in ${file}.`);
 }

@@ -1,8 +1,8 @@
 import { checkExposure } from '../../sandbox/exposure.ts';
 import { saveNeeds } from '../../sandbox/init/save.ts';
 import { unmetNeeds } from '../../sandbox/init/unmet.ts';
-import { propose } from '../../sandbox/proposal.ts';
-import { type SandboxOptions, situate } from '../../sandbox/situation.ts';
+import { propose } from '../../sandbox/resolve.ts';
+import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import type { Need } from '../../workspace/detect/need.ts';
 import { currentCaller } from '../caller.ts';
 import { print, printJson, printTable } from '../output.ts';
@@ -10,12 +10,12 @@ import { ask, isYes } from '../prompt.ts';
 
 export async function init(options: SandboxOptions & { yes?: boolean; json?: boolean }): Promise<void> {
   const caller = currentCaller();
-  const situation = situate(caller, options);
+  const target = findTarget(caller, options);
   // A section for the home directory, say, would reach every project in it.
-  checkExposure(caller, situation);
-  const { workspace } = situation.place;
-  const file = situation.overrides.configFile ?? caller.paths.configFile;
-  const needs = unmetNeeds(caller.paths, propose(caller, situation));
+  checkExposure(caller, target);
+  const { workspace } = target.place;
+  const file = target.overrides.configFile ?? caller.paths.configFile;
+  const needs = unmetNeeds(caller.paths, propose(caller, target));
 
   if (options.json) {
     const saved = options.yes === true && needs.length > 0;

@@ -1,10 +1,10 @@
 import { checkKey } from '../../config/credentials.ts';
 import { keyNameOf } from '../../config/providers.ts';
 import { LeaError } from '../../errors.ts';
-import { auditOrWarn, policyChange } from '../../sandbox/audit/record.ts';
 import { storeNameFor } from '../../sandbox/keys.ts';
 import { applyEverywhere } from '../../sandbox/refresh.ts';
 import { SecretStore } from '../../secrets/store.ts';
+import { auditOrWarn, policyChange } from '../../supervision/audit/record.ts';
 import { currentCaller } from '../caller.ts';
 import { print, printJson, printTable } from '../output.ts';
 import { readSecret } from '../secret-input.ts';

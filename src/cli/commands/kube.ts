@@ -1,5 +1,5 @@
 import { LeaError } from '../../errors.ts';
-import { type Consent, type KubeOptions, refreshKube } from '../../sandbox/kube/refresh.ts';
+import { type Consent, type KubeOptions, refreshKube } from '../../integrations/kube/refresh.ts';
 import { currentCaller } from '../caller.ts';
 import { print, printJson } from '../output.ts';
 import { ask, isYes } from '../prompt.ts';

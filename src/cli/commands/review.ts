@@ -1,9 +1,9 @@
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { LeaError } from '../../errors.ts';
-import { realPath } from '../../host/links.ts';
 import { isWithin } from '../../policy/paths.ts';
 import { plainText } from '../../policy/text.ts';
-import type { Caller, Situation } from '../../sandbox/situation.ts';
+import type { Caller, SandboxTarget } from '../../sandbox/target.ts';
+import { realPath } from '../../system/links.ts';
 import type { Change } from '../../workspace/snapshots/changes.ts';
 import type { Review } from '../../workspace/snapshots/review.ts';
 
@@ -12,7 +12,7 @@ import type { Review } from '../../workspace/snapshots/review.ts';
 const NAMED = 8;
 
 /** A link inside the workspace is not resolved: it may be the very thing to take back. */
-export function workspacePaths({ cwd }: Caller, { place: { workspace } }: Situation, given: string[]): string[] {
+export function workspacePaths({ cwd }: Caller, { place: { workspace } }: SandboxTarget, given: string[]): string[] {
   return given.map((text) => {
     const typed = resolve(isWithin(cwd, workspace) ? cwd : workspace, text);
     const path = isWithin(typed, workspace) ? typed : join(realPath(dirname(typed)), basename(typed));

@@ -1,8 +1,8 @@
 import { setPriority } from 'node:os';
 import { text } from 'node:stream/consumers';
 import { sandboxFiles } from '../../sandbox/identity.ts';
-import { checkInBackground, reportEarlierRisks } from '../../sandbox/risk-check.ts';
-import { reportUnfinishedUndos } from '../../sandbox/unfinished-undo.ts';
+import { checkInBackground, reportEarlierRisks } from '../../supervision/risks/check.ts';
+import { reportUnfinishedUndos } from '../../supervision/undo/unfinished.ts';
 import { currentCaller } from '../caller.ts';
 
 const LOWEST_PRIORITY = 19;

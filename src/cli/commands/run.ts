@@ -1,7 +1,7 @@
 import type { RunningCommand } from '../../backends/backend.ts';
 import { launch } from '../../sandbox/launch.ts';
-import type { SandboxOptions } from '../../sandbox/situation.ts';
-import type { Program, RunOptions } from '../../sandbox/starter.ts';
+import type { Program, RunOptions } from '../../sandbox/program.ts';
+import type { SandboxOptions } from '../../sandbox/target.ts';
 import { currentCaller } from '../caller.ts';
 import { enterRawMode, terminalSize, wantsTerminal, withoutClipboard } from '../terminal.ts';
 

@@ -1,5 +1,5 @@
-import { type SandboxOptions, situate } from '../../sandbox/situation.ts';
-import { damagedSnapshots, listSnapshots } from '../../sandbox/undo.ts';
+import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
+import { damagedSnapshots, listSnapshots } from '../../supervision/undo/undo.ts';
 import type { Summary } from '../../workspace/snapshots/history.ts';
 import { currentCaller } from '../caller.ts';
 import { print, printJson, printTable } from '../output.ts';
@@ -7,13 +7,13 @@ import { localTime } from './review.ts';
 
 export async function snapshots(options: SandboxOptions & { json?: boolean }): Promise<void> {
   const caller = currentCaller();
-  const situation = situate(caller, options);
-  for (const file of damagedSnapshots(situation)) {
+  const target = findTarget(caller, options);
+  for (const file of damagedSnapshots(target)) {
     caller.report.warn(
       `${file} is damaged, so that snapshot is left out. Restore the file from a backup, or delete it`,
     );
   }
-  const all = await listSnapshots(situation);
+  const all = await listSnapshots(target);
   const rows = all.map((one) => [one.id, localTime(one.taken), one.program, changesOf(one)]);
   if (options.json) printJson(all);
   else if (all.length === 0)

@@ -1,9 +1,9 @@
 import { LeaError } from '../../errors.ts';
+import { ensureSshKey, forgetHost, SSH_CAVEAT } from '../../integrations/ssh/ssh.ts';
 import { parseEntry } from '../../policy/entries.ts';
-import { auditOrWarn, policyChange } from '../../sandbox/audit/record.ts';
 import { applyEverywhere } from '../../sandbox/refresh.ts';
-import { ensureSshKey, forgetHost, SSH_CAVEAT } from '../../sandbox/ssh.ts';
 import { SecretStore } from '../../secrets/store.ts';
+import { auditOrWarn, policyChange } from '../../supervision/audit/record.ts';
 import { currentCaller } from '../caller.ts';
 import { print } from '../output.ts';
 

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { LeaError } from '../../errors.ts';
-import { allDone } from '../../host/waiting.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
 import { removeSandbox, stopSandbox, tidyAll } from '../../sandbox/inventory.ts';
 import { allSandboxFiles } from '../../sandbox/record.ts';
-import { type Caller, type SandboxOptions, situate } from '../../sandbox/situation.ts';
+import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
+import { allDone } from '../../system/waiting.ts';
 import { currentCaller } from '../caller.ts';
 import { print } from '../output.ts';
 
@@ -29,7 +29,7 @@ export async function rm(id: string | undefined, options: SandboxOptions & { pur
 }
 
 function choose(caller: Caller, id: string | undefined, options: SandboxOptions): SandboxFiles {
-  if (id === undefined) return situate(caller, options).files;
+  if (id === undefined) return findTarget(caller, options).files;
   const all = allSandboxFiles(caller.paths);
   const named = all.find((files) => files.id === id);
   if (named) return named;

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { isatty } from 'node:tty';
 import { LeaError } from '../../errors.ts';
 import { plainText } from '../../policy/text.ts';
-import { type Caller, type SandboxOptions, situate } from '../../sandbox/situation.ts';
-import { requireNoRun, reviewWorkspace, settleUndo, undoWorkspace } from '../../sandbox/undo.ts';
+import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
+import { requireNoRun, reviewWorkspace, settleUndo, undoWorkspace } from '../../supervision/undo/undo.ts';
 import type { Review } from '../../workspace/snapshots/review.ts';
 import { currentCaller } from '../caller.ts';
 import { print } from '../output.ts';
@@ -22,10 +22,10 @@ const PREVIEWED = 100;
 
 export async function undo(given: string[], options: UndoOptions): Promise<void> {
   const caller = currentCaller();
-  const situation = situate(caller, options);
-  const selection = { to: options.to, git: options.git, paths: workspacePaths(caller, situation, given) };
-  requireNoRun(caller, situation);
-  const review = await reviewWorkspace(situation, selection);
+  const target = findTarget(caller, options);
+  const selection = { to: options.to, git: options.git, paths: workspacePaths(caller, target, given) };
+  requireNoRun(caller, target);
+  const review = await reviewWorkspace(target, selection);
   const kept = new Set(review.kept.map(({ path }) => path));
   const changes = review.changes.filter(({ path }) => !kept.has(path));
   const isEmpty = changes.length + review.moves.length + review.historyFiles === 0;
@@ -34,13 +34,13 @@ export async function undo(given: string[], options: UndoOptions): Promise<void>
   for (const { path, why } of review.kept.slice(0, PREVIEWED)) print(`keep      ${plainText(path)}: ${why}`);
   noteRest(caller, review);
   if (review.refsChanged && !options.git) caller.report.note("git's refs have changed too; --git puts them back");
-  if (lstatSync(join(situation.place.workspace, '.git'), { throwIfNoEntry: false })?.isFile()) {
+  if (lstatSync(join(target.place.workspace, '.git'), { throwIfNoEntry: false })?.isFile()) {
     caller.report.note("not covered, even with --git: this workspace's git directory, which lies outside it");
   }
-  if (isEmpty) return settleUndo(situation, selection, review);
+  if (isEmpty) return settleUndo(target, selection, review);
 
   if (!options.yes) await confirm();
-  const { saved, failures, setAside } = await undoWorkspace(caller, situation, selection, review, listen);
+  const { saved, failures, setAside } = await undoWorkspace(caller, target, selection, review, listen);
   if (setAside.length > 0) caller.report.warn(`in the way and in no snapshot, so renamed: ${some(setAside)}`);
   const wayBack = `lea undo --to ${saved}${options.git ? ' --git' : ''}`;
   if (failures.length === 0) return print(`Undone. To take this back: ${wayBack}`);

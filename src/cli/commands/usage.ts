@@ -1,4 +1,4 @@
-import { usageSince } from '../../sandbox/usage.ts';
+import { usageSince } from '../../supervision/usage.ts';
 import { currentCaller } from '../caller.ts';
 import { print, printJson, printTable } from '../output.ts';
 

@@ -1,7 +1,7 @@
 import { LeaError, messageOf } from '../../errors.ts';
-import { answerApproval } from '../../sandbox/approvals/answer.ts';
-import { allowRefused } from '../../sandbox/egress/allow-refused.ts';
-import type { Caller } from '../../sandbox/situation.ts';
+import type { Caller } from '../../sandbox/target.ts';
+import { answerApproval } from '../../supervision/approvals/answer.ts';
+import { allowRefused } from '../../supervision/egress/allow-refused.ts';
 import { describeAnswer } from '../commands/approvals.ts';
 import type { Deed } from './keys.ts';
 import type { Line } from './lines.ts';

@@ -1,7 +1,7 @@
 import { breadthWarning } from '../../config/breadth.ts';
-import type { LogEvent } from '../../control/events.ts';
-import type { Approval } from '../../sandbox/approvals/waiting.ts';
-import { allowableEntry } from '../../sandbox/egress/allow-refused.ts';
+import type { LogEvent } from '../../protocol/events.ts';
+import type { Approval } from '../../supervision/approvals/waiting.ts';
+import { allowableEntry } from '../../supervision/egress/allow-refused.ts';
 import type { Line } from './lines.ts';
 import type { Choice } from './state.ts';
 import { describeAttempt } from './traffic.ts';

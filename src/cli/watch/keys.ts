@@ -1,6 +1,6 @@
-import type { Reply } from '../../sandbox/approvals/answer.ts';
-import type { Approval } from '../../sandbox/approvals/waiting.ts';
-import { allowableEntry } from '../../sandbox/egress/allow-refused.ts';
+import type { Reply } from '../../supervision/approvals/answer.ts';
+import type { Approval } from '../../supervision/approvals/waiting.ts';
+import { allowableEntry } from '../../supervision/egress/allow-refused.ts';
 import { type Choice, choicesOf, chosen, reselect, SETTLING_TICKS, type WatchState } from './state.ts';
 
 export type Deed = { approval: Approval; reply: Reply } | { sandbox: string; entry: string };

@@ -1,8 +1,8 @@
 import { setImmediate as breathe } from 'node:timers/promises';
-import type { LogEvent } from '../../control/events.ts';
-import { type Cursor, endOfAudit, followAudit, newestEvents } from '../../sandbox/audit/read.ts';
-import { Overseer } from '../../sandbox/overview.ts';
-import type { Caller } from '../../sandbox/situation.ts';
+import type { LogEvent } from '../../protocol/events.ts';
+import type { Caller } from '../../sandbox/target.ts';
+import { type Cursor, endOfAudit, followAudit, newestEvents } from '../../supervision/audit/read.ts';
+import { Overseer } from '../../supervision/overview.ts';
 import { terminalSize } from '../terminal.ts';
 import { carryOut } from './deeds.ts';
 import { type Deed, press } from './keys.ts';

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { formatStop, listStops } from '../../policy/stops.ts';
 import { plainText } from '../../policy/text.ts';
-import { endOfAudit, followAudit } from '../../sandbox/audit/read.ts';
-import { Overseer, type Overview } from '../../sandbox/overview.ts';
-import type { Caller } from '../../sandbox/situation.ts';
+import type { Caller } from '../../sandbox/target.ts';
+import { endOfAudit, followAudit } from '../../supervision/audit/read.ts';
+import { Overseer, type Overview } from '../../supervision/overview.ts';
 import { print } from '../output.ts';
 import { everyTick } from './ticks.ts';
 import { describeAttempt, isTraffic } from './traffic.ts';

@@ -1,4 +1,4 @@
-import type { Approval } from '../../sandbox/approvals/waiting.ts';
+import type { Approval } from '../../supervision/approvals/waiting.ts';
 import type { Line } from './lines.ts';
 import { approvalId, type WatchState } from './state.ts';
 import { describeAttempt } from './traffic.ts';

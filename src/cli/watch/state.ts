@@ -1,5 +1,5 @@
-import type { Approval } from '../../sandbox/approvals/waiting.ts';
-import type { Overview } from '../../sandbox/overview.ts';
+import type { Approval } from '../../supervision/approvals/waiting.ts';
+import type { Overview } from '../../supervision/overview.ts';
 import type { Line } from './lines.ts';
 import type { TrafficRow } from './traffic.ts';
 

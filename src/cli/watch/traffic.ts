@@ -1,5 +1,5 @@
-import type { LogEvent } from '../../control/events.ts';
 import { formatAuthority } from '../../policy/hosts.ts';
+import type { LogEvent } from '../../protocol/events.ts';
 
 /** An attempt and its repeats. */
 export interface TrafficRow {

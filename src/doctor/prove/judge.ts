@@ -1,4 +1,4 @@
-import type { TrialReport } from '../../control/trial.ts';
+import type { TrialReport } from '../../protocol/trial.ts';
 import { type Finding, fail, ok } from '../finding.ts';
 
 export interface Evidence extends TrialReport {

@@ -4,19 +4,19 @@ import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import type { Overrides } from '../../config/load.ts';
-import { readPolicy } from '../../control/policy.ts';
-import type { Trial, TrialReport } from '../../control/trial.ts';
 import { LeaError, messageOf } from '../../errors.ts';
-import { installed } from '../../host/installation.ts';
 import { decideEgress } from '../../policy/egress.ts';
 import { isDistinctive } from '../../policy/environment.ts';
 import { INSIDE } from '../../policy/inside.ts';
-import { refuseIfStopped } from '../../sandbox/estop/guard.ts';
+import { readPolicy } from '../../protocol/policy.ts';
+import type { Trial, TrialReport } from '../../protocol/trial.ts';
 import { removeSandbox } from '../../sandbox/inventory.ts';
 import { launchIn } from '../../sandbox/launch.ts';
-import { propose } from '../../sandbox/proposal.ts';
-import { currentEgress } from '../../sandbox/publish.ts';
-import { type Caller, type SandboxOptions, type Situation, situate } from '../../sandbox/situation.ts';
+import { currentEgress } from '../../sandbox/proxy-policy.ts';
+import { propose } from '../../sandbox/resolve.ts';
+import { type Caller, findTarget, type SandboxOptions, type SandboxTarget } from '../../sandbox/target.ts';
+import { refuseIfStopped } from '../../supervision/estop/guard.ts';
+import { installed } from '../../system/installation.ts';
 import type { Finding } from '../finding.ts';
 import { judge } from './judge.ts';
 import { openListeners } from './listeners.ts';
@@ -28,7 +28,7 @@ const NO_SUCH_RUNTIME = 'lea-no-such-runtime';
 /** Starts a throwaway sandbox with the settings of the caller's workspace, and tries the promises from inside. */
 export async function prove(user: Caller, options: SandboxOptions): Promise<Finding[]> {
   // --model-only would close the service that carries the canary, and only ever takes away.
-  const real = situate(user, { ...options, modelOnly: false });
+  const real = findTarget(user, { ...options, modelOnly: false });
   const { resolved, choice } = propose(user, real);
   const canary = randomBytes(16).toString('hex');
   const caller = { ...user, env: { ...user.env, LEA_CANARY: canary } };
@@ -36,11 +36,11 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
   refuseIfStopped(user.paths);
   const scratch = makeScratch(user.paths.home);
   const listeners = await openListeners();
-  const throwaway = situate(caller, { workspace: join(scratch, 'lea-proof') });
+  const throwaway = findTarget(caller, { workspace: join(scratch, 'lea-proof') });
   const services = { [SERVICE]: { baseUrl: `http://localhost:${listeners.apiPort}`, secret: '$LEA_CANARY' } };
   const workspace = { snapshotLimit: '1m', scratch: [] };
   const uncovered = join(throwaway.place.workspace, DATA, 'proof');
-  const situation = {
+  const target = {
     ...throwaway,
     overrides: { ...real.overrides, standIn: { place: real.place, values: { services, locks: [], workspace } } },
   };
@@ -70,14 +70,14 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
 
   try {
     const impossible: Overrides = {
-      ...situation.overrides,
+      ...target.overrides,
       flags: { ...real.overrides.flags, runtime: NO_SUCH_RUNTIME },
     };
-    const refusal = await capture(caller, { ...situation, overrides: impossible }, ['true']).then(() => '', messageOf);
+    const refusal = await capture(caller, { ...target, overrides: impossible }, ['true']).then(() => '', messageOf);
     const report: TrialReport = JSON.parse(
-      await capture(caller, situation, ['node', `${INSIDE.guest}/guest.cjs`, 'trial', JSON.stringify(trial)]),
+      await capture(caller, target, ['node', `${INSIDE.guest}/guest.cjs`, 'trial', JSON.stringify(trial)]),
     );
-    const held = Object.values(readPolicy(situation.files)?.policy.secrets ?? {});
+    const held = Object.values(readPolicy(target.files)?.policy.secrets ?? {});
     return judge({
       ...report,
       knocks: listeners.heard.knocks,
@@ -90,7 +90,7 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
     });
   } finally {
     listeners.close();
-    await removeSandbox(caller, situation.files, true);
+    await removeSandbox(caller, target.files, true);
     for (const path of [scratch, ...own.filter((file) => existsSync(file))]) rmSync(path, { recursive: true });
   }
 }
@@ -106,7 +106,7 @@ function makeScratch(home: string): string {
   return scratch;
 }
 
-async function capture(caller: Caller, situation: Situation, command: string[]): Promise<string> {
+async function capture(caller: Caller, target: SandboxTarget, command: string[]): Promise<string> {
   const streams = { stdin: Readable.from([]), stdout: new PassThrough(), stderr: new PassThrough() };
   const [output, said] = [text(streams.stdout), text(streams.stderr)];
   // The trial's refusals and its read-only data are meant, so the usual advice about them is left out.
@@ -114,13 +114,7 @@ async function capture(caller: Caller, situation: Situation, command: string[]):
     note: (line: string) => line.startsWith('building') && caller.report.note(line),
     warn: (line: string) => !line.startsWith('read-only') && caller.report.warn(line),
   };
-  const run = await launchIn(
-    { ...caller, report },
-    situation,
-    { snapshot: true },
-    { kind: 'command', command },
-    streams,
-  );
+  const run = await launchIn({ ...caller, report }, target, { snapshot: true }, { kind: 'command', command }, streams);
   const code = await run.command.exit.finally(run.finish);
   streams.stdout.end();
   streams.stderr.end();

@@ -1,8 +1,8 @@
 import { addAbortSignal } from 'node:stream';
 import { json } from 'node:stream/consumers';
-import type { DeskAnswers, DeskReply, DeskRequest } from '../../control/desk.ts';
 import { messageOf } from '../../errors.ts';
 import { INSIDE } from '../../policy/inside.ts';
+import type { DeskAnswers, DeskReply, DeskRequest } from '../../protocol/desk.ts';
 import { type DialProxy, openTunnel } from '../proxy-link.ts';
 
 /** Rejects with words for the agent. */

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { readReplaceable } from '../../control/stored.ts';
 import { LOCKS_FILE } from '../../policy/locks.ts';
+import { readReplaceable } from '../../system/files.ts';
 
 const schema = z.object({ version: z.literal(1), instances: z.record(z.string(), z.array(z.string())) });
 

@@ -1,5 +1,7 @@
 import type { Duplex } from 'node:stream';
 import * as z from 'zod';
+import { LeaError, messageOf } from '../../errors.ts';
+import { parseDestination } from '../../policy/destination.ts';
 import {
   BUS,
   type Delivery,
@@ -8,10 +10,8 @@ import {
   type DeskRequest,
   LONGEST_DESTINATION,
   type Peer,
-} from '../../control/desk.ts';
-import { readLeases } from '../../control/leases.ts';
-import { LeaError, messageOf } from '../../errors.ts';
-import { parseDestination } from '../../policy/destination.ts';
+} from '../../protocol/desk.ts';
+import { readLeases } from '../../protocol/leases.ts';
 import type { ProxyContext } from '../context.ts';
 import { readRequest } from '../request-line.ts';
 import { Bus } from './bus.ts';

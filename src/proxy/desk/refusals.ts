@@ -1,12 +1,12 @@
-import type { Explanation, PastRefusal } from '../../control/desk.ts';
-import { eventSchema } from '../../control/events.ts';
-import { endOfJournal, entriesBefore } from '../../control/journal-reader.ts';
-import { parseStored } from '../../control/stored.ts';
 import { entryToAsk } from '../../policy/asking.ts';
 import { type Destination, decideDestination } from '../../policy/destination.ts';
 import type { Grant } from '../../policy/egress.ts';
 import type { EgressPolicy } from '../../policy/rules.ts';
 import type { RefusalCode, Verdict } from '../../policy/verdict.ts';
+import type { Explanation, PastRefusal } from '../../protocol/desk.ts';
+import { eventSchema } from '../../protocol/events.ts';
+import { endOfJournal, entriesBefore } from '../../protocol/journal-reader.ts';
+import { parseStored } from '../../system/files.ts';
 
 const LINES_SEARCHED = 1_000;
 const MOST_LISTED = 20;

@@ -1,6 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
-import { isUsable, type Route } from '../../control/policy.ts';
 import { decideInference } from '../../policy/api/inference.ts';
 import { Meter } from '../../policy/api/meter.ts';
 import { isExport, TELEMETRY } from '../../policy/api/otlp.ts';
@@ -8,6 +7,7 @@ import { errorBody, matchCall, staysBelowBase } from '../../policy/api/shapes.ts
 import { decideEndpoint, refuseModelOnly } from '../../policy/egress.ts';
 import { formatAuthority, targetOfUrl } from '../../policy/hosts.ts';
 import { explainRefusal, type Refusal, refuse } from '../../policy/verdict.ts';
+import { isUsable, type Route } from '../../protocol/policy.ts';
 import type { Attempt, ProxyContext } from '../context.ts';
 import { explainFailure, Refused } from '../reach.ts';
 import type { Account, Charge } from './account.ts';

@@ -2,11 +2,11 @@ import { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import * as z from 'zod';
-import { parseStored } from '../../control/stored.ts';
 import { checkRepository } from '../../policy/github/access.ts';
 import type { GitRequest } from '../../policy/github/git.ts';
 import { checkPush, FLUSH, type Push, parsePush, rejectionReport } from '../../policy/github/push.ts';
 import { type Refusal, refuse } from '../../policy/verdict.ts';
+import { parseStored } from '../../system/files.ts';
 import { readBody } from '../forwarder/body.ts';
 import type { Exchange } from './exchange.ts';
 

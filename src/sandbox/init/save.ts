@@ -2,17 +2,17 @@ import { decideAdd } from '../../config/list-changes.ts';
 import type { Listed } from '../../config/list-edits.ts';
 import { lockPath } from '../../config/paths.ts';
 import { changeSection } from '../../config/section-lists.ts';
-import { withLock } from '../../host/lock.ts';
+import { auditOrWarn, policyChange } from '../../supervision/audit/record.ts';
+import { saveChange } from '../../supervision/egress/change.ts';
+import { withLock } from '../../system/lock.ts';
 import type { Need } from '../../workspace/detect/need.ts';
-import { auditOrWarn, policyChange } from '../audit/record.ts';
-import { saveChange } from '../egress/change.ts';
 import { applyEverywhere } from '../refresh.ts';
-import { type Caller, type SandboxOptions, situate } from '../situation.ts';
+import { type Caller, findTarget, type SandboxOptions } from '../target.ts';
 
 /** Saves needs in the workspace's section of the user's settings, and applies those about egress at once. */
 export async function saveNeeds(caller: Caller, options: SandboxOptions, needs: Need[]): Promise<void> {
   const { paths, report } = caller;
-  const { place, overrides, files } = situate(caller, options);
+  const { place, overrides, files } = findTarget(caller, options);
   const lists = ['image.toolchains', 'workspace.private'].map((setting) => [
     setting,
     { add: valuesFor(needs, setting) },

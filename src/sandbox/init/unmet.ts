@@ -7,12 +7,12 @@ import { EVERY_NAME } from '../../policy/entries.ts';
 import { HOST_LOOPBACK } from '../../policy/rules.ts';
 import type { Need } from '../../workspace/detect/need.ts';
 import { detectNeeds } from '../../workspace/detect/needs.ts';
-import type { Proposal } from '../proposal.ts';
+import type { Launch } from '../resolve.ts';
 
 /** What the project asks for that the settings neither give nor deny, and that the backend can give. */
 export function unmetNeeds(
   paths: Paths,
-  proposal: Pick<Proposal, 'place' | 'overrides' | 'resolved' | 'choice'>,
+  proposal: Pick<Launch, 'place' | 'overrides' | 'resolved' | 'choice'>,
 ): Need[] {
   const { place, overrides, resolved, choice } = proposal;
   const { settings } = resolved;

@@ -1,8 +1,8 @@
 import { closeSync, constants, lstatSync, openSync, readlinkSync, readSync, type Stats } from 'node:fs';
 import { join, relative } from 'node:path';
-import { digest } from '../../host/digest.ts';
-import { realPath } from '../../host/links.ts';
 import { isWithin } from '../../policy/paths.ts';
+import { digest } from '../../system/digest.ts';
+import { realPath } from '../../system/links.ts';
 import { type FileState, MAX_JUDGED_BYTES, mayBeRisky, traitsOf } from './judge.ts';
 
 /** A directory that a sandbox can write: the workspace, or a git directory outside it. */

@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path';
-import { digest } from '../../host/digest.ts';
 import { isWithin } from '../../policy/paths.ts';
+import { digest } from '../../system/digest.ts';
 import { holdsRiskyFiles, kindOf } from './kinds.ts';
 import type { Trait } from './trait.ts';
 

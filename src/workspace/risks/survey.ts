@@ -1,7 +1,7 @@
 import { type Dirent, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { ifPresent } from '../../control/stored.ts';
-import { digest } from '../../host/digest.ts';
+import { digest } from '../../system/digest.ts';
+import { ifPresent } from '../../system/files.ts';
 import { type Baseline, MAX_REMEMBERED } from './baseline.ts';
 import { linkedFile, type Mark, marksOf, nameIn } from './inspect.ts';
 import { mayBeRisky, type Risk } from './judge.ts';

@@ -1,4 +1,4 @@
-import { isAlive } from '../../host/processes.ts';
+import { isAlive } from '../../system/processes.ts';
 import { attribute, outcomeOf } from './attribution.ts';
 import type { Outcome, Snapshot } from './format.ts';
 import { holdsRefs, marksRepository } from './git-files.ts';

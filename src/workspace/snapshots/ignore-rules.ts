@@ -2,7 +2,7 @@ import { join, relative } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
 import { lineage as directoriesAbove } from '../../policy/paths.ts';
 import { type GitIndex, readIndex } from '../git/index-file.ts';
-import { gitDirectoryAt } from '../worktree.ts';
+import { gitDirectoryAt } from '../git/worktree.ts';
 import { childOf, lineage, nameOf, parentOf } from './names.ts';
 import { readAdvice } from './pinned.ts';
 

@@ -16,8 +16,8 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import type { ZodType } from 'zod';
-import { ifPresent, namesIn, parseStored, writeAtomic } from '../../control/stored.ts';
 import { LeaError } from '../../errors.ts';
+import { ifPresent, namesIn, parseStored, writeAtomic } from '../../system/files.ts';
 import { type Entry, listingSchema, type Tree, treeSchema } from './format.ts';
 
 const CHUNK = 1 << 20;

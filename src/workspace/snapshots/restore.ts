@@ -12,8 +12,8 @@ import {
   symlinkSync,
   unlinkSync,
 } from 'node:fs';
-import { ifPresent } from '../../control/stored.ts';
 import { codeOf, messageOf } from '../../errors.ts';
+import { ifPresent } from '../../system/files.ts';
 import { contentOf } from './compare.ts';
 import { databaseOf, isLog } from './databases.ts';
 import type { Entry, Folder } from './format.ts';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { DiskFull, isDiskFull, LeaError } from '../../errors.ts';
-import { digest } from '../../host/digest.ts';
-import { filesInUse } from '../../host/processes.ts';
+import { digest } from '../../system/digest.ts';
+import { filesInUse } from '../../system/processes.ts';
 import { attribute, type Comparison } from './attribution.ts';
 import { type Change, describeChanges } from './changes.ts';
 import { contentOf } from './compare.ts';

@@ -1,10 +1,10 @@
 import { existsSync, rmSync, statSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { basename, join } from 'node:path';
-import { damageTo, namesIn, readReplaceable, writeStored } from '../../control/stored.ts';
 import { LeaError } from '../../errors.ts';
-import { type Waiting, withLock } from '../../host/lock.ts';
-import { identify } from '../../host/processes.ts';
+import { damageTo, namesIn, readReplaceable, writeStored } from '../../system/files.ts';
+import { type Waiting, withLock } from '../../system/lock.ts';
+import { identify } from '../../system/processes.ts';
 import { type Scope, type Snapshot, snapshotSchema, type Tree } from './format.ts';
 import { ifIntact, Objects } from './objects.ts';
 import { type ScanOptions, scan } from './scan.ts';

@@ -5,8 +5,8 @@ import { choiceArgument, launchOptions } from '../../../src/cli/grammar.ts';
 import { findPaths } from '../../../src/config/paths.ts';
 import { keyNameOf } from '../../../src/config/providers.ts';
 import { openOptions } from '../../../src/library/options.ts';
-import { parseStop } from '../../../src/sandbox/estop/parse.ts';
-import { situate } from '../../../src/sandbox/situation.ts';
+import { findTarget } from '../../../src/sandbox/target.ts';
+import { parseStop } from '../../../src/supervision/estop/parse.ts';
 import { scratch } from '../support/files.ts';
 
 test('letter case does not matter in a choice that is no setting', () => {
@@ -18,7 +18,7 @@ test('letter case does not matter in a choice that is no setting', () => {
   expect([
     command.processedArgs[0],
     command.opts().effort,
-    situate(caller, { provider: 'OpenAI' }).overrides.launch.provider,
+    findTarget(caller, { provider: 'OpenAI' }).overrides.launch.provider,
     openOptions.parse({ autonomy: 'Read-Only' }).autonomy,
     parseEntries('allow', ['Rust'], {})[0].entry,
     parseStop('Network').level,

@@ -5,20 +5,20 @@ import { parse } from 'yaml';
 import { decideAllow, decideDeny } from '../../../src/config/list-changes.ts';
 import { findPaths } from '../../../src/config/paths.ts';
 import { changeSection } from '../../../src/config/section-lists.ts';
-import { readJournal } from '../../../src/control/journal-reader.ts';
+import { saveRepository } from '../../../src/integrations/github/allow.ts';
 import { decideEgress } from '../../../src/policy/egress.ts';
-import { hostLog } from '../../../src/sandbox/audit/record.ts';
-import { saveChange } from '../../../src/sandbox/egress/change.ts';
-import { saveRepository } from '../../../src/sandbox/github/allow.ts';
-import { currentEgress } from '../../../src/sandbox/publish.ts';
-import { situate } from '../../../src/sandbox/situation.ts';
+import { readJournal } from '../../../src/protocol/journal-reader.ts';
+import { currentEgress } from '../../../src/sandbox/proxy-policy.ts';
+import { findTarget } from '../../../src/sandbox/target.ts';
+import { hostLog } from '../../../src/supervision/audit/record.ts';
+import { saveChange } from '../../../src/supervision/egress/change.ts';
 import { scratch } from '../support/files.ts';
 
 function user(yaml = '') {
   const home = scratch({ '.config/lea/config.yaml': yaml, 'shop/file': '' });
   const paths = findPaths({ HOME: home }, home);
   const caller = { env: { HOME: home }, paths, cwd: join(home, 'shop') };
-  const situation = situate(caller, {});
+  const target = findTarget(caller, {});
   const text = () => readFileSync(paths.configFile, 'utf8');
   const change =
     (decide) =>
@@ -31,14 +31,14 @@ function user(yaml = '') {
       );
   return {
     paths,
-    situation,
+    target,
     text,
     allow: change(decideAllow),
     deny: change(decideDeny),
     section: () => Object.values(parse(text()).workspaces)[0],
     editByHand: (old: string, next: string) => writeFileSync(paths.configFile, text().replace(old, next)),
     open: (...hosts: string[]) =>
-      hosts.filter((host) => decideEgress({ host, port: 443 }, currentEgress(paths, situation)).allowed),
+      hosts.filter((host) => decideEgress({ host, port: 443 }, currentEgress(paths, target)).allowed),
   };
 }
 
@@ -71,11 +71,9 @@ test('entries are found in any spelling, and those that stay keep theirs', async
 });
 
 test('other lists of a section store only the difference too', async () => {
-  const { paths, situation, section } = user(
-    'github: { repositories: [Acme/Shop, acme/x] }\ncommands: { approved: [a] }',
-  );
-  await saveRepository(paths, situation, { name: 'acme/shop', writable: false });
-  changeSection(paths, situation.place, undefined, { 'commands.approved': { add: ['a', 'git commit'] } });
+  const { paths, target, section } = user('github: { repositories: [Acme/Shop, acme/x] }\ncommands: { approved: [a] }');
+  await saveRepository(paths, target, { name: 'acme/shop', writable: false });
+  changeSection(paths, target.place, undefined, { 'commands.approved': { add: ['a', 'git commit'] } });
   expect(section()).toEqual({
     github: { repositories: { add: ['acme/shop:ro'], remove: ['acme/shop'] } },
     commands: { approved: { add: ['git commit'] } },

@@ -94,7 +94,7 @@ it.each([
   const root = scratch({ runsc: OLD_RUNSC });
   const findings = await checkRuntimes({
     caller: { paths: { state: `${root}/state` } },
-    situation: { place: { workspace: `${root}/work` } },
+    target: { place: { workspace: `${root}/work` } },
     resolved: { settings: { runtime, nested: false } },
     engine: {
       version: { KernelVersion: release() },

@@ -4,12 +4,12 @@ import { join } from 'node:path';
 import { Duplex } from 'node:stream';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { SSH_KEY } from '../../../src/control/policy.ts';
-import { findProgram } from '../../../src/host/programs.ts';
 import { AgentConversation } from '../../../src/policy/ssh/agent.ts';
 import { Identity, isSignedBy, sshStrings } from '../../../src/policy/ssh/keys.ts';
 import { formatKnownHosts, keysFor } from '../../../src/policy/ssh/known-hosts.ts';
+import { SSH_KEY } from '../../../src/protocol/policy.ts';
 import { serveSshAgent } from '../../../src/proxy/ssh-agent.ts';
+import { findProgram } from '../../../src/system/programs.ts';
 import { scratch } from '../support/files.ts';
 import {
   bytes,

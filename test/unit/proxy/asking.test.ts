@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { answerPath } from '../../../src/control/questions.ts';
+import { answerPath } from '../../../src/protocol/questions.ts';
 import { head, startProxy } from '../support/proxy.ts';
 
 async function asking(policy = {}, patienceMs = 15_000) {

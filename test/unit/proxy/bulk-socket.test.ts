@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { splice } from '../../../src/control/splice.ts';
 import { BulkSocket, ReadBuffers } from '../../../src/proxy/bulk-socket.ts';
+import { splice } from '../../../src/system/splice.ts';
 
 const MIB = 1024 ** 2;
 

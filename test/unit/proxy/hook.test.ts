@@ -4,12 +4,12 @@ import { type AddressInfo, connect } from 'node:net';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { expect, test } from 'vitest';
-import { UNSUPERVISED } from '../../../src/control/policy.ts';
-import { answerPath, questionsSchema } from '../../../src/control/questions.ts';
-import { readReplaceable, writeStored } from '../../../src/control/stored.ts';
-import { Tally } from '../../../src/control/tally.ts';
 import { objectionTo } from '../../../src/guest/hook.ts';
 import { NO_STOPS } from '../../../src/policy/stops.ts';
+import { UNSUPERVISED } from '../../../src/protocol/policy.ts';
+import { answerPath, questionsSchema } from '../../../src/protocol/questions.ts';
+import { Tally } from '../../../src/protocol/tally.ts';
+import { readReplaceable, writeStored } from '../../../src/system/files.ts';
 import { scratch } from '../support/files.ts';
 import { startProxy } from '../support/proxy.ts';
 

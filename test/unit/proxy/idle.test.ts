@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { LEASE_LIFETIME_MS } from '../../../src/control/leases.ts';
+import { LEASE_LIFETIME_MS } from '../../../src/protocol/leases.ts';
 import { IdleClock } from '../../../src/proxy/idle.ts';
 
 it.each([

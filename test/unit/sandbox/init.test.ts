@@ -6,7 +6,7 @@ import { loadSettings } from '../../../src/config/load.ts';
 import { findPaths } from '../../../src/config/paths.ts';
 import { saveNeeds } from '../../../src/sandbox/init/save.ts';
 import { unmetNeeds } from '../../../src/sandbox/init/unmet.ts';
-import { situate } from '../../../src/sandbox/situation.ts';
+import { findTarget } from '../../../src/sandbox/target.ts';
 import { scratch } from '../support/files.ts';
 
 function project(yaml: string, variables = {}) {
@@ -18,7 +18,7 @@ function project(yaml: string, variables = {}) {
   const env = { HOME: home, ...variables };
   const paths = findPaths(env, home);
   const caller = { env, paths, cwd: join(home, 'shop'), report: { note() {}, warn() {} } };
-  const { place, overrides } = situate(caller, {});
+  const { place, overrides } = findTarget(caller, {});
   const unmet = (name = 'docker') =>
     unmetNeeds(paths, {
       place,

@@ -1,6 +1,6 @@
-import { type ProxyPolicy, type Route, UNSUPERVISED } from '../../../src/control/policy.ts';
 import { parseEntry } from '../../../src/policy/entries.ts';
 import type { EgressPolicy } from '../../../src/policy/rules.ts';
+import { type ProxyPolicy, type Route, UNSUPERVISED } from '../../../src/protocol/policy.ts';
 
 /** Host lists are written as in the settings. */
 export interface PolicyParts extends Partial<Omit<ProxyPolicy, 'egress'>> {

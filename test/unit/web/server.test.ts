@@ -2,8 +2,8 @@ import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { findPaths } from '../../../src/config/paths.ts';
-import { audit } from '../../../src/sandbox/audit/record.ts';
-import { currentStops } from '../../../src/sandbox/estop/guard.ts';
+import { audit } from '../../../src/supervision/audit/record.ts';
+import { currentStops } from '../../../src/supervision/estop/guard.ts';
 import { serveWeb } from '../../../src/web/server.ts';
 import { scratch } from '../support/files.ts';
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { checkWorkspace } from '../../../src/workspace/guard.ts';
+import { checkWorkspace } from '../../../src/workspace/mounts/guard.ts';
 import { complaint } from '../support/errors.ts';
 
 const check = (workspace: string) =>

@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { findHidden } from '../../../src/workspace/hidden.ts';
-import { findPrivate } from '../../../src/workspace/private.ts';
+import { findHidden } from '../../../src/workspace/mounts/hidden.ts';
+import { findPrivate } from '../../../src/workspace/mounts/private.ts';
 import { complaint } from '../support/errors.ts';
 import { scratch } from '../support/files.ts';
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { arrangeMounts, samePath } from '../../../src/workspace/mounts.ts';
+import { arrangeMounts, samePath } from '../../../src/workspace/mounts/arrange.ts';
 
 it.each([
   ['/ws-other', ['/ws rw']],

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { repositoryOf } from '../../../src/workspace/worktree.ts';
+import { repositoryOf } from '../../../src/workspace/git/worktree.ts';
 import { scratch } from '../support/files.ts';
 
 it.each([

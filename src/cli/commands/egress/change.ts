@@ -1,11 +1,11 @@
 import { decideAllow, decideDeny, type Outcome } from '../../../config/list-changes.ts';
 import type { Listed } from '../../../config/list-edits.ts';
 import { LeaError } from '../../../errors.ts';
+import { pinNewHosts, SSH_CAVEAT } from '../../../integrations/ssh/ssh.ts';
 import { EVERY_NAME, parseEntry } from '../../../policy/entries.ts';
-import { type Change, saveChange } from '../../../sandbox/egress/change.ts';
 import { applyEverywhere } from '../../../sandbox/refresh.ts';
-import type { Caller, SandboxOptions } from '../../../sandbox/situation.ts';
-import { pinNewHosts, SSH_CAVEAT } from '../../../sandbox/ssh.ts';
+import type { Caller, SandboxOptions } from '../../../sandbox/target.ts';
+import { type Change, saveChange } from '../../../supervision/egress/change.ts';
 import { currentCaller } from '../../caller.ts';
 import { parseDuration } from '../../duration.ts';
 import { print } from '../../output.ts';

@@ -1,7 +1,7 @@
 import { parseDestination } from '../../../policy/destination.ts';
 import { formatAuthority } from '../../../policy/hosts.ts';
-import { type Checked, checkDestination, rulesAt } from '../../../sandbox/egress/inspect.ts';
-import { type SandboxOptions, situate } from '../../../sandbox/situation.ts';
+import { findTarget, type SandboxOptions } from '../../../sandbox/target.ts';
+import { type Checked, checkDestination, rulesAt } from '../../../supervision/egress/inspect.ts';
 import { EXIT } from '../../grammar.ts';
 import { print, printJson } from '../../output.ts';
 import { refreshedCaller } from './refreshed.ts';
@@ -9,7 +9,7 @@ import { refreshedCaller } from './refreshed.ts';
 export async function check(url: string, options: SandboxOptions & { json?: boolean }): Promise<void> {
   const destination = parseDestination(url);
   const caller = await refreshedCaller();
-  const { policy, sandbox = null } = rulesAt(caller, situate(caller, options));
+  const { policy, sandbox = null } = rulesAt(caller, findTarget(caller, options));
   const checked = await checkDestination(destination, policy);
   if (options.json) printJson({ ...checked, sandbox });
   else print(describe(checked, `${formatAuthority(checked)}${sandbox ? `, in ${sandbox},` : ''}`));

@@ -1,12 +1,12 @@
 import { isatty } from 'node:tty';
 import { LeaError } from '../../../errors.ts';
 import { formatAuthority } from '../../../policy/hosts.ts';
-import { rulesAt } from '../../../sandbox/egress/inspect.ts';
-import { type Refused, refusedSince } from '../../../sandbox/egress/refusals.ts';
-import { isRemedied, remedyCommands } from '../../../sandbox/egress/remedy.ts';
 import { sandboxFiles } from '../../../sandbox/identity.ts';
 import { readRecord } from '../../../sandbox/record.ts';
-import { type Caller, situate } from '../../../sandbox/situation.ts';
+import { type Caller, findTarget } from '../../../sandbox/target.ts';
+import { rulesAt } from '../../../supervision/egress/inspect.ts';
+import { type Refused, refusedSince } from '../../../supervision/egress/refusals.ts';
+import { isRemedied, remedyCommands } from '../../../supervision/egress/remedy.ts';
 import { parseDuration } from '../../duration.ts';
 import { print, printJson, printTable } from '../../output.ts';
 import { ask } from '../../prompt.ts';
@@ -40,12 +40,12 @@ export async function denied(options: Options): Promise<void> {
 
 /** Those that a command can allow, and that a sandbox which asked would be refused again. */
 function stillRefused(caller: Caller, refused: Refused[], options: Options): Refused[] {
-  const situation = situate(caller, options);
+  const target = findTarget(caller, options);
   const policies = [...new Set(refused.flatMap(({ sandboxes }) => sandboxes))].map((id) => {
     const files = sandboxFiles(caller.paths, id);
     // A removed sandbox has left no place, so the caller's own stands in.
-    const place = readRecord(files)?.place ?? situation.place;
-    return { id, policy: rulesAt(caller, { ...situation, files, place }).policy };
+    const place = readRecord(files)?.place ?? target.place;
+    return { id, policy: rulesAt(caller, { ...target, files, place }).policy };
   });
   return refused.filter(({ remedy, sandboxes, host, port }) =>
     policies.some(({ id, policy }) => remedy && sandboxes.includes(id) && !isRemedied({ host, port }, remedy, policy)),

@@ -1,14 +1,14 @@
 import { breadthWarning } from '../../../config/breadth.ts';
 import { LIST_NAMES, POLICY_KEYS } from '../../../config/lists.ts';
 import { formatEntry } from '../../../policy/entries.ts';
-import { rulesAt } from '../../../sandbox/egress/inspect.ts';
-import { type SandboxOptions, situate } from '../../../sandbox/situation.ts';
+import { findTarget, type SandboxOptions } from '../../../sandbox/target.ts';
+import { rulesAt } from '../../../supervision/egress/inspect.ts';
 import { printJson, printTable } from '../../output.ts';
 import { refreshedCaller } from './refreshed.ts';
 
 export async function list(options: SandboxOptions & { json?: boolean }): Promise<void> {
   const caller = await refreshedCaller();
-  const { policy, sandbox } = rulesAt(caller, situate(caller, options));
+  const { policy, sandbox } = rulesAt(caller, findTarget(caller, options));
   const rows = LIST_NAMES.flatMap((name) =>
     policy[POLICY_KEYS[name]].map((rule) => ({
       list: name,

@@ -1,5 +1,5 @@
 import { refreshAll } from '../../../sandbox/refresh.ts';
-import type { Caller } from '../../../sandbox/situation.ts';
+import type { Caller } from '../../../sandbox/target.ts';
 import { currentCaller } from '../../caller.ts';
 
 /** The caller, once a hand-edited list is in force, so that what a command reports is what the proxies do. */

@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
-import type { Reply } from '../../../sandbox/approvals/answer.ts';
-import type { Approval } from '../../../sandbox/approvals/waiting.ts';
+import type { Reply } from '../../../supervision/approvals/answer.ts';
+import type { Approval } from '../../../supervision/approvals/waiting.ts';
 import { call } from '../client.ts';
 import { useHeld, useNow } from '../hooks.ts';
 import { Button } from '../parts/controls.tsx';

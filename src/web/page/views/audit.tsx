@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { Cursor } from '../../../sandbox/audit/read.ts';
+import type { Cursor } from '../../../supervision/audit/read.ts';
 import type { EventFilter, ShownEvent } from '../../api.ts';
 import { dayAndClock, subjectOf } from '../format.ts';
 import { useQuery } from '../hooks.ts';

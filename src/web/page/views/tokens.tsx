@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { DailyUsage } from '../../../sandbox/usage.ts';
+import type { DailyUsage } from '../../../supervision/usage.ts';
 import { compact, whole } from '../format.ts';
 import { useNow, useQuery } from '../hooks.ts';
 import { Choice } from '../parts/controls.tsx';

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { expect, it, onTestFinished } from 'vitest';
 import { Registry } from '../../../../src/backends/native/registry.ts';
-import { identify, isAlive } from '../../../../src/host/processes.ts';
+import { identify, isAlive } from '../../../../src/system/processes.ts';
 import { scratch } from '../../support/files.ts';
 
 /** A process group whose leader has died. Its one member has `word` among its arguments, and ends with the test. */

@@ -1,0 +1,40 @@
+import { join } from 'node:path';
+import { AGENTS } from '../agents/catalogue.ts';
+import { hookScript } from '../agents/hook.ts';
+import { instructions, type SandboxFacts } from '../agents/instructions.ts';
+import { mcpScript } from '../agents/mcp.ts';
+import { GH_FILES } from '../policy/github/gh-files.ts';
+import { INSIDE } from '../policy/inside.ts';
+import type { Mount } from '../workspace/mounts/arrange.ts';
+import type { SandboxPlan } from './backend.ts';
+import { writeShared } from './shared-file.ts';
+import { trustFiles } from './trust.ts';
+
+const SSH_CONFIG = `Host * !localhost !127.0.0.1 !::1
+  ProxyCommand node ${INSIDE.guest}/guest.cjs ssh %h %p
+  GlobalKnownHostsFile ${INSIDE.knownHosts}
+  StrictHostKeyChecking yes
+`;
+
+/** What programs inside read: the agents' instructions, hook and MCP server, ssh's and gh's settings, and authorities. */
+export function systemFiles(plan: SandboxPlan, facts: SandboxFacts): Record<string, Buffer> {
+  const files = trustFiles(plan.authorities);
+  files['/etc/ssh/ssh_config'] = Buffer.from(SSH_CONFIG);
+  for (const [target, text] of Object.entries(GH_FILES)) files[target] = Buffer.from(text);
+  const node = facts.system === 'host' ? process.execPath : 'node';
+  files[INSIDE.hook] = Buffer.from(hookScript(node));
+  files[INSIDE.mcp] = Buffer.from(mcpScript(node));
+  const told = instructions({ ...facts, hidden: plan.hidden, readOnly: plan.readOnly, autonomy: plan.autonomy });
+  for (const agent of Object.values(AGENTS)) {
+    for (const [path, text] of Object.entries(agent.systemFiles(told, plan.autonomy))) files[path] = Buffer.from(text);
+  }
+  return files;
+}
+
+export function writeSystemFiles(directory: string, plan: SandboxPlan, facts: SandboxFacts): Mount[] {
+  return Object.entries(systemFiles(plan, facts)).map(([target, content]) => {
+    const source = join(directory, target.slice(1).replaceAll('/', '-'));
+    writeShared(source, content);
+    return { source, target, writable: false };
+  });
+}

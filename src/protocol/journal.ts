@@ -1,0 +1,138 @@
+import { closeSync, fstatSync, ftruncateSync, openSync, rmSync, statSync, writeSync } from 'node:fs';
+import { join } from 'node:path';
+import { namesIn, readReplaceable, writeAtomic } from '../system/files.ts';
+import { chainLine, type Head, headSchema, linkOf, ORIGIN, oldestSegment } from './chain.ts';
+import type { JournalName, LogEvent } from './events.ts';
+import { linesBefore } from './lines.ts';
+
+export interface JournalBounds {
+  segmentBytes: number;
+  segments: number;
+}
+
+const MIB = 1024 * 1024;
+const LARGE: JournalBounds = { segmentBytes: 16 * MIB, segments: 32 };
+const SMALL: JournalBounds = { segmentBytes: 4 * MIB, segments: 8 };
+const HEAD_BYTES = 512;
+
+export function segmentPath(directory: string, name: JournalName, segment: number): string {
+  return join(directory, `${name}-${String(segment).padStart(6, '0')}.jsonl`);
+}
+
+export function headPath(directory: string, name: JournalName): string {
+  return join(directory, `${name}.head`);
+}
+
+/** Oldest first. */
+export function listSegments(directory: string, name: JournalName): number[] {
+  const pattern = new RegExp(`^${name}-(\\d+)\\.jsonl$`);
+  return namesIn(directory)
+    .flatMap((file) => pattern.exec(file)?.[1] ?? [])
+    .map(Number)
+    .sort((a, b) => a - b);
+}
+
+export function sizeOf(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+}
+
+interface Open {
+  fd: number;
+  size: number;
+  headFd: number;
+  head: Head;
+}
+
+/** Appends hash-chained JSON lines to numbered files and drops the oldest. It has one writer at a time. */
+export class Journal {
+  readonly #directory: string;
+  readonly #name: JournalName;
+  readonly #bounds: JournalBounds;
+  readonly #headPath: string;
+  #file: Open | undefined;
+
+  constructor(directory: string, name: JournalName, options: Partial<JournalBounds> & { heads?: string } = {}) {
+    this.#directory = directory;
+    this.#name = name;
+    this.#bounds = { ...(name.endsWith('commands') ? SMALL : LARGE), ...options };
+    this.#headPath = headPath(options.heads ?? directory, name);
+  }
+
+  /** Makes the journal's files, so that their absence means something even before the first event. */
+  open(): void {
+    this.#file ??= this.#open();
+  }
+
+  append(event: LogEvent): void {
+    if (this.#file && this.#file.size >= this.#bounds.segmentBytes) this.close();
+    this.#file ??= this.#open();
+    const file = this.#file;
+    const { text, seq, hash } = chainLine(event, file.head);
+    const line = Buffer.from(text);
+    try {
+      const written = writeSync(file.fd, line);
+      if (written < line.length) {
+        // Half a line would end the segment, and enough of those would push the whole history out.
+        ftruncateSync(file.fd, fstatSync(file.fd).size - written);
+        throw new Error('the disk is full');
+      }
+      file.size += line.length;
+      file.head = { ...file.head, seq, hash };
+      // In place and within one sector: a rename for each line would cost more than the rest together.
+      writeSync(file.headFd, headText(file.head), 0);
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  close(): void {
+    for (const fd of this.#file ? [this.#file.fd, this.#file.headFd] : []) closeSync(fd);
+    this.#file = undefined;
+  }
+
+  #open(): Open {
+    const stored = readReplaceable(this.#headPath, headSchema);
+    const head = this.#resume(stored ?? this.#firstHead());
+    const fd = openSync(this.#path(head.segment), 'a', 0o600);
+    try {
+      if (head.segment !== stored?.segment) {
+        writeAtomic(this.#headPath, headText(head));
+        for (const old of listSegments(this.#directory, this.#name)) {
+          if (old < oldestSegment(head)) rmSync(this.#path(old), { force: true });
+        }
+      }
+      return { fd, size: fstatSync(fd).size, head, headFd: openSync(this.#headPath, 'r+') };
+    } catch (error) {
+      closeSync(fd);
+      throw error;
+    }
+  }
+
+  #firstHead(): Head {
+    const segments = listSegments(this.#directory, this.#name);
+    const segment = segments.at(-1) ?? 1;
+    const starts = segments.length === 0 ? [1] : segments.slice(-this.#bounds.segments).map(() => 0);
+    return { version: 1, ...ORIGIN, segment, starts };
+  }
+
+  #resume(head: Head): Head {
+    const size = sizeOf(this.#path(head.segment));
+    const [last] = linesBefore(this.#path(head.segment), size);
+    const link = last && linkOf(last.text);
+    // A crash can leave the head behind the lines. Lines behind the head were removed, and that must stay visible.
+    const { seq, hash } = link?.intact && link.seq > head.seq ? link : head;
+    // It can also leave half a line, which must not swallow the next one.
+    if (size < this.#bounds.segmentBytes && size === (last?.end ?? 0)) return { ...head, seq, hash };
+    const starts = [...head.starts, seq + 1].slice(-this.#bounds.segments);
+    return this.#resume({ version: 1, seq, hash, segment: head.segment + 1, starts });
+  }
+
+  #path(segment: number): string {
+    return segmentPath(this.#directory, this.#name, segment);
+  }
+}
+
+function headText(head: Head): string {
+  return `${JSON.stringify(head).padEnd(HEAD_BYTES - 1)}\n`;
+}

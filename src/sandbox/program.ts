@@ -1,0 +1,154 @@
+import type { Agent, AgentLaunch, ModelAccess } from '../agents/agent.ts';
+import { AGENTS } from '../agents/catalogue.ts';
+import { ensureAgent } from '../agents/store.ts';
+import type { ProviderChoice } from '../config/credentials.ts';
+import { downloadProxy } from '../config/downloads.ts';
+import type { ResolvedSettings } from '../config/layers.ts';
+import type { AgentName } from '../config/names.ts';
+import { keyNameOf, PROVIDER_NAMES, PROVIDERS } from '../config/providers.ts';
+import { LeaError } from '../errors.ts';
+import { TELEMETRY } from '../policy/api/otlp.ts';
+import type { ToolCall } from '../policy/commands/call.ts';
+import { routeUrl } from '../policy/inside.ts';
+import { isWithin } from '../policy/paths.ts';
+import { isUsable, type ProxyPolicy } from '../protocol/policy.ts';
+import { providerVariables } from './environment.ts';
+import type { Launch } from './resolve.ts';
+import type { Caller } from './target.ts';
+
+export type Program =
+  /** `judgeAs` is judged in place of the command: what a command of lea's own making does for its caller. */
+  | { kind: 'command'; command: string[]; judgeAs?: ToolCall }
+  | { kind: 'shell' }
+  /** Without a name, the configured agent. */
+  | { kind: 'agent'; name?: AgentName; args: string[] };
+
+/** The options that belong to one run. */
+export interface RunOptions {
+  model?: string;
+  effort?: string;
+  env?: string[];
+  publish?: string[];
+  /** Without it, an agent gets one and a command does not. */
+  snapshot?: boolean;
+  /** Ends a wait for approval. */
+  signal?: AbortSignal;
+  /** The working directory, in the workspace. Without it, the caller's. */
+  directory?: string;
+}
+
+export interface Start extends AgentLaunch {
+  agent?: AgentName;
+  provider?: string | undefined;
+  /** Who pays for an agent's calls, for the launch line. */
+  paying?: string;
+}
+
+/** How a program starts, once it is known which keys the sandbox has. */
+export interface Starter {
+  label: string;
+  start(policy: ProxyPolicy): Start;
+}
+
+const ORIGINS = { settings: 'key in your settings', store: 'stored key', environment: 'key in your environment' };
+
+export function providerChoice({ settings, launch }: ResolvedSettings, program?: Program): ProviderChoice {
+  const agent = (program?.kind === 'agent' && program.name) || settings.agent;
+  const provider = launch.provider ?? settings.agents[agent].provider ?? AGENTS[agent].providers[0];
+  return {
+    named: [launch.provider, ...Object.values(settings.agents).map((each) => each.provider)].flatMap(
+      (name) => name ?? [],
+    ),
+    baseUrl: launch.baseUrl === undefined ? undefined : { provider, url: launch.baseUrl },
+  };
+}
+
+/** Installs what the program needs. */
+export async function prepareStarter(
+  caller: Caller,
+  proposal: Launch,
+  program: Program,
+  options: RunOptions,
+): Promise<Starter> {
+  const { settings, launch } = proposal.resolved;
+  if (program.kind !== 'agent') {
+    const command = program.kind === 'command' ? program.command : [];
+    const start = (policy: ProxyPolicy) => {
+      if (launch.provider !== undefined) requireKey(launch.provider, policy);
+      return { command, env: providerVariables(policy), seeds: [], provider: launch.provider };
+    };
+    return { label: command[0] ?? 'shell', start };
+  }
+
+  const { workspace } = proposal.place;
+  const name = program.name ?? settings.agent;
+  const agent = AGENTS[name];
+  const chosen = launch.provider ?? settings.agents[name].provider ?? undefined;
+  if (chosen !== undefined) accessTo(chosen, agent);
+  checkEffort(options.effort, agent);
+  const access = { authorities: proposal.plan.authorities, proxy: downloadProxy(proposal.resolved, caller.env) };
+  const modules = await ensureAgent({ ...caller, ...access }, name, settings, workspace);
+  const { hostSettings } = await import('./host-settings.ts');
+  const carried = await hostSettings(caller, proposal, name, providerChoice(proposal.resolved, program));
+  const facts = {
+    modules,
+    arch: process.arch,
+    workspace,
+    directory: startDirectory(caller, workspace, options),
+    args: program.args,
+    locks: proposal.plan.locks,
+  };
+
+  const start = (policy: ProxyPolicy): Start => {
+    const provider = chosen ?? agent.providers.find((candidate) => isUsable(candidate, policy));
+    // A login's traffic goes through a tunnel, which a budget and --model-only close.
+    if (provider !== undefined || policy.tokensPerDay !== null || policy.egress.modelOnly)
+      requireKey(provider ?? agent.providers[0], policy);
+    const api = provider === undefined ? undefined : accessTo(provider, agent);
+    const { modelOnly } = policy.egress;
+    const collector = isUsable(TELEMETRY, policy) && !modelOnly ? routeUrl(TELEMETRY) : undefined;
+    const own = agent.launch({ ...facts, api, collector, modelOnly, model: options.model, effort: options.effort });
+    return {
+      ...own,
+      seeds: [...carried, ...own.seeds],
+      agent: name,
+      provider,
+      paying: whoPays(agent, provider, policy),
+    };
+  };
+  return { label: name, start };
+}
+
+export function startDirectory({ cwd }: Caller, workspace: string, { directory = cwd }: RunOptions): string {
+  return isWithin(directory, workspace) ? directory : workspace;
+}
+
+function accessTo(provider: string, agent: Agent): ModelAccess {
+  const shapeOf = (name: string) => PROVIDERS[name]?.shapes.find((shape) => agent.shapes.includes(shape));
+  const shape = shapeOf(provider);
+  if (shape) return { provider, shape, url: routeUrl(provider) };
+  throw new LeaError(
+    `${agent.title} does not speak the API of ${provider}.`,
+    `It can use: ${PROVIDER_NAMES.filter(shapeOf).join(', ')}.`,
+  );
+}
+
+function checkEffort(effort: string | undefined, { title, efforts }: Agent): void {
+  if (!effort || !efforts || efforts.includes(effort)) return;
+  throw new LeaError(`${title} has no effort named ${effort}.`, `Give --effort one of: ${efforts.join(', ')}.`);
+}
+
+function requireKey(provider: string, policy: ProxyPolicy): void {
+  if (isUsable(provider, policy)) return;
+  const fix = `Export ${PROVIDERS[provider]?.keyVariable}, or run: lea key set ${keyNameOf(provider)}`;
+  throw new LeaError(`This launch needs a key for ${provider}, and there is none.`, fix);
+}
+
+function whoPays(agent: Agent, provider: string | undefined, { routes }: ProxyPolicy): string {
+  const origin = provider === undefined ? undefined : routes[provider]?.origin;
+  if (origin === undefined) {
+    const variable = PROVIDERS[agent.providers[0]]?.keyVariable;
+    return `a login of its own, which it can read and lea does not count, since ${variable} is not set`;
+  }
+  return origin === 'none' ? `${provider}, with no key` : `${provider}, paid for by the ${ORIGINS[origin]}`;
+}

@@ -1,0 +1,81 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import type { Host } from '../backends/backend.ts';
+import { entryProblem } from '../config/entries.ts';
+import type { LaunchFlags } from '../config/layers.ts';
+import type { Overrides, Place } from '../config/load.ts';
+import { PROVIDER_NAMES } from '../config/providers.ts';
+import { settingVariables, splitList } from '../config/variables.ts';
+import { LeaError } from '../errors.ts';
+import { outsideGitOf, repositoryOf } from '../workspace/git/worktree.ts';
+import { locateWorkspace } from '../workspace/locate.ts';
+import { formatMount, parseMount } from '../workspace/mounts/listed.ts';
+import { type SandboxFiles, sandboxFiles, sandboxId } from './identity.ts';
+import { readRecord } from './record.ts';
+
+/** Who is calling, and from where. */
+export interface Caller extends Host {
+  cwd: string;
+}
+
+export interface SandboxOptions {
+  workspace?: string;
+  config?: string;
+  backend?: string;
+  runtime?: string;
+  autonomy?: string;
+  shellPath?: string;
+  allow?: string[];
+  modelOnly?: boolean;
+  ask?: boolean;
+  mount?: string[];
+  provider?: string;
+  baseUrl?: string;
+}
+
+/** Which sandbox a call is about, and what the call adds to its settings. */
+export interface SandboxTarget {
+  place: Place;
+  files: SandboxFiles;
+  overrides: Overrides;
+}
+
+const SETTING_FLAGS = ['backend', 'runtime', 'autonomy', 'shellPath'] as const;
+
+export function findTarget({ env, cwd, paths }: Caller, options: SandboxOptions): SandboxTarget {
+  const filesOf = (directory: string) => sandboxFiles(paths, sandboxId(directory));
+  const isKnown = (directory: string) => existsSync(filesOf(directory).record);
+  const workspace = locateWorkspace({ cwd, home: paths.home, chosen: options.workspace, isKnown });
+  const files = filesOf(workspace);
+  return {
+    // Once a sandbox has run there, `.git` is its to rewrite, so the repository is the one first seen.
+    place: readRecord(files)?.place ?? { workspace, repository: repositoryOf(workspace), git: outsideGitOf(workspace) },
+    files,
+    overrides: {
+      configFile: options.config === undefined ? undefined : resolve(cwd, options.config),
+      variables: settingVariables(env),
+      launch: {
+        ...launchFlags(options),
+        mounts: options.mount?.map((text) => formatMount(parseMount(text, cwd, paths.home))),
+      },
+      flags: Object.fromEntries([
+        ...SETTING_FLAGS.flatMap((name) => (options[name] === undefined ? [] : [[name, options[name]]])),
+        ...(options.ask ? [['egress.unknown', 'ask']] : []),
+      ]),
+    },
+  };
+}
+
+function launchFlags({ allow = [], modelOnly = false, provider: named, baseUrl }: SandboxOptions): LaunchFlags {
+  const provider = named?.toLowerCase();
+  const entries = [...new Set(allow.flatMap(splitList))].sort();
+  const problem = entries.map((entry) => entryProblem('allow', entry)).find(Boolean);
+  if (problem) throw new LeaError(`--allow: ${problem}.`, 'Give a domain, host:port, a preset or *.', 'usage');
+  if (modelOnly && entries.length > 0) {
+    throw new LeaError('--model-only closes what --allow would open.', 'Give one or the other.', 'usage');
+  }
+  if (provider !== undefined && !PROVIDER_NAMES.includes(provider)) {
+    throw new LeaError(`There is no provider named ${named}.`, `Use one of: ${PROVIDER_NAMES.join(', ')}.`, 'usage');
+  }
+  return { allow: entries, modelOnly, provider, baseUrl };
+}

@@ -1,0 +1,34 @@
+import { breadthWarning } from '../../config/breadth.ts';
+import { decideAllow } from '../../config/list-changes.ts';
+import { LeaError } from '../../errors.ts';
+import type { LogEvent } from '../../protocol/events.ts';
+import { recordOf } from '../../sandbox/record.ts';
+import { applyEverywhere } from '../../sandbox/refresh.ts';
+import type { Caller } from '../../sandbox/target.ts';
+import { saveChange } from './change.ts';
+import { parseRemedy } from './remedy.ts';
+
+/** The entry that one click or key may allow. Internal hosts, SSH and the host's ports take a typed command. */
+export function allowableEntry({ fix }: Pick<LogEvent, 'fix'>): string | undefined {
+  const remedy = parseRemedy(fix);
+  return remedy?.list === 'allow' ? remedy.entry : undefined;
+}
+
+/** `lea egress allow --here`, for the workspace of the sandbox that was refused. Gives what the user should know. */
+export async function allowRefused(caller: Caller, sandbox: string, entry: string): Promise<{ warnings: string[] }> {
+  if (allowableEntry({ fix: `lea egress allow ${entry}` }) !== entry) {
+    throw new LeaError(`${entry} is not the name of a host.`, 'Use lea egress allow in a terminal.', 'usage');
+  }
+  const { place, overrides } = recordOf(caller.paths, sandbox).record;
+  const options = {
+    workspace: place.workspace,
+    here: true,
+    ...(overrides.configFile && { config: overrides.configFile }),
+  };
+  const { caveats, outcomes } = await saveChange(caller, decideAllow, [{ list: 'allow', entry }], options);
+  await applyEverywhere(caller.paths, `The change to ${entry}`);
+  const beaten = outcomes.flatMap(({ beatenBy }) =>
+    beatenBy.map((denial) => `egress.deny has ${denial}, which beats it`),
+  );
+  return { warnings: [...beaten, ...caveats, breadthWarning(entry) ?? []].flat() };
+}

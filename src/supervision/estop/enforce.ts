@@ -1,0 +1,73 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { openBackend } from '../../backends/select.ts';
+import type { Paths } from '../../config/paths.ts';
+import { messageOf } from '../../errors.ts';
+import { stopDirectory } from '../../protocol/layout.ts';
+import { readReceipt, readStops } from '../../protocol/stops.ts';
+import { isStarted, type SandboxFiles } from '../../sandbox/identity.ts';
+import { closeSeal } from '../../sandbox/proxy-policy.ts';
+import { allSandboxFiles, readRecord } from '../../sandbox/record.ts';
+import type { Straggler } from '../../sandbox/refresh.ts';
+import type { Caller } from '../../sandbox/target.ts';
+import { tryLock, withLock } from '../../system/lock.ts';
+import { waitUntil } from '../../system/waiting.ts';
+
+const PROXY_DEADLINE_MS = 5_000;
+const REMOVAL_DEADLINE_MS = 20_000;
+
+/** Names the running sandboxes whose proxies do not come to enforce the stop file in time. */
+export async function awaitProxies(paths: Paths, timeoutMs = PROXY_DEADLINE_MS): Promise<Straggler[]> {
+  const behind = () => {
+    const revision = readStops(stopDirectory(paths.state))?.revision;
+    return allSandboxFiles(paths).filter((files) => isStarted(files) && readReceipt(files) !== revision);
+  };
+  if (await waitUntil(() => behind().length === 0, timeoutMs)) return [];
+  return behind().map(({ id }) => ({ id, reason: 'its proxy does not answer' }));
+}
+
+/** Ends every sandbox, side by side, so that a slow one delays no other. */
+export async function endAll(caller: Caller): Promise<{ ended: string[]; stragglers: Straggler[] }> {
+  const ended: string[] = [];
+  const stragglers: Straggler[] = [];
+  await Promise.all(
+    allSandboxFiles(caller.paths).map(async (files) => {
+      const wasStarted = isStarted(files);
+      try {
+        await Promise.race([end(caller, files), giveUp()]);
+        if (wasStarted) ended.push(files.id);
+      } catch (error) {
+        // A sandbox that had stopped is no reason to complain of an engine that has too.
+        if (wasStarted) stragglers.push({ id: files.id, reason: messageOf(error) });
+      }
+    }),
+  );
+  return { ended: ended.sort(), stragglers };
+}
+
+async function end(caller: Caller, files: SandboxFiles): Promise<void> {
+  const remove = async () => {
+    closeSeal(files);
+    const record = readRecord(files);
+    if (!record) throw new Error('its record is damaged, so lea does not know where it runs');
+    await (await openBackend(record.backend, caller)).remove(files.id);
+  };
+  const release = lockIfPossible(files);
+  if (release) return remove().finally(release);
+  // What exists goes at once. What the lock's holder is still making goes when it has let go.
+  await remove().catch(() => {});
+  await withLock(files.lock, remove, { timeoutMs: REMOVAL_DEADLINE_MS });
+}
+
+/** On a full disk no lock can be taken, and the sandbox must end all the same. */
+function lockIfPossible(files: SandboxFiles): (() => void) | undefined {
+  try {
+    return tryLock(files.lock);
+  } catch {
+    return () => {};
+  }
+}
+
+async function giveUp(): Promise<never> {
+  await sleep(REMOVAL_DEADLINE_MS, undefined, { ref: false });
+  throw new Error('it was not removed in time');
+}

@@ -1,0 +1,50 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { SandboxPlan } from '../../backends/backend.ts';
+import { messageOf } from '../../errors.ts';
+import { isWithin } from '../../policy/paths.ts';
+import type { Escort } from '../../sandbox/escort.ts';
+import { identify } from '../../system/processes.ts';
+import { takeBaseline } from '../../workspace/risks/baseline.ts';
+import type { Tree } from '../../workspace/risks/inspect.ts';
+import { BRIEF_EFFORT, concludeWatch } from './check.ts';
+import { rememberedPaths, type Watch, writeWatch } from './store.ts';
+
+/** A longer command earns a longer check, of roughly a tenth of its own time. */
+const EFFORT_PER_MS = 50;
+
+/** Notes how things stand before a run, without a walk, and reports the risky changes after it. */
+export const watchRisks: Escort = async ({ caller, proposal: { files, plan }, run, program, label }) => {
+  const remembered = rememberedPaths(files);
+  const start = performance.now();
+  const watch: Watch = {
+    version: 1,
+    run,
+    program: label,
+    workspace: plan.workspace,
+    started: new Date().toISOString(),
+    holder: identify(process.pid),
+    baselines: watchedTrees(plan).map((tree) => takeBaseline(tree, remembered[tree.root] ?? [])),
+    told: [],
+  };
+  writeWatch(files, watch);
+  return async () => {
+    const earned = BRIEF_EFFORT + EFFORT_PER_MS * (performance.now() - start);
+    try {
+      concludeWatch(caller, files, watch, program.kind === 'command' ? earned : Number.POSITIVE_INFINITY);
+    } catch (error) {
+      // The command's exit code matters more, and the watch stays for the next lea.
+      caller.report.warn(`could not finish the check for risky changes: ${messageOf(error)}`);
+    }
+  };
+};
+
+/** The workspace, and the git directories that a worktree or a submodule has outside it. */
+function watchedTrees({ workspace, mounts }: Pick<SandboxPlan, 'workspace' | 'mounts'>): Tree[] {
+  const outside = mounts
+    .filter(({ source, target, writable }) => writable && source === target && !isWithin(source, workspace))
+    .map(({ source }) => source)
+    .filter((source) => /\.git(\/|$)/.test(source) || existsSync(join(source, 'HEAD')));
+  const outermost = outside.filter((root) => !outside.some((other) => other !== root && isWithin(root, other)));
+  return [{ root: workspace, isGitDirectory: false }, ...outermost.map((root) => ({ root, isGitDirectory: true }))];
+}

@@ -1,0 +1,87 @@
+import { relative } from 'node:path';
+import { LeaError, messageOf } from '../../errors.ts';
+import { isWithin } from '../../policy/paths.ts';
+import { scopeOf, writeReadOnly } from '../../sandbox/read-only.ts';
+import type { Launch } from '../../sandbox/resolve.ts';
+import type { Caller } from '../../sandbox/target.ts';
+import { telling } from '../../system/lock.ts';
+import type { Scope, Snapshot, Tree } from '../../workspace/snapshots/format.ts';
+import { measure } from '../../workspace/snapshots/history.ts';
+import { isReadOnly } from '../../workspace/snapshots/limit.ts';
+import { Shelf } from '../../workspace/snapshots/shelf.ts';
+import { dropUnfinishedUndo } from './unfinished.ts';
+
+const PATIENCE_MS = 2_000;
+
+export interface RunSnapshot {
+  /** Counts what the run changed. To be called once it and its leftovers have ended. */
+  close(): Promise<void>;
+  /** For a run that never started. */
+  discard(): Promise<void>;
+}
+
+/** Takes a run's snapshot, and notes what must be read-only for want of a copy. */
+export async function snapshotRun(
+  caller: Caller,
+  proposal: Launch,
+  run: string,
+  program: string,
+): Promise<RunSnapshot> {
+  const { report, paths } = caller;
+  const { files, place, resolved } = proposal;
+  const scope = scopeOf(resolved.settings.workspace);
+  const slow = setTimeout(() => report.note('taking a snapshot; the next will be quicker'), PATIENCE_MS);
+  try {
+    const shelf = new Shelf(files.snapshots, place.workspace);
+    const take = async () => {
+      try {
+        const tree = await shelf.scan(scope);
+        for (const path of scratchInVain(tree, scope)) {
+          report.warn(`${path} is in workspace.scratch but stays covered: git must ignore it and track nothing in it`);
+        }
+        const readOnly = tree.gaps.filter(isReadOnly).map(({ path, why }) => ({ path, why }));
+        writeReadOnly(files, scope, readOnly);
+        return shelf.add(tree, { id: run, before: 'run', program, writable: writableIn(proposal) });
+      } catch (error) {
+        // Half a snapshot must not keep the disk full.
+        shelf.sweep();
+        throw error;
+      }
+    };
+    const snapshot = await shelf.locked(take, telling(report, 'finish with the snapshots'));
+    const tidily = (work: () => void | Promise<void>) =>
+      shelf.locked(work).catch((error) => report.warn(`could not tidy the snapshots: ${messageOf(error)}`));
+    const close = async () => {
+      // A run that could not be counted now is counted later.
+      shelf.close({ ...snapshot, outcome: await measure(shelf, snapshot).catch(() => undefined) });
+      dropUnfinishedUndo(files);
+    };
+    const discard = () => {
+      shelf.discard(snapshot);
+      // A busy sandbox may have refused the new mounts, and others must still be able to join it.
+      writeReadOnly(files, scope, proposal.view.readOnly);
+    };
+    return { close: () => tidily(close), discard: () => tidily(discard) };
+  } catch (error) {
+    const isOwn = error instanceof LeaError && error.fix.includes('--no-snapshot');
+    const fix = isOwn ? error.fix : `Check the free space in ${paths.state}, or start without one: --no-snapshot`;
+    throw new LeaError(`Could not take a snapshot: ${messageOf(error)}`, fix);
+  } finally {
+    clearTimeout(slow);
+  }
+}
+
+function scratchInVain({ folders }: Tree, { scratch }: Scope): string[] {
+  return scratch.filter((path) => folders.some((folder) => folder.path === path));
+}
+
+/** What is read-only only for want of a copy is a gap in the snapshot, and may be writable once it has been taken. */
+function writableIn({ plan, view }: Launch): Snapshot['writable'] {
+  const mounts = plan.mounts.filter(({ target }) => isWithin(target, plan.workspace));
+  return mounts
+    .map(({ source, target, writable }): [string, boolean] => [
+      relative(plan.workspace, target),
+      writable && source === target,
+    ])
+    .filter(([path]) => !view.readOnly.some((one) => one.path === path));
+}

@@ -1,0 +1,125 @@
+import { existsSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
+import { LeaError } from '../../errors.ts';
+import { isWithin } from '../../policy/paths.ts';
+import { knownSandboxes } from '../../sandbox/record.ts';
+import type { Caller, SandboxTarget } from '../../sandbox/target.ts';
+import { liveLeases } from '../../sandbox/tenancy.ts';
+import { hiddenNow } from '../../sandbox/view.ts';
+import { writeStored } from '../../system/files.ts';
+import { telling, withLock } from '../../system/lock.ts';
+import { requireDirectory } from '../../workspace/locate.ts';
+import { type Summary, summaryOf, withOutcomes } from '../../workspace/snapshots/history.ts';
+import { type Review, review, type Selection, takeBack, type Undone } from '../../workspace/snapshots/review.ts';
+import { noSnapshots, Shelf } from '../../workspace/snapshots/shelf.ts';
+import { auditOrWarn } from '../audit/record.ts';
+import {
+  beginUndo,
+  describeInterruption,
+  dropUnfinishedUndo,
+  logInterruption,
+  readUnfinishedUndo,
+  type UnfinishedUndo,
+  undoEvent,
+} from './unfinished.ts';
+
+/** The newest first. */
+export async function listSnapshots(target: SandboxTarget): Promise<Summary[]> {
+  if (!existsSync(target.files.snapshots)) return [];
+  const shelf = shelfOf(target);
+  if (!existsSync(shelf.workspace)) return shelf.list().map(summaryOf);
+  return shelf.locked(async () => {
+    const all: Summary[] = [];
+    for await (const snapshot of withOutcomes(shelf)) all.push(summaryOf(snapshot));
+    return all;
+  });
+}
+
+export function hasRunSnapshot(target: SandboxTarget): boolean {
+  return (
+    existsSync(target.files.snapshots) &&
+    shelfOf(target)
+      .list()
+      .some(({ before }) => before === 'run')
+  );
+}
+
+export function damagedSnapshots(target: SandboxTarget): string[] {
+  return existsSync(target.files.snapshots) ? shelfOf(target).damaged() : [];
+}
+
+export function reviewWorkspace(target: SandboxTarget, selection: Selection): Promise<Review> {
+  const { place, files } = target;
+  requireDirectory(place.workspace);
+  return review(shelfOf(target), { ...selection, hidden: hiddenNow(place.workspace, files) });
+}
+
+/**
+ * Holds the sandbox's lock, so that no run starts in the middle. `listen` is called as the first file is about to
+ * change, and gives the signal that interrupts the work.
+ */
+export function undoWorkspace(
+  caller: Caller,
+  target: SandboxTarget,
+  selection: Selection,
+  reviewed: Review,
+  listen: () => AbortSignal,
+): Promise<Undone> {
+  const { files, place } = target;
+  const { paths = [], git = false } = selection;
+  const to = reviewed.snapshot.id;
+  const undo = async () => {
+    requireNoRun(caller, target);
+    const earlier = readUnfinishedUndo(files);
+    const isResumed = earlier?.to === to && settles(earlier, selection, to);
+    let begun: UnfinishedUndo | undefined;
+    const begin = (saved: string) => {
+      const signal = listen();
+      const wayBack = isResumed ? earlier.wayBack : saved;
+      begun = beginUndo(files, { workspace: place.workspace, to, paths, git, wayBack });
+      return signal;
+    };
+    const hidden = hiddenNow(place.workspace, files);
+    const undone = await takeBack(shelfOf(target), { ...selection, hidden }, reviewed, begin);
+    if (begun && undone.isInterrupted) {
+      await logInterruption(caller, files, begun);
+      const { cause, fix } = describeInterruption(begun);
+      throw new LeaError(cause, fix);
+    }
+    if (earlier && !settles(earlier, selection, to)) writeStored(files.undo, earlier);
+    else dropUnfinishedUndo(files);
+    await auditOrWarn(caller, undoEvent(files, to, undone.failures.length === 0 ? 'changed' : 'failed'));
+    return { ...undone, saved: begun?.wayBack ?? undone.saved };
+  };
+  return withLock(files.lock, undo, telling(caller.report, `finish with ${files.id}`));
+}
+
+/** An undo that finds nothing to do still settles one that was killed after its last file, or before its first. */
+export function settleUndo({ files }: SandboxTarget, selection: Selection, { snapshot }: Review): void {
+  const earlier = readUnfinishedUndo(files);
+  if (earlier && settles(earlier, selection, snapshot.id)) dropUnfinishedUndo(files);
+}
+
+/** Whether an undo to `to` covers all that an unfinished one may have touched. */
+function settles(earlier: UnfinishedUndo, { paths = [], git }: Selection, to: string): boolean {
+  const isSame = to === earlier.to && isDeepStrictEqual(paths, earlier.paths);
+  return (paths.length === 0 || isSame) && (git === true || !earlier.git);
+}
+
+/** A run in a workspace above or below this one writes to the same files. */
+export function requireNoRun({ paths }: Caller, { place: { workspace } }: SandboxTarget): void {
+  for (const { files, record } of knownSandboxes(paths)) {
+    const other = record.place.workspace;
+    const [lease] = isWithin(other, workspace) || isWithin(workspace, other) ? liveLeases(files) : [];
+    if (!lease) continue;
+    throw new LeaError(
+      `${lease.program} is still running in ${other}.`,
+      `Let it finish, or end it with: lea stop ${files.id}`,
+    );
+  }
+}
+
+function shelfOf({ files, place }: SandboxTarget): Shelf {
+  if (!existsSync(files.snapshots)) throw noSnapshots();
+  return new Shelf(files.snapshots, place.workspace);
+}

@@ -1,0 +1,68 @@
+import { existsSync, rmSync } from 'node:fs';
+import * as z from 'zod';
+import { shellWord } from '../../policy/text.ts';
+import type { SandboxFiles } from '../../sandbox/identity.ts';
+import { allSandboxFiles } from '../../sandbox/record.ts';
+import { readReplaceable, writeStored } from '../../system/files.ts';
+import { identify, isAlive } from '../../system/processes.ts';
+import { type Auditor, auditOrWarn, type HostEvent } from '../audit/record.ts';
+
+/* An undo is written down before it changes a file, so that one which is killed is not forgotten. */
+
+const undoSchema = z.object({
+  version: z.literal(1),
+  workspace: z.string(),
+  to: z.string(),
+  paths: z.array(z.string()),
+  git: z.boolean(),
+  /** The snapshot from before the first try. */
+  wayBack: z.string(),
+  /** Its process, until it has been logged as interrupted. */
+  holder: z.object({ pid: z.number(), birth: z.string() }).optional(),
+});
+
+export type UnfinishedUndo = z.infer<typeof undoSchema>;
+
+export function readUnfinishedUndo(files: SandboxFiles): UnfinishedUndo | undefined {
+  return readReplaceable(files.undo, undoSchema);
+}
+
+export function beginUndo(files: SandboxFiles, undo: Omit<UnfinishedUndo, 'version' | 'holder'>): UnfinishedUndo {
+  const begun = { version: 1 as const, ...undo, holder: identify(process.pid) };
+  writeStored(files.undo, begun, { durable: true });
+  return begun;
+}
+
+export function dropUnfinishedUndo(files: SandboxFiles): void {
+  rmSync(files.undo, { force: true });
+}
+
+export function undoEvent(files: SandboxFiles, to: string, result: string): HostEvent {
+  return { sandbox: files.id, type: 'undo', actor: 'user', action: `back to ${to}`, result, rule: 'requested' };
+}
+
+export async function logInterruption(caller: Auditor, files: SandboxFiles, undo: UnfinishedUndo): Promise<void> {
+  await auditOrWarn(caller, undoEvent(files, undo.to, 'interrupted'));
+  const logged: UnfinishedUndo = { ...undo, holder: undefined };
+  writeStored(files.undo, logged);
+}
+
+export function describeInterruption({ workspace, to, paths, git, wayBack }: UnfinishedUndo) {
+  const command = (id: string) => `lea undo --to ${id}${git ? ' --git' : ''} --workspace ${shellWord(workspace)}`;
+  const chosen = paths.map((path) => ` ${shellWord(`${workspace}/${path}`)}`).join('');
+  return {
+    cause: `An undo in ${workspace} was interrupted, so only some of its files are back.`,
+    fix: `To finish it: ${command(to)}${chosen}\nTo take it back: ${command(wayBack)}`,
+  };
+}
+
+/** Says so until the undo is finished or taken back, or a run has built on it. */
+export async function reportUnfinishedUndos(caller: Auditor): Promise<void> {
+  for (const files of allSandboxFiles(caller.paths)) {
+    const undo = readUnfinishedUndo(files);
+    if (!undo || (undo.holder && isAlive(undo.holder)) || !existsSync(undo.workspace)) continue;
+    const { cause, fix } = describeInterruption(undo);
+    caller.report.warn(`${cause}\n${fix}`);
+    if (undo.holder) await logInterruption(caller, files, undo);
+  }
+}

@@ -1,0 +1,57 @@
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { claimedOrigin } from '../../../src/integrations/github/origin.ts';
+import { githubVariables } from '../../../src/integrations/github/variables.ts';
+import { scratch } from '../support/files.ts';
+import { proxyPolicy } from '../support/policy.ts';
+
+const REMOTE = '[remote "origin"]\n\turl = git@github.com:acme/shop.git # ours\n';
+
+function repository(make: (config: string) => void = () => {}) {
+  const workspace = scratch();
+  mkdirSync(join(workspace, '.git'));
+  make(join(workspace, '.git/config'));
+  return { workspace };
+}
+
+function linked(config: string) {
+  writeFileSync(`${config}.real`, REMOTE);
+  symlinkSync(`${config}.real`, config);
+}
+
+test.each([
+  ['a file', (config) => writeFileSync(config, REMOTE), 'acme/shop'],
+  ['a huge file', (config) => writeFileSync(config, REMOTE + '\n'.repeat(300_000)), undefined],
+  ['a pipe', (config) => execFileSync('mkfifo', [config]), undefined],
+  ['a link', linked, undefined],
+])('the origin in %s', (_name, make, origin) => {
+  expect(claimedOrigin(repository(make))).toBe(origin);
+});
+
+function variables({ home = scratch(), place = repository(), policy = {}, admitted = {} }) {
+  return githubVariables({ env: {}, paths: { home } }, place, proxyPolicy(policy), admitted);
+}
+
+test("the user's name comes from their global settings, unless the repository has its own", () => {
+  const home = scratch();
+  writeFileSync(join(home, '.gitconfig'), '[user]\nemail = ada@example.com\n[include]\npath = ~/more');
+  writeFileSync(join(home, 'more'), '[User] Name = "Ada \\"#1\\" L" ; a comment');
+  const place = repository((config) => writeFileSync(config, '[user]\nemail = work@example.com'));
+  const values = Object.values(variables({ home, place }));
+  expect(values).toContain('Ada "#1" L');
+  expect(values).not.toContain('user.email');
+});
+
+test('git@ remotes stay on SSH when that is open', () => {
+  expect(Object.values(variables({}))).toContain('git@github.com:');
+  expect(Object.values(variables({ policy: { gitSsh: ['github.com'] } }))).not.toContain('git@github.com:');
+});
+
+test('what the user passes in is kept', () => {
+  expect(variables({ admitted: { GH_TOKEN: 'own' } })).toEqual({ GIT_CONFIG_COUNT: '0' });
+  const after = variables({ admitted: { GIT_CONFIG_COUNT: '1' } });
+  expect(after.GIT_CONFIG_COUNT).toBe('4');
+  expect(after).not.toHaveProperty('GIT_CONFIG_KEY_0');
+});
