@@ -63,7 +63,7 @@ const commonJs = {
   banner: {},
 };
 
-// What src/host/code-cache.ts loads. Code that comes from bytecode cannot use import().
+// What src/system/code-cache.ts loads. Code that comes from bytecode cannot use import().
 const cacheable = {
   ...commonJs,
   supported: { 'dynamic-import': false },

@@ -1,10 +1,11 @@
-import type { Duplex, Readable, Writable } from 'node:stream';
+import type { Duplex } from 'node:stream';
 import type { Autonomy } from '../agents/agent.ts';
 import type { DownloadProxy } from '../config/downloads.ts';
 import type { BackendName } from '../config/names.ts';
 import type { Paths } from '../config/paths.ts';
-import type { Environment, HostEnvironment } from '../policy/environment.ts';
+import type { HostEnvironment } from '../policy/environment.ts';
 import type { Lock, VolumeFacts } from '../policy/locks.ts';
+import type { RunSpec } from '../protocol/guest.ts';
 import type { Reporter } from '../system/reporter.ts';
 import type { User } from '../system/user.ts';
 import type { Mount } from '../workspace/mounts/arrange.ts';
@@ -54,37 +55,36 @@ export interface SandboxPlan {
   selinuxRelabel: boolean;
 }
 
-export interface TerminalSize {
-  columns: number;
-  rows: number;
+/** A guest that has been started inside the walls, with the loopback, /tmp and processes that its runs share. */
+export interface GuestProcess {
+  /** Its stdin and stdout. It closes when the guest has gone, and closing it tells the guest to end everything. */
+  stream: Duplex;
+  /** What the guest calls itself to the proxy, where a sandbox can have several. */
+  name: string | undefined;
+  /** Whether nothing but the guest is running there, as the host sees it. True where the host cannot see. */
+  isAlone(): Promise<boolean>;
+  /** What it, or what was to build its walls, said on stderr. */
+  output(): Promise<string>;
+  /** Ends it and all its processes, without its help. */
+  end(): Promise<void>;
 }
 
-export interface RunStreams {
-  stdin: Readable;
-  stdout: Writable;
-  stderr: Writable;
-  /** Given when the command should have a terminal. */
-  terminal?: TerminalSize | undefined;
-}
-
-export interface RunSpec {
-  id: string;
-  /** The arguments of the guest's `enter.sh`. */
-  command: string[];
-  env: Environment;
-}
-
-export interface RunningCommand {
-  /** The exit code, or 128 plus the number of a signal. */
-  exit: Promise<number>;
-  signal(signal: NodeJS.Signals): void;
-  resize(size: TerminalSize): void;
-  /** It has a terminal of its own, never the caller's, so the caller must pass every key on. */
-  hasTerminal: boolean;
+/** How a launch's run fits a backend. Where the host's programs are shown, that depends on the launch's PATH. */
+export interface Fit {
+  /** Runs share a guest if they have the same key. */
+  guestKey: string;
+  /** Adds the backend's own variables, and moves lea's paths if it must. */
+  adapt(spec: RunSpec): RunSpec;
 }
 
 /** Undefined when there is no such volume. */
 export type InspectVolume = (name: string) => Promise<VolumeFacts | undefined>;
+
+export interface StartedSandbox {
+  guest: GuestProcess;
+  /** Throws unless the walls are still as planned. It is called before every run, so it asks no engine. */
+  verify(report: Reporter): void;
+}
 
 export interface Presence {
   id: string;
@@ -92,7 +92,7 @@ export interface Presence {
   up: boolean;
 }
 
-/** What builds the walls. Callers hold the sandbox's lock for `start`, `endLeftovers` and `remove`. */
+/** What builds the walls, for one host environment. Callers hold the sandbox's lock for `start` and `remove`. */
 export interface Backend {
   name: BackendName;
   /** What to open to find the same backend again: an engine's socket, say. */
@@ -101,21 +101,21 @@ export interface Backend {
   check(plan: SandboxPlan): void;
   /** Only where locks can be given: how to look up their volumes. Throws if the plan's runtime rules them out. */
   lockVolumes?(plan: SandboxPlan): Promise<InspectVolume>;
-  /** Builds what is missing. The result changes when a running sandbox would be out of date. */
-  prepare(plan: SandboxPlan, proxy: DownloadProxy | undefined): Promise<string>;
+  /** Changes when a running sandbox would be out of date, as with another image. Asks no engine. */
+  revision(plan: SandboxPlan): string;
+  /** Builds what is missing. */
+  prepare(plan: SandboxPlan, proxy: DownloadProxy | undefined): Promise<void>;
   /** The sandboxes that this backend has anything of. */
   list(): Promise<Presence[]>;
-  start(plan: SandboxPlan): Promise<void>;
-  /** Throws unless the walls of a started sandbox are as planned. */
-  verify(plan: SandboxPlan): Promise<void>;
+  /** Asks no engine, since every launch waits for it. */
+  fit(plan: SandboxPlan): Fit;
+  /** Starts the proxy and a guest. Neither need be ready when this returns. */
+  start(plan: SandboxPlan): Promise<StartedSandbox>;
+  /** Starts another guest in a running sandbox. Only where `guestKey` can differ between launches. */
+  addGuest?(plan: SandboxPlan): Promise<GuestProcess>;
   /** A stream to the proxy's bridge socket. */
   dialProxy(plan: SandboxPlan): Promise<Duplex>;
   /** What a proxy said before it failed to start. */
   proxyOutput(id: string): Promise<string>;
-  run(plan: SandboxPlan, spec: RunSpec, streams: RunStreams): Promise<RunningCommand>;
-  /** Ends a run whose launcher has died. */
-  killRun(id: string, run: string): Promise<void>;
-  /** Ends every process that runs have left behind. */
-  endLeftovers(id: string): Promise<void>;
   remove(id: string): Promise<void>;
 }
