@@ -2,11 +2,10 @@ import type { Readable } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../errors.ts';
-import { INSIDE } from '../policy/inside.ts';
 import { followLinks } from '../protocol/follow.ts';
 import { HOOK_SECONDS, type HookReply, type HookRequest, LONGEST_SUBJECT } from '../protocol/hook.ts';
 import { isTable } from '../protocol/seed.ts';
-import { type DialProxy, openTunnel } from './proxy-link.ts';
+import { type DialProxy, openRoute } from './proxy-link.ts';
 import { toolCallOf } from './tool-calls.ts';
 
 const MOST_ROUNDS = 32;
@@ -30,7 +29,7 @@ async function consult(input: Readable, dial: DialProxy, run: string): Promise<s
   if (request.call.kind === 'other' && isTable(event))
     request.input = JSON.stringify(event.tool_input ?? {}).slice(0, LONGEST_SUBJECT);
   for (let round = 0; round < MOST_ROUNDS; round++) {
-    const tunnel = await openTunnel(dial, `${INSIDE.proxyHost}:${INSIDE.hookPort}`, run);
+    const tunnel = await openRoute(dial, { name: 'hook', run });
     tunnel.write(`${JSON.stringify(request)}\n`);
     const reply = (await json(tunnel)) as HookReply;
     if ('refusal' in reply) return String(reply.refusal);

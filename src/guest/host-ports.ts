@@ -1,9 +1,8 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:net';
 import { createInterface } from 'node:readline';
-import { INSIDE } from '../policy/inside.ts';
 import { HOST_LOOPBACK } from '../policy/rules.ts';
-import { type DialProxy, openTunnel, relayingTo } from './proxy-link.ts';
+import { type DialProxy, openRoute, openTunnel, relayingTo } from './proxy-link.ts';
 
 /** Listens on the sandbox's loopback for each port that the user has opened on the host's. */
 export class HostPorts {
@@ -16,7 +15,7 @@ export class HostPorts {
 
   /** Follows the proxy's list until the proxy goes. Tells whether it was there at all. */
   async follow(onApplied: () => void): Promise<boolean> {
-    const feed = await openTunnel(this.#dial, `${INSIDE.proxyHost}:${INSIDE.portFeed}`).catch(() => undefined);
+    const feed = await openRoute(this.#dial, { name: 'host-ports' }).catch(() => undefined);
     if (!feed) return false;
     try {
       for await (const line of createInterface({ input: feed })) {
@@ -43,7 +42,7 @@ export class HostPorts {
   }
 
   #listen(port: number): Server[] {
-    const relay = relayingTo(this.#dial, `${HOST_LOOPBACK}:${port}`);
+    const relay = relayingTo(() => openTunnel(this.#dial, `${HOST_LOOPBACK}:${port}`));
     const servers = ['127.0.0.1', '::1'].map((host) =>
       createServer({ allowHalfOpen: true, noDelay: true }, relay)
         .on('error', () => {})

@@ -1,5 +1,6 @@
 import { connect, type Socket } from 'node:net';
 import { INSIDE } from '../policy/inside.ts';
+import { type GuestRoute, routeHeaders } from '../protocol/guest-routes.ts';
 import { splice } from '../system/splice.ts';
 
 export type DialProxy = () => Socket;
@@ -12,7 +13,8 @@ export const overSocket: DialProxy = () => connect({ path: `${INSIDE.sockets}/pr
 const PATIENCE_MS = 15_000;
 
 /** Asks the proxy for a tunnel. Rejects with the proxy's own words if it says no. */
-export function openTunnel(dial: DialProxy, authority: string, run?: string): Promise<Socket> {
+export function openTunnel(dial: DialProxy, authority: string, headers: NodeJS.Dict<string> = {}): Promise<Socket> {
+  const lines = Object.entries(headers).flatMap(([name, value]) => (value ? `${name}: ${value}\r\n` : []));
   return new Promise((resolve, reject) => {
     const socket = dial();
     let received = Buffer.alloc(0);
@@ -32,15 +34,19 @@ export function openTunnel(dial: DialProxy, authority: string, run?: string): Pr
       resolve(socket);
     };
     socket.on('error', fail).once('end', hangUp).setTimeout(PATIENCE_MS, hangUp).on('data', take);
-    socket.write(`CONNECT ${authority} HTTP/1.1\r\nHost: ${authority}\r\n${run ? `Run: ${run}\r\n` : ''}\r\n`);
+    socket.write(`CONNECT ${authority} HTTP/1.1\r\nHost: ${authority}\r\n${lines.join('')}\r\n`);
   });
 }
 
+export function openRoute(dial: DialProxy, route: GuestRoute): Promise<Socket> {
+  return openTunnel(dial, `${INSIDE.proxyHost}:${INSIDE.proxyPort}`, routeHeaders(route));
+}
+
 /** A server's handler that gives each client a tunnel of its own. */
-export function relayingTo(dial: DialProxy, authority: string): (client: Socket) => void {
+export function relayingTo(open: () => Promise<Socket>): (client: Socket) => void {
   return (client) => {
     client.on('error', () => {});
-    openTunnel(dial, authority).then(
+    open().then(
       (tunnel) => splice(client, tunnel),
       () => client.destroy(),
     );

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { INSIDE } from '../policy/inside.ts';
-import { openDoor } from './door.ts';
+import { serveForwardedPorts } from './forwarded-ports.ts';
 import { serveGhSocket } from './gh-socket.ts';
 import { HostPorts } from './host-ports.ts';
 import type { DialProxy } from './proxy-link.ts';
@@ -19,7 +19,7 @@ export async function reside(dial: DialProxy, run?: string): Promise<void> {
   const ports = new HostPorts(dial);
   const sayReady = () => writeFileSync(`${INSIDE.run}/relaying`, '');
   for (let deadline = performance.now() + PATIENCE_MS.first; performance.now() < deadline; await sleep(50)) {
-    void openDoor(dial, run);
+    void serveForwardedPorts(dial, run);
     if (await ports.follow(sayReady)) deadline = performance.now() + PATIENCE_MS.again;
   }
 }

@@ -18,24 +18,11 @@ export const INSIDE = {
   sockets: '/lea/sockets',
   proxyHost: 'lea-proxy',
   proxyPort: 8415,
-  /** A tunnel to this port of the proxy carries the list of the host's open ports. */
-  portFeed: 1,
-  /** Others carry the SSH agent's protocol, and the pinned host keys. */
-  sshAgentPort: 2,
-  knownHostsPort: 3,
   sshAgent: '/lea/run/ssh-agent.sock',
   knownHosts: '/lea/run/known_hosts',
-  /** A tunnel to this one carries what gh sends to its socket. */
-  ghPort: 4,
   ghSocket: '/lea/run/gh.sock',
   ghSettings: '/lea/gh',
-  /** Over a tunnel to this one, the guest takes the connections that the user has forwarded from the host. */
-  doorPort: 5,
-  /** Over a tunnel to this one, the agents' hook asks about a tool call. */
-  hookPort: 6,
   hook: '/lea/hook.sh',
-  /** Over a tunnel to this one, the agents' MCP server asks about refusals and passes messages. */
-  deskPort: 7,
   mcp: '/lea/mcp.sh',
 } as const;
 

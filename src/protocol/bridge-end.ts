@@ -4,10 +4,10 @@ import type { Duplex } from 'node:stream';
 import { parsePort } from '../policy/hosts.ts';
 import { splice } from '../system/splice.ts';
 
-/** The first byte that a launcher sends on the proxy's bridge socket. */
+/** The first byte that a monitor sends on the proxy's bridge socket. */
 export const BRIDGE_PURPOSE = { offersHost: 'H', wantsSandbox: 'S' } as const;
 
-export type Connector = (port: number, run: string | undefined) => Promise<Duplex | undefined>;
+export type Connector = (port: number, guest: string | undefined) => Promise<Duplex | undefined>;
 
 /** The far end of one of `Bridges`: it makes each connection that is asked for, or says that it cannot. */
 export async function serveBridge(bridge: Duplex, connector: Connector): Promise<void> {
@@ -16,7 +16,7 @@ export async function serveBridge(bridge: Duplex, connector: Connector): Promise
   server.on('stream', async (stream, headers) => {
     stream.on('error', () => {});
     const port = parsePort(headers[':path']?.slice(1) ?? '');
-    const local = port ? await connector(port, headers.run?.toString()).catch(() => undefined) : undefined;
+    const local = port ? await connector(port, headers.guest?.toString()).catch(() => undefined) : undefined;
     if (stream.destroyed || stream.closed) return void local?.destroy();
     stream.respond({ ':status': local ? 200 : 502 }, { endStream: !local });
     if (local) splice(stream, local);

@@ -7,8 +7,8 @@ const ANSWER_MS = 3_000;
 
 interface Bridge {
   stream: Duplex;
-  /** The one run whose loopback it leads to. */
-  run: string | undefined;
+  /** The guest whose loopback it leads to. */
+  guest: string | undefined;
   session?: ClientHttp2Session;
 }
 
@@ -25,18 +25,18 @@ export class Bridges {
   }
 
   /** Nothing is sent until a connection is wanted, so a bridge that is never used costs its far end nothing. */
-  accept(stream: Duplex, run?: string): void {
-    const bridge = { stream, run };
+  accept(stream: Duplex, guest?: string): void {
+    const bridge = { stream, guest };
     this.#bridges.add(bridge);
     stream.once('end', () => stream.destroy()).once('close', () => this.#bridges.delete(bridge));
     stream.on('error', () => {}).read(0);
     this.#arrivals.emit('bridge');
   }
 
-  async dial(port: number, run?: string): Promise<Duplex> {
+  async dial(port: number, guest?: string): Promise<Duplex> {
     // A connection ends with the process that carries it, and the oldest one is the likeliest to stay.
-    for (const bridge of await this.#leadingTo(run)) {
-      const request = { ':method': 'POST', ':path': `/${port}`, ...(run && { run }) };
+    for (const bridge of await this.#leadingTo(guest)) {
+      const request = { ':method': 'POST', ':path': `/${port}`, ...(guest && { guest }) };
       const stream = this.#sessionOf(bridge)?.request(request);
       if (!stream) continue;
       stream.on('error', () => {});
@@ -48,10 +48,10 @@ export class Bridges {
   }
 
   /** A client can be quicker off the mark than its bridge. */
-  async #leadingTo(run: string | undefined): Promise<Bridge[]> {
+  async #leadingTo(guest: string | undefined): Promise<Bridge[]> {
     const signal = AbortSignal.timeout(PATIENCE_MS);
     for (;;) {
-      const fitting = [...this.#bridges].filter((bridge) => !run || !bridge.run || bridge.run === run);
+      const fitting = [...this.#bridges].filter((bridge) => !guest || !bridge.guest || bridge.guest === guest);
       if (fitting.length > 0) return fitting;
       await once(this.#arrivals, 'bridge', { signal });
     }

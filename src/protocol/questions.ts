@@ -14,7 +14,7 @@ const questionSchema = z.object({
   subject: z.string(),
   /** What a lasting approval would save: an entry of `egress.allow`, or entries of `commands.approved`. */
   entries: z.array(z.string()),
-  /** Given by a launcher, whose sandbox may have no record yet. */
+  /** Given by a monitor, whose sandbox may have no record yet. */
   launch: z.object({ workspace: z.string(), config: z.string().optional() }).optional(),
   asked: z.string(),
   expires: z.string(),
@@ -50,7 +50,7 @@ interface Waiting {
   askers: Map<Asker, (outcome: Outcome) => void>;
 }
 
-/** Keeps the list of what waits in a file, and looks for the host's answers. Proxies and launchers each have one. */
+/** Keeps the list of what waits in a file, and looks for the host's answers. Proxies and monitors each have one. */
 export class Questions {
   readonly #file: string;
   readonly #control: string;

@@ -8,9 +8,9 @@ import type { ProxyPolicy } from '../protocol/policy.ts';
 import type { Questions } from '../protocol/questions.ts';
 import type { HostQuestions } from './asking.ts';
 import type { Connections } from './connections.ts';
-import type { Crossing } from './crossing.ts';
 import type { Account } from './forwarder/account.ts';
 import type { PortFeed } from './port-feed.ts';
+import type { PortRelay } from './port-relay.ts';
 
 /** All that the proxy asks of the outside world. */
 export interface Network {
@@ -33,7 +33,7 @@ export interface ProxyContext {
   limits: typeof LIMITS;
   connections: Connections;
   ports: PortFeed;
-  crossing: Crossing;
+  portRelay: PortRelay;
   questions: Questions;
   unlisted: HostQuestions;
   /** Where this proxy may keep files, and where the host's are. */

@@ -11,10 +11,10 @@ import { Questions } from '../protocol/questions.ts';
 import { HostQuestions } from './asking.ts';
 import { Connections } from './connections.ts';
 import { LIMITS, type ProxyContext } from './context.ts';
-import { Crossing } from './crossing.ts';
 import { Account } from './forwarder/account.ts';
 import { createDialer, resolveName, sharingLookups } from './network.ts';
 import { PortFeed } from './port-feed.ts';
+import { PortRelay } from './port-relay.ts';
 import { createRecorder } from './recorder.ts';
 import { createProxy } from './server.ts';
 import { Steward } from './steward.ts';
@@ -48,7 +48,7 @@ const files = sharedFiles('.');
 const steward = new Steward(files, logger);
 const stopWatch = new StopWatch(stopDirectory);
 const connections = new Connections();
-const crossing = new Crossing(connections, () => !cutsAllTraffic(stopWatch.stops));
+const portRelay = new PortRelay(connections, () => !cutsAllTraffic(stopWatch.stops));
 // Those of a proxy that crashed went with their connections.
 rmSync(files.questions, { force: true });
 const questions = new Questions(files.questions, files.control);
@@ -57,12 +57,12 @@ const context: ProxyContext = {
   network: {
     dial: createDialer(),
     resolve: sharingLookups(resolveName),
-    dialHost: (port) => crossing.dialHost(port),
+    dialHost: (port) => portRelay.dialHost(port),
   },
   limits: LIMITS,
   connections,
   ports: new PortFeed(),
-  crossing,
+  portRelay,
   questions,
   unlisted: new HostQuestions(questions),
   files,
@@ -93,7 +93,7 @@ async function serve(): Promise<void> {
   stopWatch.start(files, () => connections.review(), logger);
   await enforce();
   await listen(
-    createServer((stream) => crossing.acceptLauncher(stream)),
+    createServer((stream) => portRelay.acceptMonitor(stream)),
     { path: files.bridgeSocket },
   );
   const socket = { path: join(files.sockets, 'proxy.sock'), writableAll: true };

@@ -13,7 +13,7 @@ export function createRecorder(directory: string, sandbox: string, logger: Logge
   const traffic = { allowed: new Journal(directory, 'events'), refused: new Journal(directory, 'refusals') };
   const commands = { allowed: new Journal(directory, 'commands'), refused: new Journal(directory, 'refused-commands') };
   for (const journal of [traffic, commands].flatMap((pair) => Object.values(pair))) journal.open();
-  // No launcher is there to see an idle stop. Any other is the host's to record.
+  // No monitor is there to see an idle stop. Any other is the host's to record.
   process.once('exit', () => {
     if (readStatus(sharedFiles(dirname(directory)))?.state !== 'leaving') return;
     const stop = { type: 'stop', actor: 'lea', action: 'stop', result: 'stopped', rule: 'idle' };

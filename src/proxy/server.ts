@@ -3,14 +3,15 @@ import type { Duplex } from 'node:stream';
 import { parseAuthority, type Target } from '../policy/hosts.ts';
 import { INSIDE } from '../policy/inside.ts';
 import { formatKnownHosts } from '../policy/ssh/known-hosts.ts';
+import { type GuestRoute, parseRoute } from '../protocol/guest-routes.ts';
 import type { Admitted } from './admit.ts';
 import { answerAndClose, ESTABLISHED } from './answers.ts';
 import type { ProxyContext } from './context.ts';
-import { Desk } from './desk/desk.ts';
 import { forward } from './forwarder/forwarder.ts';
 import { KeyedRelay } from './forwarder/relay.ts';
 import { GitHubGateway } from './github/gateway.ts';
 import { serveHook } from './hook.ts';
+import { McpService } from './mcp/service.ts';
 import { type PlainRequest, parseAbsoluteForm, relayPlain, relayWebSocket } from './plain.ts';
 import { serveSshAgent } from './ssh-agent.ts';
 import { openTunnel } from './tunnel.ts';
@@ -26,7 +27,7 @@ export function createProxy(context: ProxyContext): Server {
   const { limits } = context;
   const relay = new KeyedRelay(context);
   const github = new GitHubGateway(context, relay);
-  const desk = new Desk(context);
+  const mcp = new McpService(context);
   const fromGh = new WeakSet<Duplex>();
   const tunnels = new WeakMap<Duplex, HttpTunnel>();
   const server = createServer({
@@ -45,6 +46,26 @@ export function createProxy(context: ProxyContext): Server {
     tunnels.set(client, { target: admitted.target, unused: admitted });
     client.once('close', () => admitted.socket.destroy());
     reenter(server, client);
+  };
+
+  const serveRoute = async (client: Duplex, route: GuestRoute): Promise<void> => {
+    switch (route.name) {
+      case 'host-ports':
+        return context.ports.subscribe(client);
+      case 'forwarded-ports':
+        return context.portRelay.acceptGuest(client, route.guest);
+      case 'ssh-agent':
+        return serveSshAgent(context, client);
+      case 'known-hosts':
+        return void client.end(formatKnownHosts(context.policy().hostKeys), () => client.destroy());
+      case 'gh':
+        fromGh.add(client);
+        return reenter(server, client);
+      case 'hook':
+        return serveHook(context, client, route.run);
+      case 'mcp':
+        return mcp.serve(client, route.run);
+    }
   };
 
   server.on('request', (request, response) => {
@@ -69,16 +90,11 @@ export function createProxy(context: ProxyContext): Server {
     const target = host !== undefined && port !== undefined ? { host, port } : undefined;
     if (host !== INSIDE.proxyHost)
       return void openTunnel(context, client, target, serveHttp).catch(() => client.destroy());
+    const route = parseRoute(request.headers);
+    if (!route && request.headers.route !== undefined)
+      return answerAndClose(client, { status: 404, text: 'The proxy has no such route.' });
     client.write(ESTABLISHED);
-    const run = request.headers.run?.toString();
-    if (port === INSIDE.ghPort) fromGh.add(client);
-    if (port === INSIDE.portFeed) context.ports.subscribe(client);
-    else if (port === INSIDE.doorPort) context.crossing.acceptGuest(client, run);
-    else if (port === INSIDE.hookPort) serveHook(context, client, run).catch(() => client.destroy());
-    else if (port === INSIDE.deskPort) desk.serve(client, run).catch(() => client.destroy());
-    else if (port === INSIDE.sshAgentPort) serveSshAgent(context, client).catch(() => client.destroy());
-    else if (port === INSIDE.knownHostsPort)
-      client.end(formatKnownHosts(context.policy().hostKeys), () => client.destroy());
+    if (route) serveRoute(client, route).catch(() => client.destroy());
     // Some clients ignore NO_PROXY and ask the proxy for the proxy.
     else reenter(server, client);
   });

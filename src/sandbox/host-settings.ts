@@ -1,4 +1,4 @@
-import { carrySettings } from '../agents/carry/carry.ts';
+import { syncSettings } from '../agents/host-settings/sync.ts';
 import { type ProviderChoice, resolveCredentials } from '../config/credentials.ts';
 import type { Seed } from '../protocol/seed.ts';
 import { SecretStore } from '../secrets/store.ts';
@@ -11,7 +11,7 @@ import { writableBeside } from './view.ts';
 export function hostSettings(caller: Caller, proposal: Launch, agent: string, choice: ProviderChoice): Promise<Seed[]> {
   const { env, paths } = caller;
   const { secrets } = resolveCredentials(proposal.resolved, env, choice);
-  return carrySettings(agent, {
+  return syncSettings(agent, {
     ...caller,
     place: proposal.place,
     mirror: proposal.files.mirror,

@@ -3,11 +3,11 @@ import type { Approval } from '../../supervision/approvals/waiting.ts';
 import { allowableEntry } from '../../supervision/egress/allow-refused.ts';
 import { type Choice, choicesOf, chosen, reselect, SETTLING_TICKS, type WatchState } from './state.ts';
 
-export type Deed = { approval: Approval; reply: Reply } | { sandbox: string; entry: string };
+export type Action = { approval: Approval; reply: Reply } | { sandbox: string; entry: string };
 
 export interface Step {
   state: WatchState;
-  effect?: Deed | 'quit';
+  effect?: Action | 'quit';
 }
 
 const ESCAPE = '\x1b';
@@ -59,18 +59,18 @@ function move(state: WatchState, by: number): WatchState {
 function answer(state: WatchState, reply: Reply): Step {
   const { seen } = state;
   const choice = chosen(state);
-  const deed = choice && deedFor(choice, reply);
-  if (!deed || state.isBusy) return { state: unsettle(state) };
+  const action = choice && actionFor(choice, reply);
+  if (!action || state.isBusy) return { state: unsettle(state) };
   if (seen?.id !== choice.id || seen.ticks < SETTLING_TICKS) {
     return ignore(state, 'That key came too soon. Read this, then press it again.');
   }
   if (seen.extent === 'none' || (seen.extent === 'part' && reply !== 'reject')) {
     return ignore(state, 'One key allows only what is shown whole.');
   }
-  return { state: unsettle({ ...state, isBusy: true, notice: { text: 'Working...', tone: 'dim' } }), effect: deed };
+  return { state: unsettle({ ...state, isBusy: true, notice: { text: 'Working...', tone: 'dim' } }), effect: action };
 }
 
-function deedFor(choice: Choice, reply: Reply): Deed | undefined {
+function actionFor(choice: Choice, reply: Reply): Action | undefined {
   if ('approval' in choice) return { approval: choice.approval, reply };
   const entry = allowableEntry(choice.latest);
   return entry !== undefined && reply === 'always' ? { sandbox: choice.latest.sandbox, entry } : undefined;

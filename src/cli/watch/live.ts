@@ -4,8 +4,8 @@ import type { Caller } from '../../sandbox/target.ts';
 import { type Cursor, endOfAudit, followAudit, newestEvents } from '../../supervision/audit/read.ts';
 import { Overseer } from '../../supervision/overview.ts';
 import { terminalSize } from '../terminal.ts';
-import { carryOut } from './deeds.ts';
-import { type Deed, press } from './keys.ts';
+import { runAction } from './actions.ts';
+import { type Action, press } from './keys.ts';
 import { render } from './render.ts';
 import { Screen } from './screen.ts';
 import { drawn, reselect, tick, type WatchState } from './state.ts';
@@ -83,11 +83,11 @@ export class LiveView {
     this.#state = drawn(state, extent);
   }
 
-  async #act(deed: Deed): Promise<void> {
-    const notice = await carryOut(this.#caller, deed);
+  async #act(action: Action): Promise<void> {
+    const notice = await runAction(this.#caller, action);
     const { selected } = this.#state;
     // A refusal stays in the list, and would keep the selection from the next question.
-    this.#show(reselect({ ...this.#state, isBusy: false, notice, selected: 'entry' in deed ? undefined : selected }));
+    this.#show(reselect({ ...this.#state, isBusy: false, notice, selected: 'entry' in action ? undefined : selected }));
   }
 
   readonly #onInput = (input: string): void => {

@@ -1,10 +1,10 @@
-import type { AskDesk } from './desk-link.ts';
+import type { AskProxy } from './ask-proxy.ts';
 
 /** What the server's instructions and tools are made from. */
 export interface McpContext {
   /** The id of the agent's run. */
   run: string;
-  ask: AskDesk;
+  ask: AskProxy;
   /** By tool, where it has several locks. */
   lockInstances?: Record<string, string[]>;
 }

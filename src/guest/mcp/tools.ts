@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { McpToolName } from '../../policy/mcp.ts';
-import { BUS, LONGEST_DESTINATION } from '../../protocol/desk.ts';
+import { BUS, LONGEST_DESTINATION } from '../../protocol/mcp.ts';
 import type { McpContext } from './context.ts';
 import { tellAgents, tellDelivery, tellExplanation, tellRefusals, tellSent } from './wording.ts';
 

@@ -1,7 +1,7 @@
 import { type Refusal, refuse } from '../verdict.ts';
-import { findErrands } from './errands.ts';
 import { isObject, type JsonObject, parseUnambiguous } from './json.ts';
 import type { ApiCall } from './shapes.ts';
+import { findWebAccess } from './web-access.ts';
 
 export interface InferenceRules {
   provider: string;
@@ -25,7 +25,7 @@ export function decideInference(call: ApiCall, body: Buffer, rules: InferenceRul
     return refuse('not-inference', 'the tokens of a background response cannot be counted');
   }
 
-  for (const { kind, what } of findErrands(request)) {
+  for (const { kind, what } of findWebAccess(request)) {
     const asks = `${what.slice(0, 80)} asks the provider to ${kind === 'fetch' ? 'reach other hosts' : 'search the web'}`;
     if (rules.modelOnly) return refuse('remote-fetch', `${asks}, and this sandbox was started with --model-only`);
     if (kind === 'fetch' && !rules.allowRemoteFetch) {

@@ -8,7 +8,7 @@ import { expandReferences } from '../../../src/config/references.ts';
 import { parseYamlFile } from '../../../src/config/yaml-file.ts';
 import { toolCallOf } from '../../../src/guest/tool-calls.ts';
 import { repositorySettings } from '../../../src/integrations/github/git-files.ts';
-import { findErrands } from '../../../src/policy/api/errands.ts';
+import { findWebAccess } from '../../../src/policy/api/web-access.ts';
 import { repositoryOfRemote } from '../../../src/policy/github/git.ts';
 import { keysFor } from '../../../src/policy/ssh/known-hosts.ts';
 import { readIndex } from '../../../src/workspace/git/index-file.ts';
@@ -52,7 +52,7 @@ it('a model call with a member named toString is judged like any other', () => {
     messages: [{ type: odd, input: 1 }],
     tools: [{ type: odd, environment: { type: odd } }, { type: ['mcp', odd] }],
   };
-  expect(findErrands(body)).toEqual([{ kind: 'fetch', what: 'the tool mcp' }]);
+  expect(findWebAccess(body)).toEqual([{ kind: 'fetch', what: 'the tool mcp' }]);
 });
 
 it.each(['"a.test" "b.test"', "'a.test','b.test'"])('lea.conf refuses the two quoted values %s', (value) => {

@@ -4,9 +4,9 @@ import { setImmediate as turn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
-import { findErrands } from '../../../src/policy/api/errands.ts';
 import { parseUnambiguous } from '../../../src/policy/api/json.ts';
 import { matchCall, SHAPES, staysBelowBase } from '../../../src/policy/api/shapes.ts';
+import { findWebAccess } from '../../../src/policy/api/web-access.ts';
 import { parseGitRequest, repositoryOfRemote } from '../../../src/policy/github/git.ts';
 import { checkRest } from '../../../src/policy/github/rest.ts';
 import { formatAuthority, parseAuthority } from '../../../src/policy/hosts.ts';
@@ -232,7 +232,7 @@ describe("a model call's body", () => {
     const check = ({ text }) => {
       const body = JSON.parse(text);
       const tools = [body.tools ?? [], { type: 'web_fetch' }].flat();
-      expect(findErrands({ ...body, tools }).map(({ kind }) => kind)).toContain('fetch');
+      expect(findWebAccess({ ...body, tools }).map(({ kind }) => kind)).toContain('fetch');
     };
     fuzz(members, check, 5);
   });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { redact } from '../../../src/agents/carry/redact.ts';
+import { redact } from '../../../src/agents/host-settings/redact.ts';
 import { toolCallOf } from '../../../src/guest/tool-calls.ts';
 import { decideGraphql } from '../../../src/policy/github/graphql.ts';
 import { checkSearch } from '../../../src/policy/github/search.ts';

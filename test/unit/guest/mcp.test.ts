@@ -5,15 +5,14 @@ import { text as readAll } from 'node:stream/consumers';
 import { Client, InMemoryTransport } from '@modelcontextprotocol/client';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { objectionTo } from '../../../src/guest/hook.ts';
-import { askDesk } from '../../../src/guest/mcp/desk-link.ts';
+import { askProxy } from '../../../src/guest/mcp/ask-proxy.ts';
 import { createMcpServer } from '../../../src/guest/mcp/server.ts';
-import { openTunnel } from '../../../src/guest/proxy-link.ts';
-import { INSIDE } from '../../../src/policy/inside.ts';
+import { openRoute } from '../../../src/guest/proxy-link.ts';
 import { MCP_TOOLS } from '../../../src/policy/mcp.ts';
 import { NO_STOPS } from '../../../src/policy/stops.ts';
-import { BUS } from '../../../src/protocol/desk.ts';
 import { readJournal } from '../../../src/protocol/journal-reader.ts';
 import { removeLease, writeLease } from '../../../src/protocol/leases.ts';
+import { BUS } from '../../../src/protocol/mcp.ts';
 import { UNSUPERVISED } from '../../../src/protocol/policy.ts';
 import { head, startProxy } from '../support/proxy.ts';
 
@@ -29,7 +28,7 @@ async function setUp(policy = {}, resolve = undefined) {
     const holder = { pid: 1, birth: '' };
     writeLease(proxy.files, { version: 1, run, holder, program, isAgent, started: '2026-01-01T00:00:00.000Z' });
     const [near, far] = InMemoryTransport.createLinkedPair();
-    await createMcpServer({ run, ask: askDesk(dial, run) }).connect(far);
+    await createMcpServer({ run, ask: askProxy(dial, run) }).connect(far);
     const client = new Client({ name: program, version: '1' });
     await client.connect(near);
     onTestFinished(() => client.close());
@@ -157,7 +156,7 @@ describe('the bus', () => {
     const long = 'x'.repeat(BUS.characters);
 
     expect(await ann.send(BOB, `${long}x`)).toMatch(/^Error: .*Put more in a file/);
-    const direct = await openTunnel(dial, `${INSIDE.proxyHost}:${INSIDE.deskPort}`, ANN);
+    const direct = await openRoute(dial, { name: 'mcp', run: ANN });
     direct.write(`${JSON.stringify({ ask: 'send', to: BOB, text: `${long}x` })}\n`);
     expect(await readAll(direct)).toContain('malformed');
     for (let count = 0; count < BUS.unread; count++) await ann.send(BOB, count < 3 ? long : `note ${count}`);

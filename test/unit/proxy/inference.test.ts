@@ -29,7 +29,7 @@ it.each([
   expect(proxy.dials).toEqual([]);
 });
 
-it('refuses an errand, and a provider whose key is missing, before it dials', async () => {
+it('refuses a remote fetch, and a provider whose key is missing, before it dials', async () => {
   const proxy = await start(() => {});
   expect(await text(await proxy.call('/api/v1/messages', POST, '{"mcp_servers":[{}]}'))).toContain('allowRemoteFetch');
   proxy.change({ internal: ['api.test'], routes: { api: route('http://api.test') } });

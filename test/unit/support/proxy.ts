@@ -10,10 +10,10 @@ import { Questions } from '../../../src/protocol/questions.ts';
 import { HostQuestions } from '../../../src/proxy/asking.ts';
 import { Connections } from '../../../src/proxy/connections.ts';
 import { type Attempt, LIMITS, type Network } from '../../../src/proxy/context.ts';
-import { Crossing } from '../../../src/proxy/crossing.ts';
 import { Account } from '../../../src/proxy/forwarder/account.ts';
 import { createDialer } from '../../../src/proxy/network.ts';
 import { PortFeed } from '../../../src/proxy/port-feed.ts';
+import { PortRelay } from '../../../src/proxy/port-relay.ts';
 import { createRecorder } from '../../../src/proxy/recorder.ts';
 import { createProxy } from '../../../src/proxy/server.ts';
 import { underStops } from '../../../src/proxy/stop-watch.ts';
@@ -60,7 +60,7 @@ export async function startProxy({
     limits: { ...LIMITS, ...limits },
     connections,
     ports: new PortFeed(),
-    crossing: new Crossing(),
+    portRelay: new PortRelay(),
     files,
     questions,
     unlisted: new HostQuestions(questions),

@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { LeaError } from '../../errors.ts';
-import { BUS, type Delivery, type Message, type Peer } from '../../protocol/desk.ts';
+import { BUS, type Delivery, type Message, type Peer } from '../../protocol/mcp.ts';
 
 /** Agents cut a long result short, and what they cut would be lost. */
 const DELIVERY_CHARACTERS = 2 * BUS.characters;

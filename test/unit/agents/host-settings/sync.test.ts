@@ -2,8 +2,8 @@ import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { parse } from 'smol-toml';
 import { expect, it } from 'vitest';
-import { carrySettings } from '../../../../src/agents/carry/carry.ts';
-import { IN_A_WORKSPACE, PRIVATE, STRAYS } from '../../../../src/agents/carry/reach.ts';
+import { IN_A_WORKSPACE, PRIVATE, STRAYS } from '../../../../src/agents/host-settings/links.ts';
+import { syncSettings } from '../../../../src/agents/host-settings/sync.ts';
 import { findPaths } from '../../../../src/config/paths.ts';
 import { plant } from '../../../../src/guest/seed.ts';
 import { scratch } from '../../support/files.ts';
@@ -13,7 +13,7 @@ function setUp(files: Record<string, string>, env = {}, own: Record<string, stri
   const [host, inside, mirror] = [scratch(files), scratch(own), join(scratch(), 'mirror')];
   const launch = async (agent = 'claude') => {
     const said: string[] = [];
-    const seeds = await carrySettings(agent, {
+    const seeds = await syncSettings(agent, {
       env,
       cwd: host,
       paths: findPaths({ HOME: host }, host),

@@ -1,8 +1,8 @@
 import { basename, relative } from 'node:path';
 import { isWithin, overlaps } from '../../policy/paths.ts';
 
-/** The lie of the host. Every path has its links resolved. */
-export interface Terrain {
+/** Where things are on the host. Every path has its links resolved. */
+export interface HostLayout {
   home: string;
   /** What any sandbox can write. */
   writable: string[];
@@ -33,21 +33,21 @@ const DOTFILES = /^(\.|\.config\/|\.local\/share\/)(dotfiles|agents|homesick|che
 const SYSTEM = ['/proc', '/sys', '/dev', '/run', '/etc', '/private/etc'];
 
 /** Why something is not read, given every link on the way to it and where it ends. */
-export function refuseRoute(waypoints: string[], { writable, secret }: Terrain): string | undefined {
+export function refuseRoute(waypoints: string[], { writable, secret }: HostLayout): string | undefined {
   const end = waypoints.at(-1) ?? '/';
   if (waypoints.some((point) => writable.some((root) => isWithin(point, root)))) return IN_A_WORKSPACE;
   return SECRET_NAME.test(basename(end)) || secret.some((root) => isWithin(end, root)) ? PRIVATE : undefined;
 }
 
 /** The user links whole entries, or each file to its twin. Any other link may have come with a download. */
-export function refuseLink({ name, directory, tree, target }: Link, terrain: Terrain): string | undefined {
-  if (!terrain.agents.includes(tree) && isWithin(target, tree)) return undefined;
-  if (isPrivate(target, name, terrain)) return PRIVATE;
-  const isUsers = name.split('/').length <= 2 && terrain.agents.some((root) => isWithin(directory, root));
+export function refuseLink({ name, directory, tree, target }: Link, layout: HostLayout): string | undefined {
+  if (!layout.agents.includes(tree) && isWithin(target, tree)) return undefined;
+  if (isPrivate(target, name, layout)) return PRIVATE;
+  const isUsers = name.split('/').length <= 2 && layout.agents.some((root) => isWithin(directory, root));
   return isUsers || target.endsWith(`/${name}`) ? undefined : STRAYS;
 }
 
-function isPrivate(path: string, name: string, { home, agents }: Terrain): boolean {
+function isPrivate(path: string, name: string, { home, agents }: HostLayout): boolean {
   if ([home, ...agents].some((root) => isWithin(root, path))) return true;
   const agent = agents.find((root) => isWithin(path, root));
   if (agent !== undefined) return !SHAREABLE.test(relative(agent, path));

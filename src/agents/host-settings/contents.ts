@@ -1,9 +1,9 @@
 import type { Seed, Table } from '../../protocol/seed.ts';
 import { type Cleaned, clean, type Rule } from './clean.ts';
-import type { HostFile, Survey } from './survey.ts';
+import type { HostFile, SettingsScan } from './scan.ts';
 
 /** What one agent takes from the host. Names are relative to its part of the mirror. */
-export interface Luggage {
+export interface MirrorContents {
   files: HostFile[];
   /** Cleaned settings. One without a text is broken on the host, and stays as it was. */
   documents: Record<string, string | undefined>;
@@ -11,8 +11,8 @@ export interface Luggage {
 }
 
 /** Cleans a document, and notes what it lost under the name that the user knows it by. */
-export function cleaned(survey: Survey, name: string, document: Table, rule?: Rule): Cleaned['value'] {
+export function cleaned(scan: SettingsScan, name: string, document: Table, rule?: Rule): Cleaned['value'] {
   const { value, omissions } = clean(document, rule);
-  for (const { what, why } of omissions) survey.omit(`${name}: ${what}`, why);
+  for (const { what, why } of omissions) scan.omit(`${name}: ${what}`, why);
   return value;
 }

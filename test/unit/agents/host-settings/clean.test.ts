@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
-import { forProjects, settingsRule } from '../../../../src/agents/carry/claude.ts';
-import { CREDENTIALS, clean, SECRET, SET_BY_LEA } from '../../../../src/agents/carry/clean.ts';
-import { configRule } from '../../../../src/agents/carry/codex.ts';
-import { redact, redactArguments, LEFT_OUT as X } from '../../../../src/agents/carry/redact.ts';
+import { forProjects, settingsRule } from '../../../../src/agents/host-settings/claude.ts';
+import { CREDENTIALS, clean, SECRET, SET_BY_LEA } from '../../../../src/agents/host-settings/clean.ts';
+import { configRule } from '../../../../src/agents/host-settings/codex.ts';
+import { redact, redactArguments, LEFT_OUT as X } from '../../../../src/agents/host-settings/redact.ts';
 
 const nest = (path: string, value: unknown) => path.split('.').reduceRight((inner, name) => ({ [name]: inner }), value);
 

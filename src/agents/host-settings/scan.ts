@@ -6,7 +6,7 @@ import { isTable, type Table } from '../../protocol/seed.ts';
 import { ifPresent } from '../../system/files.ts';
 import { realPath, waypoints } from '../../system/links.ts';
 import type { Omission } from './clean.ts';
-import { IN_A_WORKSPACE, PRIVATE, refuseLink, refuseRoute, type Terrain } from './reach.ts';
+import { type HostLayout, IN_A_WORKSPACE, PRIVATE, refuseLink, refuseRoute } from './links.ts';
 
 const MAX_FILE_BYTES = 64 * 2 ** 20;
 const MAX_ENTRIES = 50_000;
@@ -19,20 +19,20 @@ export interface HostFile {
 }
 
 /** Reads one agent's directory on the host, and keeps a list of what it would not or could not read. */
-export class Survey {
+export class SettingsScan {
   readonly omissions: Omission[] = [];
   /** The directory as the user names it, and where it really is. */
   readonly named: string;
   readonly root: string;
-  readonly #terrain: Terrain;
+  readonly #layout: HostLayout;
   /** Files that come along cleaned, and so must not come along whole under another name. */
   readonly #documents = new Set<string>();
   #entries = 0;
 
-  constructor(directory: string, terrain: Terrain) {
+  constructor(directory: string, layout: HostLayout) {
     this.named = directory;
     this.root = realPath(directory);
-    this.#terrain = terrain;
+    this.#layout = layout;
   }
 
   /** The names at the top of the directory. */
@@ -51,7 +51,7 @@ export class Survey {
       const target = realPath(path);
       this.#documents.add(target);
       const link = { name, directory: this.root, tree: this.root, target };
-      const linkRefusal = lstatSync(path).isSymbolicLink() ? refuseLink(link, this.#terrain) : undefined;
+      const linkRefusal = lstatSync(path).isSymbolicLink() ? refuseLink(link, this.#layout) : undefined;
       const why = this.#isWritable(path) ? IN_A_WORKSPACE : linkRefusal;
       if (why !== undefined) {
         this.omit(name, why);
@@ -84,8 +84,8 @@ export class Survey {
       const path = route.at(-1) ?? at;
       const link = { name, directory: dirname(at), tree, target: path };
       const why =
-        refuseRoute(route, this.#terrain) ??
-        (own.isSymbolicLink() ? refuseLink(link, this.#terrain) : undefined) ??
+        refuseRoute(route, this.#layout) ??
+        (own.isSymbolicLink() ? refuseLink(link, this.#layout) : undefined) ??
         (this.#documents.has(path) ? PRIVATE : undefined);
       if (why !== undefined) return this.omit(name, why);
 
@@ -104,6 +104,6 @@ export class Survey {
   }
 
   #isWritable(path: string): boolean {
-    return refuseRoute(waypoints(path), this.#terrain) === IN_A_WORKSPACE;
+    return refuseRoute(waypoints(path), this.#layout) === IN_A_WORKSPACE;
   }
 }

@@ -6,8 +6,8 @@ import { INDEX_SUFFIX } from '../../protocol/seed.ts';
 import { digest } from '../../system/digest.ts';
 import { ifPresent, readReplaceable, writeAtomic, writeStored } from '../../system/files.ts';
 import type { Omission } from './clean.ts';
-import type { Luggage } from './luggage.ts';
-import type { HostFile } from './survey.ts';
+import type { MirrorContents } from './contents.ts';
+import type { HostFile } from './scan.ts';
 import { type Translation, translate } from './translate.ts';
 
 const ledgerSchema = z.object({
@@ -19,16 +19,16 @@ const ledgerSchema = z.object({
 type Ledger = z.infer<typeof ledgerSchema>['files'];
 
 /** Brings a mirror up to date, reading only the files that have changed. No sandbox can write to it. */
-export function updateMirror(mirror: string, ledgerFile: string, luggage: Luggage, translation: Translation) {
+export function updateMirror(mirror: string, ledgerFile: string, contents: MirrorContents, translation: Translation) {
   const before = readReplaceable(ledgerFile, ledgerSchema)?.files;
   if (before === undefined) rmSync(mirror, { recursive: true, force: true });
-  const wanted = new Set(luggage.files.map(({ name }) => name));
+  const wanted = new Set(contents.files.map(({ name }) => name));
   for (const name of Object.keys(before ?? {})) if (!wanted.has(name)) remove(mirror, name);
 
   const after: Ledger = {};
   const omissions: Omission[] = [];
   const terms = JSON.stringify(translation);
-  for (const file of luggage.files) {
+  for (const file of contents.files) {
     const { name, path, stats } = file;
     const to = join(mirror, name);
     const stamp = () => digest(terms, `${path} ${stats.ino} ${stats.size} ${stats.ctimeMs}`, stateOf(to));
@@ -42,7 +42,7 @@ export function updateMirror(mirror: string, ledgerFile: string, luggage: Luggag
     }
   }
 
-  for (const [name, text] of Object.entries(luggage.documents)) {
+  for (const [name, text] of Object.entries(contents.documents)) {
     const content = text === undefined ? undefined : translate(Buffer.from(text), translation);
     if (content) write(join(mirror, name), content);
   }

@@ -8,14 +8,14 @@ export const BUS = { characters: 8_000, unread: 50, waitSeconds: 30 };
 
 export const LONGEST_DESTINATION = 2_000;
 
-export type DeskRequest =
+export type McpRequest =
   | { ask: 'explain'; destination: string }
   | { ask: 'refusals' }
   | { ask: 'agents' }
   | { ask: 'send'; to: string; text: string }
   | { ask: 'read'; waitSeconds: number };
 
-export interface DeskAnswers {
+export interface McpAnswers {
   explain: Explanation;
   /** The newest first. */
   refusals: PastRefusal[];
@@ -26,7 +26,7 @@ export interface DeskAnswers {
   read: Delivery;
 }
 
-export type DeskReply<Answer = unknown> = { answer: Answer } | { error: string };
+export type McpReply<Answer = unknown> = { answer: Answer } | { error: string };
 
 export interface Explanation extends Target {
   verdict: Verdict;

@@ -12,14 +12,14 @@ import { readReplaceable, writeStored } from '../../system/files.ts';
 import { realPath } from '../../system/links.ts';
 import { withLock } from '../../system/lock.ts';
 import type { Reporter } from '../../system/reporter.ts';
-import { packClaude } from './claude.ts';
+import { collectClaude } from './claude.ts';
 import type { Omission } from './clean.ts';
-import { packCodex } from './codex.ts';
-import type { Luggage } from './luggage.ts';
+import { collectCodex } from './codex.ts';
+import type { MirrorContents } from './contents.ts';
 import { updateMirror } from './mirror.ts';
-import { Survey } from './survey.ts';
+import { SettingsScan } from './scan.ts';
 
-export interface Journey {
+export interface SyncRequest {
   env: HostEnvironment;
   cwd: string;
   paths: Paths;
@@ -36,40 +36,40 @@ const KEY_PLACES = ['.ssh', '.gnupg', '.aws', '.kube', '.docker', '.netrc', '.np
 const toldSchema = z.object({ version: z.literal(1), lines: z.array(z.string()) });
 
 /** Mirrors the user's settings for an agent, and tells the guest what to do with them. It never fails a launch. */
-export async function carrySettings(agent: string, journey: Journey): Promise<Seed[]> {
+export async function syncSettings(agent: string, request: SyncRequest): Promise<Seed[]> {
   if (agent !== 'claude' && agent !== 'codex') return [];
   try {
-    mkdirSync(journey.mirror, { recursive: true, mode: 0o700 });
-    return await withLock(`${journey.mirror}.lock`, () => carry(agent, journey));
+    mkdirSync(request.mirror, { recursive: true, mode: 0o700 });
+    return await withLock(`${request.mirror}.lock`, () => sync(agent, request));
   } catch (error) {
-    journey.report.warn(`could not bring your settings for ${agent} along: ${messageOf(error)}`);
+    request.report.warn(`could not bring your settings for ${agent} along: ${messageOf(error)}`);
     return [];
   }
 }
 
-async function carry(agent: 'claude' | 'codex', journey: Journey): Promise<Seed[]> {
-  const { env, cwd, paths, place, mirror, keys } = journey;
+async function sync(agent: 'claude' | 'codex', request: SyncRequest): Promise<Seed[]> {
+  const { env, cwd, paths, place, mirror, keys } = request;
   const { home } = paths;
   const locate = (chosen: string | undefined, usual: string) => resolve(cwd, expandHome(chosen || usual, home));
   const directories = { claude: locate(env.CLAUDE_CONFIG_DIR, '~/.claude'), codex: locate(env.CODEX_HOME, '~/.codex') };
   const stateFile = join(env.CLAUDE_CONFIG_DIR ? directories.claude : home, '.claude.json');
   const logins = [join(directories.claude, '.credentials.json'), join(directories.codex, 'auth.json')];
-  const survey = new Survey(directories[agent], {
+  const scan = new SettingsScan(directories[agent], {
     home,
-    writable: [place.workspace, ...journey.workspaces, paths.state],
+    writable: [place.workspace, ...request.workspaces, paths.state],
     secret: [...KEY_PLACES.map((name) => join(home, name)), ...logins, paths.configFile].map(realPath),
     agents: Object.values(directories).map(realPath),
   });
 
-  const luggage = agent === 'claude' ? packClaude(survey, stateFile, place) : await packCodex(survey);
-  const translation = { moves: movesOf(survey, luggage, `${INSIDE.home}/.${agent}`), keys };
-  const uncopied = updateMirror(join(mirror, agent), `${mirror}.${agent}.json`, luggage, translation);
-  tellOnce(journey.report, `${mirror}.${agent}.told.json`, survey.named, [...survey.omissions, ...uncopied]);
-  return luggage.seeds;
+  const contents = agent === 'claude' ? collectClaude(scan, stateFile, place) : await collectCodex(scan);
+  const translation = { moves: movesOf(scan, contents, `${INSIDE.home}/.${agent}`), keys };
+  const uncopied = updateMirror(join(mirror, agent), `${mirror}.${agent}.json`, contents, translation);
+  tellOnce(request.report, `${mirror}.${agent}.told.json`, scan.named, [...scan.omissions, ...uncopied]);
+  return contents.seeds;
 }
 
 /** Settings name the directory, or the place in a dotfiles repository that one of its entries leads to. */
-function movesOf({ named, root }: Survey, { files }: Luggage, inside: string): Record<string, string> {
+function movesOf({ named, root }: SettingsScan, { files }: MirrorContents, inside: string): Record<string, string> {
   const entries = new Set(files.map(({ name }) => name.split('/')[1] ?? ''));
   const linked = [...entries].map((entry) => [realPath(join(root, entry)), `${inside}/${entry}`] as const);
   return { [named]: inside, [root]: inside, ...Object.fromEntries(linked.filter(([path]) => dirname(path) !== root)) };

@@ -3,8 +3,8 @@ import type { Place } from '../../config/load.ts';
 import { isTable, type Seed, type Table } from '../../protocol/seed.ts';
 import { digest } from '../../system/digest.ts';
 import { CREDENTIALS, type Rule } from './clean.ts';
-import { cleaned, type Luggage } from './luggage.ts';
-import type { Survey } from './survey.ts';
+import { cleaned, type MirrorContents } from './contents.ts';
+import type { SettingsScan } from './scan.ts';
 
 const READ_ONLY = /^(keybindings\.json|hooks|skills|agents|commands|output-styles|.+\.md)$/;
 const SCRIPTS = /^(scripts|bin|.+\.(sh|bash|zsh|py|rb|[cm]?[jt]s))$/;
@@ -19,22 +19,22 @@ export const settingsRule: Rule = ([name = '', ...deeper]) => {
 };
 
 /** `stateFile` is `.claude.json`, of which only MCP servers are wanted: the rest is the login and other projects. */
-export function packClaude(survey: Survey, stateFile: string, { workspace, repository }: Place): Luggage {
+export function collectClaude(scan: SettingsScan, stateFile: string, { workspace, repository }: Place): MirrorContents {
   const projects = repository === undefined ? [workspace] : [repository, workspace];
-  const documents: Luggage['documents'] = {};
+  const documents: MirrorContents['documents'] = {};
   const seeds: Seed[] = [];
   const add = (name: string, path: string, value: Table | undefined) => {
     documents[name] = value && JSON.stringify(value);
     seeds.push({ path, follow: `claude/${name}` });
   };
 
-  const settings = survey.document(join(survey.named, 'settings.json'), JSON.parse);
-  add('settings.json', '.claude/settings.json', settings && cleaned(survey, 'settings.json', settings, settingsRule));
+  const settings = scan.document(join(scan.named, 'settings.json'), JSON.parse);
+  add('settings.json', '.claude/settings.json', settings && cleaned(scan, 'settings.json', settings, settingsRule));
 
-  const state = survey.document(stateFile, JSON.parse);
+  const state = scan.document(stateFile, JSON.parse);
   const servers = (...holders: unknown[]) => {
     const mcpServers = Object.assign({}, ...holders.map((holder) => tableAt(holder, 'mcpServers')));
-    return Object.keys(mcpServers).length > 0 ? cleaned(survey, '.claude.json', { mcpServers }) : {};
+    return Object.keys(mcpServers).length > 0 ? cleaned(scan, '.claude.json', { mcpServers }) : {};
   };
   add('servers.json', '.claude.json', state && servers(state));
   projects.forEach((project, index) => {
@@ -43,16 +43,16 @@ export function packClaude(survey: Survey, stateFile: string, { workspace, repos
   });
 
   for (const name of PLUGIN_LISTS) {
-    const list = survey.document(join(survey.named, 'plugins', name), JSON.parse);
-    add(name, `.claude/plugins/${name}`, list && cleanList(survey, name, forProjects(list, projects)));
+    const list = scan.document(join(scan.named, 'plugins', name), JSON.parse);
+    add(name, `.claude/plugins/${name}`, list && cleanList(scan, name, forProjects(list, projects)));
   }
 
   // A status line's script usually lies beside the settings that name it.
   const isNamed = (name: string) => SCRIPTS.test(name) && documents['settings.json']?.includes(`/${name}`);
-  const names = survey.names();
+  const names = scan.names();
   const readOnly = names.filter((name) => READ_ONLY.test(name) || isNamed(name));
-  const files = readOnly.flatMap((name) => survey.files(name));
-  const plugins = names.includes('plugins') ? survey.files('plugins', PLUGIN_TREES) : [];
+  const files = readOnly.flatMap((name) => scan.files(name));
+  const plugins = names.includes('plugins') ? scan.files('plugins', PLUGIN_TREES) : [];
   return {
     files: [
       ...files.map((file) => ({ ...file, name: `linked/${file.name}` })),
@@ -75,8 +75,8 @@ export function forProjects(list: Table, projects: string[]): Table {
 }
 
 /** Only a marketplace's source can hold a secret, and an installed plugin's commit would be taken for one. */
-function cleanList(survey: Survey, name: string, list: Table): Table {
-  return isTable(list.plugins) ? list : cleaned(survey, name, list);
+function cleanList(scan: SettingsScan, name: string, list: Table): Table {
+  return isTable(list.plugins) ? list : cleaned(scan, name, list);
 }
 
 function tableAt(holder: unknown, name: string): Table {

@@ -3,9 +3,9 @@ import { type Destination, decideDestination } from '../../policy/destination.ts
 import type { Grant } from '../../policy/egress.ts';
 import type { EgressPolicy } from '../../policy/rules.ts';
 import type { RefusalCode, Verdict } from '../../policy/verdict.ts';
-import type { Explanation, PastRefusal } from '../../protocol/desk.ts';
 import { eventSchema } from '../../protocol/events.ts';
 import { endOfJournal, entriesBefore } from '../../protocol/journal-reader.ts';
+import type { Explanation, PastRefusal } from '../../protocol/mcp.ts';
 import { parseStored } from '../../system/files.ts';
 
 const LINES_SEARCHED = 1_000;

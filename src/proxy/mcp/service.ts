@@ -2,16 +2,16 @@ import type { Duplex } from 'node:stream';
 import * as z from 'zod';
 import { LeaError, messageOf } from '../../errors.ts';
 import { parseDestination } from '../../policy/destination.ts';
+import { readLeases } from '../../protocol/leases.ts';
 import {
   BUS,
   type Delivery,
-  type DeskAnswers,
-  type DeskReply,
-  type DeskRequest,
   LONGEST_DESTINATION,
+  type McpAnswers,
+  type McpReply,
+  type McpRequest,
   type Peer,
-} from '../../protocol/desk.ts';
-import { readLeases } from '../../protocol/leases.ts';
+} from '../../protocol/mcp.ts';
 import type { ProxyContext } from '../context.ts';
 import { readRequest } from '../request-line.ts';
 import { Bus } from './bus.ts';
@@ -23,10 +23,10 @@ const requestSchema = z.discriminatedUnion('ask', [
   z.object({ ask: z.literal('agents') }),
   z.object({ ask: z.literal('send'), to: z.string(), text: z.string().min(1).max(BUS.characters) }),
   z.object({ ask: z.literal('read'), waitSeconds: z.number().min(0).max(BUS.waitSeconds) }),
-]) satisfies z.ZodType<DeskRequest>;
+]) satisfies z.ZodType<McpRequest>;
 
 /** Answers the guest's MCP server. A run's id is its own claim: the runs of a sandbox cannot be told apart. */
-export class Desk {
+export class McpService {
   readonly #context: ProxyContext;
   readonly #bus = new Bus(() => this.#peers());
 
@@ -35,7 +35,7 @@ export class Desk {
   }
 
   async serve(client: Duplex, run = ''): Promise<void> {
-    const reply: DeskReply = await readRequest(client, requestSchema, this.#context.limits.handshakeMs)
+    const reply: McpReply = await readRequest(client, requestSchema, this.#context.limits.handshakeMs)
       .then(async (request) => ({ answer: await this.#answer(request, run, client) }))
       .catch((error) => ({
         error: error instanceof LeaError ? `${error.message} ${error.fix}` : `The request failed: ${messageOf(error)}`,
@@ -43,7 +43,7 @@ export class Desk {
     client.end(`${JSON.stringify(reply)}\n`, () => client.destroy());
   }
 
-  async #answer(request: DeskRequest, run: string, client: Duplex): Promise<DeskAnswers[keyof DeskAnswers]> {
+  async #answer(request: McpRequest, run: string, client: Duplex): Promise<McpAnswers[keyof McpAnswers]> {
     const { policy, files, record } = this.#context;
     switch (request.ask) {
       case 'explain':

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { BRIDGE_PURPOSE, serveBridge } from '../../../src/protocol/bridge-end.ts';
 import { Bridges } from '../../../src/protocol/bridges.ts';
 import { Connections } from '../../../src/proxy/connections.ts';
-import { Crossing } from '../../../src/proxy/crossing.ts';
+import { PortRelay } from '../../../src/proxy/port-relay.ts';
 import { scratch } from '../support/files.ts';
 
 async function connectTo(accept) {
@@ -24,12 +24,12 @@ async function connectTo(accept) {
 test('a stop cuts a forwarded port and keeps it closed', async () => {
   let isOpen = true;
   const connections = new Connections();
-  const crossing = new Crossing(connections, () => isOpen);
-  await serveBridge(await connectTo((far) => crossing.acceptGuest(far, undefined)), async () => new PassThrough());
-  const launcher = await connectTo((far) => crossing.acceptLauncher(far));
-  await new Promise((sent) => launcher.write(BRIDGE_PURPOSE.wantsSandbox, sent));
+  const portRelay = new PortRelay(connections, () => isOpen);
+  await serveBridge(await connectTo((far) => portRelay.acceptGuest(far, undefined)), async () => new PassThrough());
+  const monitor = await connectTo((far) => portRelay.acceptMonitor(far));
+  await new Promise((sent) => monitor.write(BRIDGE_PURPOSE.wantsSandbox, sent));
   const bridges = new Bridges();
-  bridges.accept(launcher);
+  bridges.accept(monitor);
 
   const stream = await bridges.dial(3000);
   stream.write('echo');

@@ -6,8 +6,8 @@ import { Connections } from './connections.ts';
 const MOST_GUESTS = 256;
 
 /** Where the host's loopback and the sandbox's meet. Neither can reach the other, and both can reach the proxy. */
-export class Crossing {
-  readonly #launchers = new Bridges();
+export class PortRelay {
+  readonly #monitors = new Bridges();
   readonly #guests = new Bridges();
   readonly #connections: Connections;
   readonly #isOpen: () => boolean;
@@ -18,30 +18,30 @@ export class Crossing {
     this.#isOpen = isOpen;
   }
 
-  acceptLauncher(stream: Duplex): void {
+  acceptMonitor(stream: Duplex): void {
     stream.on('error', () => {});
     stream.once('readable', () => {
       const purpose = String(stream.read(1));
-      if (purpose === BRIDGE_PURPOSE.offersHost) this.#launchers.accept(stream);
+      if (purpose === BRIDGE_PURPOSE.offersHost) this.#monitors.accept(stream);
       else if (purpose === BRIDGE_PURPOSE.wantsSandbox)
-        void serveBridge(stream, (port, run) => this.#dialGuest(port, run));
+        void serveBridge(stream, (port, guest) => this.#dialGuest(port, guest));
       else stream.destroy();
     });
   }
 
-  /** `run` is given by a guest whose loopback belongs to one run. */
-  acceptGuest(stream: Duplex, run: string | undefined): void {
-    if (this.#guests.size < MOST_GUESTS) this.#guests.accept(stream, run);
+  /** A guest gives its name where the sandbox has several, each with a loopback of its own. */
+  acceptGuest(stream: Duplex, guest: string | undefined): void {
+    if (this.#guests.size < MOST_GUESTS) this.#guests.accept(stream, guest);
     else stream.destroy();
   }
 
   dialHost(port: number): Promise<Duplex> {
-    return this.#launchers.dial(port);
+    return this.#monitors.dial(port);
   }
 
-  async #dialGuest(port: number, run: string | undefined): Promise<Duplex | undefined> {
+  async #dialGuest(port: number, guest: string | undefined): Promise<Duplex | undefined> {
     if (!this.#isOpen()) return undefined;
-    const stream = await this.#guests.dial(port, run);
+    const stream = await this.#guests.dial(port, guest);
     this.#connections.keepWhile(stream, this.#isOpen);
     return stream.destroyed ? undefined : stream;
   }

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { CREDENTIALS, type Rule, SET_BY_LEA } from './clean.ts';
-import { cleaned, type Luggage } from './luggage.ts';
-import type { Survey } from './survey.ts';
+import { cleaned, type MirrorContents } from './contents.ts';
+import type { SettingsScan } from './scan.ts';
 
 export const configRule: Rule = (path) => {
   const [name = '', ...deeper] = path[0] === 'profiles' ? path.slice(2) : path;
@@ -10,14 +10,14 @@ export const configRule: Rule = (path) => {
   return name === 'log_dir' || name === 'sqlite_home' ? SET_BY_LEA : undefined;
 };
 
-export async function packCodex(survey: Survey): Promise<Luggage> {
+export async function collectCodex(scan: SettingsScan): Promise<MirrorContents> {
   const { parse, stringify } = await import('smol-toml');
-  const config = survey.document(join(survey.named, 'config.toml'), parse);
+  const config = scan.document(join(scan.named, 'config.toml'), parse);
   const { projects: _others, ...general } = config ?? {};
-  const instructions = survey.names().filter((name) => /^AGENTS(\.override)?\.md$/.test(name));
+  const instructions = scan.names().filter((name) => /^AGENTS(\.override)?\.md$/.test(name));
   return {
-    files: instructions.flatMap((name) => survey.files(name)).map((file) => ({ ...file, name: `linked/${file.name}` })),
-    documents: { 'config.toml': config && stringify(cleaned(survey, 'config.toml', general, configRule)) },
+    files: instructions.flatMap((name) => scan.files(name)).map((file) => ({ ...file, name: `linked/${file.name}` })),
+    documents: { 'config.toml': config && stringify(cleaned(scan, 'config.toml', general, configRule)) },
     seeds: [
       { path: '.codex', link: 'codex/linked' },
       { path: '.codex/config.toml', follow: 'codex/config.toml' },

@@ -1,7 +1,7 @@
 import { isObject, type JsonObject } from './json.ts';
 
 /** Something that a request asks the provider to do on the internet, where lea's allowlist does not hold. */
-export interface Errand {
+export interface WebAccess {
   kind: 'fetch' | 'search';
   what: string;
 }
@@ -16,9 +16,9 @@ const OPAQUE =
   /^(inputschema|parameters|parametersjsonschema|(response)?(json)?schema|args|arguments|response|metadata)$/;
 const MOST_REMEMBERED = 1_000;
 
-/** The errands in a request of any shape. Providers copy each other's fields, so all are looked for in each. */
-export function findErrands(body: JsonObject): Errand[] {
-  const errands: Errand[] = [];
+/** The web access asked for in a request of any shape. Providers copy each other's fields, so all are looked for in each. */
+export function findWebAccess(body: JsonObject): WebAccess[] {
+  const found: WebAccess[] = [];
   const known = new Map<string, string | null>();
   for (const pending: unknown[] = [body]; pending.length > 0; ) {
     const node = pending.pop();
@@ -29,17 +29,17 @@ export function findErrands(body: JsonObject): Errand[] {
       const value = node[spelt];
       if (name === null || value === null) continue;
       if (name === 'input' && node !== body && textOf(node.type).endsWith('tool_use')) continue;
-      const errand = errandIn(name, value);
-      if (errand)
-        errands.push({
-          kind: errand,
-          what: TOOL_LISTS.includes(name) ? `the tool ${offendingTool(value, errand)}` : spelt,
+      const kind = accessIn(name, value);
+      if (kind)
+        found.push({
+          kind,
+          what: TOOL_LISTS.includes(name) ? `the tool ${offendingTool(value, kind)}` : spelt,
         });
       // The client names the variables of a stored prompt, so none of those names is opaque.
       if (typeof value === 'object') pending.push(name === 'variables' ? Object.values(value) : value);
     }
   }
-  return errands;
+  return found;
 }
 
 /** Folds a member's name, or gives null for an opaque one. A long conversation repeats a dozen thousands of times. */
@@ -52,7 +52,7 @@ function meaningOf(spelt: string, known: Map<string, string | null>): string | n
   return meaning;
 }
 
-function errandIn(name: string, value: unknown): Errand['kind'] | undefined {
+function accessIn(name: string, value: unknown): WebAccess['kind'] | undefined {
   if (TOOL_LISTS.includes(name)) return (['fetch', 'search'] as const).find((kind) => offendingTool(value, kind));
   if (name === 'mcpservers') return listOf(value).length > 0 ? 'fetch' : undefined;
   if (name === 'source') return membersNamed(value, 'type').includes('url') ? 'fetch' : undefined;
@@ -66,7 +66,7 @@ function errandIn(name: string, value: unknown): Errand['kind'] | undefined {
 }
 
 /** Most APIs give a tool a `type`. Gemini names it by a member. */
-function offendingTool(tools: unknown, kind: Errand['kind']): string | undefined {
+function offendingTool(tools: unknown, kind: WebAccess['kind']): string | undefined {
   const names = listOf(tools).flatMap((tool) => {
     if (typeof tool === 'string') return tool;
     const types = membersNamed(tool, 'type').map(textOf);
