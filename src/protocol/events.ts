@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { parseStored } from '../system/files.ts';
 
 export const eventSchema = z.object({
   version: z.literal(1),
@@ -20,6 +21,11 @@ export const eventSchema = z.object({
 
 /** One line of a log. Never holds a secret, a body or a query string. */
 export type LogEvent = z.infer<typeof eventSchema>;
+
+/** Undefined for a line that is no event, such as one that a crash has cut short. */
+export function parseEvent(line: string): LogEvent | undefined {
+  return parseStored(line, eventSchema);
+}
 
 /** Each rotates by itself, so that a flood of one kind of event pushes no other kind out. */
 export const PROXY_JOURNALS = ['events', 'refusals', 'commands', 'refused-commands'] as const;

@@ -1,7 +1,5 @@
 import { statSync } from 'node:fs';
-import { parseStored } from '../system/files.ts';
-import { eventParser } from './event-parser.ts';
-import { eventSchema, type JournalName, type LogEvent } from './events.ts';
+import { type JournalName, type LogEvent, parseEvent } from './events.ts';
 import { listSegments, segmentPath, sizeOf } from './journal.ts';
 import { linesBefore, linesFrom } from './lines.ts';
 
@@ -31,9 +29,8 @@ export function endOfJournal(directory: string, name: JournalName): Bookmark {
 
 /** The events after a bookmark and since a time, oldest first. A line that a crash has cut short is skipped. */
 export function* readJournal(directory: string, name: JournalName, range: Range): Generator<LogEvent> {
-  const parse = eventParser();
   for (const { text } of entriesAfter(directory, name, range)) {
-    const event = parse(text);
+    const event = parseEvent(text);
     if (event && Date.parse(event.time) >= (range.since ?? 0)) yield event;
   }
 }
@@ -66,7 +63,7 @@ function bisect(path: string, size: number, since: number): number {
   while (high - low > 4_096) {
     const middle = Math.floor((low + high) / 2);
     const [, whole] = linesFrom(path, middle);
-    const event = whole && parseStored(whole.text, eventSchema);
+    const event = whole && parseEvent(whole.text);
     if (event && Date.parse(event.time) < since) low = whole.end;
     else high = middle;
   }

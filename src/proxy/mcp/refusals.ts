@@ -3,10 +3,9 @@ import { type Destination, decideDestination } from '../../policy/destination.ts
 import type { Grant } from '../../policy/egress.ts';
 import type { EgressPolicy } from '../../policy/rules.ts';
 import type { RefusalCode, Verdict } from '../../policy/verdict.ts';
-import { eventSchema } from '../../protocol/events.ts';
+import { parseEvent } from '../../protocol/events.ts';
 import { endOfJournal, entriesBefore } from '../../protocol/journal-reader.ts';
 import type { Explanation, PastRefusal } from '../../protocol/mcp.ts';
-import { parseStored } from '../../system/files.ts';
 
 const LINES_SEARCHED = 1_000;
 const MOST_LISTED = 20;
@@ -66,7 +65,7 @@ function pastRefusals(log: string): PastRefusal[] {
   let searched = 0;
   for (const { text } of entriesBefore(log, 'refusals', endOfJournal(log, 'refusals'))) {
     if (++searched > LINES_SEARCHED) break;
-    const event = parseStored(text, eventSchema);
+    const event = parseEvent(text);
     if (event?.host === undefined || event.port === undefined) continue;
     const { host, port, time, rule: code, reason = code, fix } = event;
     found.push({ host, port, time, code, reason, fix });

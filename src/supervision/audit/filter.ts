@@ -1,5 +1,4 @@
-import { eventParser } from '../../protocol/event-parser.ts';
-import type { LogEvent } from '../../protocol/events.ts';
+import { type LogEvent, parseEvent } from '../../protocol/events.ts';
 
 export interface AuditFilter {
   /** Found in any field, in either case. */
@@ -22,11 +21,10 @@ export function matcher(filter: AuditFilter): (line: string) => LogEvent | undef
   );
   const text = filter.text?.toLowerCase() ?? '';
   const escaped = JSON.stringify(text).slice(1, -1);
-  const parse = eventParser();
   return (line) => {
     if (!marks.every((mark) => line.includes(mark)) || (text && !line.toLowerCase().includes(escaped)))
       return undefined;
-    const event = parse(line);
+    const event = parseEvent(line);
     if (!event || Date.parse(event.time) < (filter.since ?? 0)) return undefined;
     const hasText = !text || Object.values(event).some((value) => String(value).toLowerCase().includes(text));
     return hasText ? event : undefined;

@@ -8,8 +8,7 @@ import { claimedLocks } from '../../../src/policy/locks.ts';
 import { parseProcessStat } from '../../../src/policy/process-stat.ts';
 import { chainLine, linkOf } from '../../../src/protocol/chain.ts';
 import { seal, unseal } from '../../../src/protocol/cipher.ts';
-import { eventParser } from '../../../src/protocol/event-parser.ts';
-import { eventSchema } from '../../../src/protocol/events.ts';
+import { eventSchema, parseEvent } from '../../../src/protocol/events.ts';
 import { segmentPath } from '../../../src/protocol/journal.ts';
 import { readJournal } from '../../../src/protocol/journal-reader.ts';
 import { linesBefore, linesFrom } from '../../../src/protocol/lines.ts';
@@ -56,7 +55,7 @@ describe('an audit line', () => {
     const input = substance.chain((rest) =>
       fc.array(mutated(fc.nat().map((second) => lineOf(stamped(second, rest)))), { minLength: 4 }),
     );
-    fuzz(input, (lines) => expect(lines.map(eventParser())).toEqual(lines.map(plainly)));
+    fuzz(input, (lines) => expect(lines.map(parseEvent)).toEqual(lines.map(plainly)));
   });
 
   it('matches a filter exactly when its fields do', () => {
