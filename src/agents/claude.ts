@@ -1,8 +1,7 @@
 import { PLACEHOLDER_KEY } from '../policy/inside.ts';
-import { MCP_SERVER } from '../policy/mcp.ts';
+import { MCP_SERVER } from '../protocol/mcp.ts';
 import type { Agent, Autonomy } from './agent.ts';
-import { HOOK } from './hook.ts';
-import { MCP_START } from './mcp.ts';
+import { HOOK, MCP_START } from './guest-programs.ts';
 
 const HOOK_SWITCH = /^--(bare|safe-mode|managed-settings)(?==|$)/;
 // Otherwise the model has to search for a tool before it can call it.

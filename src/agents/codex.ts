@@ -1,9 +1,8 @@
 import { INSIDE, PLACEHOLDER_KEY } from '../policy/inside.ts';
 import type { Lock } from '../policy/locks.ts';
-import { MCP_SERVER } from '../policy/mcp.ts';
+import { MCP_SERVER } from '../protocol/mcp.ts';
 import type { Agent, AgentSituation, Autonomy } from './agent.ts';
-import { HOOK } from './hook.ts';
-import { MCP_START, RUN_VARIABLE } from './mcp.ts';
+import { HOOK, MCP_START, RUN_VARIABLE } from './guest-programs.ts';
 
 const KEY_VARIABLE = 'LEA_PLACEHOLDER';
 // Codex refuses its switch for no prompts beside most of these, and the user's choice is the one to keep.

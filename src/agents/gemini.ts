@@ -1,8 +1,8 @@
 import { LeaError } from '../errors.ts';
 import { PLACEHOLDER_KEY } from '../policy/inside.ts';
-import { MCP_SERVER } from '../policy/mcp.ts';
+import { MCP_SERVER } from '../protocol/mcp.ts';
 import type { Agent } from './agent.ts';
-import { MCP_START, RUN_VARIABLE } from './mcp.ts';
+import { MCP_START, RUN_VARIABLE } from './guest-programs.ts';
 
 const INSTRUCTIONS_DIRECTORY = '/etc/gemini-cli/lea';
 // These take none of a conversation's flags.

@@ -1,9 +1,9 @@
 import { LeaError } from '../errors.ts';
 import type { Shape } from '../policy/api/shapes.ts';
 import { PLACEHOLDER_KEY } from '../policy/inside.ts';
-import { MCP_SERVER } from '../policy/mcp.ts';
+import { MCP_SERVER } from '../protocol/mcp.ts';
 import type { Agent, AgentSituation, ModelAccess } from './agent.ts';
-import { MCP_START } from './mcp.ts';
+import { MCP_START } from './guest-programs.ts';
 
 const INSTRUCTIONS_FILE = '/etc/opencode/lea.md';
 /** The providers whose models opencode knows, by its names for them. */

@@ -1,9 +1,8 @@
 import { join } from 'node:path';
 import { AGENTS } from '../agents/catalogue.ts';
-import { hookScript } from '../agents/hook.ts';
+import { hookScript, mcpScript } from '../agents/guest-programs.ts';
 import { instructions, type SandboxFacts } from '../agents/instructions.ts';
-import { mcpScript } from '../agents/mcp.ts';
-import { GH_FILES } from '../policy/github/gh-files.ts';
+import { GH_FILES } from '../policy/github/access.ts';
 import { INSIDE } from '../policy/inside.ts';
 import type { Mount } from '../workspace/mounts/arrange.ts';
 import type { SandboxPlan } from './backend.ts';

@@ -1,5 +1,5 @@
 import { LeaError } from '../errors.ts';
-import { TELEMETRY } from '../policy/api/otlp.ts';
+import { TELEMETRY } from '../policy/api/shapes.ts';
 import type { HostEnvironment } from '../policy/environment.ts';
 import { targetOfUrl } from '../policy/hosts.ts';
 import { type Credentials, type Route, UPSTREAM_PROXY } from '../protocol/policy.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { isRange } from '../policy/addresses.ts';
-import { TELEMETRY } from '../policy/api/otlp.ts';
+import { TELEMETRY } from '../policy/api/shapes.ts';
 import { ORIGIN, parseListed } from '../policy/github/access.ts';
 import { INSIDE } from '../policy/inside.ts';
 import { choice, textOr } from './choice.ts';

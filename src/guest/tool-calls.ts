@@ -1,6 +1,6 @@
 import { isAbsolute } from 'node:path';
 import type { ToolCall } from '../policy/commands/call.ts';
-import { MCP_SERVER, MCP_TOOLS } from '../policy/mcp.ts';
+import { MCP_SERVER, MCP_TOOLS } from '../protocol/mcp.ts';
 import { isTable, type Table } from '../protocol/seed.ts';
 
 // Claude Code and Codex send their hooks the same form, and no name means one thing to one and another to the other.

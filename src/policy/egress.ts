@@ -1,7 +1,7 @@
+import resolvers from '../../config/doh-resolvers.json' with { type: 'json' };
 import { classifyAddress, isInRange, isSameAddress } from './addresses.ts';
 import { coversPort, type Entry, EVERY_NAME, formatEntry, isWebPort } from './entries.ts';
 import { formatAuthority, isAddress, isUnder, type Target } from './hosts.ts';
-import { isPublicResolver } from './resolvers.ts';
 import { type EgressPolicy, HOST_LOOPBACK } from './rules.ts';
 import { findStop } from './stops.ts';
 import { type Refusal, refuse, type Verdict } from './verdict.ts';
@@ -151,4 +151,9 @@ function refuseLiteral(target: Target): Refusal {
 
 function entryFor(target: Target): string {
   return isWebPort(target.port) ? target.host : formatAuthority(target);
+}
+
+/** Whether a host answers DNS over HTTPS for anyone. A query to one carries data to whoever owns the name asked for. */
+export function isPublicResolver(host: string): boolean {
+  return host.startsWith('doh.') || resolvers.some((resolver) => isUnder(host, resolver));
 }

@@ -66,3 +66,15 @@ export function isAddress(host: string): boolean {
 export function isUnder(host: string, domain: string): boolean {
   return host === domain || (!isAddress(host) && host.endsWith(`.${domain}`));
 }
+
+export interface PortPair {
+  host: number;
+  inside: number;
+}
+
+/** Reads `PORT`, or `HOST:INSIDE` in Docker's order. */
+export function parsePortPair(text: string): PortPair | undefined {
+  const ports = text.split(':').map(parsePort);
+  const [host, inside] = [ports[0], ports.at(-1)];
+  return ports.length <= 2 && host && inside ? { host, inside } : undefined;
+}

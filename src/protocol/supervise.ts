@@ -1,8 +1,7 @@
-import { refuseUnapproved } from '../policy/asking.ts';
 import type { CommandRules, Judgement, ToolCall } from '../policy/commands/call.ts';
 import { INSIDE } from '../policy/inside.ts';
 import type { Stops } from '../policy/stops.ts';
-import { type Refusal, refuse } from '../policy/verdict.ts';
+import { type Refusal, refuse, refuseUnapproved } from '../policy/verdict.ts';
 import { LONGEST_SUBJECT } from './hook.ts';
 import type { CommandPolicy } from './policy.ts';
 import type { Inquiry, Outcome } from './questions.ts';

@@ -2,8 +2,8 @@ import type { Duplex } from 'node:stream';
 import { decideEgress, type Grant } from '../policy/egress.ts';
 import { formatAuthority, type Target } from '../policy/hosts.ts';
 import { explainRefusal, type Refusal, refuse } from '../policy/verdict.ts';
-import type { Answer } from './answers.ts';
 import type { ProxyContext } from './context.ts';
+import type { Answer } from './http.ts';
 import { explainFailure, type Reached, Refused, reach } from './reach.ts';
 
 export type Action = 'connect' | 'http';

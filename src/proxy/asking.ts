@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { entryToAsk, refuseUnapproved } from '../policy/asking.ts';
 import type { Refusal, Verdict } from '../policy/verdict.ts';
+import { entryToAsk, refuseUnapproved } from '../policy/verdict.ts';
 import type { Asker, Questions } from '../protocol/questions.ts';
 
 /** Clients try again at once, and the user should not have to say no again. */

@@ -1,4 +1,7 @@
 import { lookup } from 'node:dns/promises';
+import type { Duplex } from 'node:stream';
+import { connect, rootCertificates } from 'node:tls';
+import { isAddress } from '../policy/hosts.ts';
 import { BulkSocket, ReadBuffers } from './bulk-socket.ts';
 import type { Network } from './context.ts';
 
@@ -37,4 +40,13 @@ export function createDialer(): Network['dial'] {
         resolve(socket);
       });
     });
+}
+
+/** Starts TLS over a connection to `host`, trusting the usual authorities and the user's. */
+export function secure(socket: Duplex, host: string, authorities: string[]): Duplex {
+  return connect({
+    socket,
+    ...(isAddress(host) ? { host } : { servername: host }),
+    ...(authorities.length > 0 && { ca: [...rootCertificates, ...authorities] }),
+  });
 }

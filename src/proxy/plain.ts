@@ -5,9 +5,8 @@ import { checkHostHeader } from '../policy/opening.ts';
 import { refuse } from '../policy/verdict.ts';
 import { splice } from '../system/splice.ts';
 import { type Admitted, admit, turnAway } from './admit.ts';
-import { type Answer, answer, answerAndClose } from './answers.ts';
 import type { ProxyContext } from './context.ts';
-import { endToEnd } from './headers.ts';
+import { type Answer, answer, answerAndClose, endToEnd } from './http.ts';
 import { explainFailure } from './reach.ts';
 import { upstreamLogin } from './upstream.ts';
 

@@ -5,9 +5,9 @@ import type { Target } from '../policy/hosts.ts';
 import { checkOpening, type Opening, readOpening } from '../policy/opening.ts';
 import { splice } from '../system/splice.ts';
 import { type Admitted, admit, turnAway } from './admit.ts';
-import { answerAndClose, ESTABLISHED } from './answers.ts';
 import { BulkSocket } from './bulk-socket.ts';
 import type { ProxyContext } from './context.ts';
+import { answerAndClose, ESTABLISHED } from './http.ts';
 
 const TLS_ACCESS_DENIED = Buffer.from([0x15, 3, 3, 0, 2, 2, 49]);
 

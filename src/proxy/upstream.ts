@@ -5,7 +5,7 @@ import type { Duplex } from 'node:stream';
 import { isLoopback } from '../policy/egress.ts';
 import { formatAuthority, isAddress, type Target, targetOfUrl } from '../policy/hosts.ts';
 import type { ProxyContext } from './context.ts';
-import { secure } from './trust.ts';
+import { secure } from './network.ts';
 
 /** Something went wrong at the company's proxy, not at the target. */
 export class UpstreamFailure extends Error {}

@@ -4,7 +4,7 @@ import type { Paths } from '../config/paths.ts';
 import { keyNameOf, PROVIDER_NAMES } from '../config/providers.ts';
 import { isTree, valueAt } from '../config/tree.ts';
 import { LeaError } from '../errors.ts';
-import { TELEMETRY } from '../policy/api/otlp.ts';
+import { TELEMETRY } from '../policy/api/shapes.ts';
 import type { Credentials } from '../protocol/policy.ts';
 import { SecretStore } from '../secrets/store.ts';
 

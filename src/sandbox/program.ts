@@ -7,7 +7,7 @@ import type { ResolvedSettings } from '../config/layers.ts';
 import type { AgentName } from '../config/names.ts';
 import { keyNameOf, PROVIDER_NAMES, PROVIDERS } from '../config/providers.ts';
 import { LeaError } from '../errors.ts';
-import { TELEMETRY } from '../policy/api/otlp.ts';
+import { TELEMETRY } from '../policy/api/shapes.ts';
 import type { ToolCall } from '../policy/commands/call.ts';
 import { routeUrl } from '../policy/inside.ts';
 import { isWithin } from '../policy/paths.ts';

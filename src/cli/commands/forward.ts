@@ -1,6 +1,6 @@
 import { openBackend } from '../../backends/select.ts';
 import { LeaError } from '../../errors.ts';
-import type { PortPair } from '../../policy/port-pairs.ts';
+import type { PortPair } from '../../policy/hosts.ts';
 import { describePair, forwardPorts, readPortPairs } from '../../sandbox/forwarding.ts';
 import { isStarted } from '../../sandbox/identity.ts';
 import { readRecord } from '../../sandbox/record.ts';

@@ -1,6 +1,6 @@
 import { McpServer } from '@modelcontextprotocol/server';
 import { version } from '../../../package.json';
-import { MCP_SERVER } from '../../policy/mcp.ts';
+import { MCP_SERVER } from '../../protocol/mcp.ts';
 import type { McpContext } from './context.ts';
 import { toolsFor } from './tools.ts';
 

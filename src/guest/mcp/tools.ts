@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { McpToolName } from '../../policy/mcp.ts';
+import type { McpToolName } from '../../protocol/mcp.ts';
 import { BUS, LONGEST_DESTINATION } from '../../protocol/mcp.ts';
 import type { McpContext } from './context.ts';
 import { tellAgents, tellDelivery, tellExplanation, tellRefusals, tellSent } from './wording.ts';

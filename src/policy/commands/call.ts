@@ -1,3 +1,5 @@
+import { posix } from 'node:path';
+
 export type ToolCall = { tool: string; cwd: string } & (
   | { kind: 'shell'; line: string }
   | { kind: 'argv'; argv: string[] }
@@ -31,4 +33,26 @@ export type Judgement = Ruling & { summary: string };
 
 export function refusal(rule: string, reason: string, fix?: string): Refusal {
   return { outcome: 'refuse', code: 'command', rule, reason: reason.slice(0, 300), ...(fix && { fix }) };
+}
+
+/** `/usr/bin/git` is git, but `./git` is whatever the workspace put there. */
+export function programName(program: string): string {
+  return program.replace(/^(\/usr(\/local)?)?\/bin\/(?=[^/]+$)/, '');
+}
+
+/** A name for the audit log. Anything odd may be a misplaced argument, and so a secret. */
+export function loggedName(program: string): string {
+  const name = posix.basename(program);
+  return /^[\w.+:[-]{1,32}$/.test(name) ? name : '?';
+}
+
+export const FULL_RULE = 'autonomy: full';
+
+/** The verdict on a run that needs no judging, else undefined. Every run comes here, so this loads no parser. */
+export function judgeUnrestricted(
+  call: ToolCall,
+  rules: Pick<CommandRules, 'autonomy' | 'frozen'>,
+): Judgement | undefined {
+  if (call.kind !== 'argv' || rules.autonomy !== 'full' || rules.frozen.length > 0) return undefined;
+  return { outcome: 'allow', rule: FULL_RULE, acting: true, summary: loggedName(call.argv[0] ?? '') };
 }

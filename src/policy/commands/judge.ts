@@ -1,8 +1,7 @@
 import type { CommandRules, Judgement, Resolve, Ruling, ToolCall } from './call.ts';
+import { FULL_RULE, judgeUnrestricted, loggedName } from './call.ts';
 import { judgeFrozen } from './frozen.ts';
-import { FULL_RULE, judgeUnrestricted } from './full.ts';
 import { readLine } from './line.ts';
-import { loggedName } from './names.ts';
 import { assess } from './risk.ts';
 import type { Reading, Step } from './steps.ts';
 import { combine, listed, ruleOnRisk, superviseStep, unknownRefusal } from './supervise.ts';

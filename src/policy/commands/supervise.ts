@@ -1,6 +1,5 @@
 import table from '../../../config/commands.json' with { type: 'json' };
-import { type CommandRules, type Resolve, type Ruling, refusal } from './call.ts';
-import { loggedName, programName } from './names.ts';
+import { type CommandRules, loggedName, programName, type Resolve, type Ruling, refusal } from './call.ts';
 import { pathsIn } from './operands.ts';
 import { judgePath } from './paths.ts';
 import { assess, type Risk } from './risk.ts';

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import table from '../../../config/commands.json' with { type: 'json' };
+import { programName } from './call.ts';
 import { splitFind } from './find.ts';
-import { programName } from './names.ts';
 import { type Arg, descend, isLiteral, noteUnknown, type Reading } from './steps.ts';
 
 type ReadLine = (line: string, reading: Reading) => void;

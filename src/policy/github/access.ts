@@ -1,3 +1,4 @@
+import { INSIDE, PLACEHOLDER_KEY } from '../inside.ts';
 import { type Refusal, refuse } from '../verdict.ts';
 
 export const GITHUB = { web: 'github.com', api: 'api.github.com' } as const;
@@ -62,3 +63,26 @@ export function isProtected(ref: string, patterns: string[]): boolean {
     return new RegExp(`^refs/heads/${parts.join('.*')}$`, 'is').test(ref);
   });
 }
+
+// Each of these can take a search beyond the repositories that it names.
+const WIDENING = /[\\"()]|\b(OR|NOT)\b/;
+const SCOPE = /\b(repo|org|user|owner):/i;
+
+/** A search gets the token only when `repo:` holds it to listed repositories. */
+export function checkSearch(query: string, access: Access): Refusal | undefined {
+  const unquoted = query.replace(/"[^"\\]*"/g, '?');
+  const scopes = unquoted.split(' ').filter((word) => SCOPE.test(word));
+  const names = scopes.flatMap((word) => (word.startsWith('repo:') && repositoryName(word.slice(5))) || []);
+  if (WIDENING.test(unquoted) || names.length === 0 || names.length < scopes.length)
+    return refuse('github-api', 'a search needs repo:OWNER/REPO, and no OR, NOT, brackets or other scope');
+  return names.map((name) => checkRepository(name, 'read', access)).find(Boolean);
+}
+
+/**
+ * gh's settings, by their paths inside. The placeholder is here and not in GH_TOKEN, which other programs would send
+ * to GitHub. Without `version`, gh would try to rewrite the files.
+ */
+export const GH_FILES = {
+  [`${INSIDE.ghSettings}/config.yml`]: `version: "1"\nhttp_unix_socket: ${INSIDE.ghSocket}\n`,
+  [`${INSIDE.ghSettings}/hosts.yml`]: `${GITHUB.web}:\n  oauth_token: ${PLACEHOLDER_KEY}\n  git_protocol: https\n`,
+};

@@ -1,6 +1,5 @@
 import { type Refusal, refuse } from '../verdict.ts';
-import { type Access, checkRepository, checkSignedIn, repositoryName } from './access.ts';
-import { checkSearch } from './search.ts';
+import { type Access, checkRepository, checkSearch, checkSignedIn, repositoryName } from './access.ts';
 
 const ACCOUNT_READS = ['/', '/user', '/rate_limit', '/meta'];
 

@@ -3,8 +3,8 @@ import type { Duplex } from 'node:stream';
 import { decideEndpoint, type Grant } from '../../policy/egress.ts';
 import type { Target } from '../../policy/hosts.ts';
 import type { ProxyContext } from '../context.ts';
+import { secure } from '../network.ts';
 import { reach } from '../reach.ts';
-import { secure } from '../trust.ts';
 
 export interface Endpoint {
   target: Target;

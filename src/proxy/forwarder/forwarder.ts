@@ -2,16 +2,15 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import { decideInference } from '../../policy/api/inference.ts';
 import { Meter } from '../../policy/api/meter.ts';
-import { isExport, TELEMETRY } from '../../policy/api/otlp.ts';
-import { errorBody, matchCall, staysBelowBase } from '../../policy/api/shapes.ts';
+import { errorBody, isExport, matchCall, staysBelowBase, TELEMETRY } from '../../policy/api/shapes.ts';
 import { decideEndpoint, refuseModelOnly } from '../../policy/egress.ts';
 import { formatAuthority, targetOfUrl } from '../../policy/hosts.ts';
 import { explainRefusal, type Refusal, refuse } from '../../policy/verdict.ts';
 import { isUsable, type Route } from '../../protocol/policy.ts';
 import type { Attempt, ProxyContext } from '../context.ts';
+import { readBody } from '../http.ts';
 import { explainFailure, Refused } from '../reach.ts';
 import type { Account, Charge } from './account.ts';
-import { readBody } from './body.ts';
 import type { KeyedCall, KeyedRelay, Watcher } from './relay.ts';
 
 type Shaped = Pick<KeyedCall, 'url' | 'headers' | 'body' | 'watch'>;

@@ -7,7 +7,7 @@ import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import httpProxy from 'http-proxy';
 import { formatAuthority } from '../../policy/hosts.ts';
 import type { ProxyContext } from '../context.ts';
-import { endToEnd } from '../headers.ts';
+import { endToEnd } from '../http.ts';
 import { type Endpoint, EndpointAgent } from './endpoints.ts';
 import { redactStream, redactText, spellingsOf } from './redaction.ts';
 

@@ -3,11 +3,11 @@ import { pipeline, type Readable } from 'node:stream';
 import type { Target } from '../../policy/hosts.ts';
 import { refuse } from '../../policy/verdict.ts';
 import { admit, turnAway } from '../admit.ts';
-import type { Answer } from '../answers.ts';
 import type { ProxyContext } from '../context.ts';
-import { endToEnd } from '../headers.ts';
+import type { Answer } from '../http.ts';
+import { endToEnd } from '../http.ts';
+import { secure } from '../network.ts';
 import { explainFailure } from '../reach.ts';
-import { secure } from '../trust.ts';
 
 export interface AnonymousCall {
   target: Target;

@@ -2,7 +2,7 @@ import { decideGraphql } from '../../policy/github/graphql.ts';
 import { checkRest, isRead } from '../../policy/github/rest.ts';
 import { checkSubjects, questionAbout } from '../../policy/github/subjects.ts';
 import { refuse } from '../../policy/verdict.ts';
-import { readBody } from '../forwarder/body.ts';
+import { readBody } from '../http.ts';
 import type { Exchange } from './exchange.ts';
 
 const MAX_BODY_BYTES = 1024 * 1024;

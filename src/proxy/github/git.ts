@@ -7,7 +7,7 @@ import type { GitRequest } from '../../policy/github/git.ts';
 import { checkPush, FLUSH, type Push, parsePush, rejectionReport } from '../../policy/github/push.ts';
 import { type Refusal, refuse } from '../../policy/verdict.ts';
 import { parseStored } from '../../system/files.ts';
-import { readBody } from '../forwarder/body.ts';
+import { readBody } from '../http.ts';
 import type { Exchange } from './exchange.ts';
 
 const MAX_BATCH_BYTES = 1024 * 1024;

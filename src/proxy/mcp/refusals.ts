@@ -1,8 +1,8 @@
-import { entryToAsk } from '../../policy/asking.ts';
 import { type Destination, decideDestination } from '../../policy/destination.ts';
 import type { Grant } from '../../policy/egress.ts';
 import type { EgressPolicy } from '../../policy/rules.ts';
 import type { RefusalCode, Verdict } from '../../policy/verdict.ts';
+import { entryToAsk } from '../../policy/verdict.ts';
 import { parseEvent } from '../../protocol/events.ts';
 import { endOfJournal, entriesBefore } from '../../protocol/journal-reader.ts';
 import type { Explanation, PastRefusal } from '../../protocol/mcp.ts';

@@ -8,11 +8,10 @@ import { objectionTo } from '../../../src/guest/hook.ts';
 import { askProxy } from '../../../src/guest/mcp/ask-proxy.ts';
 import { createMcpServer } from '../../../src/guest/mcp/server.ts';
 import { openRoute } from '../../../src/guest/proxy-link.ts';
-import { MCP_TOOLS } from '../../../src/policy/mcp.ts';
 import { NO_STOPS } from '../../../src/policy/stops.ts';
 import { readJournal } from '../../../src/protocol/journal-reader.ts';
 import { removeLease, writeLease } from '../../../src/protocol/leases.ts';
-import { BUS } from '../../../src/protocol/mcp.ts';
+import { BUS, MCP_TOOLS } from '../../../src/protocol/mcp.ts';
 import { UNSUPERVISED } from '../../../src/protocol/policy.ts';
 import { head, startProxy } from '../support/proxy.ts';
 

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { hookScript } from '../../../src/agents/hook.ts';
+import { hookScript } from '../../../src/agents/guest-programs.ts';
 import { DEFAULTS } from '../../../src/config/schema.ts';
 import { checkHooked } from '../../../src/supervision/commands/hooked.ts';
 import { resolveThrough } from '../../../src/supervision/commands/resolve.ts';

@@ -3,10 +3,10 @@ import type { Listed } from '../../../config/list-edits.ts';
 import { normalForm } from '../../../config/lists.ts';
 import { splitList } from '../../../config/variables.ts';
 import { LeaError } from '../../../errors.ts';
+import { isPublicResolver } from '../../../policy/egress.ts';
 import { parseEntry } from '../../../policy/entries.ts';
 import { isAddress, parsePort } from '../../../policy/hosts.ts';
 import { INSIDE } from '../../../policy/inside.ts';
-import { isPublicResolver } from '../../../policy/resolvers.ts';
 
 export interface EntryOptions {
   internal?: boolean;
