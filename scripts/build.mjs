@@ -1,6 +1,5 @@
 // Bundles the programs and the library into dist/, so that an installed lea has no dependencies and starts quickly.
 import { execFileSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -31,15 +30,6 @@ const leaveOutUnused = {
   },
 };
 
-// docker-modem describes every request in depth for a debug log, even when that is off.
-const skipInspection = {
-  name: 'skip-inspection',
-  setup: (bundler) =>
-    bundler.onLoad({ filter: /docker-modem\/lib\/modem\.js$/ }, ({ path }) => ({
-      contents: readFileSync(path, 'utf8').replace('util.inspect(', 'Object('),
-    })),
-};
-
 const common = {
   bundle: true,
   platform: 'node',
@@ -50,7 +40,7 @@ const common = {
   metafile: true,
   write: false,
   logLevel: 'warning',
-  plugins: [leaveOutUnused, skipInspection],
+  plugins: [leaveOutUnused],
   // The CommonJS libraries in a bundle still call require() for Node's own modules.
   banner: { js: "import { createRequire as _require } from 'node:module'; const require = _require(import.meta.url);" },
 };
@@ -63,13 +53,11 @@ const commonJs = {
   banner: {},
 };
 
-// What src/system/code-cache.ts loads. Code that comes from bytecode cannot use import().
-const cacheable = {
-  ...commonJs,
-  supported: { 'dynamic-import': false },
-  banner: { js: '(function (require, __dirname) {' },
-  footer: { js: '})' },
-};
+const digest = sourceDigest();
+
+// Not for the proxy or the guest: their bytes name the images, which would be rebuilt after any change to the source.
+const stamped = (options) => ({ ...options, define: { ...options.define, BUILD_ID: JSON.stringify(digest) } });
+const host = stamped(commonJs);
 
 // The page shares a few functions of policy/ whose neighbours import Node's modules. Those imports go with them.
 const shakeOutNode = {
@@ -91,15 +79,14 @@ const page = {
   outdir: 'dist/web',
 };
 
-const CLI = 'dist/cli.cjs';
-const digest = sourceDigest();
+const HELP = 'dist/help.txt';
 const [types, ...results] = await Promise.all([
   declarations('dist/types'),
-  build({ ...commonJs, entryPoints: ['src/index.ts'], outfile: 'dist/index.cjs' }),
-  build({ ...commonJs, entryPoints: ['src/cli/boot.ts'], outfile: 'dist/lea.cjs' }),
-  build({ ...cacheable, entryPoints: ['src/cli/main.ts'], outfile: CLI }),
-  build({ ...commonJs, entryPoints: ['src/sandbox/reaper.ts'], outfile: 'dist/reaper.cjs' }),
-  build({ ...common, entryPoints: ['scripts/setup/host.ts'], outfile: 'dist/host.js' }),
+  build({ ...host, entryPoints: ['src/index.ts'], outfile: 'dist/index.cjs' }),
+  build({ ...host, entryPoints: ['src/cli/boot.ts'], outfile: 'dist/lea.cjs' }),
+  build({ ...host, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.cjs' }),
+  build({ ...host, entryPoints: ['src/monitor/main.ts'], outfile: 'dist/monitor.cjs' }),
+  build({ ...stamped(common), entryPoints: ['scripts/setup/host.ts'], outfile: 'dist/host.js' }),
   build({ ...commonJs, entryPoints: ['src/proxy/main.ts'], outfile: 'dist/proxy.cjs' }),
   build({ ...commonJs, entryPoints: ['src/guest/main.ts'], outfile: 'dist/guest/guest.cjs' }),
   build({ ...common, entryPoints: ['src/guest/mcp/main.ts'], outfile: 'dist/guest/mcp.mjs' }),
@@ -118,15 +105,14 @@ const outputs = new Map([
   ...types,
   ['dist/THIRD-PARTY-NOTICES.txt', notices(results.flatMap(({ metafile }) => Object.keys(metafile.inputs)))],
 ]);
-const cli = outputs.get(CLI);
-outputs.set(CLI, `${cli}// ${createHash('sha256').update(cli).digest('hex')}\n`);
-outputs.set('dist/help.txt', helpOf(cli));
-// Last, so that an interrupted build counts as stale.
-outputs.set(STAMP, digest);
 for (const [path, text] of outputs) replace(path, text);
+replace(HELP, execFileSync(process.execPath, ['dist/cli.cjs', '--help'], { encoding: 'utf8', env: {} }));
+// Last, so that an interrupted build counts as stale.
+replace(STAMP, digest);
+const kept = new Set([...outputs.keys(), HELP, STAMP]);
 for (const name of readdirSync('dist', { recursive: true })) {
   const path = join('dist', name);
-  if (!outputs.has(path) && statSync(path).isFile()) rmSync(path);
+  if (!kept.has(path) && statSync(path).isFile()) rmSync(path);
 }
 
 /** Running sandboxes have dist/guest mounted, so directories stay, and a file changes in one step or not at all. */
@@ -136,11 +122,6 @@ function replace(path, text) {
   const draft = `${path}.${process.pid}`;
   writeFileSync(draft, text, { mode: text.startsWith('#!') ? 0o755 : 0o644 });
   renameSync(draft, path);
-}
-
-function helpOf(bundle) {
-  const input = `${bundle}(require, 'dist')`;
-  return execFileSync(process.execPath, ['-', '--help'], { input, encoding: 'utf8', env: {} });
 }
 
 /** The licence of every library that ended up in a bundle. */

@@ -1,4 +1,7 @@
 import { createInterface } from 'node:readline';
+import { Writable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { LeaError } from '../errors.ts';
 
 /** One line from the user, or undefined if the input ends first. The caller has checked that there is a terminal. */
 export async function ask(prompt: string): Promise<string | undefined> {
@@ -11,4 +14,19 @@ export async function ask(prompt: string): Promise<string | undefined> {
 
 export function isYes(reply: string | undefined): boolean {
   return /^y(es)?$/i.test(reply?.trim() ?? '');
+}
+
+/** From a prompt that shows nothing, or from stdin when that is not a terminal. Never from argv, which is public. */
+export async function readSecret(prompt: string): Promise<string> {
+  if (!process.stdin.isTTY) return text(process.stdin);
+  const nowhere = new Writable({ write: (_chunk, _encoding, done) => done() });
+  const lines = createInterface({ input: process.stdin, output: nowhere, terminal: true, historySize: 0 });
+  process.stderr.write(prompt);
+  try {
+    for await (const line of lines) return line;
+    throw new LeaError('Nothing was entered.', 'Nothing has changed.');
+  } finally {
+    lines.close();
+    process.stderr.write('\n');
+  }
 }

@@ -2,6 +2,11 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { lineage } from '../policy/paths.ts';
 
+declare const BUILD_ID: string | undefined;
+
+/** The digest of the sources that this program was built from. Tests run them unbundled. */
+export const BUILD = typeof BUILD_ID === 'string' ? BUILD_ID : 'unbundled';
+
 const here = import.meta.dirname;
 
 /** The directory that lea is installed in. */

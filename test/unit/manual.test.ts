@@ -51,9 +51,9 @@ test('the README leads to every page', () => {
   expect(docs.filter((page) => !linksOf('README.md').includes(page))).toEqual([]);
 });
 
-test('the page of commands has every command with its options, and no other option', () => {
+test('the page of commands has every command with its options, and no other option', async () => {
   const page = proseOf('docs/commands.md');
-  const commands = commandsOf(createProgram());
+  const commands = commandsOf(await createProgram());
   const common = launchOptions().map(({ long }) => long);
   const missing = commands.flatMap(({ path, command }) => {
     const paragraphs = page

@@ -1,11 +1,33 @@
+import { type Command, Option } from 'commander';
 import { breadthWarning } from '../../config/breadth.ts';
 import { plainText } from '../../policy/text.ts';
 import { answerApproval, type Reply } from '../../supervision/approvals/answer.ts';
 import { type Approval, waitingApprovals } from '../../supervision/approvals/waiting.ts';
 import { currentCaller } from '../caller.ts';
+import { define, jsonOption } from '../grammar.ts';
 import { print, printJson, printTable } from '../output.ts';
 
-export function list({ json }: { json?: boolean }): void {
+export function register(program: Command): void {
+  define(program, {
+    usage: 'approvals',
+    summary: 'list the connections and commands that wait for you',
+    options: [jsonOption()],
+    examples: ['lea approvals'],
+  }).action((options) => list(options));
+  define(program, {
+    usage: 'approve <id>',
+    summary: 'let a waiting connection or command go on',
+    options: [new Option('--always', 'also allow it from now on, in its workspace')],
+    examples: ['lea approve 1a2b3c4d', 'lea approve 1a2b3c4d --always'],
+  }).action((id, { always }) => answer(id, always ? 'always' : 'approve'));
+  define(program, {
+    usage: 'reject <id>',
+    summary: 'refuse a waiting connection or command',
+    examples: ['lea reject 1a2b3c4d'],
+  }).action((id) => answer(id, 'reject'));
+}
+
+function list({ json }: { json?: boolean }): void {
   const { paths, report } = currentCaller();
   const approvals = waitingApprovals(paths);
   if (json) return printJson(approvals.map(({ config: _config, ...shown }) => shown));
@@ -25,7 +47,7 @@ export function list({ json }: { json?: boolean }): void {
   for (const warning of approvals.flatMap(warningsOf)) report.warn(warning);
 }
 
-export async function answer(id: string, reply: Reply): Promise<void> {
+async function answer(id: string, reply: Reply): Promise<void> {
   const caller = currentCaller();
   const approval = await answerApproval(caller, id, reply);
   print(describeAnswer(approval, reply));

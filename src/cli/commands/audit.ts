@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
 import { formatAuthority } from '../../policy/hosts.ts';
 import { plainText } from '../../policy/text.ts';
@@ -8,8 +9,9 @@ import { endOfAudit, followAudit, newestEvents, readAudit } from '../../supervis
 import { verifyAudit } from '../../supervision/audit/verify.ts';
 import type { Fault } from '../../supervision/audit/verify-chain.ts';
 import { currentCaller } from '../caller.ts';
+import { parseSince } from '../duration.ts';
+import { define, jsonOption, optionsOf } from '../grammar.ts';
 import { print, printJson } from '../output.ts';
-import { parseSince } from './audit-since.ts';
 
 type ShowOptions = Omit<AuditFilter, 'since'> & { since?: string; follow?: boolean; json?: boolean };
 
@@ -23,7 +25,29 @@ const PROBLEMS: Record<Fault['problem'], string> = {
   'chain-removed': 'this whole chain was removed',
 };
 
-export async function show({ since, follow, json, ...fields }: ShowOptions): Promise<void> {
+export function register(program: Command): void {
+  const audit = define(program, {
+    usage: 'audit',
+    summary: 'show what was run, reached, refused and changed',
+    options: [
+      new Option('--since <when>', 'only since a length of time ago, or a date: 1h, 2026-03-01'),
+      new Option('--sandbox <id>', 'only this sandbox, as lea ls names it'),
+      new Option('--type <type>', 'only this type: launch, run, egress, forward, command, approval, policy, stop, ...'),
+      new Option('--result <result>', 'only this result: allowed, refused, started, exited, changed, ...'),
+      new Option('-f, --follow', 'go on printing events as they happen'),
+      jsonOption(),
+    ],
+    examples: ['lea audit --since 1h', 'lea audit --follow --result refused', 'lea audit --type run --json'],
+  }).action((options) => show(options));
+  define(audit, {
+    usage: 'verify',
+    summary: 'check that no line was altered or removed',
+    options: [jsonOption()],
+    examples: ['lea audit verify'],
+  }).action((_options, command) => verify(optionsOf(command)));
+}
+
+async function show({ since, follow, json, ...fields }: ShowOptions): Promise<void> {
   const { paths, report } = currentCaller();
   const filter = { ...fields, since: since === undefined ? undefined : parseSince(since, Date.now()) };
   const write = (events: Iterable<LogEvent>) => writeLines(events, json ? jsonLine : textLine);
@@ -37,7 +61,7 @@ export async function show({ since, follow, json, ...fields }: ShowOptions): Pro
   }
 }
 
-export function verify({ json }: { json?: boolean }): void {
+function verify({ json }: { json?: boolean }): void {
   const { paths, report } = currentCaller();
   const verification = verifyAudit(paths);
   const { intact, lines, unchained, torn, faults } = verification;

@@ -1,9 +1,20 @@
+import type { Command } from 'commander';
 import { buildAhead } from '../../sandbox/build.ts';
 import { currentCaller } from '../caller.ts';
+import type { LaunchOptions } from '../foreground.ts';
+import { define, launchOptions, optionsOf } from '../grammar.ts';
 import { print } from '../output.ts';
-import type { LaunchOptions } from './run.ts';
 
-export async function build(options: LaunchOptions): Promise<void> {
+export function register(program: Command): void {
+  define(program, {
+    usage: 'build',
+    summary: 'build the images and install the configured agent',
+    options: launchOptions(),
+    examples: ['lea build'],
+  }).action((_options, self) => build(optionsOf(self)));
+}
+
+async function build(options: LaunchOptions): Promise<void> {
   const { backend, agent } = await buildAhead(currentCaller(options), options);
   print(`Ready to run ${agent} on ${backend}.`);
 }

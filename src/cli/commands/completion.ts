@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { choiceArgument, define } from '../grammar.ts';
 import { suggest } from '../suggestions.ts';
 
 // Each script only asks `lea __complete`, so one that was saved to a file stays right after an upgrade.
@@ -36,10 +37,28 @@ complete -c lea -f -n __lea_suggest -a '(string join \\n -- $__lea_found)'
 `,
 };
 
-export function script(shell: keyof typeof SCRIPTS): void {
+export function register(program: Command): void {
+  define(program, {
+    usage: 'completion',
+    summary: 'print the script that completes lea in a shell',
+    examples: [
+      'eval "$(lea completion bash)"  in ~/.bashrc',
+      'eval "$(lea completion zsh)"   in ~/.zshrc, after compinit',
+      'lea completion fish | source   in ~/.config/fish/config.fish',
+    ],
+  })
+    .addArgument(choiceArgument('<shell>', 'the shell', ['bash', 'zsh', 'fish']))
+    .action((shell) => script(shell));
+
+  const hidden = program.command('__complete [words...]', { hidden: true });
+  hidden.parseOptions = (args) => ({ operands: args, unknown: [] });
+  hidden.action((words: string[]) => complete(program, words));
+}
+
+function script(shell: keyof typeof SCRIPTS): void {
   process.stdout.write(SCRIPTS[shell]);
 }
 
-export function complete(program: Command, words: string[]): void {
+function complete(program: Command, words: string[]): void {
   for (const { word, summary } of suggest(program, words)) process.stdout.write(`${word}\t${summary}\n`);
 }

@@ -1,6 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
+import type { Command } from 'commander';
+import { breadthWarning } from '../../config/breadth.ts';
 import { resolveCredentials } from '../../config/credentials.ts';
 import type { ResolvedSettings } from '../../config/layers.ts';
 import { loadSettings } from '../../config/load.ts';
@@ -12,11 +14,43 @@ import { providerChoice } from '../../sandbox/program.ts';
 import { applyEverywhere } from '../../sandbox/refresh.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { currentCaller } from '../caller.ts';
+import { define, jsonOption, launchOptions, optionsOf, placeOptions } from '../grammar.ts';
 import { print, printJson, printTable } from '../output.ts';
 
 type Options = SandboxOptions & { json?: boolean };
 
-export function show(options: Options): void {
+export function register(program: Command): void {
+  const config = define(program, {
+    usage: 'config',
+    summary: 'show and check the settings',
+    examples: ['lea config show'],
+  });
+  define(config, {
+    usage: 'show',
+    summary: 'show every setting and where it came from',
+    options: [jsonOption(), ...launchOptions()],
+    examples: ['lea config show', 'lea config show --workspace ~/code/shop --json'],
+  }).action((_options, self) => show(optionsOf(self)));
+  define(config, {
+    usage: 'path',
+    summary: 'print the path of config.yaml',
+    options: [jsonOption(), ...placeOptions()],
+    examples: ['lea config path', 'lea config path --json  also lea.conf and the state directory'],
+  }).action((_options, self) => path(optionsOf(self)));
+  define(config, {
+    usage: 'edit',
+    summary: 'open config.yaml in your editor, then check it',
+    examples: ['lea config edit', "EDITOR='code -w' lea config edit"],
+  }).action((_options, self) => edit(optionsOf(self)));
+  define(config, {
+    usage: 'check',
+    summary: 'check the settings without starting anything',
+    options: launchOptions(),
+    examples: ['lea config check', 'lea config check --config ci.yaml'],
+  }).action((_options, self) => check(optionsOf(self)));
+}
+
+function show(options: Options): void {
   const shown = showSettings(load(currentCaller(), options));
   if (options.json) printJson(shown);
   else
@@ -26,7 +60,7 @@ export function show(options: Options): void {
     );
 }
 
-export function path(options: Options): void {
+function path(options: Options): void {
   const caller = currentCaller();
   const { configFile, variablesFile, state } = caller.paths;
   const config = findTarget(caller, options).overrides.configFile ?? configFile;
@@ -34,7 +68,7 @@ export function path(options: Options): void {
   else print(config);
 }
 
-export async function check(options: Options): Promise<void> {
+async function check(options: Options): Promise<void> {
   const caller = currentCaller();
   const resolved = load(caller, options);
   const { secrets } = currentCredentials(
@@ -42,13 +76,12 @@ export async function check(options: Options): Promise<void> {
     resolveCredentials(resolved, caller.env, providerChoice(resolved)),
   );
   admittedVariables(caller, resolved.settings, [], Object.values(secrets));
-  const { breadthWarning } = await import('../../config/breadth.ts');
   const entries = [...resolved.settings.egress.allow, ...resolved.launch.allow];
   for (const warning of entries.flatMap((entry) => breadthWarning(entry) ?? [])) caller.report.warn(warning);
   print('The settings are valid.');
 }
 
-export async function edit(options: Options): Promise<void> {
+async function edit(options: Options): Promise<void> {
   const caller = currentCaller();
   const file = findTarget(caller, options).overrides.configFile ?? caller.paths.configFile;
   const editor = caller.env.EDITOR?.trim() || caller.env.VISUAL?.trim();

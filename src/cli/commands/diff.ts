@@ -1,10 +1,11 @@
+import { type Command, Option } from 'commander';
 import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { reviewWorkspace } from '../../supervision/undo/undo.ts';
 import { type Change, joinRenames } from '../../workspace/snapshots/changes.ts';
 import { currentCaller } from '../caller.ts';
-import { EXIT } from '../grammar.ts';
+import { define, EXIT, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
 import { print, printJson, printPatch } from '../output.ts';
-import { changeLine, noteRest, snapshotName, workspacePaths } from './review.ts';
+import { changeLine, noteRest, snapshotName, toOption, workspacePaths } from '../review.ts';
 
 interface DiffOptions extends SandboxOptions {
   to?: string;
@@ -14,7 +15,23 @@ interface DiffOptions extends SandboxOptions {
   json?: boolean;
 }
 
-export async function diff(given: string[], options: DiffOptions): Promise<void> {
+export function register(program: Command): void {
+  define(program, {
+    usage: 'diff [paths...]',
+    summary: 'show what changed since a snapshot, risky files first',
+    options: [
+      toOption(),
+      new Option('--name-status', 'list the files without their patches'),
+      new Option('--risky', 'show only changes that the host may act on'),
+      new Option('--exit-code', 'exit with 1 if there is a change to show'),
+      jsonOption(),
+      ...placeOptions(),
+    ],
+    examples: ['lea diff', 'lea diff --name-status src', 'lea diff --risky --exit-code'],
+  }).action((paths, _options, self) => diff(paths, optionsOf(self)));
+}
+
+async function diff(given: string[], options: DiffOptions): Promise<void> {
   const caller = currentCaller();
   const target = findTarget(caller, options);
   const paths = workspacePaths(caller, target, given);

@@ -1,14 +1,28 @@
+import { type Command, Option } from 'commander';
 import { diagnose } from '../../doctor/doctor.ts';
 import type { Finding } from '../../doctor/finding.ts';
 import { prove } from '../../doctor/prove/prove.ts';
 import type { SandboxOptions } from '../../sandbox/target.ts';
 import { currentCaller } from '../caller.ts';
-import { EXIT } from '../grammar.ts';
+import { define, EXIT, jsonOption, launchOptions, optionsOf } from '../grammar.ts';
 import { print, printJson } from '../output.ts';
 
 const LABELS = { ok: 'ok  ', warn: 'warn', fail: 'FAIL' };
 
-export async function doctor(options: SandboxOptions & { json?: boolean; prove?: boolean }): Promise<void> {
+export function register(program: Command): void {
+  define(program, {
+    usage: 'doctor',
+    summary: 'check the host, the settings and every running sandbox',
+    options: [
+      new Option('--prove', "try lea's promises from inside a throwaway sandbox"),
+      jsonOption(),
+      ...launchOptions(),
+    ],
+    examples: ['lea doctor', 'lea doctor --prove'],
+  }).action((_options, self) => doctor(optionsOf(self)));
+}
+
+async function doctor(options: SandboxOptions & { json?: boolean; prove?: boolean }): Promise<void> {
   const findings = await (options.prove ? prove : diagnose)(currentCaller(), options);
   if (options.json) printJson(findings);
   else printFindings(findings);

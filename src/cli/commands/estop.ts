@@ -1,3 +1,4 @@
+import type { Command } from 'commander';
 import { LeaError } from '../../errors.ts';
 import { formatStop, listStops, type Stop } from '../../policy/stops.ts';
 import type { Straggler } from '../../sandbox/refresh.ts';
@@ -5,8 +6,9 @@ import { engage, resume, stopStatus } from '../../supervision/estop/estop.ts';
 import { currentStops } from '../../supervision/estop/guard.ts';
 import { parseChoice, parseStop } from '../../supervision/estop/parse.ts';
 import { currentCaller } from '../caller.ts';
+import { define, jsonOption } from '../grammar.ts';
 import { print, printJson, printTable } from '../output.ts';
-import { codeFrom } from './estop-otp.ts';
+import { codeFrom, codeOption, register as registerOtp } from './estop-otp.ts';
 
 const EFFECTS: Record<Stop['level'], string> = {
   'kill-all': 'no sandbox runs or starts',
@@ -20,7 +22,28 @@ const OTP_STATES = {
   damaged: "The authenticator's files are damaged; lea estop otp says what to do.",
 };
 
-export async function stop(level: string | undefined, name: string | undefined): Promise<void> {
+export function register(program: Command): void {
+  const estop = define(program, {
+    usage: 'estop [level] [name]',
+    summary: 'emergency stop: kill-all (the default), network, domain NAME or tool NAME',
+    examples: ['lea estop', 'lea estop network', 'lea estop domain example.org', 'lea estop tool git'],
+  }).action((level, name) => stop(level, name));
+  define(estop, {
+    usage: 'status',
+    summary: 'list the stops that hold',
+    options: [jsonOption()],
+    examples: ['lea estop status'],
+  }).action((options) => status(options));
+  registerOtp(estop);
+  define(program, {
+    usage: 'resume [level] [name]',
+    summary: 'lift every emergency stop, or those named',
+    options: [codeOption()],
+    examples: ['lea resume', 'lea resume domain example.org', 'lea resume --otp 123456'],
+  }).action((level, name, options) => lift(level, name, options));
+}
+
+async function stop(level: string | undefined, name: string | undefined): Promise<void> {
   const chosen = parseStop(level, name);
   const { ended, stragglers } = await engage(currentCaller(), chosen);
   if (ended.length > 0) print(`Ended ${ended.join(', ')}.`);
@@ -29,11 +52,7 @@ export async function stop(level: string | undefined, name: string | undefined):
   print(`Emergency stop (${formatStop(chosen)}): ${EFFECTS[chosen.level]}. Lift it with: lea resume`);
 }
 
-export async function lift(
-  level: string | undefined,
-  name: string | undefined,
-  { otp }: { otp?: string },
-): Promise<void> {
+async function lift(level: string | undefined, name: string | undefined, { otp }: { otp?: string }): Promise<void> {
   const caller = currentCaller();
   const { lifted, stragglers } = await resume(caller, parseChoice(level, name), codeFrom(otp));
   const left = listStops(currentStops(caller.paths));
@@ -43,7 +62,7 @@ export async function lift(
   failFor(stragglers, 'The stop may still hold in', 'Stop each with: lea stop SANDBOX');
 }
 
-export function status({ json }: { json?: boolean }): void {
+function status({ json }: { json?: boolean }): void {
   const now = stopStatus(currentCaller().paths);
   if (json) return printJson(now);
   const rows = listStops(now).map((held) => [formatStop(held), EFFECTS[held.level]]);

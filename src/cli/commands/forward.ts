@@ -1,3 +1,4 @@
+import type { Command } from 'commander';
 import { openBackend } from '../../backends/select.ts';
 import { LeaError } from '../../errors.ts';
 import type { PortPair } from '../../policy/hosts.ts';
@@ -7,12 +8,22 @@ import { readRecord } from '../../sandbox/record.ts';
 import { propose } from '../../sandbox/resolve.ts';
 import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { currentCaller } from '../caller.ts';
+import { define, optionsOf, placeOptions } from '../grammar.ts';
 import { print } from '../output.ts';
 
 const REMINDER_MS = 10_000;
 
+export function register(program: Command): void {
+  define(program, {
+    usage: 'forward <port[:port]...>',
+    summary: "bring ports of the running sandbox to the host's loopback",
+    options: placeOptions(),
+    examples: ['lea forward 5173', 'lea forward 8080:3000  port 3000 inside, at localhost:8080'],
+  }).action((ports, _options, self) => forward(ports, optionsOf(self)));
+}
+
 /** Its listeners keep it running until it is interrupted, through any restart of the sandbox. */
-export async function forward(ports: string[], options: SandboxOptions): Promise<void> {
+async function forward(ports: string[], options: SandboxOptions): Promise<void> {
   const pairs = readPortPairs(ports);
   const caller = currentCaller();
   const { place, files } = findTarget(caller, options);

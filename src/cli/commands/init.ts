@@ -1,3 +1,4 @@
+import { type Command, Option } from 'commander';
 import { checkExposure } from '../../sandbox/exposure.ts';
 import { saveNeeds } from '../../sandbox/init/save.ts';
 import { unmetNeeds } from '../../sandbox/init/unmet.ts';
@@ -5,10 +6,20 @@ import { propose } from '../../sandbox/resolve.ts';
 import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import type { Need } from '../../workspace/detect/need.ts';
 import { currentCaller } from '../caller.ts';
+import { define, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
 import { print, printJson, printTable } from '../output.ts';
 import { ask, isYes } from '../prompt.ts';
 
-export async function init(options: SandboxOptions & { yes?: boolean; json?: boolean }): Promise<void> {
+export function register(program: Command): void {
+  define(program, {
+    usage: 'init',
+    summary: 'find what the project needs, and save it in your settings',
+    options: [...placeOptions(), new Option('-y, --yes', 'save without asking'), jsonOption()],
+    examples: ['lea init', 'lea init --json', 'lea init --yes'],
+  }).action((_options, self) => init(optionsOf(self)));
+}
+
+async function init(options: SandboxOptions & { yes?: boolean; json?: boolean }): Promise<void> {
   const caller = currentCaller();
   const target = findTarget(caller, options);
   // A section for the home directory, say, would reach every project in it.

@@ -1,3 +1,4 @@
+import type { Command } from 'commander';
 import { checkKey } from '../../config/credentials.ts';
 import { keyNameOf } from '../../config/providers.ts';
 import { LeaError } from '../../errors.ts';
@@ -6,10 +7,35 @@ import { applyEverywhere } from '../../sandbox/refresh.ts';
 import { SecretStore } from '../../secrets/store.ts';
 import { auditOrWarn, policyChange } from '../../supervision/audit/record.ts';
 import { currentCaller } from '../caller.ts';
+import { define, jsonOption, optionsOf } from '../grammar.ts';
 import { print, printJson, printTable } from '../output.ts';
-import { readSecret } from '../secret-input.ts';
+import { readSecret } from '../prompt.ts';
 
-export async function set(word: string, options: { config?: string }): Promise<void> {
+export function register(program: Command): void {
+  const key = define(program, {
+    usage: 'key',
+    summary: "keep API keys in lea's encrypted store",
+    examples: ['lea key set anthropic'],
+  });
+  define(key, {
+    usage: 'set <name>',
+    summary: 'store the key of a provider or a service, read from a hidden prompt or stdin',
+    examples: ['lea key set anthropic', 'pass show openai | lea key set openai'],
+  }).action((name, _options, self) => set(name, optionsOf(self)));
+  define(key, {
+    usage: 'ls',
+    summary: 'list the stored keys, by name',
+    options: [jsonOption()],
+    examples: ['lea key ls'],
+  })
+    .alias('list')
+    .action((options) => ls(options));
+  define(key, { usage: 'rm <name>', summary: 'remove a stored key', examples: ['lea key rm openai'] }).action((name) =>
+    rm(name),
+  );
+}
+
+async function set(word: string, options: { config?: string }): Promise<void> {
   const { paths } = currentCaller();
   const name = storeNameFor(paths, word, options.config);
   const store = new SecretStore(paths.state);
@@ -21,7 +47,7 @@ export async function set(word: string, options: { config?: string }): Promise<v
   print(`Stored the key for ${name}.`);
 }
 
-export function ls({ json }: { json?: boolean }): void {
+function ls({ json }: { json?: boolean }): void {
   const keys = new SecretStore(currentCaller().paths.state).list();
   if (json) printJson(keys);
   else if (keys.length === 0) print('No keys are stored. Add one with: lea key set anthropic');
@@ -32,7 +58,7 @@ export function ls({ json }: { json?: boolean }): void {
     );
 }
 
-export async function rm(word: string): Promise<void> {
+async function rm(word: string): Promise<void> {
   const { paths } = currentCaller();
   const name = keyNameOf(word) ?? word;
   if (!(await new SecretStore(paths.state).remove(name)))

@@ -1,10 +1,37 @@
+import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
 import { type Consent, type KubeOptions, refreshKube } from '../../integrations/kube/refresh.ts';
 import { currentCaller } from '../caller.ts';
+import { define, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
 import { print, printJson } from '../output.ts';
 import { ask, isYes } from '../prompt.ts';
 
-export async function refresh(options: KubeOptions & { yes?: boolean; json?: boolean }): Promise<void> {
+export function register(program: Command): void {
+  const kube = define(program, {
+    usage: 'kube',
+    summary: 'let a sandbox look at a Kubernetes cluster',
+    examples: ['lea kube refresh'],
+  });
+  define(kube, {
+    usage: 'refresh',
+    summary: 'give this workspace a view-only token for eight hours, creating its service account if need be',
+    options: [
+      new Option('--context <name>', "the kubectl context to use (default: kubectl's current one)"),
+      new Option('-n, --namespace <name>', 'view this namespace only'),
+      new Option('--service-account <[namespace/]name>', 'use this account, and create nothing in the cluster'),
+      new Option('-y, --yes', 'create the service account without asking'),
+      jsonOption(),
+      ...placeOptions(),
+    ],
+    examples: [
+      'lea kube refresh',
+      'lea kube refresh --context staging --namespace shop',
+      'lea kube refresh --service-account shop/reader',
+    ],
+  }).action((_options, self) => refresh(optionsOf(self)));
+}
+
+async function refresh(options: KubeOptions & { yes?: boolean; json?: boolean }): Promise<void> {
   const caller = currentCaller();
   const consent: Consent = async (context, objects) => {
     caller.report.note(`To be created in the cluster of ${context}:${objects.map((each) => `\n  ${each}`).join('')}`);

@@ -1,11 +1,16 @@
 import { setPriority } from 'node:os';
 import { text } from 'node:stream/consumers';
+import type { Command } from 'commander';
 import { sandboxFiles } from '../../sandbox/identity.ts';
 import { checkInBackground, reportEarlierRisks } from '../../supervision/risks/check.ts';
 import { reportUnfinishedUndos } from '../../supervision/undo/unfinished.ts';
 import { currentCaller } from '../caller.ts';
 
 const LOWEST_PRIORITY = 19;
+
+export function register(program: Command): void {
+  program.command('__check-risks <paths> <sandbox> <run>', { hidden: true }).action(finishCheck);
+}
 
 export async function reportEarlier(): Promise<void> {
   try {
@@ -18,7 +23,7 @@ export async function reportEarlier(): Promise<void> {
 }
 
 /** What a launcher starts when a workspace is too large for a short command to wait for. */
-export async function finishCheck(paths: string, id: string, run: string): Promise<void> {
+async function finishCheck(paths: string, id: string, run: string): Promise<void> {
   setPriority(LOWEST_PRIORITY);
   await text(process.stdin);
   checkInBackground(sandboxFiles(JSON.parse(paths), id), run);

@@ -1,59 +1,56 @@
-import type { RunningCommand } from '../../backends/backend.ts';
-import { launch } from '../../sandbox/launch.ts';
-import type { Program, RunOptions } from '../../sandbox/program.ts';
-import type { SandboxOptions } from '../../sandbox/target.ts';
-import { currentCaller } from '../caller.ts';
-import { enterRawMode, terminalSize, wantsTerminal, withoutClipboard } from '../terminal.ts';
+import { type Command, CommanderError } from 'commander';
+import { AGENT_NAMES } from '../../config/names.ts';
+import { PolicyRefusal } from '../../errors.ts';
+import type { Program } from '../../sandbox/program.ts';
+import { run } from '../foreground.ts';
+import { define, EXIT, launchOptions, optionsOf, withExamples } from '../grammar.ts';
+import { printError } from '../output.ts';
 
-export type LaunchOptions = SandboxOptions & RunOptions & { quiet?: boolean };
+// Every launch loads this file and its imports, so they must stay light.
 
-const PASSED_ON = ['SIGINT', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2', 'SIGCONT'] as const;
-const FINAL = ['SIGTERM', 'SIGHUP'] as const;
-const GRACE_MS = 2_000;
-const DELIVERY_MS = 500;
-
-/** Runs a program in the sandbox as if it were this process: the same streams, signals and exit code. */
-export async function run(options: LaunchOptions, program: Program): Promise<number> {
-  const { stdin, stdout, stderr } = process;
-  const terminal = wantsTerminal(program.kind !== 'command') ? terminalSize() : undefined;
-  const typed = stdin.isTTY ? withoutClipboard() : undefined;
-  const running = await launch(currentCaller(options), options, program, {
-    stdin: typed ?? stdin,
-    stdout,
-    stderr,
-    terminal,
+export function register(program: Command): void {
+  program.action(() => {
+    // With an action of its own, the program would otherwise take a misspelt command for an argument.
+    if (program.args.length > 0) (program as Command & { unknownCommand(): never }).unknownCommand();
+    return start(program, { kind: 'agent', args: [] });
   });
 
-  forwardSignals(running.command);
-  if (terminal) stdout.on('resize', () => running.command.resize(terminalSize()));
-  const restore = running.command.hasTerminal ? enterRawMode() : undefined;
-  if (typed) stdin.on('error', () => typed.end()).pipe(typed);
+  for (const name of AGENT_NAMES) {
+    const agent = program.command(name).description(`start ${name}; what follows goes to it`);
+    // Nothing after an agent's name is parsed, not even `--`.
+    agent.helpOption(false).parseOptions = (args) => ({ operands: args, unknown: [] });
+    withExamples(agent, [`lea ${name} --help  its own options`, `lea --ask ${name}   lea's options go first`]);
+    agent.argument('[args...]').action((args: string[]) => start(program, { kind: 'agent', name, args }));
+  }
+  define(program, {
+    usage: 'run <command...>',
+    summary: 'run a command in the sandbox',
+    options: launchOptions(),
+    examples: ['lea run npm test', 'lea run --workspace ~/code/shop -- curl -sS https://github.com'],
+  })
+    .passThroughOptions()
+    .exitOverride(asLaunchFailure)
+    .action((command: string[], _options, self) => start(self, { kind: 'command', command }));
+  define(program, {
+    usage: 'shell',
+    summary: 'open a shell in the sandbox',
+    options: launchOptions(),
+    examples: ['lea shell'],
+  })
+    .exitOverride(asLaunchFailure)
+    .action((_options, self) => start(self, { kind: 'shell' }));
+}
+
+/** A run's exit code is its command's, so lea's own failures have one that commands do not use. */
+async function start(command: Command, what: Program): Promise<void> {
   try {
-    return await running.command.exit;
-  } finally {
-    restore?.();
-    stdin.destroy();
-    await running.finish();
+    process.exitCode = await run(optionsOf(command), what);
+  } catch (error) {
+    printError(error);
+    process.exitCode = error instanceof PolicyRefusal ? EXIT.refused : EXIT.launchFailure;
   }
 }
 
-function forwardSignals(command: RunningCommand): void {
-  for (const signal of PASSED_ON) process.on(signal, () => command.signal(signal));
-  // After Ctrl-Z nothing should go on unseen.
-  process.on('SIGTSTP', () => {
-    command.signal('SIGSTOP');
-    setTimeout(() => process.kill(process.pid, 'SIGSTOP'), DELIVERY_MS).unref();
-  });
-  for (const signal of FINAL) {
-    process.on(signal, () => {
-      command.signal(signal);
-      const timers = [
-        setTimeout(() => command.signal('SIGKILL'), GRACE_MS),
-        // If the sandbox will not even do that, dying hands the run to the watchdog, which ends it through the engine.
-        setTimeout(() => process.removeAllListeners(signal).kill(process.pid, signal), 5 * GRACE_MS),
-      ];
-      const standDown = () => timers.forEach(clearTimeout);
-      command.exit.then(standDown, standDown);
-    });
-  }
+function asLaunchFailure(error: CommanderError): never {
+  throw new CommanderError(error.exitCode && EXIT.launchFailure, error.code, error.message);
 }

@@ -1,11 +1,22 @@
+import type { Command } from 'commander';
 import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { damagedSnapshots, listSnapshots } from '../../supervision/undo/undo.ts';
 import type { Summary } from '../../workspace/snapshots/history.ts';
 import { currentCaller } from '../caller.ts';
+import { define, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
 import { print, printJson, printTable } from '../output.ts';
-import { localTime } from './review.ts';
+import { localTime } from '../review.ts';
 
-export async function snapshots(options: SandboxOptions & { json?: boolean }): Promise<void> {
+export function register(program: Command): void {
+  define(program, {
+    usage: 'snapshots',
+    summary: "list this workspace's snapshots",
+    options: [jsonOption(), ...placeOptions()],
+    examples: ['lea snapshots', 'lea snapshots --json'],
+  }).action((_options, self) => snapshots(optionsOf(self)));
+}
+
+async function snapshots(options: SandboxOptions & { json?: boolean }): Promise<void> {
   const caller = currentCaller();
   const target = findTarget(caller, options);
   for (const file of damagedSnapshots(target)) {

@@ -1,3 +1,4 @@
+import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
 import { ensureSshKey, forgetHost, SSH_CAVEAT } from '../../integrations/ssh/ssh.ts';
 import { parseEntry } from '../../policy/entries.ts';
@@ -5,9 +6,19 @@ import { applyEverywhere } from '../../sandbox/refresh.ts';
 import { SecretStore } from '../../secrets/store.ts';
 import { auditOrWarn, policyChange } from '../../supervision/audit/record.ts';
 import { currentCaller } from '../caller.ts';
+import { define } from '../grammar.ts';
 import { print } from '../output.ts';
 
-export async function sshKey({ forget }: { forget?: string }): Promise<void> {
+export function register(program: Command): void {
+  define(program, {
+    usage: 'ssh-key',
+    summary: "print the public half of lea's SSH key, making the key if need be",
+    options: [new Option('--forget <host>', "forget a server's pinned keys, after it has changed them")],
+    examples: ['lea ssh-key', 'lea ssh-key --forget git.corp.example'],
+  }).action((options) => sshKey(options));
+}
+
+async function sshKey({ forget }: { forget?: string }): Promise<void> {
   const { paths, report } = currentCaller();
   if (forget !== undefined) {
     const entry = parseEntry(forget);

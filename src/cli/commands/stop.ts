@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
 import { removeSandbox, stopSandbox, tidyAll } from '../../sandbox/inventory.ts';
@@ -6,9 +7,25 @@ import { allSandboxFiles } from '../../sandbox/record.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { allDone } from '../../system/waiting.ts';
 import { currentCaller } from '../caller.ts';
+import { define, optionsOf, placeOptions } from '../grammar.ts';
 import { print } from '../output.ts';
 
-export async function stop(id: string | undefined, options: SandboxOptions & { all?: boolean }): Promise<void> {
+export function register(program: Command): void {
+  define(program, {
+    usage: 'stop [sandbox]',
+    summary: "stop this workspace's sandbox and its runs",
+    options: [new Option('--all', 'stop every sandbox'), ...placeOptions()],
+    examples: ['lea stop', 'lea stop --all'],
+  }).action((id, _options, self) => stop(id, optionsOf(self)));
+  define(program, {
+    usage: 'rm [sandbox]',
+    summary: 'stop a sandbox and forget its workspace',
+    options: [new Option('--purge', 'also delete its home, its snapshots and its log'), ...placeOptions()],
+    examples: ['lea rm', 'lea rm --purge shop-1a2b3c4d5e'],
+  }).action((id, _options, self) => rm(id, optionsOf(self)));
+}
+
+async function stop(id: string | undefined, options: SandboxOptions & { all?: boolean }): Promise<void> {
   if (options.all && id) throw new LeaError('--all takes no sandbox name.', 'Give one or the other.', 'usage');
   const caller = currentCaller();
   const chosen = options.all ? allSandboxFiles(caller.paths) : [choose(caller, id, options)];
@@ -18,7 +35,7 @@ export async function stop(id: string | undefined, options: SandboxOptions & { a
   print(stopped.length > 0 ? `Stopped ${stopped.sort().join(', ')}.` : 'Nothing was running.');
 }
 
-export async function rm(id: string | undefined, options: SandboxOptions & { purge?: boolean }): Promise<void> {
+async function rm(id: string | undefined, options: SandboxOptions & { purge?: boolean }): Promise<void> {
   const caller = currentCaller();
   const files = choose(caller, id, options);
   if (!existsSync(files.directory)) throw new LeaError('This workspace has no sandbox.', 'List them with: lea ls');

@@ -1,15 +1,17 @@
 import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import { isatty } from 'node:tty';
+import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
 import { plainText } from '../../policy/text.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { requireNoRun, reviewWorkspace, settleUndo, undoWorkspace } from '../../supervision/undo/undo.ts';
 import type { Review } from '../../workspace/snapshots/review.ts';
 import { currentCaller } from '../caller.ts';
+import { define, optionsOf, placeOptions } from '../grammar.ts';
 import { print } from '../output.ts';
 import { ask, isYes } from '../prompt.ts';
-import { changeLine, noteRest, snapshotName, some, workspacePaths } from './review.ts';
+import { changeLine, noteRest, snapshotName, some, toOption, workspacePaths } from '../review.ts';
 
 interface UndoOptions extends SandboxOptions {
   to?: string;
@@ -20,7 +22,21 @@ interface UndoOptions extends SandboxOptions {
 const VERBS = { added: 'delete', modified: 'revert', deleted: 'restore' };
 const PREVIEWED = 100;
 
-export async function undo(given: string[], options: UndoOptions): Promise<void> {
+export function register(program: Command): void {
+  define(program, {
+    usage: 'undo [paths...]',
+    summary: 'put files back as a snapshot has them',
+    options: [
+      toOption(),
+      new Option('--git', "also put back git's refs, history and index"),
+      new Option('-y, --yes', 'do not ask first'),
+      ...placeOptions(),
+    ],
+    examples: ['lea undo', 'lea undo src/app.ts', 'lea undo --git --to 3f9a'],
+  }).action((paths, _options, self) => undo(paths, optionsOf(self)));
+}
+
+async function undo(given: string[], options: UndoOptions): Promise<void> {
   const caller = currentCaller();
   const target = findTarget(caller, options);
   const selection = { to: options.to, git: options.git, paths: workspacePaths(caller, target, given) };

@@ -1,8 +1,25 @@
+import { type Command, Option } from 'commander';
 import { usageSince } from '../../supervision/usage.ts';
 import { currentCaller } from '../caller.ts';
+import { parseDuration } from '../duration.ts';
+import { define, jsonOption } from '../grammar.ts';
 import { print, printJson, printTable } from '../output.ts';
 
-export function usage({ since, json }: { since?: number; json?: boolean }): void {
+export function register(program: Command): void {
+  define(program, {
+    usage: 'usage',
+    summary: "show today's tokens by sandbox, provider and model",
+    options: [
+      new Option('--since <time>', 'count whole UTC days, back to this long ago').argParser((text) =>
+        parseDuration('--since', text),
+      ),
+      jsonOption(),
+    ],
+    examples: ['lea usage', 'lea usage --since 30d --json'],
+  }).action((options) => usage(options));
+}
+
+function usage({ since, json }: { since?: number; json?: boolean }): void {
   const rows = usageSince(currentCaller().paths, new Date(Date.now() - (since ?? 0)));
   if (json) return printJson(rows);
   if (rows.length === 0) return print(`No tokens have been counted ${since ? 'in that time' : 'today (UTC)'}.`);

@@ -1,12 +1,22 @@
 import { constants } from 'node:os';
+import type { Command } from 'commander';
 import { currentCaller } from '../caller.ts';
+import { define } from '../grammar.ts';
 import { wantsTerminal } from '../terminal.ts';
 import { LiveView } from '../watch/live.ts';
 import { printLines } from '../watch/plain.ts';
 
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 
-export async function watch(_options: object): Promise<void> {
+export function register(program: Command): void {
+  define(program, {
+    usage: 'watch',
+    summary: 'follow every sandbox in this terminal, and answer what waits',
+    examples: ['lea watch'],
+  }).action(watch);
+}
+
+async function watch(): Promise<void> {
   const caller = currentCaller();
   const ending = new AbortController();
   for (const signal of ENDING_SIGNALS) {

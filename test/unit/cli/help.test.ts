@@ -12,8 +12,8 @@ function commandsOf(command: Command, path: string[] = []): string[][] {
   return [path, ...own.flatMap((child) => commandsOf(child, [...path, child.name()]))];
 }
 
-function printedBy(path: string[], flag: string): string {
-  const program = createProgram();
+async function printedBy(path: string[], flag: string): Promise<string> {
+  const program = await createProgram([...path, flag]);
   const command = path.reduce((parent, name) => parent.commands.find((child) => child.name() === name), program);
   const printed: string[] = [];
   command.configureOutput({ writeOut: (text) => printed.push(text) });
@@ -21,22 +21,38 @@ function printedBy(path: string[], flag: string): string {
   return printed.join('');
 }
 
-test.for(commandsOf(createProgram()).map((path) => ({ path })))('the help of $path has examples', ({ path }) => {
-  expect(printedBy(path, '--help').split('\nExamples:\n')[1]).toContain(['lea', ...path].join(' '));
-});
+test.for(commandsOf(await createProgram()).map((path) => ({ path })))(
+  'the help of $path has examples',
+  async ({ path }) => {
+    expect((await printedBy(path, '--help')).split('\nExamples:\n')[1]).toContain(['lea', ...path].join(' '));
+  },
+);
 
-test("--version prints the package's version", () => {
+test("--version prints the package's version", async () => {
   const { version } = JSON.parse(readFileSync(new URL('../../../package.json', import.meta.url), 'utf8'));
-  expect(printedBy([], '--version')).toBe(`${version}\n`);
+  expect(await printedBy([], '--version')).toBe(`${version}\n`);
 });
 
-test('the main help puts every command under a heading of its kind', () => {
-  const help = printedBy([], '--help');
+test('the main help puts every command under a heading of its kind', async () => {
+  const help = await printedBy([], '--help');
   expect(help).not.toContain('Commands:');
   expect(help).toMatch(/\nStart:\n {2}claude \[args\.\.\.\] .*\nReview changes:\n.*\nSet up:\n.* {2}help \[command\]/s);
 });
 
-test.each(['--help', '-h', 'help'])('the built lea answers %s as its definitions do', (word) => {
+test.each(['--help', '-h', 'help'])('the built lea answers %s as its definitions do', async (word) => {
   const printed = execFileSync(process.execPath, ['dist/lea.cjs', word], { encoding: 'utf8', env: {} });
-  expect(printed).toBe(printedBy([], '--help'));
+  expect(printed).toBe(await printedBy([], '--help'));
+});
+
+const names = (await createProgram()).commands.map((command) => command.name());
+
+test.for(names.filter((name) => name !== '__complete'))('lea %s loads its own file and no other', async (name) => {
+  const program = await createProgram(['--workspace', 'ls', '--model=x', '-q', name]);
+  const loaded = program.commands.map((command) => command.name());
+  expect(loaded).toContain(name);
+  expect(loaded).not.toContain(name === 'ls' ? 'init' : 'ls');
+});
+
+test.for([['help', 'ls'], ['__complete', ''], ['lea'], ['sl'], ['--help', 'ls']])('lea %s loads all', async (args) => {
+  expect((await createProgram(args)).commands.map((command) => command.name())).toEqual(names);
 });

@@ -7,10 +7,10 @@ import { scratch } from '../support/files.ts';
 const withDescendants = (command: Command): Command[] => [command, ...command.commands.flatMap(withDescendants)];
 
 async function complaintAbout(words: string[]): Promise<string> {
-  // lea looks in its state for risky changes to report before it rejects a first word.
+  // lea looks in its state for risky changes to report before most commands.
   vi.stubEnv('LEA_HOME', scratch({}));
   onTestFinished(() => void vi.unstubAllEnvs());
-  const program = createProgram();
+  const program = await createProgram(words);
   const printed: string[] = [];
   for (const command of withDescendants(program)) command.configureOutput({ writeErr: (text) => printed.push(text) });
   await expect(program.parseAsync(words, { from: 'user' })).rejects.toHaveProperty('exitCode');
@@ -54,7 +54,7 @@ test('inside a sandbox, a command that would seem to change it is refused', asyn
   const inside = { LEA_SANDBOX: 'shop-1', LEA_HOME: '', HOME: home, XDG_CONFIG_HOME: '', XDG_STATE_HOME: '' };
   for (const [name, value] of Object.entries(inside)) vi.stubEnv(name, value);
 
-  const call = createProgram().parseAsync(['egress', 'allow', 'example.org'], { from: 'user' });
+  const call = (await createProgram()).parseAsync(['egress', 'allow', 'example.org'], { from: 'user' });
 
   await expect(call).rejects.toThrow('inside the sandbox shop-1');
   expect(readdirSync(home)).toEqual([]);

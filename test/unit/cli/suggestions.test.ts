@@ -2,6 +2,8 @@ import { expect, test } from 'vitest';
 import { createProgram } from '../../../src/cli/program.ts';
 import { suggest } from '../../../src/cli/suggestions.ts';
 
+const program = await createProgram();
+
 test.for([
   ['conf', ['config']],
   ['__', []],
@@ -17,7 +19,7 @@ test.for([
   ['completion ', ['bash', 'zsh', 'fish']],
   ['completion bash ', []],
 ])('lea %s', ([line, expected]) => {
-  expect(suggest(createProgram(), line.split(' ')).map(({ word }) => word)).toEqual(expected);
+  expect(suggest(program, line.split(' ')).map(({ word }) => word)).toEqual(expected);
 });
 
 test('a new command and its options appear by themselves', () => {

@@ -1,7 +1,7 @@
 import { appendFileSync, mkdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { parseSince } from '../../../src/cli/commands/audit-since.ts';
+import { parseSince } from '../../../src/cli/duration.ts';
 import { findPaths } from '../../../src/config/paths.ts';
 import { Journal, segmentPath, sizeOf } from '../../../src/protocol/journal.ts';
 import { entriesAfter } from '../../../src/protocol/journal-reader.ts';

@@ -1,3 +1,5 @@
+import { type Command, Option } from 'commander';
+import { breadthWarning } from '../../../config/breadth.ts';
 import { decideAllow, decideDeny, type Outcome } from '../../../config/list-changes.ts';
 import type { Listed } from '../../../config/list-edits.ts';
 import { LeaError } from '../../../errors.ts';
@@ -8,6 +10,7 @@ import type { Caller, SandboxOptions } from '../../../sandbox/target.ts';
 import { type Change, saveChange } from '../../../supervision/egress/change.ts';
 import { currentCaller } from '../../caller.ts';
 import { parseDuration } from '../../duration.ts';
+import { collect, define, optionsOf, placeOptions } from '../../grammar.ts';
 import { print } from '../../output.ts';
 import { type EntryOptions, parseEntries } from './entries.ts';
 
@@ -18,7 +21,43 @@ export interface ScopeOptions extends SandboxOptions {
 
 const MOST_NAMED = 8;
 
-export function allow(hosts: string[], options: ScopeOptions & EntryOptions): Promise<void> {
+export function register(egress: Command): void {
+  define(egress, {
+    usage: 'allow [host...]',
+    summary: 'allow domains, with their subdomains, or presets',
+    options: [...entryOptions(), ...scopeOptions()],
+    examples: [
+      'lea egress allow example.org rust',
+      'lea egress allow --here --for 1h example.org:8443',
+      'lea egress allow --internal git.corp.example',
+      'lea egress allow --host-port 5432',
+    ],
+  }).action((hosts, _options, self) => allow(hosts, optionsOf(self)));
+  define(egress, {
+    usage: 'deny [host...]',
+    summary: 'stop allowing hosts, and close what is open to them',
+    options: [...entryOptions(), ...scopeOptions()],
+    examples: ['lea egress deny example.org', 'lea egress deny --here gist.github.com'],
+  }).action((hosts, _options, self) => deny(hosts, optionsOf(self)));
+}
+
+function entryOptions(): Option[] {
+  return [
+    new Option('--internal', 'each host is one exact name or address on a private network'),
+    new Option('--ssh', 'SSH to each host'),
+    new Option('--host-port <port>', "a port on the host's loopback (repeatable)").argParser(collect),
+  ];
+}
+
+export function scopeOptions(): Option[] {
+  return [
+    new Option('--here', 'for this workspace only'),
+    new Option('--for <time>', 'for a time only, like 30m, 1h or 7d'),
+    ...placeOptions(),
+  ];
+}
+
+function allow(hosts: string[], options: ScopeOptions & EntryOptions): Promise<void> {
   return allowEntries(currentCaller(), parseEntries('allow', hosts, options), options);
 }
 
@@ -39,7 +78,6 @@ export async function allowEntries(caller: Caller, items: Listed[], options: Sco
   if (allowed.length > 0) print(allowed.join('\n'));
   conclude(caller, change);
 
-  const { breadthWarning } = await import('../../../config/breadth.ts');
   for (const warning of items.flatMap(({ list, entry }) => (list === 'allow' && breadthWarning(entry)) || [])) {
     caller.report.warn(warning);
   }
@@ -53,7 +91,7 @@ export async function allowEntries(caller: Caller, items: Listed[], options: Sco
   );
 }
 
-export async function deny(hosts: string[], options: ScopeOptions & EntryOptions): Promise<void> {
+async function deny(hosts: string[], options: ScopeOptions & EntryOptions): Promise<void> {
   const caller = currentCaller();
   const items = parseEntries('deny', hosts, options);
   const scope = scopeOf(options);

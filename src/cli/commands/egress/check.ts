@@ -1,12 +1,22 @@
+import type { Command } from 'commander';
 import { parseDestination } from '../../../policy/destination.ts';
 import { formatAuthority } from '../../../policy/hosts.ts';
 import { findTarget, type SandboxOptions } from '../../../sandbox/target.ts';
 import { type Checked, checkDestination, rulesAt } from '../../../supervision/egress/inspect.ts';
-import { EXIT } from '../../grammar.ts';
+import { define, EXIT, jsonOption, optionsOf, placeOptions } from '../../grammar.ts';
 import { print, printJson } from '../../output.ts';
-import { refreshedCaller } from './refreshed.ts';
+import { refreshedCaller } from './list.ts';
 
-export async function check(url: string, options: SandboxOptions & { json?: boolean }): Promise<void> {
+export function register(egress: Command): void {
+  define(egress, {
+    usage: 'check <url>',
+    summary: 'say whether a URL is allowed here, and by which rule',
+    options: [jsonOption(), ...placeOptions()],
+    examples: ['lea egress check https://example.org', 'lea egress check git@github.com:me/shop.git'],
+  }).action((url, _options, self) => check(url, optionsOf(self)));
+}
+
+async function check(url: string, options: SandboxOptions & { json?: boolean }): Promise<void> {
   const destination = parseDestination(url);
   const caller = await refreshedCaller();
   const { policy, sandbox = null } = rulesAt(caller, findTarget(caller, options));

@@ -1,4 +1,5 @@
 import { isatty } from 'node:tty';
+import { type Command, Option } from 'commander';
 import { LeaError } from '../../../errors.ts';
 import { formatAuthority } from '../../../policy/hosts.ts';
 import { sandboxFiles } from '../../../sandbox/identity.ts';
@@ -8,10 +9,11 @@ import { rulesAt } from '../../../supervision/egress/inspect.ts';
 import { type Refused, refusedSince } from '../../../supervision/egress/refusals.ts';
 import { isRemedied, remedyCommands } from '../../../supervision/egress/remedy.ts';
 import { parseDuration } from '../../duration.ts';
+import { define, jsonOption, optionsOf } from '../../grammar.ts';
 import { print, printJson, printTable } from '../../output.ts';
 import { ask } from '../../prompt.ts';
-import { allowEntries, type ScopeOptions, scopeOf } from './change.ts';
-import { refreshedCaller } from './refreshed.ts';
+import { allowEntries, type ScopeOptions, scopeOf, scopeOptions } from './change.ts';
+import { refreshedCaller } from './list.ts';
 
 interface Options extends ScopeOptions {
   since: string;
@@ -21,7 +23,21 @@ interface Options extends ScopeOptions {
 
 const HEADING = ['HOST', 'COUNT', 'SANDBOXES', 'TO ALLOW IT'];
 
-export async function denied(options: Options): Promise<void> {
+export function register(egress: Command): void {
+  define(egress, {
+    usage: 'denied',
+    summary: 'show what sandboxes were refused, and the command that allows each',
+    options: [
+      new Option('--since <time>', 'how far to look back').default('24h'),
+      new Option('--pick', 'choose what to allow from the list').conflicts('json'),
+      jsonOption(),
+      ...scopeOptions(),
+    ],
+    examples: ['lea egress denied --since 7d', 'lea egress denied --pick --here'],
+  }).action((_options, self) => denied(optionsOf(self)));
+}
+
+async function denied(options: Options): Promise<void> {
   const since = Date.now() - parseDuration('--since', options.since);
   const { here, expires } = scopeOf(options);
   if (!options.pick && (here || expires)) {

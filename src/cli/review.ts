@@ -1,15 +1,20 @@
 import { basename, dirname, join, relative, resolve } from 'node:path';
-import { LeaError } from '../../errors.ts';
-import { isWithin } from '../../policy/paths.ts';
-import { plainText } from '../../policy/text.ts';
-import type { Caller, SandboxTarget } from '../../sandbox/target.ts';
-import { realPath } from '../../system/links.ts';
-import type { Change } from '../../workspace/snapshots/changes.ts';
-import type { Review } from '../../workspace/snapshots/review.ts';
+import { Option } from 'commander';
+import { LeaError } from '../errors.ts';
+import { isWithin } from '../policy/paths.ts';
+import { plainText } from '../policy/text.ts';
+import type { Caller, SandboxTarget } from '../sandbox/target.ts';
+import { realPath } from '../system/links.ts';
+import type { Change } from '../workspace/snapshots/changes.ts';
+import type { Review } from '../workspace/snapshots/review.ts';
 
 /* What `lea diff` and `lea undo` share. */
 
 const NAMED = 8;
+
+export function toOption(): Option {
+  return new Option('--to <id>', 'the snapshot to go by (default: that of the last run that changed something)');
+}
 
 /** A link inside the workspace is not resolved: it may be the very thing to take back. */
 export function workspacePaths({ cwd }: Caller, { place: { workspace } }: SandboxTarget, given: string[]): string[] {

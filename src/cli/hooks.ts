@@ -1,0 +1,29 @@
+import type { Command } from 'commander';
+import { LeaError } from '../errors.ts';
+import { LAUNCH_COMMANDS } from './root.ts';
+
+/** What comes before the action of every command but a launch, whose monitor sees to such things. */
+export async function beforeAction(program: Command, command: Command): Promise<void> {
+  const isLaunch = (command.parent ?? program) === program && LAUNCH_COMMANDS.includes(command.name());
+  if (isLaunch || isUnattended(command)) return;
+  refuseInside();
+  if (command.parent?.name() !== 'config') await (await import('./commands/risks.ts')).reportEarlier();
+}
+
+/**
+ * A sandbox that shows the host's programs shows lea too. There `lea egress allow` and `lea estop` would change files in
+ * the sandbox's home, and report success. This is no guard: the host's settings are out of reach either way.
+ */
+function refuseInside(): void {
+  const { LEA_SANDBOX, LEA_HOME } = process.env;
+  if (!LEA_SANDBOX || LEA_HOME) return;
+  throw new LeaError(
+    `This is inside the sandbox ${LEA_SANDBOX}, from which lea's settings and sandboxes cannot be reached.`,
+    'Run this command on the host, in another terminal.',
+  );
+}
+
+/** Whether a shell or lea itself calls it, with nobody to read what it says. */
+function isUnattended(command: Command): boolean {
+  return /^(__|completion$)/.test(command.name());
+}
