@@ -42,7 +42,9 @@ export interface SandboxTarget {
 
 const SETTING_FLAGS = ['backend', 'runtime', 'autonomy', 'shellPath'] as const;
 
-export function findTarget({ env, cwd, paths }: Caller, options: SandboxOptions): SandboxTarget {
+export function findTarget(caller: Caller, options: SandboxOptions): SandboxTarget {
+  const { paths } = caller;
+  const cwd = baseOf(caller, options.workspace);
   const filesOf = (directory: string) => sandboxFiles(paths, sandboxId(directory));
   const isKnown = (directory: string) => existsSync(filesOf(directory).record);
   const workspace = locateWorkspace({ cwd, home: paths.home, chosen: options.workspace, isKnown });
@@ -51,19 +53,29 @@ export function findTarget({ env, cwd, paths }: Caller, options: SandboxOptions)
     // Once a sandbox has run there, `.git` is its to rewrite, so the repository is the one first seen.
     place: readRecord(files)?.place ?? { workspace, repository: repositoryOf(workspace), git: outsideGitOf(workspace) },
     files,
-    overrides: {
-      configFile: options.config === undefined ? undefined : resolve(cwd, options.config),
-      variables: settingVariables(env),
-      launch: {
-        ...launchFlags(options),
-        mounts: options.mount?.map((text) => formatMount(parseMount(text, cwd, paths.home))),
-      },
-      flags: Object.fromEntries([
-        ...SETTING_FLAGS.flatMap((name) => (options[name] === undefined ? [] : [[name, options[name]]])),
-        ...(options.ask ? [['egress.unknown', 'ask']] : []),
-      ]),
-    },
+    overrides: findOverrides(caller, options),
   };
+}
+
+/** What a call adds to the settings, whichever workspace it is about. */
+export function findOverrides(caller: Caller, options: SandboxOptions): Overrides {
+  return {
+    configFile: options.config === undefined ? undefined : resolve(baseOf(caller, options.config), options.config),
+    variables: settingVariables(caller.env),
+    launch: {
+      ...launchFlags(options),
+      mounts: options.mount?.map((text) => formatMount(parseMount(text, baseOf(caller, text), caller.paths.home))),
+    },
+    flags: Object.fromEntries([
+      ...SETTING_FLAGS.flatMap((name) => (options[name] === undefined ? [] : [[name, options[name]]])),
+      ...(options.ask ? [['egress.unknown', 'ask']] : []),
+    ]),
+  };
+}
+
+/** What `path` is relative to. An absolute one must not need the caller's directory, which may be gone. */
+function baseOf(caller: Caller, path = '.'): string {
+  return path.startsWith('/') ? '/' : caller.cwd;
 }
 
 function launchFlags({ allow = [], modelOnly = false, provider: named, baseUrl }: SandboxOptions): LaunchFlags {

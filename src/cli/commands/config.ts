@@ -12,8 +12,8 @@ import { admittedVariables } from '../../sandbox/admission.ts';
 import { currentCredentials } from '../../sandbox/keys.ts';
 import { providerChoice } from '../../sandbox/program.ts';
 import { applyEverywhere } from '../../sandbox/refresh.ts';
-import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
-import { currentCaller } from '../caller.ts';
+import { type Caller, findOverrides, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
+import { currentCaller, hasCurrentDirectory } from '../caller.ts';
 import { define, jsonOption, launchOptions, optionsOf, placeOptions } from '../grammar.ts';
 import { print, printJson, printTable } from '../output.ts';
 
@@ -63,7 +63,7 @@ function show(options: Options): void {
 function path(options: Options): void {
   const caller = currentCaller();
   const { configFile, variablesFile, state } = caller.paths;
-  const config = findTarget(caller, options).overrides.configFile ?? configFile;
+  const config = findOverrides(caller, options).configFile ?? configFile;
   if (options.json) printJson({ config, variables: variablesFile, state });
   else print(config);
 }
@@ -83,7 +83,7 @@ async function check(options: Options): Promise<void> {
 
 async function edit(options: Options): Promise<void> {
   const caller = currentCaller();
-  const file = findTarget(caller, options).overrides.configFile ?? caller.paths.configFile;
+  const file = findOverrides(caller, options).configFile ?? caller.paths.configFile;
   const editor = caller.env.EDITOR?.trim() || caller.env.VISUAL?.trim();
   if (!editor) {
     caller.report.note('neither EDITOR nor VISUAL is set, so open this file yourself:');
@@ -98,7 +98,7 @@ async function edit(options: Options): Promise<void> {
     cwd: dirname(file),
   });
   if (status !== 0) throw new LeaError(`The editor (${editor}) failed.`, `Check EDITOR, or open ${file} yourself.`);
-  await check(options);
+  await check(hasCurrentDirectory() ? options : { workspace: caller.paths.home, ...options });
   await applyEverywhere(caller.paths);
 }
 

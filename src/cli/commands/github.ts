@@ -16,7 +16,7 @@ import { applyEverywhere } from '../../sandbox/refresh.ts';
 import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { SecretStore } from '../../secrets/store.ts';
 import { auditOrWarn, policyChange } from '../../supervision/audit/record.ts';
-import { currentCaller } from '../caller.ts';
+import { currentCaller, hasCurrentDirectory } from '../caller.ts';
 import { define, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
 import { print, printJson } from '../output.ts';
 import { ask, isYes, readSecret } from '../prompt.ts';
@@ -58,6 +58,7 @@ async function login(options: SandboxOptions): Promise<void> {
   await store.set(GITHUB_TOKEN, checkKey(await readSecret('GitHub token (not shown): '), 'the input'));
   await auditOrWarn(currentCaller(), policyChange('login', 'github'));
   print('Stored the GitHub token.');
+  if (options.workspace === undefined && !hasCurrentDirectory()) return applyEverywhere(paths);
   await askAboutOrigin(options).finally(() => applyEverywhere(paths));
   status(options);
 }

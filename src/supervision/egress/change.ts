@@ -8,7 +8,7 @@ import { readSavedLists, writeSavedLists } from '../../config/saved-lists.ts';
 import { variableOf } from '../../config/variables.ts';
 import { checkExposure } from '../../sandbox/exposure.ts';
 import { knownSandboxes } from '../../sandbox/record.ts';
-import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
+import { type Caller, findOverrides, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { realPath } from '../../system/links.ts';
 import { withLock } from '../../system/lock.ts';
 import { auditOrWarn, policyChange } from '../audit/record.ts';
@@ -38,11 +38,11 @@ interface Running extends View {
 /** Decides on a change and saves it. Running sandboxes have yet to be refreshed. */
 export function saveChange(caller: Caller, decide: Decision, items: Listed[], options: ChangeOptions): Promise<Change> {
   const { paths } = caller;
-  const target = findTarget(caller, options);
-  const { overrides } = target;
+  const target = options.here ? findTarget(caller, options) : undefined;
+  const overrides = findOverrides(caller, options);
   // A section for the home directory, say, would reach every project in it.
-  if (options.here) checkExposure(caller, target);
-  const here = options.here ? target.place : undefined;
+  if (target) checkExposure(caller, target);
+  const here = target?.place;
 
   return withLock(lockPath(paths, 'settings'), async () => {
     const read = readSettingsFiles(paths, overrides.configFile);
@@ -59,9 +59,9 @@ export function saveChange(caller: Caller, decide: Decision, items: Listed[], op
     const until = options.expires === undefined ? '' : ` until ${new Date(options.expires).toISOString()}`;
     const events = outcomes
       .filter(({ changed }) => changed)
-      .map(({ list, entry }) => policyChange(`${verb} ${entry}${until}`, `egress.${list}`, here && target.files.id));
+      .map(({ list, entry }) => policyChange(`${verb} ${entry}${until}`, `egress.${list}`, target?.files.id));
     if (events.length > 0) await auditOrWarn(caller, events);
-    const hiding = options.expires === undefined ? hidingVariables(items, [target, ...running]) : [];
+    const hiding = options.expires === undefined ? hidingVariables(items, [{ overrides }, ...running]) : [];
     const closed = running.filter((sandbox) => sandbox.overrides.launch?.modelOnly);
     const caveats = [
       ...hiding.map((name) => `${name} hides the saved list from every later launch that has it set`),

@@ -22,8 +22,8 @@ test.for([
   expect(suggest(program, line.split(' ')).map(({ word }) => word)).toEqual(expected);
 });
 
-test('a new command and its options appear by themselves', () => {
-  const program = createProgram();
+test('a new command and its options appear by themselves', async () => {
+  const program = await createProgram();
   program.command('juggle').description('keep balls up').option('--balls <n>', 'how many');
   expect(suggest(program, ['jug'])).toEqual([{ word: 'juggle', summary: 'keep balls up' }]);
   expect(suggest(program, ['juggle', '--b'])).toEqual([{ word: '--balls', summary: 'how many' }]);

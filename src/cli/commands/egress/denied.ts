@@ -8,6 +8,7 @@ import { type Caller, findTarget } from '../../../sandbox/target.ts';
 import { rulesAt } from '../../../supervision/egress/inspect.ts';
 import { type Refused, refusedSince } from '../../../supervision/egress/refusals.ts';
 import { isRemedied, remedyCommands } from '../../../supervision/egress/remedy.ts';
+import { hasCurrentDirectory } from '../../caller.ts';
 import { parseDuration } from '../../duration.ts';
 import { define, jsonOption, optionsOf } from '../../grammar.ts';
 import { print, printJson, printTable } from '../../output.ts';
@@ -56,7 +57,7 @@ async function denied(options: Options): Promise<void> {
 
 /** Those that a command can allow, and that a sandbox which asked would be refused again. */
 function stillRefused(caller: Caller, refused: Refused[], options: Options): Refused[] {
-  const target = findTarget(caller, options);
+  const target = findTarget(caller, hasCurrentDirectory() ? options : { workspace: caller.paths.home, ...options });
   const policies = [...new Set(refused.flatMap(({ sandboxes }) => sandboxes))].map((id) => {
     const files = sandboxFiles(caller.paths, id);
     // A removed sandbox has left no place, so the caller's own stands in.
