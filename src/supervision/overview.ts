@@ -1,6 +1,7 @@
 import { sandboxFiles } from '../sandbox/identity.ts';
 import { type SandboxSummary, summariseSandboxes, tidyAll } from '../sandbox/inventory.ts';
 import type { Caller } from '../sandbox/target.ts';
+import { withReporter } from '../system/reporter.ts';
 import { type Approval, waitingApprovals } from './approvals/waiting.ts';
 import { type StopStatus, stopStatus } from './estop/estop.ts';
 import { currentRisks } from './risks/check.ts';
@@ -51,7 +52,7 @@ export class Overseer {
   #askBackends(): void {
     if (performance.now() < this.#tidyAt) return;
     this.#tidyAt = Number.POSITIVE_INFINITY;
-    const quiet = { ...this.#caller, report: { note() {}, warn() {} } };
+    const quiet = withReporter(this.#caller, { note() {}, warn() {} });
     void tidyAll(quiet)
       .catch(() => this.#silent)
       .then((silent) => {

@@ -4,3 +4,8 @@ export interface Reporter {
   note(text: string): void;
   warn(text: string): void;
 }
+
+/** A spread would call the getters, and the one for a caller's directory throws once that is gone. */
+export function withReporter<T extends { report: Reporter }>(caller: T, report: Reporter): T {
+  return Object.assign(Object.defineProperties({} as T, Object.getOwnPropertyDescriptors(caller)), { report });
+}

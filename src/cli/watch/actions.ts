@@ -2,6 +2,7 @@ import { LeaError, messageOf } from '../../errors.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { answerApproval } from '../../supervision/approvals/answer.ts';
 import { allowRefused } from '../../supervision/egress/allow-refused.ts';
+import { withReporter } from '../../system/reporter.ts';
 import { describeAnswer } from '../commands/approvals.ts';
 import type { Action } from './keys.ts';
 import type { Line } from './lines.ts';
@@ -9,7 +10,7 @@ import type { Line } from './lines.ts';
 /** Does what a key asked, and gives all there is to say of it: nothing else may write to the screen. */
 export async function runAction(caller: Caller, action: Action): Promise<Line> {
   const warnings: string[] = [];
-  const quiet = { ...caller, report: { note() {}, warn: (text: string) => void warnings.push(text) } };
+  const quiet = withReporter(caller, { note() {}, warn: (text: string) => void warnings.push(text) });
   try {
     const done = await perform(quiet, action);
     const text = [done, ...warnings].join(' Warning: ');

@@ -64,6 +64,13 @@ describe.for(['deleted', 'unreadable', 'faulty'] as const)('in a directory that 
     expect((await lea('approve 1a2b')).stderr).toContain('Nothing waits as 1a2b');
   });
 
+  test('lea watch tells what holds', async () => {
+    const { lea, start } = setUp(kind);
+    await lea('estop network');
+    const child = start('watch');
+    expect(String(await Promise.race([once(child.stdout, 'data'), once(child, 'exit')]))).toContain('stop: network');
+  });
+
   test('lea web serves', async () => {
     const child = setUp(kind).start('web --port 0');
     expect(String(await Promise.race([once(child.stdout, 'data'), once(child, 'exit')]))).toContain('http://');
