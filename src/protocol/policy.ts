@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { SHAPES } from '../policy/api/shapes.ts';
 import { isLoopback } from '../policy/egress.ts';
 import { targetOfUrl } from '../policy/hosts.ts';
+import { isUsable } from '../policy/requests/forward.ts';
 import { type EgressPolicy, inForce } from '../policy/rules.ts';
 import { ifPresent, type Owner, parseStored, readReplaceable, writeStored } from '../system/files.ts';
 import { seal, unseal } from './cipher.ts';
@@ -118,10 +119,6 @@ export function writePolicy(files: SharedFiles, { generation, policy }: Publishe
   const sealed = seal(readFileSync(files.sealKey), PURPOSE, JSON.stringify(secrets));
   const file: z.infer<typeof fileSchema> = { version: 1, generation, ...open, sealed };
   writeStored(files.policy, file, { owner });
-}
-
-export function isUsable(route: string, { routes, secrets }: Credentials): boolean {
-  return Object.hasOwn(routes, route) && (Object.hasOwn(secrets, route) || routes[route]?.keyless === true);
 }
 
 export function upstreamProxyOf({ secrets }: ProxyPolicy): URL | undefined {

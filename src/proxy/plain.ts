@@ -1,8 +1,7 @@
 import { type ClientRequest, type IncomingMessage, type ServerResponse, request as send } from 'node:http';
 import { type Duplex, pipeline } from 'node:stream';
 import { formatAuthority, parseAuthority, type Target } from '../policy/hosts.ts';
-import { checkHostHeader } from '../policy/opening.ts';
-import { refuse } from '../policy/verdict.ts';
+import { decideRequest } from '../policy/requests/decide.ts';
 import { splice } from '../system/splice.ts';
 import { type Admitted, admit, turnAway } from './admit.ts';
 import type { ProxyContext } from './context.ts';
@@ -79,16 +78,11 @@ async function begin(
   plain: PlainRequest,
   extra: object,
 ): Promise<ClientRequest | Answer> {
-  const mismatch = plain.target && checkHostHeader(plain.target, request.headers.host);
-  if (mismatch) return turnAway(context, 'http', plain.target, mismatch);
-  // Its answer would repeat the login for the company's proxy.
-  if (request.method === 'TRACE')
-    return turnAway(context, 'http', plain.target, refuse('protocol', 'TRACE is not passed on'));
-  const admitted = plain.admitted ?? (await admit(context, 'http', plain.target, request.socket));
+  const admitted = await connectionFor(context, request, plain);
   if ('status' in admitted) return admitted;
 
-  const { socket, via, target } = admitted;
-  const host = formatAuthority(target).replace(/:80$/, '');
+  const { socket, via, admission } = admitted;
+  const host = formatAuthority(admission.target).replace(/:80$/, '');
   const headers = { ...endToEnd(request.headers), host, ...extra, ...(via && upstreamLogin(via)) };
   const path = via ? `http://${host}${plain.path}` : plain.path;
   try {
@@ -97,4 +91,15 @@ async function begin(
     socket.destroy();
     throw error;
   }
+}
+
+async function connectionFor(
+  context: ProxyContext,
+  { method, headers, socket }: IncomingMessage,
+  { target, admitted }: PlainRequest,
+): Promise<Admitted | Answer> {
+  const request = { kind: 'http', target, method, hostHeader: headers.host, admission: admitted?.admission } as const;
+  if (!admitted) return admit(context, request, socket);
+  const verdict = decideRequest(request, context.policy());
+  return verdict.allowed ? admitted : turnAway(context, 'http', target, verdict);
 }

@@ -43,7 +43,7 @@ export function createProxy(context: ProxyContext): Server {
   limitConnections(server, limits.connections);
 
   const serveHttp = (client: Duplex, admitted: Admitted) => {
-    tunnels.set(client, { target: admitted.target, unused: admitted });
+    tunnels.set(client, { target: admitted.admission.target, unused: admitted });
     client.once('close', () => admitted.socket.destroy());
     reenter(server, client);
   };

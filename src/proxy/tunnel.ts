@@ -1,8 +1,8 @@
 import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { decideEgress } from '../policy/egress.ts';
 import type { Target } from '../policy/hosts.ts';
-import { checkOpening, type Opening, readOpening } from '../policy/opening.ts';
+import { type Opening, readOpening } from '../policy/opening.ts';
+import { decideRequest } from '../policy/requests/decide.ts';
 import { splice } from '../system/splice.ts';
 import { type Admitted, admit, turnAway } from './admit.ts';
 import { BulkSocket } from './bulk-socket.ts';
@@ -21,23 +21,26 @@ export async function openTunnel(
   target: Target | undefined,
   serveHttp: ServeHttp,
 ): Promise<void> {
-  const admitted = await admit(context, 'connect', target, client);
+  const admitted = await admit(context, { kind: 'tunnel', target }, client);
   if ('status' in admitted) return answerAndClose(client, admitted);
-  const { socket: upstream, grant } = admitted;
+  const { socket: upstream, admission } = admitted;
   client.write(ESTABLISHED);
-  if (grant.reach === 'host') return splice(client, upstream);
+  if (admission.reach === 'host') return splice(client, upstream);
 
   // Where any protocol is allowed, the server may be the one that speaks first.
-  const isRaw = grant.tunnel.includes('other');
+  const isRaw = admission.tunnel.includes('other');
   if (isRaw) upstream.pipe(client);
   const opening = await awaitOpening(client, upstream, isRaw ? undefined : context.limits.handshakeMs);
   if (isRaw) upstream.unpipe(client);
 
-  const refusal = opening && checkOpening(admitted.target, grant, opening);
-  if (!opening || refusal) {
+  if (!opening) {
     upstream.destroy();
-    if (!refusal) return void client.end(() => client.destroy());
-    const answer = turnAway(context, 'connect', target, refusal);
+    return void client.end(() => client.destroy());
+  }
+  const verdict = decideRequest({ kind: 'opening', admission, opening }, context.policy());
+  if (!verdict.allowed) {
+    upstream.destroy();
+    const answer = turnAway(context, 'connect', target, verdict);
     if (opening.protocol === 'http') return answerAndClose(client, answer);
     return void client.end(opening.protocol === 'tls' ? TLS_ACCESS_DENIED : `${answer.text}\r\n`, () =>
       client.destroy(),
@@ -45,7 +48,7 @@ export async function openTunnel(
   }
 
   context.connections.keepWhile(client, () => {
-    const now = decideEgress(admitted.target, context.policy().egress);
+    const now = decideRequest({ kind: 'tunnel', target }, context.policy());
     return now.allowed && now.tunnel.includes(opening.protocol);
   });
   if (opening.protocol === 'http') return serveHttp(client, admitted);

@@ -4,7 +4,8 @@ import type { ResolvedSettings } from '../config/layers.ts';
 import type { Overrides } from '../config/load.ts';
 import { DEFAULTS } from '../config/schema.ts';
 import { leaves, valueAt } from '../config/tree.ts';
-import { type Credentials, isUsable } from '../protocol/policy.ts';
+import { isUsable } from '../policy/requests/forward.ts';
+import type { Credentials } from '../protocol/policy.ts';
 import { digest } from '../system/digest.ts';
 
 export type Terms = Record<string, string>;

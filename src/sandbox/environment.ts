@@ -8,8 +8,9 @@ import {
   proxyVariables,
 } from '../policy/environment.ts';
 import { INSIDE, PLACEHOLDER_KEY, routeUrl } from '../policy/inside.ts';
+import { isUsable } from '../policy/requests/forward.ts';
 import { TRUST, trustVariables } from '../policy/trust.ts';
-import { type Credentials, isUsable } from '../protocol/policy.ts';
+import type { Credentials } from '../protocol/policy.ts';
 import type { Seed } from '../protocol/seed.ts';
 import { SYSTEM_PATH } from '../system/programs.ts';
 

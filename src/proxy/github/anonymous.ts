@@ -1,7 +1,7 @@
 import { type IncomingMessage, type ServerResponse, request as send } from 'node:http';
 import { pipeline, type Readable } from 'node:stream';
 import type { Target } from '../../policy/hosts.ts';
-import { refuse } from '../../policy/verdict.ts';
+import { decideRequest } from '../../policy/requests/decide.ts';
 import { admit, turnAway } from '../admit.ts';
 import type { ProxyContext } from '../context.ts';
 import type { Answer } from '../http.ts';
@@ -25,12 +25,13 @@ export async function relayAnonymously(
   response: ServerResponse,
   { target, url, body, fail, replaces }: AnonymousCall,
 ): Promise<void> {
-  const admitted = await admit(context, 'connect', target, request.socket);
+  const admitted = await admit(context, { kind: 'tunnel', target }, request.socket);
   if ('status' in admitted) return fail(admitted);
-  const { socket, grant } = admitted;
-  if (response.destroyed || !grant.tunnel.includes('tls')) {
+  const { socket, admission } = admitted;
+  const verdict = decideRequest({ kind: 'https', admission }, context.policy());
+  if (response.destroyed || !verdict.allowed) {
     socket.destroy();
-    if (!response.destroyed) fail(turnAway(context, 'connect', target, refuse('protocol', 'only SSH may go there')));
+    if (!response.destroyed && !verdict.allowed) fail(turnAway(context, 'connect', target, verdict));
     return;
   }
   response.once('close', () => socket.destroy());

@@ -1,6 +1,5 @@
-import { decideGraphql } from '../../policy/github/graphql.ts';
-import { checkRest, isRead } from '../../policy/github/rest.ts';
-import { checkSubjects, questionAbout } from '../../policy/github/subjects.ts';
+import { isRead } from '../../policy/github/rest.ts';
+import { questionAbout } from '../../policy/github/subjects.ts';
 import { refuse } from '../../policy/verdict.ts';
 import { readBody } from '../http.ts';
 import type { Exchange } from './exchange.ts';
@@ -14,19 +13,19 @@ export async function serveApi(exchange: Exchange, url: string): Promise<void> {
   if (method === 'POST' && url === '/graphql') return serveGraphql(exchange, body);
   // A read could otherwise carry parameters that its URL does not show.
   exchange.replaceBody(isRead(method) ? '' : body);
-  const withheld = checkRest(method, url, exchange.access);
-  if (!withheld) return exchange.sendWithToken(url, 'rest');
-  return isRead(method) ? exchange.sendWithoutToken(url, withheld) : exchange.turnAway(withheld);
+  return exchange.conclude(url, exchange.decide({ kind: 'rest', method, url }));
 }
 
 /** GitHub answers no GraphQL without a token, so there is nothing between adding it and refusing. */
 async function serveGraphql(exchange: Exchange, body: Buffer): Promise<void> {
-  const verdict = decideGraphql(body.toString(), exchange.access);
+  const verdict = exchange.decide({ kind: 'graphql', body: body.toString() });
   if (!verdict.allowed) return exchange.turnAway(verdict);
   const { subjects } = verdict;
-  const refusal =
-    subjects.length > 0 && checkSubjects(subjects, await exchange.askGitHub(questionAbout(subjects)), exchange.access);
-  if (refusal) return exchange.turnAway(refusal);
+  if (subjects.length > 0) {
+    const answer = await exchange.askGitHub(questionAbout(subjects));
+    const owned = exchange.decide({ kind: 'subjects', subjects, answer });
+    if (!owned.allowed) return exchange.turnAway(owned);
+  }
   exchange.request.headers['content-type'] = 'application/json';
   exchange.replaceBody(verdict.body);
   exchange.sendWithToken('/graphql', verdict.rule);

@@ -1,7 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
-import { decideEndpoint, refuseModelOnly } from '../../policy/egress.ts';
-import { type Access, GITHUB, GITHUB_TOKEN } from '../../policy/github/access.ts';
+import { GITHUB, GITHUB_TOKEN } from '../../policy/github/access.ts';
+import { decideRequest, type RequestKind, type RequestOf, type VerdictOn } from '../../policy/requests/decide.ts';
+import type { TokenVerdict } from '../../policy/requests/github.ts';
 import { explainRefusal, type Refusal } from '../../policy/verdict.ts';
 import type { ProxyContext } from '../context.ts';
 import type { KeyedRelay } from '../forwarder/relay.ts';
@@ -33,10 +34,16 @@ export class Exchange {
     this.#target = { host, port: HTTPS };
   }
 
-  /** As it is now, so that a request which was slow to arrive meets the rules of the moment that it leaves. */
-  get access(): Access {
-    const { github, secrets } = this.#context.policy();
-    return { ...github, signedIn: Object.hasOwn(secrets, GITHUB_TOKEN) };
+  /** By the policy as it is now, so that a request which was slow to arrive meets the rules of the moment that it leaves. */
+  decide<Kind extends RequestKind>(request: RequestOf<Kind>): VerdictOn<Kind> {
+    return decideRequest(request, this.#context.policy());
+  }
+
+  /** Ends the exchange as a verdict says. */
+  async conclude(url: string, verdict: TokenVerdict): Promise<void> {
+    if (!verdict.allowed) this.turnAway(verdict);
+    else if (verdict.withheld) await this.sendWithoutToken(url, verdict.withheld);
+    else this.sendWithToken(url, verdict.rule);
   }
 
   /** Has the body that was judged go out in place of the client's. */
@@ -112,8 +119,7 @@ export class Exchange {
   }
 
   #mayReach() {
-    const { egress } = this.#context.policy();
-    return egress.modelOnly ? refuseModelOnly() : decideEndpoint(this.#target, true, egress);
+    return this.decide({ kind: 'github-host', target: this.#target });
   }
 
   #attempt() {

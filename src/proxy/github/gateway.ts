@@ -1,8 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { GITHUB } from '../../policy/github/access.ts';
 import { parseGitRequest } from '../../policy/github/git.ts';
-import { parseAuthority } from '../../policy/hosts.ts';
-import { refuse } from '../../policy/verdict.ts';
+import { decideRequest } from '../../policy/requests/decide.ts';
 import { turnAway } from '../admit.ts';
 import type { ProxyContext } from '../context.ts';
 import type { KeyedRelay } from '../forwarder/relay.ts';
@@ -32,14 +31,11 @@ export class GitHubGateway {
     return true;
   }
 
-  /** gh sends everything to its socket, even the downloads that the API redirects it to. Only `Host` says where to. */
   takeGh(request: IncomingMessage, response: ServerResponse): void {
-    const { host, port = 443 } = parseAuthority(request.headers.host ?? '') ?? {};
-    const { url = '' } = request;
-    if (host === undefined || port !== 443 || !url.startsWith('/')) {
-      const refusal = refuse('bad-host', "gh's socket serves only HTTPS hosts on port 443");
-      return void answer(response, turnAway(this.#context, 'http', undefined, refusal));
-    }
+    const { url = '', headers } = request;
+    const verdict = decideRequest({ kind: 'gh', hostHeader: headers.host, url }, this.#context.policy());
+    if (!verdict.allowed) return void answer(response, turnAway(this.#context, 'http', undefined, verdict));
+    const { host } = verdict;
     const exchange = new Exchange(this.#context, this.#relay, request, response, host);
     (host === GITHUB.api ? serveApi(exchange, url) : exchange.sendWithoutToken(url)).catch(() => response.destroy());
   }

@@ -2,9 +2,8 @@ import { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import * as z from 'zod';
-import { checkRepository } from '../../policy/github/access.ts';
 import type { GitRequest } from '../../policy/github/git.ts';
-import { checkPush, FLUSH, type Push, parsePush, rejectionReport } from '../../policy/github/push.ts';
+import { FLUSH, type Push, parsePush, rejectionReport } from '../../policy/github/push.ts';
 import { type Refusal, refuse } from '../../policy/verdict.ts';
 import { parseStored } from '../../system/files.ts';
 import { readBody } from '../http.ts';
@@ -22,17 +21,13 @@ const batchSchema = z.object({
 
 export async function serveGit(exchange: Exchange, git: GitRequest): Promise<void> {
   if (git.body === 'push') return servePush(exchange, git);
-  let { need } = git;
   if (exchange.request.method === 'GET') exchange.replaceBody('');
-  if (git.body === 'batch') {
-    const batch = parseStored(String(await readBody(exchange.request, MAX_BATCH_BYTES)), batchSchema);
-    if (!batch) return exchange.turnAway(refuse('bad-request', 'it is not a Git LFS request that lea can read'));
-    if (batch.operation === 'upload') need = 'write';
-    exchange.replaceBody(JSON.stringify(batch));
-  }
-  const withheld = checkRepository(git.repository, need, exchange.access);
-  if (!withheld) return exchange.sendWithToken(git.url, git.repository);
-  return need === 'read' ? exchange.sendWithoutToken(git.url, withheld) : exchange.turnAway(withheld);
+  const batch =
+    git.body === 'batch'
+      ? parseStored(String(await readBody(exchange.request, MAX_BATCH_BYTES)), batchSchema)
+      : undefined;
+  if (batch) exchange.replaceBody(JSON.stringify(batch));
+  return exchange.conclude(git.url, exchange.decide({ kind: 'git', git, operation: batch?.operation }));
 }
 
 /** Only the commands are held. The pack streams through, or is read and dropped. */
@@ -50,9 +45,8 @@ async function servePush(exchange: Exchange, { repository, url }: GitRequest): P
   };
   const { head, push } = await readCommands(body);
   if ('code' in push) return turnAway(push);
-  const { access } = exchange;
-  const refusal = checkRepository(repository, 'write', access) ?? checkPush(push, access.protectedBranches);
-  if (refusal) return turnAway(refusal, rejectionReport(push, refusal));
+  const verdict = exchange.decide({ kind: 'push', repository, push });
+  if (!verdict.allowed) return turnAway(verdict, rejectionReport(push, verdict));
 
   // Ahead of a large push, git tries its login with one that has no commands.
   if (push.refs.length === 0) {
@@ -63,7 +57,7 @@ async function servePush(exchange: Exchange, { repository, url }: GitRequest): P
       Readable.from(rejoin(head, body), { objectMode: false }).on('error', () => response.destroy()),
     );
   }
-  exchange.sendWithToken(url, repository);
+  exchange.sendWithToken(url, verdict.rule);
 }
 
 async function readCommands(body: Readable): Promise<{ head: Buffer; push: Push | Refusal }> {
