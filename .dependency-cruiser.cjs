@@ -36,7 +36,12 @@ module.exports = {
       { path: within('policy') },
       { dependencyTypes: ['core'], pathNot: '^(crypto|net|path|url)$' },
     ),
-    forbid('backends-are-whole', { pathNot: within('backends') }, { path: '^src/backends/[^/]+/' }),
+    // Those named beside the backends still look into Docker's folder.
+    forbid(
+      'backends-are-whole',
+      { pathNot: within('backends|doctor|sandbox/exposure.ts|sandbox/dockerfile.ts') },
+      { path: '^src/backends/[^/]+/' },
+    ),
   ],
   // It cannot use TypeScript 7. With swc it reads no TSX and cannot tell an import of types, so Biome checks the
   // page's imports, and cycles.
