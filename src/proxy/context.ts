@@ -8,7 +8,7 @@ import type { ProxyPolicy } from '../protocol/policy.ts';
 import type { Questions } from '../protocol/questions.ts';
 import type { HostQuestions } from './asking.ts';
 import type { Connections } from './connections.ts';
-import type { Account } from './forwarder/account.ts';
+import type { TokenCounter } from './forwarder/token-counter.ts';
 import type { PortFeed } from './port-feed.ts';
 import type { PortRelay } from './port-relay.ts';
 
@@ -40,6 +40,6 @@ export interface ProxyContext {
   files: Pick<SharedFiles, 'log' | 'control' | 'leases'>;
   /** The emergency stops of this moment. */
   stops(): Stops;
-  account: Account;
+  tokenCounter: TokenCounter;
   record(attempt: Attempt, verdict: Verdict): void;
 }

@@ -11,7 +11,7 @@ import { Questions } from '../protocol/questions.ts';
 import { HostQuestions } from './asking.ts';
 import { Connections } from './connections.ts';
 import { LIMITS, type ProxyContext } from './context.ts';
-import { Account } from './forwarder/account.ts';
+import { TokenCounter } from './forwarder/token-counter.ts';
 import { createDialer, resolveName, sharingLookups } from './network.ts';
 import { PortFeed } from './port-feed.ts';
 import { PortRelay } from './port-relay.ts';
@@ -67,7 +67,7 @@ const context: ProxyContext = {
   unlisted: new HostQuestions(questions),
   files,
   stops: () => stopWatch.stops,
-  account: new Account(
+  tokenCounter: new TokenCounter(
     files.log,
     () => new Date(),
     (error) => logger.error(error, 'tokens could not be recorded'),
@@ -75,7 +75,7 @@ const context: ProxyContext = {
   record: createRecorder(files.log, steward.policy.sandbox, logger),
 };
 
-process.once('exit', () => context.account.save());
+process.once('exit', () => context.tokenCounter.save());
 
 function enforce(): Promise<void> {
   const { hostPorts, modelOnly } = steward.policy.egress;

@@ -1,8 +1,8 @@
 import { loadSettings } from '../config/load.ts';
 import type { Paths } from '../config/paths.ts';
 import { sum, totalOf } from '../policy/api/tokens.ts';
-import { readUsage, type UsageRow, usageDays, utcDay } from '../protocol/ledger.ts';
 import { readPolicy } from '../protocol/policy.ts';
+import { readUsage, type UsageRow, usageDays, utcDay } from '../protocol/usage.ts';
 import { allSandboxFiles, knownSandboxes } from '../sandbox/record.ts';
 
 export interface Usage extends UsageRow {

@@ -1,5 +1,5 @@
-import type { TerminalSize } from '../../backends/backend.ts';
 import { formatStop, listStops } from '../../policy/stops.ts';
+import type { TerminalSize } from '../../protocol/guest.ts';
 import { type Detail, detailOf } from './detail.ts';
 import { clip, type Line, wrap } from './lines.ts';
 import { type Section, sectionsOf } from './sections.ts';

@@ -9,8 +9,8 @@ import { explainRefusal, type Refusal } from '../../policy/verdict.ts';
 import type { Attempt, ProxyContext } from '../context.ts';
 import { readBody } from '../http.ts';
 import { explainFailure, Refused } from '../reach.ts';
-import type { Account, Charge } from './account.ts';
 import type { KeyedCall, KeyedRelay, Watcher } from './relay.ts';
+import type { CountedCall, TokenCounter } from './token-counter.ts';
 
 type Shaped = Pick<KeyedCall, 'url' | 'headers' | 'body' | 'watch'>;
 
@@ -76,11 +76,11 @@ async function shapeModelCall(
   request: IncomingMessage,
   call: ApiCall,
 ): Promise<Shaped | Refusal> {
-  const { account } = context;
+  const { tokenCounter } = context;
   const { method = '' } = request;
   const body = await readBody(request, MAX_BODY_BYTES);
   const verdict = decideRequest(
-    { kind: 'model-call', provider, allowRemoteFetch, method, call, body, spentToday: account.spentToday() },
+    { kind: 'model-call', provider, allowRemoteFetch, method, call, body, spentToday: tokenCounter.spentToday() },
     context.policy(),
   );
   if (!verdict.allowed) return verdict;
@@ -94,26 +94,28 @@ async function shapeModelCall(
       'content-length': String(verdict.body.length),
     },
     body: Readable.from([verdict.body]),
-    ...(model !== undefined && { watch: counting(account, provider, model, new Meter(call.shape, body?.length ?? 0)) }),
+    ...(model !== undefined && {
+      watch: counting(tokenCounter, provider, model, new Meter(call.shape, body?.length ?? 0)),
+    }),
   };
 }
 
-function counting(account: Account, provider: string, model: string, meter: Meter): Watcher {
-  let charge: Charge | undefined;
+function counting(tokenCounter: TokenCounter, provider: string, model: string, meter: Meter): Watcher {
+  let counted: CountedCall | undefined;
   return {
     sending() {
-      charge = account.open(provider, model, () => meter.soFar());
+      counted = tokenCounter.open(provider, model, () => meter.soFar());
     },
     answered({ statusCode = 0, headers }, body) {
       // A provider does not charge for an error.
-      if (statusCode >= 300) return charge?.settle(undefined);
+      if (statusCode >= 300) return counted?.settle(undefined);
       meter.begin(headers['content-type'] ?? '');
       body.on('data', (chunk) => {
         meter.feed(chunk);
-        charge?.advance();
+        counted?.advance();
       });
-      body.once('close', () => charge?.settle(meter.finish(body.readableEnded)));
+      body.once('close', () => counted?.settle(meter.finish(body.readableEnded)));
     },
-    unanswered: () => charge?.settle(meter.finish(false)),
+    unanswered: () => counted?.settle(meter.finish(false)),
   };
 }

@@ -19,10 +19,10 @@ async function listen(handler) {
 
 async function bridgeTo(openPort: number) {
   const bridges = new Bridges();
-  const launcher = connect(await listen((stream) => bridges.accept(stream)), '127.0.0.1');
-  onTestFinished(() => void launcher.destroy());
+  const monitor = connect(await listen((stream) => bridges.accept(stream)), '127.0.0.1');
+  onTestFinished(() => void monitor.destroy());
   await serveBridge(
-    launcher,
+    monitor,
     hostConnector(() => [openPort]),
   );
   return bridges;

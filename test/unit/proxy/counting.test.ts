@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, it } from 'vitest';
 import { NO_TOKENS } from '../../../src/policy/api/tokens.ts';
-import { readUsage, utcDay } from '../../../src/protocol/ledger.ts';
-import { Account } from '../../../src/proxy/forwarder/account.ts';
+import { readUsage, utcDay } from '../../../src/protocol/usage.ts';
+import { TokenCounter } from '../../../src/proxy/forwarder/token-counter.ts';
 import { scratch } from '../support/files.ts';
 import { route } from '../support/policy.ts';
 import { closed, head, startProxy } from '../support/proxy.ts';
@@ -106,7 +106,7 @@ it('stops when the count is damaged and a budget is set', async () => {
 
 it('takes over the calls of a proxy that was killed', () => {
   const log = scratch();
-  const restart = () => new Account(log, () => new Date(), expect.unreachable);
+  const restart = () => new TokenCounter(log, () => new Date(), expect.unreachable);
   restart().open('api', 'm', () => TEN);
   const next = restart();
   next.open('api', 'm', () => NO_TOKENS).settle(TEN);
@@ -118,13 +118,13 @@ it.each([
   ['unwritable', (path: string) => mkdirSync(path)],
 ])('keeps calls while the count is %s, says so once, and saves them when it can', async (_how, spoil) => {
   const [log, errors] = [scratch(), []];
-  const account = new Account(
+  const tokenCounter = new TokenCounter(
     log,
     () => new Date(),
     (error) => errors.push(error),
   );
   spoil(pageIn(log));
-  for (const _ of [1, 2]) account.open('api', 'm', () => NO_TOKENS).settle(TEN);
+  for (const _ of [1, 2]) tokenCounter.open('api', 'm', () => NO_TOKENS).settle(TEN);
   rmSync(pageIn(log), { recursive: true });
   await expect.poll(() => saved(log), { timeout: 10_000 }).toMatchObject([{ calls: 2, input: 2 }]);
   expect(errors).toHaveLength(1);
@@ -133,10 +133,10 @@ it.each([
 it('starts a new count at midnight UTC, and leaves a call in the day on which it began', () => {
   let now = new Date('2026-01-01T23:59:59Z');
   const log = scratch();
-  const account = new Account(log, () => now, expect.unreachable);
-  const charge = account.open('api', 'm', () => ({ ...NO_TOKENS, input: 99 }));
-  expect(account.spentToday()).toBe(99);
+  const tokenCounter = new TokenCounter(log, () => now, expect.unreachable);
+  const charge = tokenCounter.open('api', 'm', () => ({ ...NO_TOKENS, input: 99 }));
+  expect(tokenCounter.spentToday()).toBe(99);
   now = new Date('2026-01-02T00:00:00Z');
   charge.settle(TEN);
-  expect([account.spentToday(), readUsage(log, '2026-01-01')]).toMatchObject([0, [{ calls: 1, ...TEN }]]);
+  expect([tokenCounter.spentToday(), readUsage(log, '2026-01-01')]).toMatchObject([0, [{ calls: 1, ...TEN }]]);
 });

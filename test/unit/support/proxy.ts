@@ -10,7 +10,7 @@ import { Questions } from '../../../src/protocol/questions.ts';
 import { HostQuestions } from '../../../src/proxy/asking.ts';
 import { Connections } from '../../../src/proxy/connections.ts';
 import { type Attempt, LIMITS, type Network } from '../../../src/proxy/context.ts';
-import { Account } from '../../../src/proxy/forwarder/account.ts';
+import { TokenCounter } from '../../../src/proxy/forwarder/token-counter.ts';
 import { createDialer } from '../../../src/proxy/network.ts';
 import { PortFeed } from '../../../src/proxy/port-feed.ts';
 import { PortRelay } from '../../../src/proxy/port-relay.ts';
@@ -65,7 +65,7 @@ export async function startProxy({
     questions,
     unlisted: new HostQuestions(questions),
     stops: () => stops,
-    account: new Account(
+    tokenCounter: new TokenCounter(
       log,
       () => new Date(),
       () => {},

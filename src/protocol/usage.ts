@@ -12,7 +12,7 @@ const rowSchema = z.object({
   cacheRead: z.number(),
   cacheWrite: z.number(),
 });
-const pageSchema = z.object({ version: z.literal(1), rows: z.array(rowSchema) });
+const daySchema = z.object({ version: z.literal(1), rows: z.array(rowSchema) });
 
 export type UsageRow = z.infer<typeof rowSchema>;
 
@@ -30,12 +30,12 @@ export function usageDays(directory: string): string[] {
 
 /** One sandbox's tokens on one UTC day. */
 export function readUsage(directory: string, day: string): UsageRow[] {
-  return readStored(pagePath(directory, day), pageSchema, "Delete it to start that day's count again.")?.rows ?? [];
+  return readStored(dayPath(directory, day), daySchema, "Delete it to start that day's count again.")?.rows ?? [];
 }
 
 export function writeUsage(directory: string, day: string, rows: UsageRow[]): void {
-  const page: z.infer<typeof pageSchema> = { version: 1, rows };
-  writeStored(pagePath(directory, day), page);
+  const stored: z.infer<typeof daySchema> = { version: 1, rows };
+  writeStored(dayPath(directory, day), stored);
 }
 
 /** Adds calls to the row of their provider and model. */
@@ -51,6 +51,6 @@ export function withCalls(rows: UsageRow[], added: UsageRow): UsageRow[] {
   ];
 }
 
-function pagePath(directory: string, day: string): string {
+function dayPath(directory: string, day: string): string {
   return join(directory, `usage-${day}.json`);
 }

@@ -1,11 +1,11 @@
 import { type Tokens, totalOf } from '../../policy/api/tokens.ts';
-import { readUsage, type UsageRow, utcDay, withCalls, writeUsage } from '../../protocol/ledger.ts';
+import { readUsage, type UsageRow, utcDay, withCalls, writeUsage } from '../../protocol/usage.ts';
 
 const PROGRESS_MS = 100;
 const RETRY_MS = 1_000;
 
 /** One call's place in the count. If nothing more is said of it, it stands at what it had used when last saved. */
-export interface Charge {
+export interface CountedCall {
   /** More of the answer has come. */
   advance(): void;
   /** Ends the call with what it used, or with nothing if the provider turned it down. */
@@ -13,7 +13,7 @@ export interface Charge {
 }
 
 /** The calls that began on one UTC day. */
-interface Page {
+interface DayCount {
   day: string;
   /** What the file held before this proxy wrote to it. Undefined until it can be read. */
   earlier?: UsageRow[];
@@ -25,12 +25,12 @@ interface Page {
  * The sandbox's count of tokens. A proxy is usually ended by SIGKILL, and has no last word. So a call is on disk, as an
  * estimate, before it goes out, and the figure is corrected as the answer passes.
  */
-export class Account {
+export class TokenCounter {
   readonly #directory: string;
   readonly #now: () => Date;
   readonly #onError: (error: unknown) => void;
-  readonly #pages = new Map<string, Page>();
-  readonly #unsaved = new Set<Page>();
+  readonly #days = new Map<string, DayCount>();
+  readonly #unsaved = new Set<DayCount>();
   #timer: NodeJS.Timeout | undefined;
   #isFailing = false;
 
@@ -50,22 +50,22 @@ export class Account {
   }
 
   /** Counts a call that is about to go out. `soFar` gives what it has used at any moment. */
-  open(provider: string, model: string, soFar: () => Tokens): Charge {
-    const page = this.#today();
+  open(provider: string, model: string, soFar: () => Tokens): CountedCall {
+    const count = this.#today();
     const rowOf = (tokens: Tokens) => ({ provider, model, calls: 1, ...tokens });
     const call = () => rowOf(soFar());
-    page.underWay.add(call);
-    this.#unsaved.add(page);
+    count.underWay.add(call);
+    this.#unsaved.add(count);
     this.save();
     return {
       advance: () => {
-        this.#unsaved.add(page);
+        this.#unsaved.add(count);
         this.#saveIn(PROGRESS_MS);
       },
       settle: (tokens) => {
-        if (!page.underWay.delete(call)) return;
-        if (tokens) page.ended = withCalls(page.ended, rowOf(tokens));
-        this.#unsaved.add(page);
+        if (!count.underWay.delete(call)) return;
+        if (tokens) count.ended = withCalls(count.ended, rowOf(tokens));
+        this.#unsaved.add(count);
         this.save();
       },
     };
@@ -75,10 +75,10 @@ export class Account {
   save(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    for (const page of this.#unsaved) {
+    for (const count of this.#unsaved) {
       try {
-        writeUsage(this.#directory, page.day, this.#rowsOf(page));
-        this.#unsaved.delete(page);
+        writeUsage(this.#directory, count.day, this.#rowsOf(count));
+        this.#unsaved.delete(count);
       } catch (error) {
         // Once for each gap, or the proxy's own output would grow with every try.
         if (!this.#isFailing) this.#onError(error);
@@ -92,15 +92,15 @@ export class Account {
     this.#timer ??= setTimeout(() => this.save(), ms).unref();
   }
 
-  #rowsOf(page: Page): UsageRow[] {
-    page.earlier ??= readUsage(this.#directory, page.day);
-    return [...page.ended, ...[...page.underWay].map((call) => call())].reduce(withCalls, page.earlier);
+  #rowsOf(count: DayCount): UsageRow[] {
+    count.earlier ??= readUsage(this.#directory, count.day);
+    return [...count.ended, ...[...count.underWay].map((call) => call())].reduce(withCalls, count.earlier);
   }
 
-  #today(): Page {
+  #today(): DayCount {
     const day = utcDay(this.#now());
-    const page = this.#pages.get(day) ?? { day, ended: [], underWay: new Set() };
-    this.#pages.set(day, page);
-    return page;
+    const count = this.#days.get(day) ?? { day, ended: [], underWay: new Set() };
+    this.#days.set(day, count);
+    return count;
   }
 }
