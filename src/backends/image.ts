@@ -1,7 +1,10 @@
+import { statSync } from 'node:fs';
 import commands from '../../config/toolchains.json' with { type: 'json' };
 import type { ResolvedSettings } from '../config/layers.ts';
 import { TOOLCHAIN_NAMES, type ToolchainName } from '../config/names.ts';
 import { expandHome } from '../config/paths.ts';
+import { digest } from '../system/digest.ts';
+import { installed } from '../system/installation.ts';
 
 /** What the sandbox's programs come from. */
 export interface ImagePlan {
@@ -27,4 +30,15 @@ export function fixForMissing(command = ''): string {
   return toolchain
     ? `Add ${toolchain} to image.toolchains with: lea config edit. Or let lea find what the project needs: lea init`
     : 'Add its Debian package to image.packages with: lea config edit';
+}
+
+/** In `dist/guest`, beside the clipboard commands. */
+export const GUEST_FILES = ['guest.cjs', 'mcp.mjs', 'enter.sh', 'supervise.pl', 'landlock.pl'];
+
+/** Changes with the proxy or the guest. They are too big to read at every launch, and a build writes only what differs. */
+export function programsRevision(): string {
+  const files = ['proxy.cjs', ...[...GUEST_FILES, 'bin/pbcopy'].map((name) => `guest/${name}`)];
+  return digest(
+    ...files.map((name) => statSync(installed('dist', name))).map(({ size, mtimeMs }) => `${size} ${mtimeMs}`),
+  );
 }

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { hasSecurityOption } from '../backends/docker/containers.ts';
-import { noSubnetError, takenRanges } from '../backends/docker/networks.ts';
+import { noSubnetError, surveyNetworks } from '../backends/docker/networks.ts';
 import { RELABEL_FIX } from '../backends/docker/selinux.ts';
 import { pickSubnet } from '../backends/docker/subnets.ts';
 import { homesDirectory, sandboxesDirectory } from '../sandbox/identity.ts';
@@ -9,7 +9,7 @@ import { type Check, fail, failure, ok, warn } from './finding.ts';
 
 export const checkPools: Check = async ({ engine }) => {
   if (!engine) return [];
-  const taken = await takenRanges(await engine.api.listNetworks());
+  const taken = (await surveyNetworks(engine.api)).taken;
   const first = pickSubnet(taken, 0);
   const hasRoom = first !== undefined && pickSubnet([...taken, first], 0) !== undefined;
   return [hasRoom ? ok('host.pools', 'Subnets are free for another sandbox.') : failure('host.pools', noSubnetError())];

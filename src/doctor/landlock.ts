@@ -3,9 +3,9 @@ import { existsSync } from 'node:fs';
 import { promisify } from 'node:util';
 import type { Engine } from '../backends/docker/engine.ts';
 import { namesOf } from '../backends/docker/names.ts';
-import { closed } from '../backends/docker/output.ts';
 import { isOnThisHost } from '../backends/docker/provenance.ts';
 import { chooseRuntime } from '../backends/docker/runtime.ts';
+import { askContainer } from '../backends/docker/streams.ts';
 import { INSIDE } from '../policy/inside.ts';
 import { installed } from '../system/installation.ts';
 import { type Check, type Examination, type Finding, ok, warn } from './finding.ts';
@@ -15,7 +15,6 @@ export type Support = number | 'no-perl' | 'not-running';
 
 const CODE = 'host.landlock';
 const PERL = '/usr/bin/perl';
-const DEADLINE_MS = 10_000;
 
 export const checkLandlock: Check = async (examination) => {
   const { resolved, backend, engine } = examination;
@@ -57,13 +56,6 @@ async function askSandbox({ caller, target }: Examination, engine: Engine, runti
   const { agent } = namesOf(caller.paths.state, target.files.id);
   const container = await engine.inspectContainer(agent);
   if (!container?.State.Running || container.HostConfig.Runtime !== runtime) return 'not-running';
-  const Cmd = [PERL, `${INSIDE.guest}/landlock.pl`];
-  // With a terminal, the engine sends the output as it is.
-  const { stream } = await engine.startExec(agent, { Cmd, AttachStdout: true, Tty: true });
-  // The sandbox can stop the program or write in its place, and must not hold the host up by that.
-  const deadline = setTimeout(() => stream.destroy(), DEADLINE_MS);
-  let said = '';
-  await closed(stream.on('data', (chunk) => (said = `${said}${chunk}`.slice(0, 100))).resume());
-  clearTimeout(deadline);
+  const said = await askContainer(engine, agent, [PERL, `${INSIDE.guest}/landlock.pl`]);
   return /^\d+\s*$/.test(said) ? Number(said) : 'not-running';
 }

@@ -1,10 +1,11 @@
 import { networkInterfaces } from 'node:os';
 import { hasSecurityOption, NO_RESOLVER } from '../backends/docker/containers.ts';
-import { askGuest } from '../backends/docker/exec.ts';
 import { bridgeOf, checkNetwork } from '../backends/docker/isolation.ts';
 import { type Names, namesOf } from '../backends/docker/names.ts';
+import { askContainer } from '../backends/docker/streams.ts';
 import { loadSettings } from '../config/load.ts';
 import { messageOf } from '../errors.ts';
+import { INSIDE } from '../policy/inside.ts';
 import { isStarted } from '../sandbox/identity.ts';
 import { knownSandboxes, type SandboxRecord } from '../sandbox/record.ts';
 import { proxyShortfalls } from './confinement.ts';
@@ -21,12 +22,7 @@ export const checkSandboxes: Check = async (examination) => {
 
 async function checkSandbox({ caller, engine }: Examination, id: string, record: SandboxRecord): Promise<Finding[]> {
   if (record.backend.name !== 'docker') {
-    return [
-      ok(
-        'sandbox.state',
-        `${id} is on ${record.backend.name}, whose walls are built anew for each run; lea doctor --prove tries them.`,
-      ),
-    ];
+    return [ok('sandbox.state', `${id} is on ${record.backend.name}, whose walls lea doctor --prove tries.`)];
   }
   if (!engine)
     return [warn('sandbox.state', `${id} cannot be checked without its engine.`, 'Run: lea --backend docker doctor')];
@@ -52,7 +48,7 @@ async function checkSandbox({ caller, engine }: Examination, id: string, record:
     agent.HostConfig.Dns?.join() === NO_RESOLVER
       ? ok('sandbox.resolver', `${id} has its resolver pinned to ${NO_RESOLVER}.`)
       : fail('sandbox.resolver', `${id} does not have its resolver pinned.`, restart),
-    (await askGuest(engine.api, names.agent, ['has-no-dns']))
+    (await askContainer(engine.api, names.agent, ['node', `${INSIDE.guest}/guest.cjs`, 'has-dns'])) === 'false'
       ? ok('sandbox.dns', `${id} cannot resolve an outside name.`)
       : fail('sandbox.dns', `${id} resolves outside names, or would not say.`, restart),
     shortfalls.length === 0

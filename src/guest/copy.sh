@@ -31,8 +31,7 @@ if [ -n "${trims-}" ]; then encoded=$(printf %s "$(content "$@")" | base64); els
 encoded=$(printf %s "$encoded" | tr -d '\n')
 
 # An agent starts its commands without a terminal. LEA_SCREEN has the run's own descriptors that lead to the user's.
-read -r leader 2>/dev/null <"/lea/run/${LEA_RUN_ID-}.pid"
-for screen in ${LEA_TTY-} $(for fd in ${LEA_SCREEN-}; do echo "/proc/$leader/fd/$fd"; done) /dev/tty; do
+for screen in ${LEA_TTY-} ${LEA_SCREEN-} /dev/tty; do
   [ -c "$screen" ] || [ -p "$screen" ] || continue
   { printf '\033]52;c;%s\a' "$encoded" >"$screen"; } 2>/dev/null && exit
 done

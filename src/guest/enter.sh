@@ -1,16 +1,5 @@
 #!/bin/sh
-# The first process of every run. It becomes the command, so signals and exit codes need no go-between.
-
-# Landlock comes first, since the programs below are looked up in the home too. This script then starts again behind it.
-if [ -n "${LEA_LANDLOCK-}" ] && [ -x /usr/bin/perl ]; then
-  # What the user has set for their own Perl is put aside, and landlock.pl puts it back.
-  for lea_name in PERL5OPT PERL5LIB PERLLIB PERLIO PERL_UNICODE PERL_BADLANG; do
-    eval "[ -z \"\${$lea_name+set}\" ] || export LEA_KEPT_$lea_name=\"\$$lea_name\"; unset $lea_name"
-  done
-  PERL_BADLANG=0 exec /usr/bin/perl -f "${0%/*}/landlock.pl" /bin/sh "$0" "$@"
-fi
-PATH=${LEA_PATH:-$PATH}
-unset LEA_LANDLOCK LEA_PATH
+# The first program of every run, behind Landlock. It becomes the command. Each fork here delays every run.
 
 fail() {
   echo "lea: $2" >&2
@@ -26,24 +15,19 @@ if [ -n "${LEA_WITNESS-}" ] && [ ! -e "$LEA_WORKSPACE/$LEA_WITNESS" ] && [ -z "$
 Add the folder to the file sharing of the engine's virtual machine, then run: lea stop"
 fi
 
-echo $$ >"/lea/run/$LEA_RUN_ID.pid"
 cd "$LEA_DIRECTORY" || exit 125
-[ -z "${LEA_SEED-}" ] || "$LEA_NODE" /lea/guest/guest.cjs seed </dev/null || exit 125
+[ -z "${LEA_SEED-}" ] || "$LEA_NODE" "${0%/*}/guest.cjs" seed </dev/null || exit 125
 
-# Some runtimes ignore the size that a terminal is opened with.
-[ -z "${LEA_SIZE-}" ] || stty echo iutf8 rows "${LEA_SIZE% *}" columns "${LEA_SIZE#* }"
-
-# For the clipboard commands, and for the guest when the terminal is resized.
-[ ! -t 0 ] || { LEA_TTY=$(tty) && export LEA_TTY && echo "$LEA_TTY" >"/lea/run/$LEA_RUN_ID.tty"; }
+# The clipboard commands reach the user's terminal through this process's descriptors.
+if [ -n "${LEA_SCREEN-}" ]; then
+  lea_screens=
+  for lea_fd in $LEA_SCREEN; do lea_screens="${lea_screens:+$lea_screens }/proc/$$/fd/$lea_fd"; done
+  LEA_SCREEN=$lea_screens
+fi
 
 # A link, since a mount point in the home could be swapped for one that leads elsewhere.
 if [ -e /lea/kube/config ] && [ ! -e "$HOME/.kube/lea" ]; then
   mkdir -p "$HOME/.kube" && ln -sfn /lea/kube "$HOME/.kube/lea"
-fi
-
-# The guest may still be opening the host's ports, and the command may want one at once.
-if [ -n "${LEA_AWAIT_RELAYS-}" ]; then
-  for _ in $(seq 250); do [ -e /lea/run/relaying ] && break || sleep 0.02; done
 fi
 
 # The shell is the first that exists of the user's choices, bash and sh.
@@ -52,7 +36,9 @@ while [ -n "$choices" ]; do
   choice=${choices%%:*}
   choices=${choices#*:}
   [ -n "$choice" ] || continue
-  SHELL=$(command -v -- "$choice") && [ -f "$SHELL" ] && [ -x "$SHELL" ] && break
+  SHELL=$choice
+  [ "${choice#/}" != "$choice" ] || SHELL=$(command -v -- "$choice")
+  [ -f "$SHELL" ] && [ -x "$SHELL" ] && break
   [ "${choice#/bin/}" = bash ] || missing=${missing:+$missing, }$choice
 done
 export SHELL
@@ -62,7 +48,7 @@ if [ $# -eq 0 ]; then
 fi
 # A backend without an image names no fix of its own.
 lea_fix=${LEA_IF_MISSING:-"This sandbox uses the host's programs: install it on the host, in a bin directory on your PATH."}
-unset LEA_IF_MISSING LEA_SIZE LEA_IF_DENIED LEA_SHELLS LEA_AWAIT_RELAYS LEA_WITNESS LEA_DIRECTORY LEA_SEED LEA_NODE OLDPWD
+unset LEA_IF_MISSING LEA_LANDLOCK LEA_IF_DENIED LEA_SHELLS LEA_AWAIT_RELAYS LEA_WITNESS LEA_DIRECTORY LEA_SEED LEA_NODE OLDPWD
 
 case $1 in
   [!./]*[\ =]* | cd | export | source) lea_fix="For a line of shell, use: lea run sh -c 'LINE'" ;;

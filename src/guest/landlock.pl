@@ -9,6 +9,9 @@ my ($ASK_ABI, $PATH_BENEATH, $NO_NEW_PRIVS, $O_PATH) = (1, 1, 38, 010000000);
 my ($EPERM, $ENOENT, $EACCES, $ENOSYS, $EBADFD, $EOPNOTSUPP) = (1, 2, 13, 38, 77, 95);
 my ($WRITE_FILE, $REMOVE_AND_MAKE, $REFER, $TRUNCATE) = (1 << 1, 0x1ff << 4, 1 << 13, 1 << 14);
 
+# supervise.pl loads this file, and has names of its own.
+package Landlock;
+
 sub fail {
   print STDERR "lea: Landlock could not $_[0]: $!.\nNothing was run. Check this machine with: lea doctor\n";
   exit 125;
@@ -71,6 +74,5 @@ my @trees = map { s/%([0-9A-F]{2})/chr hex $1/ge; $_ } split /:/, delete $ENV{LE
 # ABI 1 refuses every move between directories, which git and package managers cannot do without.
 confine($abi, @trees) if $abi >= 2;
 
-delete $ENV{PERL_BADLANG};
-/^LEA_KEPT_(PERL\w+)$/ and $ENV{$1} = delete $ENV{$_} for keys %ENV;
-exec { $ARGV[0] } @ARGV or fail "start $ARGV[0]";
+exec { $ARGV[0] } @ARGV or print STDERR "lea: the command cannot be started: $!.\n";
+exit 125;

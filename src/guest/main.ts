@@ -1,24 +1,17 @@
 import { messageOf } from '../errors.ts';
 import { INSIDE } from '../policy/inside.ts';
 import { HOOK_REFUSES } from '../protocol/hook.ts';
-import { killRun, signalRun, sweep } from './processes.ts';
 import { overNetwork } from './proxy-link.ts';
 
 /** A run or a tool call waits for most of these, so each loads only its own code. */
 async function perform([task, subject = '', detail = '']: string[]): Promise<unknown> {
   switch (task) {
     case 'reside':
-      await (await import('./resident.ts')).reside(overNetwork);
+      await (await import('./guest.ts')).runGuest(subject || undefined);
       // Its listeners would keep it alive.
       return process.exit(0);
-    case 'attend':
-      return (await import('./attendant.ts')).attend(subject);
     case 'seed':
       return (await import('./seed.ts')).plant(INSIDE.home, JSON.parse(process.env.LEA_SEED ?? '[]'));
-    case 'signal':
-      return signalRun(subject, detail);
-    case 'kill':
-      return killRun(subject);
     case 'hook': {
       const objection = await (await import('./hook.ts')).objectionTo(process.stdin, overNetwork, subject);
       if (objection !== undefined) process.stderr.write(`lea refused this call. ${objection}\n`);
@@ -27,12 +20,10 @@ async function perform([task, subject = '', detail = '']: string[]): Promise<unk
     }
     case 'ssh':
       return (await import('./ssh.ts')).connectSsh(subject, Number(detail));
-    case 'has-no-dns':
-      return !(await (await import('./trial.ts')).hasDns());
+    case 'has-dns':
+      return void process.stdout.write(String(await (await import('./trial.ts')).hasDns()));
     case 'trial':
       return void process.stdout.write(JSON.stringify(await (await import('./trial.ts')).attempt(JSON.parse(subject))));
-    case 'sweep':
-      return sweep();
     default:
       throw new Error(`unknown task ${task}`);
   }
@@ -41,8 +32,8 @@ async function perform([task, subject = '', detail = '']: string[]): Promise<unk
 // A task that is left waiting for nothing has not succeeded.
 process.exitCode = 1;
 perform(process.argv.slice(2)).then(
-  (outcome) => {
-    if (outcome !== false) process.exitCode = 0;
+  () => {
+    process.exitCode = 0;
   },
   (error) => process.stderr.write(`${messageOf(error).replace(/^(?!lea )/, 'lea: ')}\n`),
 );

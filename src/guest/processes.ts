@@ -1,64 +1,57 @@
+import type { ChildProcess } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { INSIDE } from '../policy/inside.ts';
 import { parseProcessStat } from '../policy/process-stat.ts';
-
-interface Process {
-  pid: number;
-  parent: number;
-  session: number;
-  started: number;
-}
 
 const PATIENCE_MS = 2_000;
 
-/** Sends a signal as a terminal would: to the whole process group of the run. */
-export async function signalRun(run: string, signal: string): Promise<void> {
-  const leader = await findLeader(run);
-  if (leader !== undefined) send(-leader, signal);
+/** Ends a run and what it started, even where that has left its session or dropped its variables. */
+export async function killRun(run: string, supervisor?: ChildProcess): Promise<void> {
+  const isSupervised = supervisor?.exitCode === null && supervisor.signalCode === null;
+  const leader = supervisor?.pid;
+  // It adopts orphans, so it goes last, and must not leave by itself meanwhile.
+  supervisor?.kill('SIGSTOP');
+  await killWhile(() => processesOf(run, leader).filter((pid) => !isSupervised || pid !== leader));
+  supervisor?.kill('SIGKILL');
+  // It may have been forking as it was stopped.
+  if (isSupervised) await killWhile(() => processesOf(run, leader));
 }
 
-/** Ends a run and what it started, even where that left its session. */
-export async function killRun(run: string): Promise<boolean> {
-  const leader = await findLeader(run);
-  const mark = `LEA_RUN_ID=${run}`;
-  return killWhile(({ pid, session }) => session === leader || read(`/proc/${pid}/environ`).split('\0').includes(mark));
+/** Ends everything but the init and this process. The host counts zombies too, so they are waited for. */
+export function sweep(): Promise<void> {
+  return killWhile(otherProcesses);
 }
 
-/** Ends everything but the init and its first child, the resident guest. */
-export function sweep(): Promise<boolean> {
-  const resident = listProcesses()
-    .filter(({ parent }) => parent === 1)
-    .sort((a, b) => a.started - b.started || a.pid - b.pid)[0];
-  return killWhile(({ pid }) => pid !== resident?.pid);
+function processesOf(run: string, leader: number | undefined): number[] {
+  const live = otherProcesses()
+    .map((pid) => ({ pid, ...parseProcessStat(read(`/proc/${pid}/stat`)) }))
+    .filter(({ isLive }) => isLive);
+  const isMarked = (pid: number) => read(`/proc/${pid}/environ`).split('\0').includes(`LEA_RUN_ID=${run}`);
+  const found = new Set(live.filter(({ pid, session }) => session === leader || isMarked(pid)).map(({ pid }) => pid));
+  // A set's loop also visits what is added to it.
+  for (const ancestor of found) for (const { pid, parent } of live) if (parent === ancestor) found.add(pid);
+  return [...found];
 }
 
 /** Goes round again, since a process can fork between the listing and the signal. */
-async function killWhile(isDoomed: (candidate: Process) => boolean): Promise<boolean> {
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(5)) {
-    const doomed = listProcesses().filter((found) => found.pid !== 1 && found.pid !== process.pid && isDoomed(found));
-    if (doomed.length === 0) return true;
-    for (const { pid } of doomed) send(pid, 'SIGKILL');
+async function killWhile(list: () => number[]): Promise<void> {
+  for (const deadline = performance.now() + PATIENCE_MS; performance.now() < deadline; await sleep(2)) {
+    const doomed = list();
+    if (doomed.length === 0) return;
+    for (const pid of doomed) {
+      try {
+        process.kill(pid, 'SIGKILL');
+      } catch {
+        // It has ended by itself.
+      }
+    }
   }
-  return false;
 }
 
-/** A signal can overtake the start of its run. */
-async function findLeader(run: string): Promise<number | undefined> {
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(10)) {
-    const pid = Number(read(`${INSIDE.run}/${run}.pid`));
-    if (pid > 1) return pid;
-  }
-  return undefined;
-}
-
-function listProcesses(): Process[] {
+function otherProcesses(): number[] {
   return readdirSync('/proc')
-    .filter((name) => /^\d+$/.test(name))
-    .flatMap((name) => {
-      const stat = parseProcessStat(read(`/proc/${name}/stat`));
-      return stat.isLive ? { ...stat, pid: Number(name) } : [];
-    });
+    .map(Number)
+    .filter((pid) => pid > 1 && pid !== process.pid);
 }
 
 /** Empty for a file that has gone, as those of a process can at any moment. */
@@ -67,13 +60,5 @@ export function read(path: string): string {
     return readFileSync(path, 'latin1');
   } catch {
     return '';
-  }
-}
-
-function send(pid: number, signal: string): void {
-  try {
-    process.kill(pid, signal);
-  } catch {
-    // It has ended by itself.
   }
 }

@@ -1,6 +1,4 @@
-import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { INSIDE } from '../policy/inside.ts';
 import { serveForwardedPorts } from './forwarded-ports.ts';
 import { serveGhSocket } from './gh-socket.ts';
 import { HostPorts } from './host-ports.ts';
@@ -11,15 +9,12 @@ import { serveSshAgent } from './ssh.ts';
 const PATIENCE_MS = { again: 10_000, first: 60_000 };
 
 /** Relays ports both ways and gh's socket, and returns when the proxy stays gone. `run` has the loopback to itself. */
-export async function reside(dial: DialProxy, run?: string): Promise<void> {
-  // Without a listener, this signal would open Node's debugger to the rest of the sandbox.
-  process.on('SIGUSR1', () => {});
+export async function reside(dial: DialProxy, onRelaying: () => void, run?: string): Promise<void> {
   serveSshAgent(dial);
   serveGhSocket(dial);
   const ports = new HostPorts(dial);
-  const sayReady = () => writeFileSync(`${INSIDE.run}/relaying`, '');
   for (let deadline = performance.now() + PATIENCE_MS.first; performance.now() < deadline; await sleep(50)) {
     void serveForwardedPorts(dial, run);
-    if (await ports.follow(sayReady)) deadline = performance.now() + PATIENCE_MS.again;
+    if (await ports.follow(onRelaying)) deadline = performance.now() + PATIENCE_MS.again;
   }
 }

@@ -8,6 +8,8 @@ export const INSIDE = {
   /** The cleaned mirror of the user's settings for the agents. */
   host: '/lea/host',
   guest: '/lea/guest',
+  /** It starts every run. */
+  perl: '/usr/bin/perl',
   /** The clipboard commands. */
   guestBin: '/lea/guest/bin',
   /** What `lea kube refresh` writes. */

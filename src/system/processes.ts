@@ -23,6 +23,13 @@ export function findByArgument(word: string): ProcessIdentity[] {
   return fromEachProcess((pid) => (isWanted(pid) ? [identify(pid)] : []));
 }
 
+/** Linux only. */
+export function childrenOf(parent: number): number[] {
+  return fromEachProcess((pid) =>
+    parseProcessStat(readFileSync(`/proc/${pid}/stat`, 'latin1')).parent === parent ? [pid] : [],
+  );
+}
+
 /** The files below a directory that processes have open to read and write, as a database has its own. Linux only. */
 export function filesInUse(directory: string): { pid: number; program: string; path: string }[] {
   return fromEachProcess((pid) =>

@@ -1,4 +1,3 @@
-import type { Environment } from '../../policy/environment.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import { isWithin } from '../../policy/paths.ts';
 import type { Mount } from '../../workspace/mounts/arrange.ts';
@@ -11,13 +10,12 @@ export interface Layout {
   conceal: string[];
   /** Parents first. */
   mounts: Mount[];
-  env: Environment;
 }
 
 /** Without `-try`: a namespace that cannot be had is a refusal, never a weaker sandbox. */
 export const NAMESPACES = ['--unshare-user', '--unshare-net', '--unshare-pid', '--unshare-ipc', '--unshare-uts'];
 
-export function bubblewrapArguments({ hostname, system, conceal, mounts, env }: Layout): string[] {
+export function bubblewrapArguments({ hostname, system, conceal, mounts }: Layout): string[] {
   const concealed = conceal.filter((path) => system.readOnly.some((root) => isWithin(path, root)));
   return [
     ...NAMESPACES,
@@ -36,6 +34,5 @@ export function bubblewrapArguments({ hostname, system, conceal, mounts, env }: 
     ...['/tmp', '/var/tmp', INSIDE.run, ...concealed].flatMap((path) => ['--tmpfs', path]),
     ...mounts.flatMap(({ source, target, writable }) => [writable ? '--bind' : '--ro-bind', source, target]),
     ...['--remount-ro', '/', '--chdir', '/'],
-    ...Object.entries(env).flatMap(([name, value]) => ['--setenv', name, value]),
   ];
 }

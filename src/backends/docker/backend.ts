@@ -1,47 +1,43 @@
 import { networkInterfaces } from 'node:os';
 import type { Duplex } from 'node:stream';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { DownloadProxy } from '../../config/downloads.ts';
 import { lockPath, type Paths } from '../../config/paths.ts';
 import { LeaError } from '../../errors.ts';
 import { telling, withLock } from '../../system/lock.ts';
 import type { Reporter } from '../../system/reporter.ts';
-import { allDone, waitUntil } from '../../system/waiting.ts';
+import { allDone } from '../../system/waiting.ts';
+import type { Mount } from '../../workspace/mounts/arrange.ts';
 import { writeAccounts } from '../accounts.ts';
-import type {
-  Backend,
-  Host,
-  InspectVolume,
-  Presence,
-  RunningCommand,
-  RunSpec,
-  RunStreams,
-  SandboxPlan,
-} from '../backend.ts';
+import type { Backend, Fit, Host, InspectVolume, Presence, SandboxPlan, StartedSandbox } from '../backend.ts';
+import { fixForMissing } from '../image.ts';
 import { writeSystemFiles } from '../system-files.ts';
-import { agentSpec, containerUser, hasSecurityOption, proxySpec, type Site } from './containers.ts';
-import { type ContainerSpec, Engine, EngineError, type EngineFacts, type Labels } from './engine.ts';
-import { askGuest, hasOpenRun, runCommand } from './exec.ts';
+import { agentSpec, containerUser, hasSecurityOption, proxySpec, type Site, writeRunFilter } from './containers.ts';
+import { type ContainerSpec, Engine, EngineError, type EngineFacts, type Labels, type NetworkFacts } from './engine.ts';
 import { FrameReader } from './frames.ts';
+import { launchGuest, launchNested, type Visibility } from './guest.ts';
 import { bridgeOf, checkEngine, checkNetwork } from './isolation.ts';
 import { unenforcedLimits } from './limits.ts';
 import { addLockAccounts, writeLocksFile } from './locks.ts';
 import { LABEL, type Names, namesOf, ownerLabels } from './names.ts';
 import { checkNestedEngine, checkNestedUser } from './nested.ts';
-import { launchNested } from './nested-launch.ts';
-import { createNetworks } from './networks.ts';
+import { createNetworks, type NetworkSurvey, surveyNetworks } from './networks.ts';
 import { isOnThisHost, podmanOf } from './provenance.ts';
-import { dialProxy } from './proxy-stream.ts';
-import { type Recipe, recipesFor } from './recipes.ts';
-import { writeRunFilter } from './run-filter.ts';
+import { type Recipe, recipesFor, recipesRevision } from './recipes.ts';
 import { chooseRuntime, type Runtime } from './runtime.ts';
 import { withSelinux } from './selinux.ts';
+import { dialProxy } from './streams.ts';
 
-/** The init and the guest. */
-const RESIDENT_PROCESSES = 2;
 const CONFLICT = 409;
 const CONFLICT_RETRIES = 3;
-const EXIT_NOTICE_MS = 2_000;
+
+/** What has been found out about the engine before a sandbox is made. */
+interface Ground {
+  engine: EngineFacts;
+  runtime: Runtime;
+  visibility: Visibility;
+  networks: NetworkSurvey;
+}
 
 export class DockerBackend implements Backend {
   readonly name = 'docker';
@@ -69,7 +65,11 @@ export class DockerBackend implements Backend {
     return (name) => this.#engine.inspectVolume(name);
   }
 
-  async prepare(plan: SandboxPlan, proxy: DownloadProxy | undefined): Promise<string> {
+  revision(plan: SandboxPlan): string {
+    return recipesRevision(plan);
+  }
+
+  async prepare(plan: SandboxPlan, proxy: DownloadProxy | undefined): Promise<void> {
     const recipes = Object.values(recipesFor(plan));
     const missing = await this.#missing(recipes);
     if (missing.length > 0) {
@@ -79,7 +79,6 @@ export class DockerBackend implements Backend {
       const build = async () => buildImages(this.#engine, await this.#missing(missing), plan, proxy, this.#report);
       await withLock(lockPath(this.#paths, 'images'), build, telling(this.#report, 'build'));
     }
-    return recipes.map(({ tag }) => tag).join(' ');
   }
 
   async list(): Promise<Presence[]> {
@@ -93,8 +92,19 @@ export class DockerBackend implements Backend {
     return [...ids].map((id) => ({ id, up: live.filter(({ Labels }) => Labels[LABEL.sandbox] === id).length === 2 }));
   }
 
-  async start(plan: SandboxPlan): Promise<void> {
-    const [engine, version] = await Promise.all([this.#engine.facts(), this.#engine.version()]);
+  fit(): Fit {
+    return {
+      guestKey: this.name,
+      adapt: (spec) => ({ ...spec, env: { ...spec.env, LEA_IF_MISSING: fixForMissing(spec.command[0]) } }),
+    };
+  }
+
+  async start(plan: SandboxPlan): Promise<StartedSandbox> {
+    const [engine, version, surveyed] = await Promise.all([
+      this.#engine.facts(),
+      this.#engine.version(),
+      surveyNetworks(this.#engine),
+    ]);
     checkEngine(version, plan.allowGateway);
     if (!hasSecurityOption(engine, 'seccomp')) {
       throw new LeaError(
@@ -104,55 +114,58 @@ export class DockerBackend implements Backend {
     }
     const runtime = chooseRuntime(plan.runtime, engine);
     if (plan.nested) checkNestedEngine(hasSecurityOption(engine, 'rootless'));
+    const isLocal = isOnThisHost(version, engine);
     const podman = podmanOf(version);
     if (podman !== undefined || runtime.family !== 'host-kernel') {
       const { vetLaunch } = await import('./vetting.ts');
-      const isLocal = isOnThisHost(version, engine);
       await vetLaunch({ runtime, podman, nested: plan.nested, isLocal, hostile: this.#hostile(plan) }, this.#report);
     }
     const unenforced = unenforcedLimits(plan.limits, engine);
     if (unenforced.length > 0) this.#report.warn(`the engine cannot limit the sandbox's ${unenforced.join(', ')}`);
 
-    for (let retries = 0; ; retries++) {
+    // A sandbox that may mount, for nested containers, could put something else at its /proc.
+    const visibility = runtime.family !== 'host-kernel' ? 'opaque' : isLocal && !plan.nested ? 'proc' : 'engine';
+    for (let retries = 0, networks = surveyed; ; retries++) {
       try {
-        return await this.#create(plan, engine, runtime);
+        return await this.#create(plan, { engine, runtime, visibility, networks });
       } catch (error) {
-        // What a killed launcher had asked for can appear after the sandbox's remains were cleared away.
+        // What a killed monitor had asked for can appear after the sandbox's remains were cleared away.
         if (!(error instanceof EngineError && error.status === CONFLICT) || retries === CONFLICT_RETRIES) throw error;
         await sleep(retries * 500);
         await this.remove(plan.id);
+        networks = await surveyNetworks(this.#engine);
       }
     }
   }
 
-  async #create(plan: SandboxPlan, engine: EngineFacts, runtime: Runtime): Promise<void> {
+  /** Each step waits only for what it needs. */
+  async #create(plan: SandboxPlan, { engine, runtime, visibility, networks }: Ground): Promise<StartedSandbox> {
     const labels = { ...this.#labelsOf(plan.id), [LABEL.workspace]: plan.workspace };
     const names = this.#namesOf(plan.id);
-    const subnet = await createNetworks(this.#engine, names, labels, !plan.allowGateway);
-    const { agent, proxy } = recipesFor(plan);
-    const site: Site = { engine, images: { agent: agent.tag, proxy: proxy.tag }, runtime, subnet, names, labels };
-    const accounts = writeAccounts(plan.directory, containerUser(plan.user, engine), plan.nested);
-    addLockAccounts(accounts, plan);
-    const systemFiles = writeSystemFiles(plan.directory, plan, { system: 'image', nested: plan.nested });
-    const specs = [
-      proxySpec(plan, site),
-      agentSpec(plan, site, [...accounts, ...systemFiles, ...writeRunFilter(plan, runtime), ...writeLocksFile(plan)]),
-    ];
-    const labelled = hasSecurityOption(engine, 'selinux') ? specs.map((spec) => withSelinux(spec, plan)) : specs;
-    const launch = (spec: ContainerSpec) =>
-      plan.nested && spec.name === names.agent ? launchNested(this.#engine, spec) : this.#engine.launchContainer(spec);
-    await allDone(labelled.map(launch)).catch(explainUnsharedPath);
-  }
-
-  async verify(plan: SandboxPlan): Promise<void> {
-    const network = await this.#engine.inspectNetwork(this.#namesOf(plan.id).internal);
-    const addresses = networkInterfaces()[bridgeOf(network)] ?? [];
-    checkNetwork(
-      network,
-      addresses.map(({ address }) => address),
-      plan.allowGateway,
+    const { internal, egress } = createNetworks(this.#engine, networks, names, labels, !plan.allowGateway);
+    // After the requests have gone out, so that the engine works meanwhile.
+    const specs = nextTurn().then(async () => {
+      const { agent, proxy } = recipesFor(plan);
+      const files = writeFiles(plan, engine, runtime);
+      const images = { agent: agent.tag, proxy: proxy.tag };
+      const site: Site = { engine, images, runtime, subnet: await internal, names, labels };
+      const label = (spec: ContainerSpec) => (hasSecurityOption(engine, 'selinux') ? withSelinux(spec, plan) : spec);
+      return { proxy: label(proxySpec(plan, site)), agent: label(agentSpec(plan, site, files)) };
+    });
+    const proxy = specs.then(async ({ proxy }) => {
+      await egress;
+      await this.#engine.startContainer(await this.#engine.createContainer(proxy));
+    });
+    const guest = specs.then(({ agent }) =>
+      (plan.nested ? launchNested : launchGuest)(this.#engine, agent, visibility),
     );
-    if (plan.allowGateway) this.#report.warn('LEA_ALLOW_GATEWAY is on: the sandbox can reach services on this host');
+    const inspected = internal.then(() => this.#engine.inspectNetwork(names.internal));
+    await allDone([internal, egress, proxy, guest, inspected]).catch(async (error) => {
+      (await guest.catch(() => undefined))?.stream.destroy();
+      explainUnsharedPath(error);
+    });
+    const network = await inspected;
+    return { guest: await guest, verify: (report) => verifyNetwork(network, plan, report) };
   }
 
   dialProxy(plan: SandboxPlan): Promise<Duplex> {
@@ -162,36 +175,6 @@ export class DockerBackend implements Backend {
   async proxyOutput(id: string): Promise<string> {
     const frames = new FrameReader().read(await this.#engine.logs(this.#namesOf(id).proxy));
     return Buffer.concat(frames.map(({ data }) => data)).toString();
-  }
-
-  run(plan: SandboxPlan, spec: RunSpec, streams: RunStreams): Promise<RunningCommand> {
-    return runCommand(this.#engine, this.#namesOf(plan.id).agent, spec, streams);
-  }
-
-  async killRun(id: string, run: string): Promise<void> {
-    await askGuest(this.#engine, this.#namesOf(id).agent, ['kill', run]);
-  }
-
-  /** The guest is asked first, which keeps the sandbox warm. The engine has the last word. */
-  async endLeftovers(id: string): Promise<void> {
-    const { agent } = this.#namesOf(id);
-    const isClean = async () => ((await this.#engine.countProcesses(agent)) ?? 0) <= RESIDENT_PROCESSES;
-    const sweep = () => askGuest(this.#engine, agent, ['sweep']);
-    try {
-      const [container, looksClean] = await Promise.all([
-        this.#engine.inspectContainer(agent),
-        isClean().catch(() => false),
-      ]);
-      const runsHaveEnded = async () => !(await hasOpenRun(this.#engine, container?.ExecIDs ?? []));
-      // The engine cannot see the processes of a second kernel, so there the guest's word is all there is.
-      const isOpaque = (container?.Config.Labels[LABEL.kernel] ?? 'host-kernel') !== 'host-kernel';
-      if (!isOpaque && looksClean && !container?.ExecIDs?.length) return;
-      const isSwept = (await sweep()) && (await waitUntil(runsHaveEnded, EXIT_NOTICE_MS));
-      if (isSwept && (isOpaque || (await isClean()))) return;
-    } catch (error) {
-      if (!(error instanceof EngineError)) throw error;
-    }
-    await this.#engine.removeContainer(agent);
   }
 
   async remove(id: string): Promise<void> {
@@ -216,6 +199,20 @@ export class DockerBackend implements Backend {
     const present = await Promise.all(recipes.map(({ tag }) => this.#engine.hasImage(tag)));
     return recipes.filter((_, index) => !present[index]);
   }
+}
+
+function writeFiles(plan: SandboxPlan, engine: EngineFacts, runtime: Runtime): Mount[] {
+  const accounts = writeAccounts(plan.directory, containerUser(plan.user, engine), plan.nested);
+  addLockAccounts(accounts, plan);
+  const systemFiles = writeSystemFiles(plan.directory, plan, { system: 'image', nested: plan.nested });
+  return [...accounts, ...systemFiles, ...writeRunFilter(plan, runtime), ...writeLocksFile(plan)];
+}
+
+/** A network's options are fixed when it is made. Its bridge can be given an address at any time. */
+function verifyNetwork(network: NetworkFacts, { allowGateway }: SandboxPlan, report: Reporter): void {
+  const addresses = networkInterfaces()[bridgeOf(network)]?.map(({ address }) => address) ?? [];
+  checkNetwork(network, addresses, allowGateway);
+  if (allowGateway) report.warn('LEA_ALLOW_GATEWAY is on: the sandbox can reach services on this host');
 }
 
 function explainUnsharedPath(error: unknown): never {

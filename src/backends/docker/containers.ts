@@ -1,8 +1,11 @@
+import { join } from 'node:path';
 import { INSIDE, PROXY_ENVIRONMENT } from '../../policy/inside.ts';
 import { sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
+import { writeAtomic } from '../../system/files.ts';
 import { proxyOwner, type User } from '../../system/user.ts';
 import type { Mount } from '../../workspace/mounts/arrange.ts';
 import type { SandboxPlan } from '../backend.ts';
+import { ARCHITECTURES, sandboxFilter } from '../native/filter.ts';
 import type { ContainerSpec, EngineFacts, Labels } from './engine.ts';
 import { resourcesFor } from './limits.ts';
 import { lockMount } from './locks.ts';
@@ -47,6 +50,9 @@ export function agentSpec(plan: SandboxPlan, site: Site, files: Mount[]): Contai
     name: names.agent,
     Image: site.images.agent,
     Entrypoint: ['node', `${INSIDE.guest}/guest.cjs`, 'reside'],
+    // The guest's stdin ends when the monitor that is attached to it dies.
+    OpenStdin: true,
+    StdinOnce: true,
     Hostname: plan.id,
     User: `${uid}:${gid}`,
     WorkingDir: '/',
@@ -56,6 +62,8 @@ export function agentSpec(plan: SandboxPlan, site: Site, files: Mount[]): Contai
       ...(plan.runtime !== 'default' && { Runtime: site.runtime.name }),
       ...resourcesFor(plan.limits, site.engine),
       Init: true,
+      // Its stdout carries the output of every run.
+      LogConfig: { Type: 'none', Config: {} },
       NetworkMode: names.internal,
       Dns: [NO_RESOLVER],
       DnsSearch: ['.'],
@@ -90,6 +98,7 @@ export function proxySpec(plan: SandboxPlan, site: Site): ContainerSpec {
       Runtime: proxyRuntime(site.engine),
       ...resourcesFor(PROXY_LIMITS, site.engine),
       Init: true,
+      LogConfig: { Type: 'json-file', Config: { 'max-size': '1m' } },
       NetworkMode: names.egress,
       RestartPolicy: { Name: 'on-failure', MaximumRetryCount: 20 },
       Tmpfs: { [inside.bridge]: `rw,mode=700,uid=${uid},gid=${gid},size=64k` },
@@ -106,6 +115,18 @@ export function proxySpec(plan: SandboxPlan, site: Site): ContainerSpec {
   };
 }
 
+/**
+ * gVisor can leave the container's seccomp profile off a process. So the guest's
+ * `enter.sh` loads this file. That takes no-new-privileges, which nested containers cannot have.
+ */
+export function writeRunFilter(plan: SandboxPlan, runtime: Runtime): Mount[] {
+  const architecture = ARCHITECTURES[process.arch];
+  if (runtime.family !== 'gvisor' || plan.nested || !architecture) return [];
+  const source = join(plan.directory, 'filter.bpf');
+  writeAtomic(source, sandboxFilter(architecture), { mode: 0o644 });
+  return [{ source, target: `${INSIDE.root}/filter.bpf`, writable: false }];
+}
+
 function confinement(engine: EngineFacts, variants: Variant[]): ContainerSpec['HostConfig'] {
   // no-new-privileges would void the file capabilities of newuidmap, and Docker's AppArmor profile refuses mounts.
   const forPodman = hasSecurityOption(engine, 'apparmor') ? [`apparmor=${APPARMOR_PROFILE}`] : [];
@@ -116,7 +137,6 @@ function confinement(engine: EngineFacts, variants: Variant[]): ContainerSpec['H
     ReadonlyRootfs: true,
     // Under userns-remap the user's uid would otherwise become one that owns none of their files.
     ...(hasSecurityOption(engine, 'userns') && { UsernsMode: 'host' }),
-    LogConfig: { Type: 'json-file', Config: { 'max-size': '1m' } },
   };
 }
 

@@ -1,12 +1,11 @@
-import { Agent, type AgentOptions } from 'node:http';
+import { Agent, type AgentOptions, request } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { text } from 'node:stream/consumers';
 import Docker from 'dockerode';
 import { codeOf, LeaError, messageOf } from '../../errors.ts';
 import type { VolumeFacts } from '../../policy/locks.ts';
 import { waitUntil } from '../../system/waiting.ts';
-import type { TerminalSize } from '../backend.ts';
 import { OR_BUBBLEWRAP } from './discovery.ts';
 
 export type ContainerSpec = Docker.ContainerCreateOptions & { name: string };
@@ -117,11 +116,34 @@ export class Engine {
     return this.#ask(this.#docker.listContainers({ all: true, filters: labelFilter(labels) }));
   }
 
-  async launchContainer({ name, ...body }: ContainerSpec): Promise<void> {
+  async createContainer({ name, ...body }: ContainerSpec): Promise<string> {
     // Otherwise the library copies the whole specification into the URL.
     const options = { _query: { name }, _body: body } as Docker.ContainerCreateOptions;
-    const container = await this.#ask(this.#docker.createContainer(options));
-    await this.#ask(container.start());
+    return (await this.#ask(this.#docker.createContainer(options))).id;
+  }
+
+  async startContainer(id: string): Promise<void> {
+    await this.#ask(this.#docker.getContainer(id).start());
+  }
+
+  /** To a container's stdin and its framed output. The library would send its own options ahead of stdin. */
+  attach(id: string): Promise<Socket> {
+    const path = `/containers/${id}/attach?stream=1&stdin=1&stdout=1&stderr=1`;
+    const headers = { Connection: 'Upgrade', Upgrade: 'tcp', 'Content-Length': 0 };
+    const attached = new Promise<Socket>((resolve, reject) => {
+      request({ socketPath: this.#socket, method: 'POST', path, headers, agent: false })
+        .once('upgrade', (_response, socket, head) => {
+          if (head.length > 0) socket.unshift(head);
+          resolve(socket.on('error', () => {}));
+        })
+        .once('response', (response) => {
+          const { statusCode } = response;
+          text(response).then((said) => reject(Object.assign(new Error(said), { statusCode })), reject);
+        })
+        .on('error', reject)
+        .end();
+    });
+    return this.#ask(attached);
   }
 
   inspectContainer(name: string): Promise<Docker.ContainerInspectInfo | undefined> {
@@ -132,7 +154,7 @@ export class Engine {
     try {
       await this.#askUnless([404], this.#docker.getContainer(id).remove({ force: true, v: true }));
     } catch (error) {
-      // The engine finishes a removal even when the launcher that asked for it has died.
+      // The engine finishes a removal even when the process that asked for it has died.
       const isUnderWay = error instanceof EngineError && /already in progress/.test(error.message);
       if (!isUnderWay || !(await waitUntil(async () => !(await this.inspectContainer(id)), REMOVAL_MS))) throw error;
     }
@@ -150,28 +172,20 @@ export class Engine {
     return (await this.#askUnless([404], logs)) ?? Buffer.alloc(0);
   }
 
-  async startExec(container: string, options: Docker.ExecCreateOptions): Promise<{ id: string; stream: Socket }> {
+  async startExec(container: string, options: Docker.ExecCreateOptions): Promise<Socket> {
     const exec = await this.#ask(this.#docker.getContainer(container).exec(options));
-    const stream = await this.#ask(exec.start({ hijack: true, stdin: true, Tty: options.Tty ?? false }));
-    return { id: exec.id, stream: stream as Socket };
+    return (await this.#ask(exec.start({ hijack: true, stdin: true, Tty: false }))) as Socket;
   }
 
-  /** Undefined once its container has been removed. */
-  inspectExec(id: string): Promise<Docker.ExecInspectInfo | undefined> {
-    return this.#askUnless([404], this.#docker.getExec(id).inspect());
+  #ask<T>(asked: Promise<T>): Promise<T> {
+    return new Promise<T>((resolve, reject) => {
+      const deadline = setTimeout(() => reject(new Error('it is silent')), DEADLINE_MS).unref();
+      asked.then(resolve, reject).finally(() => clearTimeout(deadline));
+    }).catch((error) => Promise.reject(explain(error, this.#socket)));
   }
 
-  async resizeExec(id: string, size: TerminalSize): Promise<void> {
-    await this.#ask(this.#docker.getExec(id).resize({ w: size.columns, h: size.rows }));
-  }
-
-  #ask<T>(request: Promise<T>): Promise<T> {
-    const silence = sleep(DEADLINE_MS, undefined, { ref: false }).then(() => Promise.reject(new Error('it is silent')));
-    return Promise.race([request, silence]).catch((error) => Promise.reject(explain(error, this.#socket)));
-  }
-
-  #askUnless<T>(harmless: number[], request: Promise<T>): Promise<T | undefined> {
-    return this.#ask(request).catch((error) => {
+  #askUnless<T>(harmless: number[], asked: Promise<T>): Promise<T | undefined> {
+    return this.#ask(asked).catch((error) => {
       if (error instanceof EngineError && harmless.includes(error.status)) return undefined;
       throw error;
     });

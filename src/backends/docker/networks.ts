@@ -1,6 +1,5 @@
 import { randomInt } from 'node:crypto';
 import { LeaError } from '../../errors.ts';
-import { allDone } from '../../system/waiting.ts';
 import { type Engine, EngineError, type Labels, type NetworkFacts, type NetworkSpec } from './engine.ts';
 import { hostClaims } from './host-routes.ts';
 import { GATEWAY_MODE } from './isolation.ts';
@@ -10,10 +9,25 @@ import { pickSubnet } from './subnets.ts';
 const MTU = 'com.docker.network.driver.mtu';
 const ATTEMPTS = 5;
 
-/** Makes a sandbox's two networks, and gives the subnet of the internal one. */
-export async function createNetworks(engine: Engine, names: Names, labels: Labels, isolated: boolean): Promise<string> {
-  const existing = await engine.listNetworks();
-  const taken = await takenRanges(existing);
+export interface NetworkSurvey {
+  existing: NetworkFacts[];
+  taken: string[];
+}
+
+export async function surveyNetworks(engine: Engine): Promise<NetworkSurvey> {
+  const [existing, claims] = await Promise.all([engine.listNetworks(), hostClaims()]);
+  const subnets = existing.flatMap(({ IPAM }) => IPAM?.Config?.flatMap(({ Subnet }) => Subnet ?? []) ?? []);
+  return { existing, taken: [...claims, ...subnets] };
+}
+
+/** Begins a sandbox's two networks. Each gives its subnet once it stands. */
+export function createNetworks(
+  engine: Engine,
+  { existing, taken }: NetworkSurvey,
+  names: Names,
+  labels: Labels,
+  isolated: boolean,
+): Record<'internal' | 'egress', Promise<string>> {
   // One of lea's own has come late, and the engine's refusal of a second is the caller's to handle.
   const foreign = existing.find(
     ({ Name, Labels }) =>
@@ -37,8 +51,7 @@ export async function createNetworks(engine: Engine, names: Names, labels: Label
     Options: mtu ? { [MTU]: mtu } : {},
     Labels: { ...labels, [LABEL.role]: 'egress' },
   });
-  await allDone([internal, egress]);
-  return internal;
+  return { internal, egress };
 }
 
 async function create(engine: Engine, taken: string[], spec: NetworkSpec): Promise<string> {
@@ -56,11 +69,6 @@ async function create(engine: Engine, taken: string[], spec: NetworkSpec): Promi
     }
   }
   throw noSubnetError();
-}
-
-export async function takenRanges(networks: NetworkFacts[]): Promise<string[]> {
-  const subnets = networks.flatMap(({ IPAM }) => IPAM?.Config?.flatMap(({ Subnet }) => Subnet ?? []) ?? []);
-  return [...(await hostClaims()), ...subnets];
 }
 
 export function noSubnetError(): LeaError {

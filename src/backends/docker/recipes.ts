@@ -4,6 +4,7 @@ import { CLIPBOARD_COMMANDS } from '../../policy/inside.ts';
 import { digest } from '../../system/digest.ts';
 import { INSTALLATION, installed } from '../../system/installation.ts';
 import type { SandboxPlan } from '../backend.ts';
+import { GUEST_FILES, programsRevision } from '../image.ts';
 import { type BuildContext, readBuildContext, refuseWritableDockerfile } from './build-context.ts';
 
 /** Everything that goes into an image. */
@@ -31,10 +32,7 @@ export function recipesFor(plan: SandboxPlan): { agent: Recipe; proxy: Recipe; b
   const packages = [...new Set(image.packages)].sort().map((name) => `${name}\n`);
   const agentFiles = {
     Dockerfile: agentDockerfile(plan),
-    'guest/guest.cjs': read('dist/guest/guest.cjs'),
-    'guest/mcp.mjs': read('dist/guest/mcp.mjs'),
-    'guest/enter.sh': read('dist/guest/enter.sh'),
-    'guest/landlock.pl': read('dist/guest/landlock.pl'),
+    ...Object.fromEntries(GUEST_FILES.map((name) => [`guest/${name}`, read(`dist/guest/${name}`)])),
     ...Object.fromEntries(CLIPBOARD_COMMANDS.map((name) => [`guest/bin/${name}`, read(`dist/guest/bin/${name}`)])),
     ...(nested && Object.fromEntries(NESTED_FILES.map((name) => [name, read(`image/${name}`)]))),
     packages: Buffer.from(packages.join('')),
@@ -45,6 +43,18 @@ export function recipesFor(plan: SandboxPlan): { agent: Recipe; proxy: Recipe; b
     proxy: recipe('proxy', proxyFiles, {}, []),
     ...(base && { base }),
   };
+}
+
+/** Changes when either image would, and is quicker to tell than their tags. */
+export function recipesRevision(plan: SandboxPlan): string {
+  const { image, nested } = plan;
+  return digest(
+    programsRevision(),
+    JSON.stringify([image.base, [...new Set(image.packages)].sort()]),
+    image.dockerfile === null ? '' : baseRecipe(image.dockerfile, plan).tag,
+    agentDockerfile(plan),
+    ...['proxy/Dockerfile', ...(nested ? NESTED_FILES : [])].map((name) => read(`image/${name}`)),
+  );
 }
 
 /** The user's Dockerfile makes the base, so that lea's own layers come last whatever it does. */

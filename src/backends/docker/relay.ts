@@ -34,7 +34,7 @@ export async function startRelay(
   const name = `lea-build-relay-${randomBytes(6).toString('hex')}`;
   const stop = () => engine.removeContainer(name);
   try {
-    await engine.launchContainer({
+    const id = await engine.createContainer({
       name,
       Image: image,
       Entrypoint: ['sleep', String(LIFETIME_SECONDS)],
@@ -47,7 +47,8 @@ export async function startRelay(
         ReadonlyRootfs: true,
       },
     });
-    const { stream } = await engine.startExec(name, {
+    await engine.startContainer(id);
+    const stream = await engine.startExec(name, {
       Cmd: ['node', '--input-type=module', '--eval', readFileSync(installed('image/helpers/relay.mjs'), 'utf8')],
       AttachStdin: true,
       AttachStdout: true,

@@ -1,9 +1,11 @@
-import { readdirSync, rmSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { AGENTS } from '../../agents/catalogue.ts';
 import { LeaError } from '../../errors.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import { isWithin } from '../../policy/paths.ts';
+import { TRUST } from '../../policy/trust.ts';
+import type { RunSpec } from '../../protocol/guest.ts';
 import { sharedFiles } from '../../protocol/layout.ts';
 import { writeAtomic } from '../../system/files.ts';
 import { realPath } from '../../system/links.ts';
@@ -11,15 +13,14 @@ import { findProgram, SYSTEM_PATH } from '../../system/programs.ts';
 import { accountHome } from '../../system/user.ts';
 import type { Mount } from '../../workspace/mounts/arrange.ts';
 import { writeHosts } from '../accounts.ts';
-import type { Host, RunSpec, RunStreams, SandboxPlan } from '../backend.ts';
-import { NativeBackend } from '../native/backend.ts';
-import { entryVariables, type NativeRun } from '../native/connection.ts';
+import type { Host, SandboxPlan } from '../backend.ts';
+import { type Confinement, NativeBackend } from '../native/backend.ts';
 import { hostArchitecture, sandboxFilter } from '../native/filter.ts';
-import { sceneFor } from '../native/scene.ts';
+import { type Scene, variablesIn } from '../native/scene.ts';
 import { isShown } from '../native/system-view.ts';
 import { systemFiles } from '../system-files.ts';
 import { gateScript } from './gate.ts';
-import { startFirejail } from './process.ts';
+import { firejailConfinement } from './process.ts';
 import { firejailProfile } from './profile.ts';
 import { isMask, OTHER_BACKENDS, refuseSubstitutions } from './refusals.ts';
 import { type Moves, planMoves, relocate } from './relocation.ts';
@@ -36,16 +37,23 @@ export class FirejailBackend extends NativeBackend {
   override check(plan: SandboxPlan): void {
     super.check(plan);
     refuseSubstitutions(plan);
-    requirements();
+    homeOfAccount();
   }
 
-  protected async confine(plan: SandboxPlan, spec: RunSpec, streams: RunStreams): Promise<NativeRun> {
-    const { perl, home } = requirements();
+  protected override adapt(plan: SandboxPlan, scene: Scene, spec: RunSpec): RunSpec {
+    this.#warnOfHooks(spec);
+    const moves = this.#moves(plan, scene);
+    const variables = Object.entries(variablesIn(scene, spec.env)).map(([name, value]) => [
+      name,
+      relocate(value, moves),
+    ]);
+    return { ...spec, command: relocateCommand(spec, moves), env: Object.fromEntries(variables) };
+  }
+
+  protected async confine(plan: SandboxPlan, scene: Scene, name: string, command: string[]): Promise<Confinement> {
     const directory = this.registry.directoryOf(plan.id);
-    const tree = join(directory, 'tree');
-    const scene = sceneFor(this.host, plan, spec);
-    const isCopied = ({ target }: Mount) => isWithin(target, INSIDE.root) && target !== INSIDE.sockets;
-    const mounts = [...scene.mounts.filter((mount) => !isCopied(mount)), ...plan.mounts];
+    const tree = this.#treeOf(plan);
+    const mounts = mountsOf(plan, scene);
     const ssh = findProgram('ssh', SYSTEM_PATH);
     const files = Object.assign(
       systemFiles(plan, { system: 'host' }),
@@ -53,13 +61,13 @@ export class FirejailBackend extends NativeBackend {
       ssh && sshWrapper(ssh, tree),
       { [GATE_FILE]: Buffer.from(gateScript(hostArchitecture())) },
     );
-    const moves = planMoves(mounts, Object.keys(files), tree);
+    const moves = this.#moves(plan, scene);
     writeTree(tree, files, moves);
 
     const { lines, walls } = firejailProfile({
       hostname: plan.id,
       hostsFile: writeHosts(directory, plan.id).source,
-      home,
+      home: homeOfAccount(),
       tops: readdirSync('/', { withFileTypes: true }).flatMap((top) => (top.isSymbolicLink() ? [] : `/${top.name}`)),
       system: scene.system,
       shown: [
@@ -71,24 +79,29 @@ export class FirejailBackend extends NativeBackend {
         ...mounts.filter((mount) => isMask(mount, plan)).map(({ target }) => target),
       ],
     });
-    this.#warnOfHooks(spec);
-
-    const command = relocateCommand(spec, moves);
-    const variables = Object.entries(scene.env).map(([name, value]) => [name, relocate(value, moves)]);
     const orders = {
       filter: sandboxFilter(hostArchitecture()),
       sockets: sharedFiles(plan.directory).sockets,
-      env: { ...Object.fromEntries(variables), ...entryVariables(command, streams) },
-      command: ['/bin/sh', relocate(`${INSIDE.guest}/confine.sh`, moves), ...command],
+      command: command.map((word) => relocate(word, moves)),
     };
-    const profile = join(directory, `${spec.id}.profile`);
+    const profile = join(directory, `${name}.profile`);
     writeAtomic(profile, `${lines.join('\n')}\n`);
-    try {
-      const gate = [perl, relocate(GATE_FILE, moves)];
-      return await startFirejail({ program: this.endpoint, profile, gate, walls, orders }, streams);
-    } finally {
-      rmSync(profile, { force: true });
-    }
+    const gate = [INSIDE.perl, relocate(GATE_FILE, moves)];
+    return firejailConfinement({ program: this.endpoint, profile, gate, walls, orders });
+  }
+
+  #treeOf(plan: SandboxPlan): string {
+    return join(this.host.paths.state, this.name, plan.id, 'tree');
+  }
+
+  #moves(plan: SandboxPlan, scene: Scene): Moves {
+    const copies = [
+      // Only the names matter, and the files of the authorities are slow to make.
+      ...Object.keys(systemFiles({ ...plan, authorities: [] }, { system: 'host' })),
+      ...(plan.authorities.length > 0 ? Object.values(TRUST) : []),
+      ...scene.mounts.filter(isCopied).map(({ target }) => target),
+    ];
+    return planMoves(mountsOf(plan, scene), copies, this.#treeOf(plan));
   }
 
   #warnOfHooks({ env }: RunSpec): void {
@@ -102,18 +115,22 @@ export class FirejailBackend extends NativeBackend {
   }
 }
 
+function isCopied({ target }: Mount): boolean {
+  return isWithin(target, INSIDE.root) && target !== INSIDE.sockets;
+}
+
+function mountsOf(plan: SandboxPlan, scene: Scene): Mount[] {
+  return [...scene.mounts.filter((mount) => !isCopied(mount)), ...plan.mounts];
+}
+
 /** lea writes an agent's command line. Any other is the user's, and stays as it is unless it names the guest. */
 function relocateCommand({ command, env }: RunSpec, moves: Moves): string[] {
   return command.map((word) => (env.LEA_AGENT || isWithin(word, INSIDE.guest) ? relocate(word, moves) : word));
 }
 
-function requirements(): { perl: string; home: string } {
-  const perl = findProgram('perl', SYSTEM_PATH);
-  if (perl === undefined) {
-    throw new LeaError('The firejail backend needs Perl, to load the seccomp filter.', 'Install the perl package.');
-  }
+function homeOfAccount(): string {
   const home = accountHome();
   if (home === undefined)
     throw new LeaError('Firejail needs your user to be in the user database.', `${OTHER_BACKENDS}.`);
-  return { perl, home: realPath(home) };
+  return realPath(home);
 }

@@ -1,15 +1,14 @@
-import type { Environment } from '../../policy/environment.ts';
 import type { Architecture } from '../native/bpf.ts';
 import { SCRATCH } from './relocation.ts';
 
-export const GATE = 4;
+export const GATE = 3;
 export const NAMESPACES = ['mnt', 'net', 'pid', 'ipc', 'uts'];
 
 const PRCTL: Record<Architecture, number> = { amd64: 157, arm64: 167 };
 
 /**
- * The first program in the sandbox. It describes the walls, waits for the launcher's word, loads lea's seccomp filter
- * and becomes the command. Firejail cannot load a compiled filter, and of a base system only Perl can make the call.
+ * The first program in the sandbox. It describes the walls, waits for the monitor's word, loads lea's seccomp filter
+ * and becomes the guest. Firejail cannot load a compiled filter, and of a base system only Perl can make the call.
  */
 export function gateScript(architecture: Architecture): string {
   return String.raw`use strict;
@@ -32,7 +31,7 @@ print $out map { "$_\0" } @report;
 close $out;
 
 my ($filter, $sockets) = list();
-%ENV = list();
+%ENV = ();
 my @command = list();
 close $in;
 mkdir '${SCRATCH}' and symlink $sockets, '${SCRATCH}/sockets' or die "lea: ${SCRATCH}: $!\n";
@@ -48,13 +47,12 @@ export interface Orders {
   filter: Buffer;
   /** The directory of the proxy's socket. */
   sockets: string;
-  env: Environment;
   command: string[];
 }
 
-/** They go through a pipe, since Firejail adds to an environment and limits the number and length of arguments. */
-export function encodeOrders({ filter, sockets, env, command }: Orders): string {
-  return [[filter.toString('hex'), sockets], Object.entries(env).flat(), command].map(encodeList).join('');
+/** They go through a pipe, so that nothing starts before the walls have been inspected. */
+export function encodeOrders({ filter, sockets, command }: Orders): string {
+  return [[filter.toString('hex'), sockets], command].map(encodeList).join('');
 }
 
 export function encodeList(words: string[]): string {

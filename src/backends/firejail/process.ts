@@ -1,10 +1,8 @@
-import { readFileSync } from 'node:fs';
-import { constants } from 'node:os';
+import { rmSync } from 'node:fs';
 import type { Duplex } from 'node:stream';
 import { LeaError } from '../../errors.ts';
-import { ifPresent } from '../../system/files.ts';
-import type { RunStreams } from '../backend.ts';
-import { connect, type NativeRun, SIGNALS } from '../native/connection.ts';
+import { childrenOf } from '../../system/processes.ts';
+import type { Confinement } from '../native/backend.ts';
 import { encodeList, encodeOrders, GATE, type Orders } from './gate.ts';
 import { findFaults, HOST, reportLength } from './inspection.ts';
 import type { Wall } from './profile.ts';
@@ -12,6 +10,7 @@ import { OTHER_BACKENDS } from './refusals.ts';
 
 export interface Invocation {
   program: string;
+  /** A file that is removed once Firejail has read it. */
   profile: string;
   /** The command that starts the gate. */
   gate: string[];
@@ -19,32 +18,45 @@ export interface Invocation {
   orders: Orders;
 }
 
-/** Has Firejail build a sandbox, and lets the command start only if the walls are as planned. */
-export async function startFirejail(invocation: Invocation, streams: RunStreams): Promise<NativeRun> {
-  const { program, profile, gate, walls, orders } = invocation;
-  const args = ['--quiet', '--noprofile', `--include=${profile}`, `--keep-fd=${SIGNALS},${GATE}`, ...gate];
-  const { child, pipe, running } = connect(program, args, streams, GATE);
-  const exit = new Promise<number>((resolve) => {
-    child.once('error', () => resolve(1));
-    child.once('close', (code, signal) => resolve(signal ? 128 + constants.signals[signal] : (code ?? 1)));
-  });
+// A setuid program cannot be made to die with its parent. So a shell ends its group when the parent's pipe closes.
+const LIFELINE = GATE + 1;
+const DIE_WITH_PARENT = `{ read -r _ <&${LIFELINE}; kill -KILL 0; } >&- 2>&- ${GATE}>&- & exec "$@" ${LIFELINE}<&-`;
 
-  const channel = pipe(GATE);
-  channel.write(encodeList(walls.map(({ path }) => path)));
-  const report = await readWords(channel, reportLength(walls));
-  const faults = report ? findFaults(report, walls, HOST) : ['it ended early'];
-  if (faults.length > 0 || child.pid === undefined) {
-    // With no orders, the gate exits.
-    channel.end();
-    await running(0, exit).exit;
-    throw new LeaError(
-      `Firejail did not build the sandbox as planned: ${faults.slice(0, 5).join('; ')}.`,
-      `Check /etc/firejail/firejail.config, and that lea is not itself in a sandbox. ${OTHER_BACKENDS} if you can.`,
-    );
-  }
-  const init = firstChildOf(child.pid) ?? child.pid;
-  channel.end(encodeOrders(orders));
-  return running(init, exit);
+/** Has Firejail build a sandbox, and lets the guest start only if the walls are as planned. */
+export function firejailConfinement({ program, profile, gate, walls, orders }: Invocation): Confinement {
+  const mark = `--include=${profile}`;
+  return {
+    program: '/bin/sh',
+    args: [
+      '-c',
+      DIE_WITH_PARENT,
+      'lea-firejail',
+      program,
+      '--quiet',
+      '--noprofile',
+      mark,
+      `--keep-fd=${GATE}`,
+      ...gate,
+    ],
+    mark,
+    pipes: 2,
+    release: async ({ pid = 0 }, [channel]) => {
+      channel?.write(encodeList(walls.map(({ path }) => path)));
+      const report = channel && (await readWords(channel, reportLength(walls)));
+      rmSync(profile, { force: true });
+      const faults = report ? findFaults(report, walls, HOST) : ['it ended early'];
+      if (faults.length > 0) {
+        throw new LeaError(
+          `Firejail did not build the sandbox as planned: ${faults.slice(0, 5).join('; ')}.`,
+          `Check /etc/firejail/firejail.config, and that lea is not itself in a sandbox. ${OTHER_BACKENDS} if you can.`,
+        );
+      }
+      // The init is root's, and shows nobody its files. Its child is the gate, which becomes the guest.
+      const [guest] = childrenOf(pid).flatMap(childrenOf);
+      channel?.end(encodeOrders(orders));
+      return guest;
+    },
+  };
 }
 
 function readWords(channel: Duplex, count: number): Promise<string[] | undefined> {
@@ -57,11 +69,4 @@ function readWords(channel: Duplex, count: number): Promise<string[] | undefined
       if (words.length > count) resolve(words.slice(0, count));
     });
   });
-}
-
-/** Not every kernel lists them. Killing Firejail ends the sandbox too, but a moment later. */
-function firstChildOf(pid: number): number | undefined {
-  return (
-    Number.parseInt(ifPresent(() => readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8')) ?? '', 10) || undefined
-  );
 }

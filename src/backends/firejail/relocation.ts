@@ -5,7 +5,7 @@ import type { Mount } from '../../workspace/mounts/arrange.ts';
 /** Where each of lea's paths is on this backend, by its usual name. */
 export type Moves = Record<string, string>;
 
-/** Every run has a /dev/shm of its own, and the path is short enough for sockets. */
+/** Every guest has a /dev/shm of its own, and the path is short enough for sockets. */
 export const SCRATCH = '/dev/shm/lea';
 
 /**

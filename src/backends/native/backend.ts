@@ -1,19 +1,39 @@
-import { readFileSync } from 'node:fs';
+import type { ChildProcess } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Duplex } from 'node:stream';
+import type { Duplex, Readable, Writable } from 'node:stream';
+import { isDeepStrictEqual } from 'node:util';
 import type { BackendName } from '../../config/names.ts';
-import { digest } from '../../system/digest.ts';
-import { installed } from '../../system/installation.ts';
-import { identify } from '../../system/processes.ts';
-import { findProgram, SYSTEM_PATH } from '../../system/programs.ts';
-import type { Backend, Host, Presence, RunningCommand, RunSpec, RunStreams, SandboxPlan } from '../backend.ts';
-import type { NativeRun } from './connection.ts';
+import { DEFAULTS } from '../../config/schema.ts';
+import { LeaError } from '../../errors.ts';
+import { INSIDE } from '../../policy/inside.ts';
+import type { RunSpec } from '../../protocol/guest.ts';
+import { spawnApart } from '../../system/descriptors.ts';
+import { identify, type ProcessIdentity } from '../../system/processes.ts';
+import { joinStreams } from '../../system/splice.ts';
+import type { Backend, Fit, GuestProcess, Host, Presence, SandboxPlan, StartedSandbox } from '../backend.ts';
+import { countProcesses, GuestOutput, RESIDENT_PROCESSES } from '../guest-process.ts';
+import { programsRevision } from '../image.ts';
 import { hostArchitecture } from './filter.ts';
 import { dialHostProxy, startHostProxy } from './host-proxy.ts';
-import { refuseEngineFeatures } from './refusals.ts';
 import { PROXY, Registry } from './registry.ts';
+import { keyOf, type Scene, sceneFor, variablesIn } from './scene.ts';
 
-/** The proxy is a warm host process, and each run is a fresh sandbox that reaches it through a socket. */
+/** How to start the program that builds the walls around one guest. */
+export interface Confinement {
+  program: string;
+  args: string[];
+  argv0?: string;
+  /** An argument that only it and its children have. */
+  mark: string;
+  /** How many pipes it takes after stderr. */
+  pipes: number;
+  /** It starts nothing before this. Gives the host's id of a process that lasts as long as the sandbox. */
+  release(child: ChildProcess, pipes: Duplex[]): Promise<number | undefined>;
+}
+
+/** The proxy is a host process, and each guest lives in a sandbox that reaches it through a socket. */
 export abstract class NativeBackend implements Backend {
   readonly name: BackendName;
   readonly endpoint: string;
@@ -27,28 +47,80 @@ export abstract class NativeBackend implements Backend {
     this.registry = new Registry(join(host.paths.state, name));
   }
 
-  /** Builds the walls of one run, and starts the guest's `confine.sh` in them. */
-  protected abstract confine(plan: SandboxPlan, spec: RunSpec, streams: RunStreams): Promise<NativeRun>;
+  /** `command` starts the guest that is called `name`. */
+  protected abstract confine(plan: SandboxPlan, scene: Scene, name: string, command: string[]): Promise<Confinement>;
+
+  protected adapt(_plan: SandboxPlan, scene: Scene, spec: RunSpec): RunSpec {
+    return { ...spec, env: variablesIn(scene, spec.env) };
+  }
 
   check(plan: SandboxPlan): void {
     refuseEngineFeatures(plan, this.name);
     hostArchitecture();
+    if (!existsSync(INSIDE.perl)) {
+      const fix = 'Install the perl package, for instance with: sudo apt-get install perl-base';
+      throw new LeaError(`The ${this.name} backend needs ${INSIDE.perl}, to start each run.`, fix);
+    }
   }
 
-  async prepare(): Promise<string> {
-    return digest(readFileSync(installed('dist/proxy.cjs')));
+  revision(): string {
+    return programsRevision();
   }
+
+  async prepare(): Promise<void> {}
 
   async list(): Promise<Presence[]> {
     return this.registry.list();
   }
 
-  async start(plan: SandboxPlan): Promise<void> {
-    startHostProxy(plan, this.registry.directoryOf(plan.id), (leader) => this.registry.add(plan.id, PROXY, leader));
+  fit(plan: SandboxPlan): Fit {
+    const scene = sceneFor(this.host, plan);
+    return { guestKey: keyOf(scene, plan, this.host), adapt: (spec) => this.adapt(plan, scene, spec) };
   }
 
-  /** Each run builds its walls afresh, or does not start. */
-  async verify(): Promise<void> {}
+  async start(plan: SandboxPlan): Promise<StartedSandbox> {
+    startHostProxy(plan, this.registry.directoryOf(plan.id), (leader) => this.registry.add(plan.id, PROXY, leader));
+    try {
+      // Nothing outside can change these walls but by replacing what is mounted, and that changes the guest's key.
+      return { guest: await this.addGuest(plan), verify: () => {} };
+    } catch (error) {
+      await this.remove(plan.id);
+      throw error;
+    }
+  }
+
+  async addGuest(plan: SandboxPlan): Promise<GuestProcess> {
+    const name = randomBytes(8).toString('hex');
+    const command = [process.execPath, `${INSIDE.guest}/guest.cjs`, 'reside', name];
+    const confinement = await this.confine(plan, sceneFor(this.host, plan), name, command);
+    const { program, args, argv0 = program, mark } = confinement;
+    const child = spawnApart(program, args, Array(3 + confinement.pipes).fill('pipe'), { argv0 });
+    const closed = new Promise((resolve) => child.on('error', resolve).once('close', resolve));
+    if (child.pid === undefined) throw new LeaError(`${program} cannot be started: ${await closed}`, 'Try again.');
+
+    const [stdin, stdout, stderr, ...pipes] = child.stdio.map((pipe) => (pipe as Duplex).on('error', () => {}));
+    const stream = joinStreams(stdout as Readable, stdin as Writable);
+    const said = new GuestOutput();
+    stderr?.on('data', (chunk: Buffer) => said.add(chunk));
+    const end = async () => {
+      await this.registry.kill(plan.id, name);
+      child.kill('SIGKILL');
+      stream.destroy();
+    };
+    child.once('exit', () => void end().catch(() => {}));
+
+    let member: ProcessIdentity;
+    try {
+      this.registry.add(plan.id, name, { ...identify(child.pid), mark });
+      member = identify((await confinement.release(child, pipes)) ?? 0);
+    } catch (error) {
+      await end();
+      const output = (await said.read(closed)).trim();
+      throw error instanceof LeaError && output ? new LeaError(`${error.message}\n${output}`, error.fix) : error;
+    }
+    const isAlone = async () => (countProcesses(member) ?? 0) <= RESIDENT_PROCESSES;
+    return { stream, name, isAlone, output: () => said.read(closed), end };
+  }
 
   dialProxy(plan: SandboxPlan): Promise<Duplex> {
     return dialHostProxy(plan);
@@ -58,23 +130,25 @@ export abstract class NativeBackend implements Backend {
     return this.registry.proxyOutput(id);
   }
 
-  async run(plan: SandboxPlan, spec: RunSpec, streams: RunStreams): Promise<RunningCommand> {
-    const terminal = streams.terminal && findProgram('script', SYSTEM_PATH) ? streams.terminal : undefined;
-    if (streams.terminal && !terminal) this.host.report.warn("the run has no terminal: install util-linux's script");
-    const { init, ...command } = await this.confine(plan, spec, { ...streams, terminal });
-    this.registry.add(plan.id, spec.id, identify(init));
-    return { ...command, exit: command.exit.finally(() => this.killRun(plan.id, spec.id)) };
-  }
-
-  killRun(id: string, run: string): Promise<void> {
-    return this.registry.kill(id, run);
-  }
-
-  async endLeftovers(id: string): Promise<void> {
-    await Promise.all(this.registry.runsOf(id).map((run) => this.killRun(id, run)));
-  }
-
   remove(id: string): Promise<void> {
     return this.registry.remove(id);
   }
+}
+
+/** Refuses, by name, the parts of a plan that need a container engine. */
+function refuseEngineFeatures(plan: SandboxPlan, backend: string): void {
+  const images = Object.entries(plan.image).filter(
+    ([key, value]) => !isDeepStrictEqual(value, Reflect.get(DEFAULTS.image, key)),
+  );
+  const wanted = [
+    ...(plan.runtime === 'default' ? [] : [`the runtime ${plan.runtime}`]),
+    ...(plan.nested ? ['nested containers'] : []),
+    ...plan.limits.required.map((name) => `limits.${name}`),
+    ...images.map(([key]) => `image.${key}`),
+  ];
+  if (wanted.length === 0) return;
+  throw new LeaError(
+    `The ${backend} backend cannot give ${wanted.join(', ')}.`,
+    'Use --backend docker, or remove the setting.',
+  );
 }

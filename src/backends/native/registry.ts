@@ -48,7 +48,7 @@ export class Registry {
     });
   }
 
-  runsOf(id: string): string[] {
+  #guestsOf(id: string): string[] {
     const names = namesIn(join(this.#root, id)).flatMap((file) => /^(.*)\.json$/.exec(file)?.[1] ?? []);
     return names.filter((name) => name !== PROXY);
   }
@@ -74,7 +74,7 @@ export class Registry {
   }
 
   async remove(id: string): Promise<void> {
-    await Promise.all([PROXY, ...this.runsOf(id)].map((name) => this.kill(id, name)));
+    await Promise.all([PROXY, ...this.#guestsOf(id)].map((name) => this.kill(id, name)));
     rmSync(join(this.#root, id), { recursive: true, force: true });
   }
 

@@ -1,30 +1,34 @@
-import { existsSync } from 'node:fs';
+import { existsSync, lstatSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Environment } from '../../policy/environment.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import { isWithin } from '../../policy/paths.ts';
 import { sharedFiles } from '../../protocol/layout.ts';
+import { digest } from '../../system/digest.ts';
 import { installed } from '../../system/installation.ts';
 import { realPath, waypoints } from '../../system/links.ts';
 import { SYSTEM_PATH } from '../../system/programs.ts';
 import { accountHome } from '../../system/user.ts';
 import { type Mount, samePath } from '../../workspace/mounts/arrange.ts';
-import type { Host, RunSpec, SandboxPlan } from '../backend.ts';
-import { fetchSupport } from './fetch.ts';
+import type { Host, SandboxPlan } from '../backend.ts';
 import { isShown, type SystemView, systemView } from './system-view.ts';
 import { findToolchains } from './toolchains.ts';
 
-/** What a run has of the host in place of an image. */
+const PRELOAD = `${INSIDE.root}/fetch.cjs`;
+
+/** What a guest has of the host in place of an image. */
 export interface Scene {
   system: SystemView;
   /** Directories that must not be seen, even if the system's happen to hold them. */
   conceal: string[];
   /** The user's toolchains and lea's own parts. They go before the plan's. */
   mounts: Mount[];
-  env: Environment;
+  /** What its programs need, unless a run says otherwise. */
+  variables: Environment;
+  searchPath: string;
 }
 
-export function sceneFor({ env, paths }: Host, plan: SandboxPlan, spec: RunSpec): Scene {
+export function sceneFor({ env, paths }: Host, plan: SandboxPlan): Scene {
   const own = [realPath(paths.settings), paths.state];
   const searchPath = withoutPlantedLinks(`${env.PATH ?? ''}:${dirname(process.execPath)}`, plan);
   const system = systemView(searchPath);
@@ -40,15 +44,45 @@ export function sceneFor({ env, paths }: Host, plan: SandboxPlan, spec: RunSpec)
       { source: sharedFiles(plan.directory).sockets, target: INSIDE.sockets, writable: false },
       ...fetching.mounts,
     ],
-    env: {
-      ...tools.variables,
-      ...fetching.variables,
-      ...spec.env,
-      // The run's PATH begins in its home, and nothing from there may start before Landlock. enter.sh then takes it up.
-      PATH: SYSTEM_PATH,
-      LEA_PATH: [...new Set([INSIDE.bin, INSIDE.guestBin, ...tools.searchPath, ...SYSTEM_PATH.split(':')])].join(':'),
-      LEA_NODE: process.execPath,
-    },
+    variables: { ...tools.variables, ...fetching.variables },
+    searchPath: [...new Set([INSIDE.bin, INSIDE.guestBin, ...tools.searchPath, ...SYSTEM_PATH.split(':')])].join(':'),
+  };
+}
+
+export function variablesIn(scene: Scene, env: Environment): Environment {
+  return { ...scene.variables, ...env, PATH: scene.searchPath };
+}
+
+/**
+ * Equal where one guest can serve both launches. A mount goes on showing a file that the host has replaced, and a
+ * mount on such a file is lost, so it matters which files these are.
+ */
+export function keyOf({ system, conceal, mounts }: Scene, plan: SandboxPlan, { paths }: Host): string {
+  const shown = [...mounts, ...plan.mounts];
+  const files = new Set([
+    ...system.readOnly,
+    ...shown.map(({ source }) => source).filter((path) => !isWithin(path, paths.state)),
+    ...shown.map(({ target }) => target).filter((path) => isWithin(path, plan.workspace)),
+  ]);
+  return digest(JSON.stringify([system, conceal, mounts, [...files].map(inodeOf)]));
+}
+
+/** With its birth, since a number is soon used again. */
+function inodeOf(path: string): string {
+  try {
+    const { dev, ino, birthtimeMs } = lstatSync(path);
+    return `${dev}:${ino}:${birthtimeMs}`;
+  } catch {
+    return '';
+  }
+}
+
+/** The sandbox has the host's Node. If that is too old for NODE_USE_ENV_PROXY, a preloaded script stands in. */
+function fetchSupport(): { mounts: Mount[]; variables: Environment } {
+  if (process.allowedNodeEnvironmentFlags.has('--use-env-proxy')) return { mounts: [], variables: {} };
+  return {
+    mounts: [{ source: installed('image/helpers/fetch.cjs'), target: PRELOAD, writable: false }],
+    variables: { NODE_OPTIONS: `--require=${PRELOAD}` },
   };
 }
 

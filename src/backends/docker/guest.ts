@@ -1,0 +1,53 @@
+import { readFileSync } from 'node:fs';
+import { identify, type ProcessIdentity } from '../../system/processes.ts';
+import type { GuestProcess } from '../backend.ts';
+import { countProcesses, GuestOutput, RESIDENT_PROCESSES } from '../guest-process.ts';
+import type { ContainerSpec, Engine } from './engine.ts';
+import { explainMissingProfile, lacksTun, sharingNetwork } from './nested.ts';
+import { stdioOf } from './streams.ts';
+
+/** Where the host can count a container's processes. Those of a second kernel it cannot see at all. */
+export type Visibility = 'proc' | 'engine' | 'opaque';
+
+/** Starts the agent's container, attached first so that no word of the guest is lost. */
+export async function launchGuest(engine: Engine, spec: ContainerSpec, visibility: Visibility): Promise<GuestProcess> {
+  const id = await engine.createContainer(spec);
+  const said = new GuestOutput();
+  const stream = stdioOf(await engine.attach(id), (chunk) => said.add(chunk));
+  const closed = new Promise((resolve) => stream.once('close', resolve));
+  await engine.startContainer(id).catch((error) => {
+    stream.destroy();
+    throw error;
+  });
+  const init = visibility === 'proc' ? findInit(engine, id).catch(() => undefined) : undefined;
+  return {
+    stream,
+    name: undefined,
+    isAlone: async () => {
+      if (visibility === 'opaque') return true;
+      const member = await init;
+      return ((member && countProcesses(member)) ?? (await engine.countProcesses(id)) ?? 0) <= RESIDENT_PROCESSES;
+    },
+    output: () => said.read(closed),
+    end: () => engine.removeContainer(id).finally(() => stream.destroy()),
+  };
+}
+
+/** The engine may be on another machine, so only a start tells whether it has a tun device. */
+export function launchNested(engine: Engine, spec: ContainerSpec, visibility: Visibility): Promise<GuestProcess> {
+  return launchGuest(engine, spec, visibility)
+    .catch(async (error) => {
+      if (!lacksTun(error)) throw error;
+      await engine.removeContainer(spec.name);
+      return launchGuest(engine, sharingNetwork(spec), visibility);
+    })
+    .catch(explainMissingProfile);
+}
+
+/** The engine's number means another process here if lea is itself in a container. The mounts tell. */
+async function findInit(engine: Engine, id: string): Promise<ProcessIdentity | undefined> {
+  const init = identify((await engine.inspectContainer(id))?.State.Pid ?? 0);
+  return readFileSync(`/proc/${init.pid}/mountinfo`, 'latin1').includes(`/${id}/hostname /etc/hostname `)
+    ? init
+    : undefined;
+}

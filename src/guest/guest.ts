@@ -1,0 +1,37 @@
+import { once } from 'node:events';
+import { createServer, Socket } from 'node:net';
+import type { Environment } from '../policy/environment.ts';
+import { INSIDE } from '../policy/inside.ts';
+import { joinStreams, splice } from '../system/splice.ts';
+import { sweep } from './processes.ts';
+import { overNetwork, overSocket } from './proxy-link.ts';
+import { serveMonitor } from './serve.ts';
+
+/** The life of a sandbox's resident guest. It has a name where the sandbox has no network, and so can have several. */
+export async function runGuest(name: string | undefined): Promise<void> {
+  if (process.ppid > 1)
+    throw new Error("the guest ends every process that it sees, so only a sandbox's init starts it");
+  // So that `pkill node` misses it.
+  process.title = 'lea-guest';
+  // Without a listener, this signal would open Node's debugger to the rest of the sandbox.
+  process.on('SIGUSR1', () => {});
+  if (name) await relayProxy();
+
+  let onRelaying = () => {};
+  const relaying = new Promise<void>((resolve) => {
+    onRelaying = resolve;
+  });
+  const stdio = joinStreams(new Socket({ fd: 0, writable: false }), new Socket({ fd: 1, readable: false }));
+  const env = { ...process.env } as Environment;
+  const served = serveMonitor(stdio, { directory: INSIDE.guest, env, relaying, sweep });
+  // Loaded while `ready` is on its way.
+  const { reside } = await import('./resident.ts');
+  await Promise.race([served, reside(name ? overSocket : overNetwork, onRelaying, name)]);
+  await sweep();
+}
+
+/** Stands in for the proxy on the loopback. */
+async function relayProxy(): Promise<void> {
+  const relay = createServer({ allowHalfOpen: true, noDelay: true }, (client) => splice(client, overSocket()));
+  await once(relay.listen({ host: '127.0.0.1', port: INSIDE.proxyPort, backlog: 4096 }), 'listening');
+}
