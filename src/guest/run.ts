@@ -1,5 +1,5 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
-import { constants } from 'node:os';
+import { constants, release } from 'node:os';
 import type { Duplex, Readable, Writable } from 'node:stream';
 import { messageOf } from '../errors.ts';
 import type { Environment } from '../policy/environment.ts';
@@ -74,7 +74,7 @@ export class Run {
     const { directory, relaying } = this.#context;
     const orders = encodeRun(spec, this.#context);
     // The run's variables would steer Perl, outside Landlock, so they come with the orders.
-    const supervisor = spawn(INSIDE.perl, ['-f', `${directory}/supervise.pl`, process.arch], {
+    const supervisor = spawn(INSIDE.perl, ['-f', `${directory}/supervise.pl`, process.arch, release()], {
       env: {},
       detached: true,
       stdio: ['pipe', 'pipe', 'pipe', 'pipe'],

@@ -5,12 +5,13 @@
 # The answers are the lines "started", "suspended" and "exited CODE".
 use v5.12;
 
+my ($architecture, $kernel) = @ARGV;
 my %CALLS = (x64 => [14, 289, 157], arm64 => [135, 74, 167]);
-my ($SIGPROCMASK, $SIGNALFD, $PRCTL) = @{ $CALLS{ $ARGV[0] } // fail("it needs x86-64 or arm64, not $ARGV[0]") };
+my ($SIGPROCMASK, $SIGNALFD, $PRCTL) = @{ $CALLS{$architecture} // fail("it needs x86-64 or arm64, not $architecture") };
 my ($SIG_SETMASK, $SIGCHLD, $SET_CHILD_SUBREAPER, $WNOHANG, $WUNTRACED, $EAGAIN) = (2, 17, 36, 1, 2, 11);
 my ($F_SETFL, $O_RDWR, $O_NOCTTY, $O_NONBLOCK) = (4, 2, 0400, 04000);
 my ($TCGETS, $TCSETS, $TIOCSCTTY, $TIOCSPGRP, $TIOCSWINSZ) = (0x5401, 0x5402, 0x540e, 0x5410, 0x5414);
-my ($TIOCGPTN, $TIOCSPTLCK, $IUTF8) = (0x80045430, 0x40045431, 0x4000);
+my ($TIOCGPGRP, $TIOCGPTN, $TIOCSPTLCK, $IUTF8) = (0x540f, 0x80045430, 0x40045431, 0x4000);
 my $CHUNK_BYTES = 1 << 16;
 # After the exit: how long a background process may hold an output open, and more than a pipe can hold.
 my ($DRAIN_SECONDS, $DRAIN_BYTES) = (0.5, 2 << 20);
@@ -101,10 +102,16 @@ sub start {
   syswrite $guest, "started\n";
 }
 
+# gVisor, which calls itself Linux 4.4.0, keeps a terminal's new size, but tells nobody.
+sub announce_size {
+  my $group = pack 'i', 0;
+  ioctl $slave, $TIOCGPGRP, $group and kill 'WINCH', -unpack 'i', $group;
+}
+
 sub obey {
   while ($orders =~ s/^(\w+) (.*)\n//) {
     if ($1 eq 'signal') { kill $2, -$command }
-    elsif ($master) { resize split ' ', $2 }
+    elsif ($slave) { resize split ' ', $2; announce_size if $kernel eq '4.4.0' }
   }
 }
 
@@ -152,6 +159,11 @@ sub advance {
 # So that `pkill perl` misses it.
 $0 = 'lea-run';
 open $guest, '+<&=', 3 or fail $!;
+# Node passes on a descriptor or two of its own.
+opendir my $listing, '/proc/self/fd' or fail $!;
+my @inherited = grep { /^\d+$/ && $_ > 3 } readdir $listing;
+closedir $listing;
+for (@inherited) { my $stray; open $stray, '<&=', $_ and close $stray }
 # No signal ends it but SIGKILL, and a child's is read from a descriptor, where it cannot slip past select.
 block_signals -1;
 my $descriptor = syscall $SIGNALFD, -1, my $wanted = pack('Q', 1 << $SIGCHLD - 1), 8, $O_NONBLOCK;

@@ -94,11 +94,12 @@ export abstract class NativeBackend implements Backend {
     const command = [process.execPath, `${INSIDE.guest}/guest.cjs`, 'reside', name];
     const confinement = await this.confine(plan, sceneFor(this.host, plan), name, command);
     const { program, args, argv0 = program, mark } = confinement;
-    const child = spawnApart(program, args, Array(3 + confinement.pipes).fill('pipe'), { argv0 });
+    const count = 3 + confinement.pipes;
+    const child = spawnApart(program, args, Array(count).fill('pipe'), { argv0 });
     const closed = new Promise((resolve) => child.on('error', resolve).once('close', resolve));
     if (child.pid === undefined) throw new LeaError(`${program} cannot be started: ${await closed}`, 'Try again.');
 
-    const [stdin, stdout, stderr, ...pipes] = child.stdio.map((pipe) => (pipe as Duplex).on('error', () => {}));
+    const [stdin, stdout, stderr, ...pipes] = child.stdio.slice(0, count).map((pipe) => (pipe as Duplex).on('error', () => {}));
     const stream = joinStreams(stdout as Readable, stdin as Writable);
     const said = new GuestOutput();
     stderr?.on('data', (chunk: Buffer) => said.add(chunk));
