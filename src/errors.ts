@@ -52,3 +52,13 @@ export class PolicyRefusal extends LeaError {
     this.rule = rule;
   }
 }
+
+/** What to do about any error. With `isDebugging`, a bug gives its stack. */
+export function fixFor(error: unknown, isDebugging: boolean): string {
+  if (error instanceof LeaError) return error.fix;
+  if (isDiskFull(error)) return MAKE_ROOM;
+  if (error instanceof Error && 'syscall' in error) return 'Check that path and its permissions, and try again.';
+  return isDebugging && error instanceof Error
+    ? String(error.stack)
+    : 'This is a bug in lea. Run it again with LEA_DEBUG=1 and report what it prints.';
+}

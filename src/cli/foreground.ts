@@ -1,59 +1,77 @@
-import type { RunningCommand } from '../backends/backend.ts';
-import { launch } from '../sandbox/launch.ts';
+import { type AttachedRun, launch, launchDetached, type RunStreams } from '../monitor/client.ts';
 import type { Program, RunOptions } from '../sandbox/program.ts';
-import type { SandboxOptions } from '../sandbox/target.ts';
+import type { Caller, SandboxOptions } from '../sandbox/target.ts';
 import { currentCaller } from './caller.ts';
-import { enterRawMode, terminalSize, wantsTerminal, withoutClipboard } from './terminal.ts';
+import { print } from './output.ts';
+import { canAsk, holdTerminal, Keyboard, terminalSize, wantsTerminal } from './terminal.ts';
 
 export type LaunchOptions = SandboxOptions & RunOptions & { quiet?: boolean };
 
 const PASSED_ON = ['SIGINT', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2', 'SIGCONT'] as const;
 const FINAL = ['SIGTERM', 'SIGHUP'] as const;
 const GRACE_MS = 2_000;
-const DELIVERY_MS = 500;
 
 /** Runs a program in the sandbox as if it were this process: the same streams, signals and exit code. */
 export async function run(options: LaunchOptions, program: Program): Promise<number> {
-  const { stdin, stdout, stderr } = process;
-  const terminal = wantsTerminal(program.kind !== 'command') ? terminalSize() : undefined;
-  const typed = stdin.isTTY ? withoutClipboard() : undefined;
-  const running = await launch(currentCaller(options), options, program, {
-    stdin: typed ?? stdin,
-    stdout,
-    stderr,
-    terminal,
-  });
-
-  forwardSignals(running.command);
-  if (terminal) stdout.on('resize', () => running.command.resize(terminalSize()));
-  const restore = running.command.hasTerminal ? enterRawMode() : undefined;
-  if (typed) stdin.on('error', () => typed.end()).pipe(typed);
-  try {
-    return await running.command.exit;
-  } finally {
-    restore?.();
-    stdin.destroy();
-    await running.finish();
+  const caller = currentCaller(options);
+  if (canAsk()) caller.ask = async (text) => (await import('./prompt.ts')).ask(`lea: ${text}`);
+  const isInteractive = program.kind !== 'command';
+  if (options.detach) {
+    const terminal = isInteractive ? terminalSize() : undefined;
+    print(await launchDetached(caller, options, program, { terminal, isAttended: true }));
+    return 0;
   }
+  const { streams, keyboard } = ownStreams(wantsTerminal(isInteractive));
+  const running = await launch(caller, options, program, streams, { isAttended: true });
+  forwardSignals(running);
+  return follow(caller, running, keyboard);
 }
 
-function forwardSignals(command: RunningCommand): void {
-  for (const signal of PASSED_ON) process.on(signal, () => command.signal(signal));
-  // After Ctrl-Z nothing should go on unseen.
+/** This process's streams. What is typed at a terminal goes through a `Keyboard`. */
+export function ownStreams(hasTerminal: boolean): { streams: RunStreams; keyboard: Keyboard | undefined } {
+  const { stdin, stdout, stderr } = process;
+  const keyboard = stdin.isTTY ? new Keyboard() : undefined;
+  return {
+    streams: { stdin: keyboard ?? stdin, stdout, stderr, terminal: hasTerminal ? terminalSize() : undefined },
+    keyboard,
+  };
+}
+
+/** Stays with a run until it exits or is detached, and gives lea's exit code. */
+export async function follow({ report }: Caller, run: AttachedRun, keyboard: Keyboard | undefined): Promise<number> {
+  const { stdin } = process;
+  const release = run.hasTerminal && keyboard ? holdTerminal(run, keyboard) : undefined;
+  if (keyboard) stdin.on('error', () => keyboard.end()).pipe(keyboard);
+  let exit: number | 'detached' | undefined;
+  try {
+    exit = await run.exit;
+  } finally {
+    release?.({ isTidy: exit !== undefined });
+    stdin.destroy();
+    await run.finish();
+  }
+  if (exit !== 'detached') return exit;
+  report.note(`detached; the run goes on. To return to it: lea attach ${run.id}`);
+  return 0;
+}
+
+function forwardSignals(run: AttachedRun): void {
+  for (const signal of PASSED_ON) process.on(signal, () => run.signal(signal));
+  // After Ctrl-Z nothing should go on unseen. A run with a terminal says when it has stopped.
   process.on('SIGTSTP', () => {
-    command.signal('SIGSTOP');
-    setTimeout(() => process.kill(process.pid, 'SIGSTOP'), DELIVERY_MS).unref();
+    run.signal('SIGSTOP');
+    if (!run.hasTerminal) process.kill(process.pid, 'SIGSTOP');
   });
   for (const signal of FINAL) {
     process.on(signal, () => {
-      command.signal(signal);
+      run.signal(signal);
       const timers = [
-        setTimeout(() => command.signal('SIGKILL'), GRACE_MS),
-        // If the sandbox will not even do that, dying hands the run to the watchdog, which ends it through the engine.
+        setTimeout(() => run.signal('SIGKILL'), GRACE_MS),
+        // If even the monitor does not answer, it ends the run when it finds this process gone.
         setTimeout(() => process.removeAllListeners(signal).kill(process.pid, signal), 5 * GRACE_MS),
       ];
       const standDown = () => timers.forEach(clearTimeout);
-      command.exit.then(standDown, standDown);
+      run.exit.then(standDown, standDown);
     });
   }
 }

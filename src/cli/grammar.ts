@@ -30,6 +30,7 @@ export function launchOptions(): Option[] {
     new Option('--publish <port[:port]>', "bring a port to the host's loopback for this run (repeatable)").argParser(
       collect,
     ),
+    new Option('--detach', 'leave the run going without this terminal, and print its id'),
     new Option('--snapshot', 'take a snapshot first, for lea diff and lea undo (default for agents)'),
     new Option('--no-snapshot', 'start an agent without a snapshot'),
     new Option('--autonomy <level>', 'what the agent may do unasked: full, supervised or read-only'),

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { LeaError } from '../errors.ts';
+import { currentCaller } from './caller.ts';
 import { LAUNCH_COMMANDS } from './root.ts';
 
 /** What comes before the action of every command but a launch, whose monitor sees to such things. */
@@ -7,7 +8,13 @@ export async function beforeAction(program: Command, command: Command): Promise<
   const isLaunch = (command.parent ?? program) === program && LAUNCH_COMMANDS.includes(command.name());
   if (isLaunch || isUnattended(command)) return;
   refuseInside();
-  if (command.parent?.name() !== 'config') await (await import('./commands/risks.ts')).reportEarlier();
+  // An emergency stop must wait for nothing.
+  if (command.parent?.name() === 'config' || command.name() === 'estop') return;
+  try {
+    await (await import('../supervision/runs/notices.ts')).reportEarlier(currentCaller());
+  } catch {
+    // lea's state cannot be found or listed. The command that follows says so, with its own exit code.
+  }
 }
 
 /**

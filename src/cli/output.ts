@@ -1,4 +1,4 @@
-import { isDiskFull, LeaError, MAKE_ROOM, messageOf } from '../errors.ts';
+import { fixFor, messageOf } from '../errors.ts';
 import { plainLine, plainText, splitTrailingBlanks } from '../policy/text.ts';
 import type { Reporter } from '../system/reporter.ts';
 
@@ -6,9 +6,12 @@ const STYLES = { dim: 2, red: 31, green: 32, yellow: 33, cyan: 36, onRed: 41 };
 const PATCH_STYLES: Record<string, keyof typeof STYLES> = { '+': 'green', '-': 'red', '@': 'cyan' };
 const WRITTEN_AT_ONCE = 1 << 16;
 
+export function hasColour(stream: { isTTY?: boolean }): boolean {
+  return Boolean(stream.isTTY) && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+}
+
 function paint(style: keyof typeof STYLES, text: string, stream: { isTTY?: boolean } = process.stderr): string {
-  const plain = !stream.isTTY || process.env.NO_COLOR || process.env.TERM === 'dumb';
-  return plain ? text : `\x1b[${STYLES[style]}m${text}\x1b[0m`;
+  return hasColour(stream) ? `\x1b[${STYLES[style]}m${text}\x1b[0m` : text;
 }
 
 /** Much of what lea prints was named by a workspace or an agent, so all of it is made harmless. */
@@ -61,14 +64,12 @@ export function createReporter(quiet: boolean): Reporter {
 }
 
 export function printError(error: unknown): void {
-  process.stderr.write(`${paint('red', 'lea:')} ${harmless(messageOf(error))}\n${harmless(fixFor(error))}\n`);
+  process.stderr.write(
+    `${paint('red', 'lea:')} ${harmless(messageOf(error))}\n${harmless(fixFor(error, Boolean(process.env.LEA_DEBUG)))}\n`,
+  );
 }
 
-function fixFor(error: unknown): string {
-  if (error instanceof LeaError) return error.fix;
-  if (isDiskFull(error)) return MAKE_ROOM;
-  if (error instanceof Error && 'syscall' in error) return 'Check that path and its permissions, and try again.';
-  return process.env.LEA_DEBUG && error instanceof Error
-    ? String(error.stack)
-    : 'This is a bug in lea. Run it again with LEA_DEBUG=1 and report what it prints.';
+export function localTime(time: string): string {
+  const date = new Date(time);
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace('T', ' ');
 }

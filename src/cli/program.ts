@@ -10,6 +10,12 @@ interface CommandFile {
 /** The commands, under the headings of `lea --help`. */
 const GROUPS: Record<string, CommandFile[]> = {
   'Start:': [{ names: LAUNCH_COMMANDS, load: () => import('./commands/run.ts') }],
+  'Follow runs:': [
+    { names: ['ps'], load: () => import('./commands/ps.ts') },
+    { names: ['attach'], load: () => import('./commands/attach.ts') },
+    { names: ['logs'], load: () => import('./commands/logs.ts') },
+    { names: ['wait', 'kill'], load: () => import('./commands/wait.ts') },
+  ],
   'Review changes:': [
     { names: ['snapshots'], load: () => import('./commands/snapshots.ts') },
     { names: ['diff'], load: () => import('./commands/diff.ts') },

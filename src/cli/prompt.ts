@@ -12,10 +12,6 @@ export async function ask(prompt: string): Promise<string | undefined> {
   return value;
 }
 
-export function isYes(reply: string | undefined): boolean {
-  return /^y(es)?$/i.test(reply?.trim() ?? '');
-}
-
 /** From a prompt that shows nothing, or from stdin when that is not a terminal. Never from argv, which is public. */
 export async function readSecret(prompt: string): Promise<string> {
   if (!process.stdin.isTTY) return text(process.stdin);

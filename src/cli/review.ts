@@ -7,6 +7,7 @@ import type { Caller, SandboxTarget } from '../sandbox/target.ts';
 import { realPath } from '../system/links.ts';
 import type { Change } from '../workspace/snapshots/changes.ts';
 import type { Review } from '../workspace/snapshots/review.ts';
+import { localTime } from './output.ts';
 
 /* What `lea diff` and `lea undo` share. */
 
@@ -24,11 +25,6 @@ export function workspacePaths({ cwd }: Caller, { place: { workspace } }: Sandbo
     if (isWithin(path, workspace)) return relative(workspace, path);
     throw new LeaError(`${text} is outside the workspace.`, `Give a path in ${workspace}.`, 'usage');
   });
-}
-
-export function localTime(time: string): string {
-  const date = new Date(time);
-  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace('T', ' ');
 }
 
 export function snapshotName({ snapshot }: Review): string {

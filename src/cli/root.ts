@@ -24,6 +24,7 @@ export function createRoot(): Command {
     'lea                     start the configured agent in this project',
     'lea claude -p "fix it"  what follows the name goes to the agent',
     'lea run npm test        run one command in the sandbox',
+    'lea --detach claude     walk away; lea attach comes back',
     'lea egress allow HOST   when a host is refused',
     'lea diff                see what the agent changed',
   ]);

@@ -50,8 +50,36 @@ export interface SettingsFiles {
   assignments: Assignment[];
 }
 
-export function readSettingsFiles(paths: Paths, configFile?: string): SettingsFiles {
-  const text = readTextFile(configFile ?? paths.configFile);
+/** For a process that lasts. The files are read at every call, and parsed only when they have changed. */
+export class SettingsCache {
+  #files: { key: string; parsed: SettingsFiles } | undefined;
+  #resolved: { key: string; settings: ResolvedSettings } | undefined;
+
+  load(paths: Paths, overrides: Overrides, place: Place): ResolvedSettings {
+    const texts = readTexts(paths, overrides.configFile);
+    const key = JSON.stringify([paths, overrides.configFile, texts]);
+    if (this.#files?.key !== key) {
+      this.#files = { key, parsed: readSettingsFiles(paths, overrides.configFile, texts) };
+      this.#resolved = undefined;
+    }
+    const { parsed } = this.#files;
+    const directories = parsed.yaml.sections.map((section) => sectionDirectory(section, paths.home));
+    const call = JSON.stringify([overrides, place, directories]);
+    if (this.#resolved?.key !== call)
+      this.#resolved = { key: call, settings: loadSettings(paths, overrides, place, parsed) };
+    return this.#resolved.settings;
+  }
+}
+
+function readTexts(paths: Paths, configFile: string | undefined): (string | undefined)[] {
+  return [configFile ?? paths.configFile, paths.variablesFile].map(readTextFile);
+}
+
+export function readSettingsFiles(
+  paths: Paths,
+  configFile?: string,
+  [text, variables] = readTexts(paths, configFile),
+): SettingsFiles {
   if (configFile !== undefined && text === undefined) {
     throw new LeaError(`The settings file ${configFile} does not exist.`, 'Check the path given to --config.');
   }
@@ -59,7 +87,7 @@ export function readSettingsFiles(paths: Paths, configFile?: string): SettingsFi
   // Every section is checked, wherever lea is called from.
   const general = yaml.sections.length > 0 ? applyLayer(DEFAULTS, yaml.general) : DEFAULTS;
   for (const { layer } of yaml.sections) applyLayer(general, layer);
-  return { yaml, assignments: parseConfFile(paths.variablesFile, readTextFile(paths.variablesFile) ?? '') };
+  return { yaml, assignments: parseConfFile(paths.variablesFile, variables ?? '') };
 }
 
 export function loadSettings(

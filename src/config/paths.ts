@@ -36,7 +36,7 @@ export function expandHome(path: string, home: string): string {
   return path === '~' || path.startsWith('~/') ? join(home, path.slice(1)) : path;
 }
 
-export function lockPath(paths: Paths, name: string): string {
+export function lockPath(paths: Pick<Paths, 'state'>, name: string): string {
   return join(paths.state, 'locks', name);
 }
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import logins from '../../config/logins.json' with { type: 'json' };
 import { resolveCredentials } from '../config/credentials.ts';
 import { PROVIDERS } from '../config/providers.ts';
-import { kubeconfigOf } from '../integrations/kube/variables.ts';
+import { kubeconfigOf } from '../integrations/kube/integration.ts';
 import { EVERY_NAME, formatEntry } from '../policy/entries.ts';
 import { looksSecret } from '../policy/environment.ts';
 import { isWithin, lineage } from '../policy/paths.ts';

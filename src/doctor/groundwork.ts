@@ -7,7 +7,7 @@ import { loadSettings } from '../config/load.ts';
 import { BACKEND_NAMES } from '../config/names.ts';
 import { currentCredentials } from '../sandbox/keys.ts';
 import { providerChoice } from '../sandbox/program.ts';
-import { propose } from '../sandbox/resolve.ts';
+import { describeLaunch } from '../sandbox/resolve.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../sandbox/target.ts';
 import { type Examination, type Finding, failure, ok } from './finding.ts';
 
@@ -52,7 +52,7 @@ async function reachBackend(examination: Examination): Promise<string> {
     const said = await trySandbox(choice.endpoint);
     if (said !== undefined) throw diagnose(said, choice.endpoint, readSysctl);
   }
-  if (resolved) (await openBackend(choice, caller)).check(propose(caller, target).plan);
+  if (resolved) (await openBackend(choice, caller)).check(describeLaunch(caller, target).plan);
   examination.backend = choice.name;
   return `Sandboxes are built by ${choice.name} (${choice.endpoint}).`;
 }

@@ -6,8 +6,8 @@ import { askContainer } from '../backends/docker/streams.ts';
 import { loadSettings } from '../config/load.ts';
 import { messageOf } from '../errors.ts';
 import { INSIDE } from '../policy/inside.ts';
-import { isStarted } from '../sandbox/identity.ts';
 import { knownSandboxes, type SandboxRecord } from '../sandbox/record.ts';
+import { isStarted } from '../sandbox/state.ts';
 import { proxyShortfalls } from './confinement.ts';
 import { type Check, type Examination, type Finding, fail, ok, warn } from './finding.ts';
 

@@ -62,6 +62,8 @@ export interface Sandbox {
   readonly workspace: string;
   /** Runs a program with its arguments, or a line of bash. A failing exit code is a result, not an error. */
   exec(command: string | readonly string[], options?: ExecOptions): Promise<ExecResult>;
+  /** Starts a detached run, which outlives `close` and this process. */
+  start(command: string | readonly string[], options?: StartOptions): Promise<Run>;
   /** Reads a file as the sandbox sees it. One of more than `maxBytes`, 64 MiB unless given, is an error. */
   readFile(path: string, options?: FileOptions & { maxBytes?: number }): Promise<Uint8Array>;
   /** Writes a file as the sandbox would, and makes its directory if need be. */
@@ -69,4 +71,74 @@ export interface Sandbox {
   /** Ends what is running and lets the sandbox go. It can be called again. */
   close(): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;
+}
+
+export interface TerminalSize {
+  columns: number;
+  rows: number;
+}
+
+export interface StartOptions extends Pick<ExecOptions, 'cwd' | 'env'> {
+  /** Gives it a terminal of this size. Without one, it reads an empty input. */
+  terminal?: TerminalSize;
+}
+
+export interface RunListOptions {
+  /** Also the detached runs that have exited. */
+  all?: boolean;
+}
+
+/** A row of `lea ps --json`. */
+export interface RunStatus {
+  id: string;
+  sandbox: string;
+  /** Null after `lea rm`. */
+  workspace: string | null;
+  program: string;
+  state: 'running' | 'exited';
+  detached: boolean;
+  hasTerminal: boolean;
+  started: string;
+  ended: string | null;
+  exitCode: number | null;
+}
+
+export interface OutputChunk {
+  stream: 'stdout' | 'stderr';
+  bytes: Uint8Array;
+}
+
+export interface LogOptions {
+  /** Goes on until the run exits. */
+  follow?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface AttachOptions {
+  /** Gets a terminal's screen as it is, and then all output. If it returns a promise, the next chunk waits for that. */
+  onOutput(chunk: OutputChunk): unknown;
+  /** Resizes the run's terminal. */
+  size?: TerminalSize;
+}
+
+export interface Attachment {
+  /** The exit code, or null once detached. */
+  readonly ended: Promise<number | null>;
+  /** Types into the run's terminal. */
+  write(input: string | Uint8Array): void;
+  resize(size: TerminalSize): void;
+  detach(): Promise<void>;
+}
+
+/** A run that goes on whether or not this process does. */
+export interface Run {
+  readonly id: string;
+  status(): Promise<RunStatus>;
+  /** Gives its exit code. The signal ends the wait, and not the run. */
+  wait(options?: { signal?: AbortSignal }): Promise<number>;
+  /** Ends it and all that it started, and gives its exit code. */
+  kill(): Promise<number>;
+  /** A detached run's output: byte for byte, or as plain text if it has a terminal. */
+  logs(options?: LogOptions): AsyncIterable<OutputChunk>;
+  attach(options: AttachOptions): Promise<Attachment>;
 }

@@ -1,13 +1,13 @@
 import { PassThrough, Readable } from 'node:stream';
-import type { RunningCommand, RunStreams } from '../backends/backend.ts';
 import { LeaError } from '../errors.ts';
-import type { Run } from '../sandbox/launch.ts';
+import type { AttachedRun, RunStreams } from '../monitor/client.ts';
 import type { ExecOptions, ExecResult } from './api.ts';
 import { Capture } from './capture.ts';
 
 const OUTPUT_BYTES = 1024 * 1024;
 const PATIENCE_MS = 15_000;
 
+type Run = Pick<AttachedRun, 'exit' | 'signal' | 'finish'>;
 export type Launcher = (streams: RunStreams, signal: AbortSignal) => Promise<Run>;
 export type Execution = Omit<ExecResult, 'stdout' | 'stderr'> & { stdout: Buffer; stderr: Buffer };
 
@@ -42,7 +42,7 @@ export async function execute(launch: Launcher, options: ExecOptions): Promise<E
       source.pipe(stdin);
       if (options.timeoutMs) timer = setTimeout(stop, options.timeoutMs, 'timed-out');
     }
-    const code = run ? await exitOf(run.command, stopped) : null;
+    const code = run ? await exitOf(run, stopped) : null;
     const [stdout, stderr] = await Promise.all([out.end(), err.end()]);
     const why: Interruption | undefined = stopped.reason;
     if (typeof why === 'object') throw why.error;
@@ -62,8 +62,8 @@ function inputOf(input: ExecOptions['stdin'] = ''): Readable {
   return Readable.from(isWhole ? [input] : input, { objectMode: false });
 }
 
-/** The sandbox can keep its guest from killing, and must not hold the caller up by that. */
-function exitOf(command: RunningCommand, stopped: AbortSignal): Promise<number> {
+/** A monitor that hangs must not hold the caller up. */
+function exitOf(command: Run, stopped: AbortSignal): Promise<number> {
   return new Promise((resolve, reject) => {
     let deadline: NodeJS.Timeout | undefined;
     const kill = () => {
@@ -73,9 +73,11 @@ function exitOf(command: RunningCommand, stopped: AbortSignal): Promise<number> 
     };
     if (stopped.aborted) kill();
     else stopped.addEventListener('abort', kill);
-    command.exit.then(resolve, reject).finally(() => {
-      clearTimeout(deadline);
-      stopped.removeEventListener('abort', kill);
-    });
+    command.exit
+      .then((code) => resolve(Number(code)), reject)
+      .finally(() => {
+        clearTimeout(deadline);
+        stopped.removeEventListener('abort', kill);
+      });
   });
 }

@@ -3,7 +3,7 @@ import { plainText } from '../policy/text.ts';
 import type { Program } from '../sandbox/program.ts';
 import { execute, type Launcher } from './execute.ts';
 
-/** A run that does nothing. Its lease keeps the sandbox warm, and spares what other runs leave in the background. */
+/** A run that does nothing. It keeps the sandbox warm, and spares what other runs leave in the background. */
 export interface Hold {
   started: Promise<void>;
   /** Rejects only with a failure to clear the run away. */

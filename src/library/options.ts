@@ -2,12 +2,14 @@ import { z } from 'zod';
 import { choice } from '../config/choice.ts';
 import { AUTONOMY_LEVELS } from '../config/names.ts';
 import { LeaError } from '../errors.ts';
-import type { ExecOptions, FileOptions, OpenOptions } from './api.ts';
+import type { AttachOptions, ExecOptions, FileOptions, OpenOptions, StartOptions } from './api.ts';
 
 const text = z.string().refine((value) => !value.includes('\0'), 'it holds a NUL');
 const name = text.min(1);
 const callback = <T>() => z.custom<T>((value) => typeof value === 'function', 'expected a function');
 const isIterable = (value: unknown) => Symbol.asyncIterator in Object(value);
+
+const env = z.record(z.string().regex(/^[A-Za-z_]\w*$/), text);
 
 export const path = name;
 export const content = z.union([z.string(), z.instanceof(Uint8Array)]);
@@ -46,13 +48,24 @@ export const readOptions = limits.extend({ maxBytes: z.int().nonnegative() }).pa
 export const execOptions: z.ZodType<ExecOptions> = limits
   .extend({
     cwd: name,
-    env: z.record(z.string().regex(/^[A-Za-z_]\w*$/), text),
+    env,
     stdin: z.union([content, z.custom<AsyncIterable<string | Uint8Array>>(isIterable)]),
     onStdout: callback<ExecOptions['onStdout']>(),
     onStderr: callback<ExecOptions['onStderr']>(),
     maxOutputBytes: z.int().nonnegative(),
   })
   .partial();
+
+const size = z.strictObject({ columns: z.int().positive(), rows: z.int().positive() });
+export const startOptions: z.ZodType<StartOptions> = z.strictObject({ cwd: name, env, terminal: size }).partial();
+export const listOptions = z.strictObject({ all: z.boolean() }).partial();
+export const runOptions = z.strictObject({ onMessage: callback<OpenOptions['onMessage']>() }).partial();
+export const waitOptions = limits.pick({ signal: true }).partial();
+export const logOptions = waitOptions.extend({ follow: z.boolean().optional() });
+export const attachOptions: z.ZodType<AttachOptions> = z.strictObject({
+  onOutput: callback<AttachOptions['onOutput']>(),
+  size: size.optional(),
+});
 
 export function checked<T>(what: string, schema: z.ZodType<T>, value: unknown): T {
   const { success, data, error } = schema.safeParse(value);

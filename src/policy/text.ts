@@ -20,3 +20,7 @@ export function splitTrailingBlanks(line: string): [text: string, blanks: string
 export function shellWord(word: string): string {
   return /^[\w./@+-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
+
+export function isYes(reply: string | undefined): boolean {
+  return /^y(es)?$/i.test(reply?.trim() ?? '');
+}

@@ -1,4 +1,4 @@
-import { type Duplex, Readable, Writable } from 'node:stream';
+import { Duplex, Readable, Writable } from 'node:stream';
 
 /*
  * Messages and byte streams over one connection. A frame is its kind (1 byte), its stream (4) and its length (4), then
@@ -101,6 +101,14 @@ export class Channel<In, Out> {
     this.#outgoing.set(id, outgoing);
     if (this.#connection.destroyed) stream.destroy();
     return stream.on('error', () => {});
+  }
+
+  /** Two streams as one connection, which has the channel to itself. */
+  duplex(reads: number | Readable, writes: number): Duplex {
+    const readable = typeof reads === 'number' ? this.readable(reads) : reads;
+    return Duplex.from({ readable, writable: this.writable(writes) })
+      .on('error', () => {})
+      .once('close', () => this.close());
   }
 
   /** What has been sent still arrives. */

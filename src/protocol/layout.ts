@@ -8,12 +8,13 @@ export function sharedFiles(root: string) {
   return {
     control,
     policy: join(control, 'policy.json'),
-    leases: join(control, 'leases'),
+    // In a directory of its own, so that writing it does not wake the proxy.
+    state: join(control, 'state', 'sandbox.json'),
     log,
     status: join(log, 'status.json'),
     stopReceipt: join(log, 'stop-receipt.json'),
     questions: join(log, 'questions.json'),
-    // Apart from `control/`, which the proxy cannot write, so that an idle proxy can destroy the key as it exits.
+    // Apart from `control/`, which the proxy cannot write, so that a proxy whose monitor has died can destroy the key.
     seal,
     sealKey: join(seal, 'key'),
     /** Where launchers connect to offer the host's loopback. No sandbox sees it. */

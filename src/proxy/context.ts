@@ -37,7 +37,7 @@ export interface ProxyContext {
   questions: Questions;
   unlisted: HostQuestions;
   /** Where this proxy may keep files, and where the host's are. */
-  files: Pick<SharedFiles, 'log' | 'control' | 'leases'>;
+  files: Pick<SharedFiles, 'log' | 'control' | 'state'>;
   /** The emergency stops of this moment. */
   stops(): Stops;
   tokenCounter: TokenCounter;

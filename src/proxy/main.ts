@@ -13,11 +13,11 @@ import { Connections } from './connections.ts';
 import { LIMITS, type ProxyContext } from './context.ts';
 import { TokenCounter } from './forwarder/token-counter.ts';
 import { createDialer, resolveName, sharingLookups } from './network.ts';
+import { PolicyWatch } from './policy-watch.ts';
 import { PortFeed } from './port-feed.ts';
 import { PortRelay } from './port-relay.ts';
 import { createRecorder } from './recorder.ts';
 import { createProxy } from './server.ts';
-import { Steward } from './steward.ts';
 import { StopWatch, underStops } from './stop-watch.ts';
 
 const { values } = parseArgs({
@@ -45,7 +45,7 @@ process.stderr.on('error', () => {});
 const logger = pino({ base: null }, process.stderr);
 // Relative paths need no right to the directories above, and keep a socket's path within the kernel's 108 bytes.
 const files = sharedFiles('.');
-const steward = new Steward(files, logger);
+const policyWatch = new PolicyWatch(files, logger);
 const stopWatch = new StopWatch(stopDirectory);
 const connections = new Connections();
 const portRelay = new PortRelay(connections, () => !cutsAllTraffic(stopWatch.stops));
@@ -53,7 +53,7 @@ const portRelay = new PortRelay(connections, () => !cutsAllTraffic(stopWatch.sto
 rmSync(files.questions, { force: true });
 const questions = new Questions(files.questions, files.control);
 const context: ProxyContext = {
-  policy: () => underStops(steward.policy, stopWatch.stops),
+  policy: () => underStops(policyWatch.policy, stopWatch.stops),
   network: {
     dial: createDialer(),
     resolve: sharingLookups(resolveName),
@@ -72,13 +72,13 @@ const context: ProxyContext = {
     () => new Date(),
     (error) => logger.error(error, 'tokens could not be recorded'),
   ),
-  record: createRecorder(files.log, steward.policy.sandbox, logger),
+  record: createRecorder(files.log, policyWatch.policy.sandbox, logger),
 };
 
 process.once('exit', () => context.tokenCounter.save());
 
 function enforce(): Promise<void> {
-  const { hostPorts, modelOnly } = steward.policy.egress;
+  const { hostPorts, modelOnly } = policyWatch.policy.egress;
   context.connections.review();
   return context.ports.announce(modelOnly ? [] : hostPorts.flatMap(({ port }) => port ?? []));
 }
@@ -98,7 +98,7 @@ async function serve(): Promise<void> {
   );
   const socket = { path: join(files.sockets, 'proxy.sock'), writableAll: true };
   await listen(createProxy(context), values.socket ? socket : { host: values.address, port: INSIDE.proxyPort });
-  steward.start({ changed: enforce, idle: () => process.exit(0) });
+  policyWatch.start({ changed: enforce, abandoned: () => process.exit(0), hasGuest: () => context.ports.hasGuest });
 }
 
 // A failure ends the process, and what supervises it starts another.

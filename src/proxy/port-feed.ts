@@ -8,6 +8,10 @@ export class PortFeed {
   readonly #guests = new Set<Duplex>();
   #line = '\n';
 
+  get hasGuest(): boolean {
+    return this.#guests.size > 0;
+  }
+
   subscribe(guest: Duplex): void {
     this.#guests.add(guest);
     guest.once('end', () => guest.destroy()).once('close', () => this.#guests.delete(guest));

@@ -1,8 +1,5 @@
-import { dirname } from 'node:path';
 import type { Logger } from 'pino';
 import { Journal } from '../protocol/journal.ts';
-import { sharedFiles } from '../protocol/layout.ts';
-import { readStatus } from '../protocol/status.ts';
 import type { ProxyContext } from './context.ts';
 
 const SUPERVISION = ['command', 'approval', 'stop', 'message'];
@@ -13,12 +10,6 @@ export function createRecorder(directory: string, sandbox: string, logger: Logge
   const traffic = { allowed: new Journal(directory, 'events'), refused: new Journal(directory, 'refusals') };
   const commands = { allowed: new Journal(directory, 'commands'), refused: new Journal(directory, 'refused-commands') };
   for (const journal of [traffic, commands].flatMap((pair) => Object.values(pair))) journal.open();
-  // No monitor is there to see an idle stop. Any other is the host's to record.
-  process.once('exit', () => {
-    if (readStatus(sharedFiles(dirname(directory)))?.state !== 'leaving') return;
-    const stop = { type: 'stop', actor: 'lea', action: 'stop', result: 'stopped', rule: 'idle' };
-    commands.allowed.append({ version: 1, time: new Date().toISOString(), sandbox, ...stop });
-  });
   let lost: { lines: number; since: string } | undefined;
   const noteGap = () => {
     if (!lost) return;

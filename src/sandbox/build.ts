@@ -1,12 +1,12 @@
 import { ensureAgent } from '../agents/store.ts';
 import { openBackend } from '../backends/select.ts';
 import { downloadProxy } from '../config/downloads.ts';
-import { propose } from './resolve.ts';
+import { describeLaunch } from './resolve.ts';
 import { type Caller, findTarget, type SandboxOptions } from './target.ts';
 
 /** Does now what a first launch would: builds the images and installs the configured agent. */
 export async function buildAhead(caller: Caller, options: SandboxOptions): Promise<{ backend: string; agent: string }> {
-  const { resolved, choice, plan } = propose(caller, findTarget(caller, options));
+  const { resolved, choice, plan } = describeLaunch(caller, findTarget(caller, options));
   const backend = await openBackend(choice, caller);
   backend.check(plan);
   const proxy = downloadProxy(resolved, caller.env);

@@ -4,32 +4,82 @@ import type { ResolvedSettings } from '../config/layers.ts';
 import type { Overrides } from '../config/load.ts';
 import { DEFAULTS } from '../config/schema.ts';
 import { leaves, valueAt } from '../config/tree.ts';
+
 import { isUsable } from '../policy/requests/forward.ts';
 import type { Credentials } from '../protocol/policy.ts';
-import { digest } from '../system/digest.ts';
 
-export type Terms = Record<string, string>;
+/** A file or a directory that a mount is on. A mount belongs to the file, and is gone when another takes its name. */
+export interface MountPoint {
+  kind: 'workspace' | 'hidden' | 'private' | 'read-only' | 'mount';
+  name: string;
+  identity: string;
+}
+
+/** All that decides whether one sandbox can serve two launches. */
+export interface Setup {
+  /** A digest of the plan, and the backend's revision. Only a restart changes them. */
+  walls: string;
+  images: string;
+  mountPoints: MountPoint[];
+  locks: unknown[];
+  /** By the name of the setting or the flag. */
+  settings: Record<string, unknown>;
+  credentials: Credentials;
+}
+
+export type Change =
+  /** With `keepsKeys`, the sandbox's keys stay, which can be more than the launch brought. */
+  | { step: 'join' | 'update' | 'restart'; keepsKeys: boolean }
+  /** With `mustRestart`, no choice of settings would help. */
+  | { step: 'refuse'; differences: string[]; mustRestart: boolean };
+
+const NAMES: Record<MountPoint['kind'], (name: string) => string> = {
+  workspace: () => "the workspace's directory, which has been replaced",
+  hidden: (name) => `the hidden file ${name}, which is new or has been replaced`,
+  private: (name) => `the private directory ${name}, which is new or has been replaced`,
+  'read-only': (name) => `the read-only data ${name}, which is new or has been replaced`,
+  mount: (name) => `the mount ${name}, which is new or has been replaced`,
+};
 
 // The first three belong to a run, and the rules for GitHub and commands apply live. The others are compared by their outcome.
-const NOT_TERMS =
+const NOT_SHARED =
   /^(agent|agents|shellPath|github|commands|backend|providers\.[^.]+\.(apiKey|baseUrl))(\.|$)|^(services\.[^.]+|telemetry)\.secret$/;
 
-/**
- * What runs must agree on to share a sandbox. Defaults are left out, so an upgrade that adds a setting changes
- * nothing, and so are saved egress rules, which apply live.
- */
-export function termsOf(
+/** What must happen for a running sandbox to be as wanted. */
+export function diff(running: Setup, wanted: Setup, isBusy: boolean): Change {
+  const settings = Object.keys({ ...running.settings, ...wanted.settings }).filter(
+    (key) => !isDeepStrictEqual(running.settings[key], wanted.settings[key]),
+  );
+  // One that is no longer wanted does no harm: a hidden file that has been deleted needs no mask.
+  const mounts = wanted.mountPoints
+    .filter((point) => !running.mountPoints.some((other) => isDeepStrictEqual(point, other)))
+    .map(({ kind, name }) => NAMES[kind](name));
+  const locks = isDeepStrictEqual(running.locks, wanted.locks) ? [] : ['the locks that are confirmed'];
+  const chosen = [...settings, ...differingCredentials(running.credentials, wanted.credentials)];
+  const differences = [...chosen, ...mounts, ...locks];
+  const keepsKeys = differences.length === 0;
+  if (isBusy)
+    return keepsKeys ? { step: 'join', keepsKeys } : { step: 'refuse', differences, mustRestart: chosen.length === 0 };
+  return {
+    step:
+      running.walls === wanted.walls && running.images === wanted.images && mounts.length === 0 ? 'update' : 'restart',
+    keepsKeys,
+  };
+}
+
+/** What runs must agree on to share a sandbox. Saved egress rules are left out, since they apply live. */
+export function sharedSettings(
   { settings, sourceOf, launch }: ResolvedSettings,
   overrides: Overrides,
   backend: BackendChoice,
-): Terms {
-  const isTerm = ([key, value]: [string, unknown]) => {
+): Setup['settings'] {
+  const isShared = ([key, value]: [string, unknown]) => {
     if (key.startsWith('egress.') && key !== 'egress.upstreamProxy')
       return ['variable', 'flag'].includes(sourceOf(key).kind);
-    return !NOT_TERMS.test(key) && !isDeepStrictEqual(value, valueAt(DEFAULTS, key.split('.')));
+    return !NOT_SHARED.test(key) && !isDeepStrictEqual(value, valueAt(DEFAULTS, key.split('.')));
   };
-  const named = {
-    ...Object.fromEntries(leaves(settings).filter(isTerm)),
+  return {
+    ...Object.fromEntries(leaves(settings).filter(isShared)),
     backend,
     '--config': overrides.configFile,
     '--allow': launch.allow.join() || undefined,
@@ -38,19 +88,10 @@ export function termsOf(
     '--provider': launch.provider,
     '--base-url': launch.baseUrl,
   };
-  return Object.fromEntries(
-    Object.entries(named).flatMap(([key, value]) =>
-      value === undefined ? [] : [[key, digest(JSON.stringify(value))]],
-    ),
-  );
-}
-
-export function differingTerms(current: Terms, wanted: Terms): string[] {
-  return Object.keys({ ...current, ...wanted }).filter((key) => current[key] !== wanted[key]);
 }
 
 /** Lacking a key that the sandbox has is no difference. */
-export function differingCredentials(current: Credentials, wanted: Credentials): string[] {
+function differingCredentials(current: Credentials, wanted: Credentials): string[] {
   const names = Object.keys({ ...wanted.routes, ...wanted.secrets }).filter(
     (name) => name in wanted.secrets || isUsable(name, wanted),
   );
@@ -60,12 +101,4 @@ export function differingCredentials(current: Credentials, wanted: Credentials):
     if (isUsable(name, wanted) && !isUsable(name, current)) return `the use of ${name}`;
     return current.routes[name]?.baseUrl === wanted.routes[name]?.baseUrl ? [] : `the ${name} base URL`;
   });
-}
-
-export type Step = 'start' | 'join' | 'update' | 'refuse';
-
-export function nextStep(sandbox: { up: boolean; busy: boolean; differs: boolean; sameWalls: boolean }): Step {
-  if (!sandbox.up) return 'start';
-  if (sandbox.busy) return sandbox.differs ? 'refuse' : 'join';
-  return sandbox.sameWalls ? 'update' : 'start';
 }

@@ -2,13 +2,13 @@ import { dirname, join } from 'node:path';
 import { userSockets } from '../backends/docker/discovery.ts';
 import { LeaError } from '../errors.ts';
 import { isWithin } from '../policy/paths.ts';
-import { INSTALLATION } from '../system/installation.ts';
+import { type Client, INSTALLATION, thisClient } from '../system/installation.ts';
 import { realPath, waypoints } from '../system/links.ts';
 import { accountHome } from '../system/user.ts';
 import { requireDirectory } from '../workspace/locate.ts';
 import { checkWorkspace, type Guarded } from '../workspace/mounts/guard.ts';
-import { isStarted } from './identity.ts';
 import { knownSandboxes, writableBy } from './record.ts';
+import { isStarted } from './state.ts';
 import type { Caller, SandboxTarget } from './target.ts';
 
 export const BUILDER = "a container engine's socket, or the program that builds sandboxes";
@@ -20,6 +20,13 @@ export function checkExposure(caller: Caller, target: SandboxTarget): void {
   requireDirectory(place.workspace);
   checkWorkspace(place.workspace, homesOf(caller), offLimits(caller, target, known));
   if (overrides.configFile !== undefined) {
+    // The monitor reads it, and has other descriptors.
+    if (/^\/(dev\/(fd\/|stdin$)|proc\/self\/)/.test(overrides.configFile)) {
+      throw new LeaError(
+        `--config ${overrides.configFile} is not a file that lea can read again.`,
+        'Save the settings in a file.',
+      );
+    }
     const hostile = known.flatMap(({ record }) => writableBy(record));
     requireOutside(overrides.configFile, hostile, 'Keep settings outside every workspace.');
   }
@@ -37,7 +44,7 @@ export function homesOf({ paths }: Caller): string[] {
 
 /** What no sandbox may see. */
 export function offLimits(
-  { env, paths }: Caller,
+  { env, paths, client }: Caller,
   { overrides }: SandboxTarget,
   known: ReturnType<typeof knownSandboxes>,
 ): Guarded[] {
@@ -46,7 +53,7 @@ export function offLimits(
     "lea's settings": [paths.settings, paths.configFile, paths.variablesFile, overrides.configFile],
     "another sandbox's settings": running.map(({ record }) => record.overrides.configFile),
     "lea's state": [paths.stateAsNamed],
-    'the Node that runs lea': [process.execPath],
+    'the Node that runs lea': [process.execPath, client?.node],
     [BUILDER]: ['/var/run/docker.sock', ...userSockets(env, paths.home)],
     'your credentials': ['.ssh', '.gnupg', '.aws'].map((name) => join(paths.home, name)),
     "Docker's settings": [env.DOCKER_CONFIG || join(paths.home, '.docker')],
@@ -66,8 +73,8 @@ export function guard(lists: Record<string, (string | undefined)[]>): Guarded[] 
 }
 
 /** lea's own code, and the directories of the links that it was started through, unless another program was. */
-export function installationDirectories(): string[] {
-  const route = waypoints(process.argv[1] ?? '/');
-  const links = isWithin(route.at(-1) ?? '/', INSTALLATION) ? route.slice(0, -1) : [];
-  return [INSTALLATION, ...links.map((link) => dirname(link)).filter((directory) => directory !== '/')];
+export function installationDirectories({ main, installation }: Client = thisClient()): string[] {
+  const route = waypoints(main ?? '/');
+  const links = isWithin(route.at(-1) ?? '/', installation) ? route.slice(0, -1) : [];
+  return [INSTALLATION, installation, ...links.map((link) => dirname(link)).filter((directory) => directory !== '/')];
 }

@@ -8,17 +8,14 @@ import type { Caller } from './target.ts';
 import { writableBeside } from './view.ts';
 
 /** The seeds that give an agent the settings that it has on the host. */
-export function hostSettings(caller: Caller, proposal: Launch, agent: string, choice: ProviderChoice): Promise<Seed[]> {
+export function hostSettings(caller: Caller, launch: Launch, agent: string, choice: ProviderChoice): Promise<Seed[]> {
   const { env, paths } = caller;
-  const { secrets } = resolveCredentials(proposal.resolved, env, choice);
+  const { secrets } = resolveCredentials(launch.resolved, env, choice);
   return syncSettings(agent, {
     ...caller,
-    place: proposal.place,
-    mirror: proposal.files.mirror,
-    workspaces: [
-      ...knownSandboxes(paths).flatMap(({ record }) => writableBy(record)),
-      ...writableBeside(proposal.view),
-    ],
+    place: launch.place,
+    mirror: launch.files.mirror,
+    workspaces: [...knownSandboxes(paths).flatMap(({ record }) => writableBy(record)), ...writableBeside(launch.view)],
     keys: [...Object.values(secrets), ...new SecretStore(paths.state).read().values()],
   });
 }

@@ -4,6 +4,7 @@ import type { Place } from '../config/load.ts';
 import { lockPath, type Paths } from '../config/paths.ts';
 import { sharedFiles } from '../protocol/layout.ts';
 import { digest } from '../system/digest.ts';
+import { locateWorkspace } from '../workspace/locate.ts';
 
 /** Readable, fit for a host name, and different for two folders with one name. */
 export function sandboxId(workspace: string): string {
@@ -13,12 +14,19 @@ export function sandboxId(workspace: string): string {
   return `${words.join('-').slice(0, 24).replace(/-$/, '')}-${digest(workspace).slice(0, 10)}`;
 }
 
-export function sandboxesDirectory(paths: Paths): string {
+/** Links are resolved. An absolute `chosen` must not need the caller's directory, which may be gone. */
+export function findWorkspace(caller: { cwd: string; paths: Paths }, chosen: string | undefined): string {
+  const { paths } = caller;
+  const isKnown = (directory: string) => existsSync(sandboxFiles(paths, sandboxId(directory)).record);
+  return locateWorkspace({ cwd: chosen?.startsWith('/') ? '/' : caller.cwd, home: paths.home, chosen, isKnown });
+}
+
+export function sandboxesDirectory(paths: Pick<Paths, 'state'>): string {
   return join(paths.state, 'sandboxes');
 }
 
 /** All that lea keeps of one sandbox, apart from its home. */
-export function sandboxFiles(paths: Paths, id: string) {
+export function sandboxFiles(paths: Pick<Paths, 'state'>, id: string) {
   const directory = join(sandboxesDirectory(paths), id);
   return {
     id,
@@ -33,7 +41,13 @@ export function sandboxFiles(paths: Paths, id: string) {
     undo: join(directory, 'undo.json'),
     masks: join(directory, 'masks'),
     private: join(directory, 'private'),
+    runs: join(directory, 'runs'),
+    notices: join(directory, 'notices'),
     lock: lockPath(paths, id),
+    // Apart from the rest, which a proxy may enter and a purge deletes.
+    monitorSocket: join(paths.state, 'monitors', `${id}.sock`),
+    monitorLog: join(paths.state, 'monitors', `${id}.log`),
+    monitorLock: lockPath(paths, `${id}.monitor`),
   };
 }
 
@@ -55,8 +69,3 @@ export function placeFiles(paths: Paths, { workspace, repository }: Place) {
 }
 
 export type PlaceFiles = ReturnType<typeof placeFiles>;
-
-/** The seal key exists from a start until a stop, whether lea or the idle proxy makes that. */
-export function isStarted(files: SandboxFiles): boolean {
-  return existsSync(files.sealKey);
-}

@@ -8,7 +8,7 @@ import { TELEMETRY } from '../policy/api/shapes.ts';
 import type { Credentials } from '../protocol/policy.ts';
 import { SecretStore } from '../secrets/store.ts';
 
-/** A sandbox's credentials with the store applied as it is now. */
+/** Credentials with the key store applied as it is now. */
 export function currentCredentials(paths: Paths, credentials: Credentials): Credentials {
   return withStoredKeys(credentials, new SecretStore(paths.state).read());
 }

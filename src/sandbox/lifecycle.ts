@@ -1,159 +1,149 @@
-import { mkdirSync, rmSync, statSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import type { Backend } from '../backends/backend.ts';
 import { openBackend } from '../backends/select.ts';
-import { agentStore } from '../config/paths.ts';
-import { LeaError } from '../errors.ts';
-import { withGitHub } from '../integrations/github/policy.ts';
-import { withSsh } from '../integrations/ssh/ssh.ts';
-import { isWithin } from '../policy/paths.ts';
-import { type Credentials, type ProxyPolicy, readPolicy } from '../protocol/policy.ts';
-import { readStatus } from '../protocol/status.ts';
-import { commandPolicy, withSavedCommands } from '../supervision/commands/policy.ts';
-import { digest } from '../system/digest.ts';
-import { waitUntil } from '../system/waiting.ts';
-import { anchorTerms, isAnchor } from './anchors.ts';
-import { differingCredentials, differingTerms, nextStep, type Terms, termsOf } from './diff.ts';
-import { isStarted, type SandboxFiles } from './identity.ts';
-import { currentCredentials } from './keys.ts';
-import { awaitProxy, closeSeal, currentEgress, openSeal, publish } from './proxy-policy.ts';
-import { readRecord, type SandboxRecord, writeRecord } from './record.ts';
-import type { Launch } from './resolve.ts';
+import { INTEGRATIONS } from '../integrations/integrations.ts';
+import { PROTOCOL } from '../protocol/client.ts';
+import { runsIn } from '../protocol/proxy.ts';
+import { audit, auditOrWarn, runEvent, stopEvent } from '../supervision/audit/record.ts';
+import { KILLED, recordExit } from '../supervision/runs/records.ts';
+import { ifPresent, namesIn, spareOf } from '../system/files.ts';
+import { lockHolder, telling, withLock } from '../system/lock.ts';
+import { identify, isAlive, sendSignal } from '../system/processes.ts';
+import { waitUntil, within } from '../system/waiting.ts';
+import { homeFiles, homesDirectory, type SandboxFiles } from './identity.ts';
+import { dialMonitor } from './monitor-socket.ts';
+import { ProxyControl } from './proxy-control.ts';
+import { readRecord } from './record.ts';
+import { isAbandoned, isStarted, readState, setState } from './state.ts';
 import type { Caller } from './target.ts';
-import { liveLeases } from './tenancy.ts';
-import { readOnlyPaths, writableBeside } from './view.ts';
 
-const PROXY_DEADLINE_MS = 30_000;
-const DIRECTORIES = "the workspace's directory, which has been replaced";
-const LOCKS = 'the locks that are confirmed';
+/* Ending a sandbox. None of this needs its monitor, which learns of it when its guest goes. */
 
-export interface Wish extends Launch {
-  credentials: Credentials;
-  walls: string;
-}
+const MONITOR_PATIENCE_MS = 3_000;
 
-export interface Entered {
-  started: boolean;
-  /** Its keys can be more than the launch brought. */
-  policy: ProxyPolicy;
-}
-
-/** Starts the sandbox, or joins it, so that it is as wished. The caller holds the lock and the lease of `run`. */
-export async function enter(caller: Caller, backend: Backend, wish: Wish, run: string): Promise<Entered> {
-  const { files, place, overrides, plan, view } = wish;
-  const terms: Terms = {
-    ...termsOf(wish.resolved, overrides, wish.choice),
-    ...anchorTerms(view),
-    ...(plan.locks.length > 0 && { [LOCKS]: digest(JSON.stringify(plan.locks)) }),
-    [DIRECTORIES]: mountedDirectories(wish),
-  };
-  const record = readRecord(files);
-  const writable = [...new Set([...(record?.writable ?? []), ...writableBeside(view)])];
-  const wanted: SandboxRecord = {
-    version: 1,
-    place,
-    backend: wish.choice,
-    overrides,
-    terms,
-    walls: wish.walls,
-    writable,
-  };
-
-  const busy = liveLeases(files).some((lease) => lease.run !== run);
-  const moved = record !== undefined && record.terms.backend !== terms.backend;
-  const up = (await staysStarted(files)) && (moved ? busy : await isUp(backend, files.id));
-  const published = up ? readPolicy(files)?.policy : undefined;
-  const current = published && currentCredentials(caller.paths, published);
-  const brought = currentCredentials(caller.paths, wish.credentials);
-  const differences = [
-    // A hidden file that has been deleted needs no mask.
-    ...differingTerms(record?.terms ?? {}, terms).filter((term) => term in terms || !isAnchor(term)),
-    ...(current ? differingCredentials(current, brought) : []),
-  ];
-  const step = nextStep({
-    up,
-    busy,
-    differs: differences.length > 0,
-    sameWalls: record?.walls === wish.walls && !differences.some((term) => term === DIRECTORIES || isAnchor(term)),
-  });
-  if (step === 'refuse') throw busyError(files, differences);
-
-  const credentials = current && differences.length === 0 ? current : brought;
-  if (step === 'start') {
-    if (moved) await removeElsewhere(caller, record, files);
-    await dismantle(backend, files);
-    mkdirSync(agentStore(caller.paths), { recursive: true });
-    openSeal(files);
-  }
-  if (step !== 'join') writeRecord(files, wanted);
-
-  try {
-    const basics = {
-      sandbox: files.id,
-      idleSeconds: wish.resolved.settings.idleMinutes * 60,
-      // Read again under the lock: a rule saved since the first reading must not be lost.
-      egress: currentEgress(caller.paths, wanted),
-      commands: withSavedCommands(caller.paths, wanted, commandPolicy(wish)),
-      authorities: plan.authorities,
-      tokensPerDay: wish.resolved.settings.budget.tokensPerDay,
-      routes: credentials.routes,
-      secrets: credentials.secrets,
-    };
-    const policy = withSsh(caller.paths, withGitHub(caller.paths, wanted, basics));
-    const generation = publish(files, policy);
-    if (step === 'start') await backend.start(plan);
-    await backend.verify(plan);
-    if (!(await awaitProxy(files, generation, PROXY_DEADLINE_MS))) throw await silentProxyError(backend, files);
-    return { started: step === 'start', policy };
-  } catch (error) {
-    if (step === 'start') await dismantle(backend, files).catch(() => {});
-    throw error;
-  }
-}
+type Host = Pick<Caller, 'env' | 'paths' | 'report'>;
 
 /**
  * The secrets go first, so that they are gone even when the engine does not answer, and so that no launch joins what
- * is half removed. The caller holds the lock.
+ * is half removed. Without a backend, the recorded one is used. The caller holds the lock, unless it cannot wait.
  */
-export async function dismantle(backend: Backend, files: SandboxFiles): Promise<void> {
-  closeSeal(files);
-  await backend.remove(files.id);
-  for (const path of [files.sockets, files.bridge]) rmSync(path, { recursive: true, force: true });
+export async function dismantle(caller: Host, files: SandboxFiles, backend?: Backend): Promise<void> {
+  const state = readState(files);
+  if (state.status !== 'stopped') setState(files, { ...state, status: 'stopping' });
+  new ProxyControl(files).close();
+  try {
+    const choice = readRecord(files)?.backend;
+    await (backend ?? (choice && (await openBackend(choice, caller))))?.remove(files.id);
+    for (const path of [files.sockets, files.bridge]) rmSync(path, { recursive: true, force: true });
+  } finally {
+    setState(files, { status: 'stopped' });
+    if (isAbandoned(state)) await recordLostRuns(caller, files, runsIn(state));
+  }
 }
 
-/** A mount follows its directory when that is moved or deleted, and never the new one at the same path. */
-function mountedDirectories({ plan: { mounts, workspace }, view }: Launch): string {
-  const isAnchored = (source: string) =>
-    source === view.lockFamily?.path ||
-    (source !== workspace && readOnlyPaths(view).some((path) => isWithin(path, source)));
-  return mounts
-    .filter(({ source }) => !isAnchored(source))
-    .flatMap(({ source }) => (isWithin(source, workspace) ? statSync(source, { bigint: true }).ino : []))
-    .join();
+/** Clears up after a monitor that has died, and says what that cost. The caller holds the lock. */
+export async function recover(caller: Host, files: SandboxFiles): Promise<void> {
+  const state = readState(files);
+  if (!isAbandoned(state)) return;
+  if (state.status !== 'stopping') await auditOrWarn(caller, stopEvent(files.id, 'lea', 'found-dead'));
+  // What an engine that is down still has, a later lea removes.
+  await dismantle(caller, files).catch(() => {});
 }
 
-/** An idle proxy that is about to leave either sees the new lease and stays, or destroys its key. */
-async function staysStarted(files: SandboxFiles): Promise<boolean> {
-  const decided = await waitUntil(() => !isStarted(files) || readStatus(files)?.state !== 'leaving', 2_000);
-  return decided && isStarted(files);
+async function recordLostRuns(caller: Host, files: SandboxFiles, runs: ReturnType<typeof runsIn>): Promise<void> {
+  if (runs.length === 0) return;
+  const names = runs.map(({ id, program }) => `${program} (${id})`).join(', ');
+  const crash = existsSync(files.monitorLog) ? `; see ${files.monitorLog}` : '';
+  caller.report.warn(`the monitor of ${files.id} was killed or the machine restarted, which ended ${names}${crash}`);
+  for (const { id, program } of runs) {
+    recordExit(files, id, KILLED);
+    const event = runEvent(files.id, id, program, 'killed', 'monitor-died');
+    await auditOrWarn(caller, { ...event, actor: 'lea', exitCode: KILLED });
+  }
 }
 
-async function isUp(backend: Backend, id: string): Promise<boolean> {
-  return (await backend.list()).some((presence) => presence.id === id && presence.up);
+/** A monitor that hangs may hold the sandbox's lock, and would hold up every later launch. */
+export async function killMonitorIfHung(files: SandboxFiles): Promise<void> {
+  const pid = lockHolder(files.monitorLock);
+  if (pid === undefined) return;
+  const monitor = identify(pid);
+  const channel = await dialMonitor(files).catch(() => undefined);
+  channel?.send({ type: 'ping', protocol: PROTOCOL });
+  const hasAnswered =
+    !channel ||
+    (await within(
+      MONITOR_PATIENCE_MS,
+      channel.closed.then(() => true),
+    ));
+  channel?.destroy();
+  if (hasAnswered || !isAlive(monitor)) return;
+  sendSignal(pid, 'SIGKILL');
+  await waitUntil(() => !isAlive(monitor), MONITOR_PATIENCE_MS);
 }
 
-/** The earlier backend may be gone for good, which is often why the user has changed it. */
-async function removeElsewhere(caller: Caller, record: SandboxRecord, files: SandboxFiles): Promise<void> {
-  await dismantle(await openBackend(record.backend, caller), files).catch(() => {});
+/** Ends a sandbox and its runs. Tells whether it was running. */
+export async function stopSandbox(caller: Host, files: SandboxFiles): Promise<boolean> {
+  const wasStarted = isStarted(files);
+  await killMonitorIfHung(files);
+  const stop = async () => {
+    const isRunning = wasStarted || isStarted(files);
+    // A sandbox that had stopped is no reason to complain of an engine that has too.
+    await dismantle(caller, files).catch((error) => {
+      if (isRunning) throw error;
+    });
+    if (isRunning) await auditOrWarn(caller, stopEvent(files.id, 'user', 'requested'));
+    return isRunning;
+  };
+  const wasRunning = await withLock(files.lock, stop, telling(caller.report, `finish with ${files.id}`));
+  // It has its runs' last reports to write.
+  if (wasRunning) await waitUntil(() => lockHolder(files.monitorLock) === undefined, MONITOR_PATIENCE_MS);
+  return wasRunning;
 }
 
-function busyError(files: SandboxFiles, differences: string[]): LeaError {
-  return new LeaError(
-    `The sandbox ${files.id} is in use, and this launch differs from it in ${differences.join(', ')}.`,
-    `${differences.every((term) => isAnchor(term) || term === LOCKS) ? 'It must start again. Wait' : 'Launch with the same settings, wait'} for its runs to end, or end them with: lea stop`,
-  );
+/** Stops a sandbox and forgets its workspace. Its home and its log stay unless `purge`. */
+export async function removeSandbox(caller: Host, files: SandboxFiles, purge: boolean): Promise<void> {
+  await stopSandbox(caller, files);
+  await withLock(files.lock, async () => {
+    if (isStarted(files)) await dismantle(caller, files);
+    const removal = { ...stopEvent(files.id, 'user', 'requested'), action: 'rm' };
+    // A log is not deleted without a trace.
+    if (purge) await audit(caller.paths, { ...removal, result: 'purged' });
+    else await auditOrWarn(caller, { ...removal, result: 'removed' });
+    for (const path of [files.record, spareOf(files.record)]) rmSync(path, { force: true });
+    for (const integration of INTEGRATIONS) integration.forget?.(files);
+    if (!purge) return;
+    leaveHomes(caller, files.id);
+    ifPresent(() => makeWritable(files.private));
+    rmSync(files.directory, { recursive: true, force: true });
+  });
 }
 
-async function silentProxyError(backend: Backend, files: SandboxFiles): Promise<LeaError> {
-  const said = (await backend.proxyOutput(files.id)).trim();
-  return new LeaError(`The sandbox's proxy does not answer.${said && `\n${said}`}`, 'Run lea stop and try again.');
+/** A home goes with the last sandbox that has a claim on it. */
+function leaveHomes({ paths, report }: Host, id: string): void {
+  for (const name of namesIn(homesDirectory(paths))) {
+    const { claims } = homeFiles(paths, name);
+    if (!existsSync(join(claims, id))) continue;
+    rmSync(join(claims, id), { recursive: true });
+    const others = namesIn(claims);
+    if (others.length > 0) {
+      report.note(`its home stays, since it is also the home of ${others.join(', ')}`);
+      continue;
+    }
+    // Moved first, so that a worktree that starts meanwhile gets a new home and not half of this one.
+    const condemned = `${dirname(claims)}.${process.pid}.purged`;
+    ifPresent(() => {
+      renameSync(dirname(claims), condemned);
+      makeWritable(condemned);
+    });
+    rmSync(condemned, { recursive: true, force: true });
+  }
+}
+
+/** Tools such as Go make their caches read-only. Links are not followed, and nothing runs there any more. */
+function makeWritable(directory: string): void {
+  chmodSync(directory, 0o700);
+  for (const entry of readdirSync(directory, { withFileTypes: true })) {
+    if (entry.isDirectory()) makeWritable(join(directory, entry.name));
+  }
 }

@@ -32,8 +32,8 @@ export interface RunOptions {
   publish?: string[];
   /** Without it, an agent gets one and a command does not. */
   snapshot?: boolean;
-  /** Ends a wait for approval. */
-  signal?: AbortSignal;
+  /** It outlives its launcher. */
+  detach?: boolean;
   /** The working directory, in the workspace. Without it, the caller's. */
   directory?: string;
 }

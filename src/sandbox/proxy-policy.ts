@@ -1,85 +1,102 @@
-import { chownSync, mkdirSync, rmSync, statSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
-import { join } from 'node:path';
+import { withStoredKeys } from '../config/credentials.ts';
 import { egressPolicy } from '../config/egress.ts';
 import { extrasFor, readExtras } from '../config/extras.ts';
-import { loadSettings } from '../config/load.ts';
+import type { ResolvedSettings } from '../config/layers.ts';
+import { LIST_NAMES } from '../config/lists.ts';
+import { loadSettings, type Overrides } from '../config/load.ts';
 import type { Paths } from '../config/paths.ts';
+import { variableOf } from '../config/variables.ts';
+import { INTEGRATIONS } from '../integrations/integrations.ts';
 import type { EgressPolicy } from '../policy/rules.ts';
-import { KEY_BYTES, newKey } from '../protocol/cipher.ts';
-import { stopDirectoryFor } from '../protocol/layout.ts';
-import { type ProxyPolicy, readPolicy, writePolicy } from '../protocol/policy.ts';
-import { readStatus } from '../protocol/status.ts';
-import { ensureStopFile } from '../protocol/stops.ts';
-import { startOf } from '../supervision/egress/start.ts';
-import { type Owner, writeAtomic } from '../system/files.ts';
-import { currentUser, proxyOwner } from '../system/user.ts';
-import { waitUntil } from '../system/waiting.ts';
-import { isStarted, type PlaceFiles, type SandboxFiles, sandboxFiles, sandboxId } from './identity.ts';
+import type { CommandPolicy, Credentials, ProxyPolicy } from '../protocol/policy.ts';
+import { SecretStore } from '../secrets/store.ts';
+import { digest } from '../system/digest.ts';
+import { type SandboxFiles, sandboxFiles, sandboxId } from './identity.ts';
 import type { SandboxRecord } from './record.ts';
+import type { Launch } from './resolve.ts';
+import { readState } from './state.ts';
 
-// The host's side of the files shared with a proxy. Writers hold the sandbox's lock.
+type Launched = Pick<SandboxRecord, 'overrides' | 'place'>;
+
+/** The part of a policy that a launch settles. The rest follows the settings and the key store while a sandbox runs. */
+export interface FixedPolicy
+  extends Pick<ProxyPolicy, 'sandbox' | 'idleSeconds' | 'authorities' | 'tokensPerDay'>,
+    Credentials {
+  /** The level goes with the mounts. */
+  commands: Pick<CommandPolicy, 'autonomy' | 'workspace' | 'mounts'>;
+  /** What a budget closes belongs to the budget. */
+  egress?: Pick<EgressPolicy, 'unmetered'>;
+}
+
+/** Everything that a sandbox's proxy is to enforce now. */
+export function proxyPolicy(
+  paths: Paths,
+  launched: Launched,
+  resolved: ResolvedSettings,
+  fixed: FixedPolicy,
+): ProxyPolicy {
+  const { sandbox, idleSeconds, authorities, tokensPerDay } = fixed;
+  const { autonomy, workspace, mounts } = fixed.commands;
+  const { settings } = resolved;
+  const stored = new SecretStore(paths.state).read();
+  const { routes, secrets } = withStoredKeys(fixed, stored);
+  const egress = currentEgress(paths, launched, resolved);
+  let policy: ProxyPolicy = {
+    sandbox,
+    idleSeconds,
+    authorities,
+    tokensPerDay,
+    routes,
+    secrets,
+    egress: { ...egress, unmetered: fixed.egress?.unmetered ?? egress.unmetered },
+    commands: { ...settings.commands, autonomy, workspace, mounts },
+    github: { repositories: [], protectedBranches: [] },
+    hostKeys: [],
+  };
+  const context = { paths, place: launched.place, settings, stored };
+  for (const integration of INTEGRATIONS) policy = integration.policy?.(policy, context) ?? policy;
+  return policy;
+}
+
+export function fixedPolicy(launch: Launch, { routes, secrets }: Credentials): FixedPolicy {
+  const { settings } = launch.resolved;
+  return {
+    sandbox: launch.files.id,
+    idleSeconds: settings.idleMinutes * 60,
+    authorities: launch.plan.authorities,
+    tokensPerDay: settings.budget.tokensPerDay,
+    commands: commandPolicy(launch),
+    routes,
+    secrets,
+  };
+}
+
+export function commandPolicy({ resolved: { settings }, place, view }: Launch): CommandPolicy {
+  return {
+    ...settings.commands,
+    autonomy: settings.autonomy,
+    workspace: place.workspace,
+    mounts: view.listed.map(({ real, writable }) => ({ path: real, writable })),
+  };
+}
 
 /** The rules of a sandbox, as the files and its launch give them now. */
 export function currentEgress(
   paths: Paths,
-  { overrides, place }: Pick<SandboxRecord, 'overrides' | 'place'>,
+  { overrides, place }: Launched,
+  resolved = loadSettings(paths, overrides, place),
 ): EgressPolicy {
   const start = startOf(sandboxFiles(paths, sandboxId(place.workspace)), overrides);
-  const extras = extrasFor(readExtras(paths, Date.now()), place, start);
-  return egressPolicy(loadSettings(paths, overrides, place), ownAddresses(), extras);
+  return egressPolicy(resolved, ownAddresses(), extrasFor(readExtras(paths, Date.now()), place, start));
 }
 
-export function makeDirectories(files: PlaceFiles): void {
-  for (const directory of [join(files.claims, files.id), files.home, files.mirror, files.kube]) {
-    mkdirSync(directory, { recursive: true, mode: 0o700 });
-  }
-  const owner = otherOwner();
-  ensureStopFile(stopDirectoryFor(files.directory), owner);
-  for (const directory of [files.control, files.leases, files.seal, files.log]) {
-    mkdirSync(directory, { recursive: true, mode: 0o700 });
-    if (owner) chownSync(directory, owner.uid, owner.gid);
-  }
-}
-
-/** Gives a sandbox that is about to start a key of its own. */
-export function openSeal(files: SandboxFiles): void {
-  closeSeal(files);
-  writeAtomic(files.sealKey, newKey(), { owner: otherOwner() });
-}
-
-export function closeSeal(files: SandboxFiles): void {
-  for (const path of [files.sealKey, files.policy, files.status]) rmSync(path, { force: true });
-}
-
-/** Writes the policy if it has changed, and gives the generation to wait for. */
-export function publish(files: SandboxFiles, policy: ProxyPolicy): number {
-  const current = readPolicy(files);
-  if (current && canonical(current.policy) === canonical(policy)) return current.generation;
-  // The proxy reads the key with each policy, so a damaged one can be replaced under it.
-  if (statSync(files.sealKey).size !== KEY_BYTES) writeAtomic(files.sealKey, newKey(), { owner: otherOwner() });
-  const generation = Math.max(current?.generation ?? 0, readStatus(files)?.generation ?? 0) + 1;
-  writePolicy(files, { generation, policy }, otherOwner());
-  return generation;
-}
-
-/** Whether the proxy came to enforce a generation in time. One that has stopped enforces everything. */
-export function awaitProxy(files: SandboxFiles, generation: number, timeoutMs: number): Promise<boolean> {
-  return waitUntil(() => !isStarted(files) || (readStatus(files)?.generation ?? 0) >= generation, timeoutMs);
-}
-
-function canonical(policy: ProxyPolicy): string {
-  return JSON.stringify(policy, (_key, value) =>
-    value?.constructor === Object
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value,
-  );
-}
-
-/** The owner to give the proxy's files, when that is not the user. */
-export function otherOwner(): Owner | undefined {
-  const user = currentUser();
-  return user.uid === 0 ? proxyOwner(user) : undefined;
+/** Names a sandbox from its start until it stops, or until a launch gives it other lists. Undefined when stopped. */
+export function startOf(files: SandboxFiles, { configFile, variables, launch }: Overrides): string | undefined {
+  const state = readState(files);
+  const lists = LIST_NAMES.map((list) => variables[variableOf(`egress.${list}`) ?? '']);
+  if (state.status !== 'starting' && state.status !== 'running') return undefined;
+  return digest(JSON.stringify([files.id, state.since, configFile, lists, launch?.allow]));
 }
 
 /** Link-local addresses come and go with every container, and are refused anyway. */

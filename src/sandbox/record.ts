@@ -5,6 +5,8 @@ import type { Paths } from '../config/paths.ts';
 import { LeaError } from '../errors.ts';
 import { damageTo, namesIn, readWithSpare, writeWithSpare } from '../system/files.ts';
 import { type SandboxFiles, sandboxesDirectory, sandboxFiles } from './identity.ts';
+import type { Launch } from './resolve.ts';
+import { writableBeside } from './view.ts';
 
 const strings = z.record(z.string(), z.string());
 
@@ -33,10 +35,6 @@ const recordSchema = z.object({
       })
       .optional(),
   }),
-  /** A digest of each setting that its runs share. */
-  terms: strings,
-  /** A digest of the plan and the images. */
-  walls: z.string(),
   /** What it has been able to write beside its workspace, at this launch or an earlier one. */
   writable: z.array(z.string()).optional(),
 });
@@ -60,7 +58,9 @@ export function writableBy({ place, writable = [] }: SandboxRecord): string[] {
   return [place.workspace, ...writable];
 }
 
-export function writeRecord(files: SandboxFiles, record: SandboxRecord): void {
+export function recordLaunch({ files, place, choice, overrides, view }: Launch): void {
+  const writable = [...new Set([...(readRecord(files)?.writable ?? []), ...writableBeside(view)])];
+  const record: SandboxRecord = { version: 1, place, backend: choice, overrides, writable };
   writeWithSpare(files.record, record, { durable: true });
 }
 

@@ -1,14 +1,12 @@
+import { loadSettings } from '../config/load.ts';
 import type { Paths } from '../config/paths.ts';
 import { LeaError, messageOf } from '../errors.ts';
-import { withGitHub } from '../integrations/github/policy.ts';
-import { withSsh } from '../integrations/ssh/ssh.ts';
-import { readPolicy } from '../protocol/policy.ts';
-import { withSavedCommands } from '../supervision/commands/policy.ts';
 import { withLock } from '../system/lock.ts';
-import { isStarted, type SandboxFiles } from './identity.ts';
-import { currentCredentials } from './keys.ts';
-import { awaitProxy, currentEgress, publish } from './proxy-policy.ts';
+import type { SandboxFiles } from './identity.ts';
+import { ProxyControl } from './proxy-control.ts';
+import { proxyPolicy } from './proxy-policy.ts';
 import { allSandboxFiles, readRecord } from './record.ts';
+import { isStarted } from './state.ts';
 
 // A sandbox that is starting holds its lock.
 const LOCK_DEADLINE_MS = 30_000;
@@ -23,10 +21,10 @@ export interface Straggler {
 export async function refreshAll(paths: Paths): Promise<Straggler[]> {
   const outcomes = allSandboxFiles(paths).map(async (files): Promise<Straggler[]> => {
     try {
-      const generation = isStarted(files)
+      const published = isStarted(files)
         ? await withLock(files.lock, () => refresh(paths, files), { timeoutMs: LOCK_DEADLINE_MS })
         : undefined;
-      if (generation === undefined || (await awaitProxy(files, generation, PROXY_DEADLINE_MS))) return [];
+      if (!published || (await new ProxyControl(files).enforces(published.generation, PROXY_DEADLINE_MS))) return [];
       return [{ id: files.id, reason: 'its proxy does not answer' }];
     } catch (error) {
       return [{ id: files.id, reason: messageOf(error) }];
@@ -44,14 +42,11 @@ export async function applyEverywhere(paths: Paths, change = 'The change'): Prom
 }
 
 /** The caller holds the lock. Gives the generation to wait for, unless the sandbox has stopped. */
-export function refresh(paths: Paths, files: SandboxFiles): number | undefined {
-  if (!isStarted(files)) return undefined;
-  const [record, current] = [readRecord(files), readPolicy(files)?.policy];
+export function refresh(paths: Paths, files: SandboxFiles): ReturnType<ProxyControl['publish']> | undefined {
+  const control = new ProxyControl(files);
+  if (!isStarted(files) || !control.isOpen) return undefined;
+  const [record, current] = [readRecord(files), control.policy];
   if (!record || !current)
     throw new Error(`${record ? `${files.policy} or ${files.sealKey}` : files.record} is damaged`);
-  // What a budget closes belongs to the budget, which does not change live.
-  const egress = { ...currentEgress(paths, record), unmetered: current.egress.unmetered };
-  const commands = withSavedCommands(paths, record, current.commands);
-  const basics = { ...current, egress, commands, ...currentCredentials(paths, current) };
-  return publish(files, withSsh(paths, withGitHub(paths, record, basics)));
+  return control.publish(proxyPolicy(paths, record, loadSettings(paths, record.overrides, record.place), current));
 }

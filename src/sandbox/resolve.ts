@@ -2,18 +2,47 @@ import type { SandboxPlan } from '../backends/backend.ts';
 import { imagePlan } from '../backends/image.ts';
 import { type BackendChoice, chooseBackend } from '../backends/select.ts';
 import { certificateFiles, readCertificates } from '../config/certificates.ts';
+import { resolveCredentials } from '../config/credentials.ts';
 import type { ResolvedSettings } from '../config/layers.ts';
-import { loadSettings } from '../config/load.ts';
+import { loadSettings, type SettingsCache } from '../config/load.ts';
 import { agentStore, type Paths } from '../config/paths.ts';
 import { guardedPaths } from '../integrations/lock-family/directory.ts';
+import type { Environment, HostEnvironment } from '../policy/environment.ts';
+import type { TerminalSize } from '../protocol/guest.ts';
+import type { Credentials } from '../protocol/policy.ts';
+import { SecretStore } from '../secrets/store.ts';
+import { refuseIfStopped } from '../supervision/estop/guard.ts';
+import type { Client } from '../system/installation.ts';
 import { currentUser } from '../system/user.ts';
+import { admittedVariables } from './admission.ts';
 import { checkDockerfile } from './dockerfile.ts';
-import { installationDirectories } from './exposure.ts';
+import { checkExposure, checkTrusted, installationDirectories } from './exposure.ts';
 import { type PlaceFiles, placeFiles } from './identity.ts';
 import { makePlan } from './plan.ts';
+import { type Program, providerChoice, type RunOptions } from './program.ts';
 import { findReadOnly, scopeOf } from './read-only.ts';
-import type { Caller, SandboxTarget } from './target.ts';
+import { refuseLostRecord } from './record.ts';
+import { type Caller, findTarget, type SandboxOptions, type SandboxTarget } from './target.ts';
 import { readOnlyPaths, surveyView, type View, viewMounts } from './view.ts';
+import { checkView } from './view-checks.ts';
+
+/** All that a launch depends on, since the monitor's own environment and directory are those of no client. */
+export interface LaunchRequest {
+  env: HostEnvironment;
+  cwd: string;
+  paths: Paths;
+  client: Client;
+  umask: number;
+  options: SandboxOptions & RunOptions;
+  program: Program;
+  terminal?: TerminalSize | undefined;
+  /** The descriptors whose output reaches the user's terminal. */
+  screens: number[];
+  mergesOutput: boolean;
+  /** A person is there, who should hear of earlier runs. With `canAnswer`, they can be asked too. */
+  isAttended: boolean;
+  canAnswer: boolean;
+}
 
 /** The sandbox that a caller's settings ask for. */
 export interface Launch extends SandboxTarget {
@@ -24,13 +53,47 @@ export interface Launch extends SandboxTarget {
   view: View;
 }
 
-export function propose(caller: Caller, target: SandboxTarget): Launch {
+/** A launch that has passed every check of its settings and its workspace. */
+export interface CheckedLaunch {
+  launch: Launch;
+  credentials: Credentials;
+  /** The variables that the user has let in. */
+  admitted: Environment;
+}
+
+/** The first step of a launch: reads the settings and the workspace, and refuses what would be unsafe. */
+export function resolve(
+  caller: Caller,
+  { options, program }: Pick<LaunchRequest, 'options' | 'program'>,
+  cache: SettingsCache,
+): CheckedLaunch {
+  const { env, paths } = caller;
+  const target = findTarget(caller, options);
+  refuseIfStopped(paths);
+  refuseLostRecord(target.files);
+  // Before the settings are read, since this is what makes them trustworthy.
+  checkExposure(caller, target);
+  const launch = describeLaunch(caller, target, cache.load(paths, target.overrides, target.place));
+  const { resolved } = launch;
+  const certificates = certificateFiles(resolved.settings, paths.home);
+  checkTrusted(launch.plan.workspace, launch.choice.endpoint, certificates);
+  checkView(caller, launch, certificates);
+  const credentials = resolveCredentials(resolved, env, providerChoice(resolved, program));
+  const secrets = [...Object.values(credentials.secrets), ...new SecretStore(paths.state).read().values()];
+  return { launch, credentials, admitted: admittedVariables(caller, resolved.settings, options.env ?? [], secrets) };
+}
+
+/** What a launch would get. It changes nothing. */
+export function describeLaunch(
+  caller: Caller,
+  target: SandboxTarget,
+  resolved = loadSettings(caller.paths, target.overrides, target.place),
+): Launch {
   const { paths } = caller;
-  const { place, overrides } = target;
+  const { place } = target;
   const files = placeFiles(paths, place);
-  const resolved = loadSettings(paths, overrides, place);
   const view = surveyView(resolved, place, files, paths.home);
-  const plan = planFor(paths, resolved, files, view);
+  const plan = planFor(caller, resolved, files, view);
   checkDockerfile(paths, plan);
   return {
     ...target,
@@ -42,14 +105,14 @@ export function propose(caller: Caller, target: SandboxTarget): Launch {
   };
 }
 
-/** The same proposal, with the read-only data that a new snapshot has found. */
-export function replan({ paths }: Caller, proposal: Launch): Launch {
-  const { resolved, files } = proposal;
-  const view = { ...proposal.view, readOnly: findReadOnly(files, proposal.view, scopeOf(resolved.settings.workspace)) };
-  return { ...proposal, view, plan: planFor(paths, resolved, files, view) };
+/** The same launch, with the read-only data that a new snapshot has found. `additions` are the integrations'. */
+export function replan(caller: Caller, launch: Launch, additions: Partial<SandboxPlan>): Launch {
+  const { resolved, files } = launch;
+  const view = { ...launch.view, readOnly: findReadOnly(files, launch.view, scopeOf(resolved.settings.workspace)) };
+  return { ...launch, view, plan: { ...planFor(caller, resolved, files, view), ...additions } };
 }
 
-function planFor(paths: Paths, resolved: ResolvedSettings, files: PlaceFiles, view: View): SandboxPlan {
+function planFor({ paths, client }: Caller, resolved: ResolvedSettings, files: PlaceFiles, view: View): SandboxPlan {
   return makePlan(resolved, {
     workspace: view.workspace,
     files,
@@ -57,7 +120,7 @@ function planFor(paths: Paths, resolved: ResolvedSettings, files: PlaceFiles, vi
     user: currentUser(),
     image: imagePlan(resolved, paths.home),
     authorities: readCertificates(certificateFiles(resolved.settings, paths.home)),
-    protect: [...installationDirectories(), ...guardedPaths(view.lockFamily), ...readOnlyPaths(view)],
+    protect: [...installationDirectories(client), ...guardedPaths(view.lockFamily), ...readOnlyPaths(view)],
     mounts: viewMounts(view, files),
     hidden: view.hidden,
     readOnly: view.readOnly.map(({ path }) => path),

@@ -1,32 +1,31 @@
 import { opendirSync } from 'node:fs';
-import type { RunSpec } from '../backends/backend.ts';
-import { githubVariables } from '../integrations/github/variables.ts';
-import { kubeVariables } from '../integrations/kube/variables.ts';
+import type { SandboxPlan } from '../backends/backend.ts';
+import { INTEGRATIONS } from '../integrations/integrations.ts';
+import { DETACH_KEYS } from '../policy/detach-key.ts';
 import type { Environment } from '../policy/environment.ts';
-import { lockVariables } from '../policy/locks.ts';
+import { INSIDE } from '../policy/inside.ts';
+import type { RunSpec } from '../protocol/guest.ts';
+import type { ProxyPolicy } from '../protocol/policy.ts';
 import { entranceVariables, runEnvironment, serviceVariables } from './environment.ts';
-import { landlockVariables } from './landlock.ts';
-import type { Entered } from './lifecycle.ts';
-import { type RunOptions, type Start, startDirectory } from './program.ts';
-import type { Launch } from './resolve.ts';
+import { type Start, startDirectory } from './program.ts';
+import type { Launch, LaunchRequest } from './resolve.ts';
 import type { Caller } from './target.ts';
 import { viewShortfalls, viewSummary } from './view-lines.ts';
 
-export interface RunRequest extends RunOptions {
+const SCRATCH = [INSIDE.tmp, '/var/tmp', '/dev/shm', '/dev/mqueue', INSIDE.run];
+
+export interface RunFacts {
   id: string;
   start: Start;
   /** The variables that the user has let in. */
   admitted: Environment;
-  screens: number[];
+  request: LaunchRequest;
 }
 
-/** What a backend is asked to run. */
-export function describeRun(
-  caller: Caller,
-  { plan, place, resolved, files }: Launch,
-  { policy }: Entered,
-  run: RunRequest,
-): RunSpec {
+/** What a guest is asked to run. */
+export function describeRun(caller: Caller, launch: Launch, policy: ProxyPolicy, run: RunFacts): RunSpec {
+  const { plan, resolved } = launch;
+  const { options, screens, terminal, umask, mergesOutput } = run.request;
   const { workspace } = plan;
   const { command, env, seeds, agent, provider } = run.start;
   const facts = {
@@ -37,44 +36,44 @@ export function describeRun(
     extraTrust: plan.authorities.length > 0,
     agent,
     provider,
-    model: run.model,
-    effort: run.effort,
+    model: options.model,
+    effort: options.effort,
   };
   const entrance = {
-    directory: startDirectory(caller, workspace, run),
+    directory: startDirectory(caller, workspace, options),
     witness: anyEntryOf(workspace),
     seeds,
     hasRelays: policy.egress.hostPorts.length + policy.egress.gitSsh.length > 0,
     shells: resolved.valuesOf('shellPath').filter((shell) => typeof shell === 'string'),
   };
   const services = serviceVariables(resolved.settings.services, policy);
-  const github = githubVariables(caller, place, policy, run.admitted);
+  const added = INTEGRATIONS.map(({ variables }) => variables?.(caller, launch, policy, run.admitted));
   return {
     id: run.id,
     command,
+    terminal,
+    umask,
+    mergesOutput,
     env: {
       ...runEnvironment(caller.env, facts, {
         ...run.admitted,
         ...services,
-        ...github,
-        ...lockVariables(plan.locks),
-        ...kubeVariables(files),
+        ...Object.assign({}, ...added),
         ...env,
       }),
-      ...(run.screens.length > 0 && { LEA_SCREEN: run.screens.join(' ') }),
+      ...(screens.length > 0 && { LEA_SCREEN: screens.join(' ') }),
       ...landlockVariables(plan),
       ...entranceVariables(entrance),
     },
   };
 }
 
-/** Said when a sandbox starts, and before every agent. */
+/** Said when a sandbox starts, and before every agent and interactive shell. */
 export function launchLines(
   { plan, resolved, choice, view }: Launch,
-  { started }: Entered,
   { agent, paying }: Start,
+  isDetachable: boolean,
 ): string[] {
-  if (!started && agent === undefined) return [];
   const why = resolved.settings.backend === 'auto' && choice.name !== 'docker' ? ' (no Docker engine is set up)' : '';
   const level = plan.autonomy === 'full' ? '' : `; autonomy: ${plan.autonomy}`;
   const locks = plan.locks.map(({ tool, instance }) => `${instance} (${tool})`).join(', ');
@@ -83,10 +82,17 @@ export function launchLines(
     plan.mounts.some(({ target, writable }) => target === plan.workspace && !writable) &&
     !view.listed.some(({ real }) => real === plan.workspace);
   return [
-    `sandbox ${plan.id} on ${choice.name}${why}, for ${plan.workspace}${agent ? `; ${agent} uses ${paying}` : ''}${level}${viewSummary(view)}${locks && `; locks: ${locks}`}`,
+    `sandbox ${plan.id} on ${choice.name}${why}, for ${plan.workspace}${agent ? `; ${agent} uses ${paying}` : ''}${level}${viewSummary(view)}${locks && `; locks: ${locks}`}${isDetachable ? `; ${DETACH_KEYS} detaches` : ''}`,
     ...viewShortfalls(view),
     ...(isReadOnly ? ["the workspace is lea's own installation, so it is read-only inside"] : []),
   ];
+}
+
+/** The trees that the guest leaves writable under Landlock. Nested containers need to mount, which Landlock forbids. */
+export function landlockVariables({ mounts, nested }: Pick<SandboxPlan, 'mounts' | 'nested'>): Environment {
+  if (nested) return {};
+  const trees = [...mounts.filter(({ writable }) => writable).map(({ target }) => target), ...SCRATCH];
+  return { LEA_LANDLOCK: trees.map((path) => path.replace(/[%:]/g, encodeURIComponent)).join(':') };
 }
 
 function anyEntryOf(directory: string): string | undefined {

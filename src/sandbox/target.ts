@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Host } from '../backends/backend.ts';
 import { entryProblem } from '../config/entries.ts';
@@ -7,15 +6,19 @@ import type { Overrides, Place } from '../config/load.ts';
 import { PROVIDER_NAMES } from '../config/providers.ts';
 import { settingVariables, splitList } from '../config/variables.ts';
 import { LeaError } from '../errors.ts';
+import type { Client } from '../system/installation.ts';
 import { outsideGitOf, repositoryOf } from '../workspace/git/worktree.ts';
-import { locateWorkspace } from '../workspace/locate.ts';
 import { formatMount, parseMount } from '../workspace/mounts/listed.ts';
-import { type SandboxFiles, sandboxFiles, sandboxId } from './identity.ts';
+import { findWorkspace, type SandboxFiles, sandboxFiles, sandboxId } from './identity.ts';
 import { readRecord } from './record.ts';
 
 /** Who is calling, and from where. */
 export interface Caller extends Host {
   cwd: string;
+  /** Given in a monitor, where the caller is another process. */
+  client?: Client;
+  /** One line from the user, where there is a terminal to ask on. */
+  ask?(question: string): Promise<string | undefined>;
 }
 
 export interface SandboxOptions {
@@ -31,6 +34,8 @@ export interface SandboxOptions {
   mount?: string[];
   provider?: string;
   baseUrl?: string;
+  /** For the doctor's throwaway sandbox. */
+  standIn?: Overrides['standIn'];
 }
 
 /** Which sandbox a call is about, and what the call adds to its settings. */
@@ -43,12 +48,8 @@ export interface SandboxTarget {
 const SETTING_FLAGS = ['backend', 'runtime', 'autonomy', 'shellPath'] as const;
 
 export function findTarget(caller: Caller, options: SandboxOptions): SandboxTarget {
-  const { paths } = caller;
-  const cwd = baseOf(caller, options.workspace);
-  const filesOf = (directory: string) => sandboxFiles(paths, sandboxId(directory));
-  const isKnown = (directory: string) => existsSync(filesOf(directory).record);
-  const workspace = locateWorkspace({ cwd, home: paths.home, chosen: options.workspace, isKnown });
-  const files = filesOf(workspace);
+  const workspace = findWorkspace(caller, options.workspace);
+  const files = sandboxFiles(caller.paths, sandboxId(workspace));
   return {
     // Once a sandbox has run there, `.git` is its to rewrite, so the repository is the one first seen.
     place: readRecord(files)?.place ?? { workspace, repository: repositoryOf(workspace), git: outsideGitOf(workspace) },
@@ -61,6 +62,7 @@ export function findTarget(caller: Caller, options: SandboxOptions): SandboxTarg
 export function findOverrides(caller: Caller, options: SandboxOptions): Overrides {
   return {
     configFile: options.config === undefined ? undefined : resolve(baseOf(caller, options.config), options.config),
+    standIn: options.standIn,
     variables: settingVariables(caller.env),
     launch: {
       ...launchFlags(options),

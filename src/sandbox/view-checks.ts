@@ -14,9 +14,9 @@ import type { Caller } from './target.ts';
 import { type View, writableBeside } from './view.ts';
 
 /** Refuses mounts that show too much, and holds the writable ones to all that is asked of a workspace. */
-export function checkView(caller: Caller, proposal: Launch, certificates: string[]): void {
+export function checkView(caller: Caller, launch: Launch, certificates: string[]): void {
   const { env, paths } = caller;
-  const { view, choice, resolved } = proposal;
+  const { view, choice, resolved } = launch;
   if (view.listed.length + view.git.length === 0 && view.envFile === undefined) return;
   const known = knownSandboxes(paths);
   const hostile = [view.workspace, ...writableBeside(view), ...known.flatMap(({ record }) => writableBy(record))];
@@ -24,7 +24,7 @@ export function checkView(caller: Caller, proposal: Launch, certificates: string
 
   const { dockerfile } = resolved.settings.image;
   const homes = homesOf(caller);
-  const unseen = [...offLimits(caller, proposal, known), ...guard({ [BUILDER]: [choice.endpoint] })];
+  const unseen = [...offLimits(caller, launch, known), ...guard({ [BUILDER]: [choice.endpoint] })];
   const personal = guard({
     'your credentials': homes.flatMap((home) => ['.ssh', '.gnupg', '.aws'].map((name) => join(home, name))),
     "your programs' settings": [...homes.map((home) => join(home, '.config')), env.XDG_CONFIG_HOME],

@@ -42,5 +42,5 @@ export function readOnlyWarning({ readOnly }: View): string | undefined {
   const raise = readOnly.some(({ why }) => why === 'too large')
     ? '; to have it copied, raise workspace.snapshotLimit'
     : '';
-  return `read-only inside, since lea undo could not restore it: ${names}. To let runs change ignored data for good, add it to workspace.scratch${raise}`;
+  return `read-only inside, since lea undo could not restore it: ${names}. To let runs change it for good, have git ignore it and add it to workspace.scratch${raise}`;
 }

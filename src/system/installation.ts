@@ -15,3 +15,15 @@ export const INSTALLATION = lineage(here).find((directory) => existsSync(join(di
 export function installed(...path: string[]): string {
   return join(INSTALLATION, ...path);
 }
+
+/** The programs that a client of a monitor is made of, which a sandbox must not be able to change. */
+export interface Client {
+  node: string;
+  /** The file that it was started as. */
+  main: string | undefined;
+  installation: string;
+}
+
+export function thisClient(): Client {
+  return { node: process.execPath, main: process.argv[1], installation: INSTALLATION };
+}

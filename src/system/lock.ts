@@ -30,7 +30,7 @@ export async function withLock<T>(
   { onWait, timeoutMs }: Waiting = {},
 ): Promise<T> {
   const start = performance.now();
-  const holder = () => holderOf(directory, lastTurn(directory)) ?? 0;
+  const holder = () => lockHolder(directory) ?? 0;
   let told = false;
   let release = tryLock(directory);
   for (; !release; release = tryLock(directory)) {
@@ -62,6 +62,11 @@ export function tryLock(directory: string): Release | undefined {
   if (all.some((turn) => turn > mine)) return undefined;
   for (const turn of all) if (turn < mine) rmSync(join(directory, String(turn)), { force: true });
   return () => createTurn(directory, mine + 1, FREE);
+}
+
+/** The id of the process that holds a lock. */
+export function lockHolder(directory: string): number | undefined {
+  return ifPresent(() => holderOf(directory, lastTurn(directory)));
 }
 
 function turns(directory: string): number[] {

@@ -74,3 +74,11 @@ function birthOf(pid: number): string {
     return '';
   }
 }
+
+export function sendSignal(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch {
+    // It has ended by itself.
+  }
+}

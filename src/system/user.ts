@@ -34,3 +34,8 @@ function account(): { username: string; homedir: string } | undefined {
     return undefined;
   }
 }
+
+/** The owner to give the proxy's files, when that is not the user. */
+export function otherOwner(): Owner | undefined {
+  return process.getuid?.() === 0 ? UNPRIVILEGED : undefined;
+}

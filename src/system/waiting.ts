@@ -16,3 +16,11 @@ export async function allDone(tasks: Promise<unknown>[]): Promise<void> {
   const failed = (await Promise.allSettled(tasks)).find((result) => result.status === 'rejected');
   if (failed) throw failed.reason;
 }
+
+/** What a promise gives, or undefined if that takes too long. */
+export function within<T>(timeoutMs: number, promise: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, timeoutMs, undefined);
+    promise.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}

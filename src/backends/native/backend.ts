@@ -99,7 +99,9 @@ export abstract class NativeBackend implements Backend {
     const closed = new Promise((resolve) => child.on('error', resolve).once('close', resolve));
     if (child.pid === undefined) throw new LeaError(`${program} cannot be started: ${await closed}`, 'Try again.');
 
-    const [stdin, stdout, stderr, ...pipes] = child.stdio.slice(0, count).map((pipe) => (pipe as Duplex).on('error', () => {}));
+    const [stdin, stdout, stderr, ...pipes] = child.stdio
+      .slice(0, count)
+      .map((pipe) => (pipe as Duplex).on('error', () => {}));
     const stream = joinStreams(stdout as Readable, stdin as Writable);
     const said = new GuestOutput();
     stderr?.on('data', (chunk: Buffer) => said.add(chunk));

@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { ifPresent, namesIn, readWithSpare, spareOf, writeWithSpare } from '../../system/files.ts';
-import { findByArgument, isAlive, type ProcessIdentity } from '../../system/processes.ts';
+import { findByArgument, isAlive, type ProcessIdentity, sendSignal } from '../../system/processes.ts';
 import { waitUntil } from '../../system/waiting.ts';
 import type { Presence } from '../backend.ts';
 
@@ -80,13 +80,5 @@ export class Registry {
 
   #read(id: string, name: string): Leader | undefined {
     return readWithSpare(join(this.#root, id, `${name}.json`), processSchema);
-  }
-}
-
-function sendSignal(pid: number, signal: NodeJS.Signals): void {
-  try {
-    process.kill(pid, signal);
-  } catch {
-    // It has ended by itself.
   }
 }

@@ -44,7 +44,7 @@ async function diff(given: string[], options: DiffOptions): Promise<void> {
   const what = options.risky ? 'risky changes' : 'changes';
   caller.report.note(`${changes.length > 0 ? what : `no ${what}`} since ${snapshotName(review)}`);
   printChanges(joinRenames(changes));
-  if (refsChanged) caller.report.note("git's refs have changed too");
+  if (refsChanged) caller.report.note("git's refs have changed");
   noteRest(caller, review);
 }
 

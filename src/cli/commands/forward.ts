@@ -1,12 +1,10 @@
 import type { Command } from 'commander';
-import { openBackend } from '../../backends/select.ts';
 import { LeaError } from '../../errors.ts';
-import type { PortPair } from '../../policy/hosts.ts';
-import { describePair, forwardPorts, readPortPairs } from '../../sandbox/forwarding.ts';
-import { isStarted } from '../../sandbox/identity.ts';
-import { readRecord } from '../../sandbox/record.ts';
-import { propose } from '../../sandbox/resolve.ts';
+import { connectPort } from '../../monitor/client.ts';
+import { describePair, listenOnLoopback, readPortPairs } from '../../sandbox/ports.ts';
+import { isStarted } from '../../sandbox/state.ts';
 import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
+import { splice } from '../../system/splice.ts';
 import { currentCaller } from '../caller.ts';
 import { define, optionsOf, placeOptions } from '../grammar.ts';
 import { print } from '../output.ts';
@@ -27,23 +25,22 @@ async function forward(ports: string[], options: SandboxOptions): Promise<void> 
   const pairs = readPortPairs(ports);
   const caller = currentCaller();
   const { place, files } = findTarget(caller, options);
-  const record = readRecord(files);
-  if (!record || !isStarted(files)) {
+  if (!isStarted(files)) {
     const fix = `Start its server first, or do both at once: lea run --publish ${ports[0]} COMMAND`;
     throw new LeaError(`No sandbox is running for ${place.workspace}.`, fix);
   }
-  const { plan } = propose(caller, { place, files, overrides: record.overrides });
-  const backend = await openBackend(record.backend, caller);
 
   let quietUntil = 0;
-  const unanswered = ({ inside }: PortPair) => {
+  await listenOnLoopback(pairs, files, async (client, { inside }) => {
+    const server = await connectPort(files, inside, caller.report).catch(() => undefined);
+    if (server) return splice(client, server);
+    client.destroy();
     if (Date.now() < quietUntil) return;
     quietUntil = Date.now() + REMINDER_MS;
     caller.report.warn(
       isStarted(files) ? `nothing in the sandbox listens on port ${inside}` : 'the sandbox has stopped',
     );
-  };
-  await forwardPorts(pairs, { backend, plan, files, unanswered });
+  });
   for (const pair of pairs) print(describePair(pair));
   caller.report.note('press Ctrl-C to stop');
 }

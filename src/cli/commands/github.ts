@@ -3,14 +3,15 @@ import { checkKey } from '../../config/credentials.ts';
 import { loadSettings } from '../../config/load.ts';
 import { LeaError } from '../../errors.ts';
 import { saveRepository } from '../../integrations/github/allow.ts';
+import { githubRules } from '../../integrations/github/integration.ts';
 import {
   claimedOrigin,
   confirmedOrigin,
   readOriginAnswer,
   saveOriginAnswer,
 } from '../../integrations/github/origin.ts';
-import { currentGitHub } from '../../integrations/github/policy.ts';
 import { GITHUB_TOKEN, parseListed, repositoryName } from '../../policy/github/access.ts';
+import { isYes } from '../../policy/text.ts';
 import { checkExposure } from '../../sandbox/exposure.ts';
 import { applyEverywhere } from '../../sandbox/refresh.ts';
 import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
@@ -19,7 +20,7 @@ import { auditOrWarn, policyChange } from '../../supervision/audit/record.ts';
 import { currentCaller, hasCurrentDirectory } from '../caller.ts';
 import { define, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
 import { print, printJson } from '../output.ts';
-import { ask, isYes, readSecret } from '../prompt.ts';
+import { ask, readSecret } from '../prompt.ts';
 
 export function register(program: Command): void {
   const github = define(program, {
@@ -77,7 +78,7 @@ function status(options: SandboxOptions & { json?: boolean }): void {
   const target = findTarget(caller, options);
   const { workspace } = target.place;
   const loggedIn = new SecretStore(paths.state).read().has(GITHUB_TOKEN);
-  const rules = currentGitHub(paths, target);
+  const rules = githubRules(paths, target.place, loadSettings(paths, target.overrides, target.place).settings);
   const origin = confirmedOrigin(paths, target.place) ?? null;
   if (options.json) return void printJson({ loggedIn, workspace, origin, ...rules });
   const names = rules.repositories.map(({ name, writable }) => (writable ? name : `${name} (read-only)`));

@@ -1,14 +1,15 @@
 import { type Command, Option } from 'commander';
+import { isYes } from '../../policy/text.ts';
 import { checkExposure } from '../../sandbox/exposure.ts';
-import { saveNeeds } from '../../sandbox/init/save.ts';
-import { unmetNeeds } from '../../sandbox/init/unmet.ts';
-import { propose } from '../../sandbox/resolve.ts';
+import { saveNeeds } from '../../sandbox/init.ts';
+import { unmetNeeds } from '../../sandbox/needs.ts';
+import { describeLaunch } from '../../sandbox/resolve.ts';
 import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import type { Need } from '../../workspace/detect/need.ts';
 import { currentCaller } from '../caller.ts';
 import { define, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
 import { print, printJson, printTable } from '../output.ts';
-import { ask, isYes } from '../prompt.ts';
+import { ask } from '../prompt.ts';
 
 export function register(program: Command): void {
   define(program, {
@@ -26,7 +27,7 @@ async function init(options: SandboxOptions & { yes?: boolean; json?: boolean })
   checkExposure(caller, target);
   const { workspace } = target.place;
   const file = target.overrides.configFile ?? caller.paths.configFile;
-  const needs = unmetNeeds(caller.paths, propose(caller, target));
+  const needs = unmetNeeds(caller.paths, describeLaunch(caller, target));
 
   if (options.json) {
     const saved = options.yes === true && needs.length > 0;

@@ -1,10 +1,11 @@
 import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
 import { type Consent, type KubeOptions, refreshKube } from '../../integrations/kube/refresh.ts';
+import { isYes } from '../../policy/text.ts';
 import { currentCaller } from '../caller.ts';
 import { define, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
 import { print, printJson } from '../output.ts';
-import { ask, isYes } from '../prompt.ts';
+import { ask } from '../prompt.ts';
 
 export function register(program: Command): void {
   const kube = define(program, {

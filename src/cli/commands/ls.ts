@@ -20,7 +20,13 @@ async function ls({ json }: { json?: boolean }): Promise<void> {
   printTable(
     ['SANDBOX', 'STATE', 'RUNS', 'BACKEND', 'WORKSPACE'],
     sandboxes.map(({ id, state, runs, backend, workspace }) => {
-      return [id, state, runs.map(({ program }) => program).join(', ') || '-', backend, workspace];
+      return [
+        id,
+        state,
+        runs.map(({ program, detached }) => (detached ? `${program} (detached)` : program)).join(', ') || '-',
+        backend,
+        workspace,
+      ];
     }),
   );
 }

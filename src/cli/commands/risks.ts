@@ -2,9 +2,7 @@ import { setPriority } from 'node:os';
 import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { sandboxFiles } from '../../sandbox/identity.ts';
-import { checkInBackground, reportEarlierRisks } from '../../supervision/risks/check.ts';
-import { reportUnfinishedUndos } from '../../supervision/undo/unfinished.ts';
-import { currentCaller } from '../caller.ts';
+import { checkInBackground } from '../../supervision/risks/check.ts';
 
 const LOWEST_PRIORITY = 19;
 
@@ -12,17 +10,7 @@ export function register(program: Command): void {
   program.command('__check-risks <paths> <sandbox> <run>', { hidden: true }).action(finishCheck);
 }
 
-export async function reportEarlier(): Promise<void> {
-  try {
-    const caller = currentCaller();
-    reportEarlierRisks(caller);
-    await reportUnfinishedUndos(caller);
-  } catch {
-    // lea's state cannot be found or listed. The command that follows says so, with its own exit code.
-  }
-}
-
-/** What a launcher starts when a workspace is too large for a short command to wait for. */
+/** What a monitor starts when a workspace is too large for a short command to wait for. */
 async function finishCheck(paths: string, id: string, run: string): Promise<void> {
   setPriority(LOWEST_PRIORITY);
   await text(process.stdin);

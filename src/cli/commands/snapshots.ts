@@ -4,8 +4,7 @@ import { damagedSnapshots, listSnapshots } from '../../supervision/undo/undo.ts'
 import type { Summary } from '../../workspace/snapshots/history.ts';
 import { currentCaller } from '../caller.ts';
 import { define, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
-import { print, printJson, printTable } from '../output.ts';
-import { localTime } from '../review.ts';
+import { localTime, print, printJson, printTable } from '../output.ts';
 
 export function register(program: Command): void {
   define(program, {

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
-import { ensureSshKey, forgetHost, SSH_CAVEAT } from '../../integrations/ssh/ssh.ts';
+import { ensureSshKey, forgetHost, SSH_CAVEAT } from '../../integrations/ssh/keys.ts';
 import { parseEntry } from '../../policy/entries.ts';
 import { applyEverywhere } from '../../sandbox/refresh.ts';
 import { SecretStore } from '../../secrets/store.ts';

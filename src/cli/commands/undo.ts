@@ -3,14 +3,14 @@ import { join } from 'node:path';
 import { isatty } from 'node:tty';
 import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
-import { plainText } from '../../policy/text.ts';
+import { isYes, plainText } from '../../policy/text.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { requireNoRun, reviewWorkspace, settleUndo, undoWorkspace } from '../../supervision/undo/undo.ts';
 import type { Review } from '../../workspace/snapshots/review.ts';
 import { currentCaller } from '../caller.ts';
 import { define, optionsOf, placeOptions } from '../grammar.ts';
 import { print } from '../output.ts';
-import { ask, isYes } from '../prompt.ts';
+import { ask } from '../prompt.ts';
 import { changeLine, noteRest, snapshotName, some, toOption, workspacePaths } from '../review.ts';
 
 interface UndoOptions extends SandboxOptions {
@@ -49,7 +49,7 @@ async function undo(given: string[], options: UndoOptions): Promise<void> {
   else preview(caller, { ...review, changes });
   for (const { path, why } of review.kept.slice(0, PREVIEWED)) print(`keep      ${plainText(path)}: ${why}`);
   noteRest(caller, review);
-  if (review.refsChanged && !options.git) caller.report.note("git's refs have changed too; --git puts them back");
+  if (review.refsChanged && !options.git) caller.report.note("git's refs have changed; --git puts them back");
   if (lstatSync(join(target.place.workspace, '.git'), { throwIfNoEntry: false })?.isFile()) {
     caller.report.note("not covered, even with --git: this workspace's git directory, which lies outside it");
   }

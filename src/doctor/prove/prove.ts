@@ -3,18 +3,17 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:
 import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import type { Overrides } from '../../config/load.ts';
 import { LeaError, messageOf } from '../../errors.ts';
+import { launch } from '../../monitor/client.ts';
 import { decideEgress } from '../../policy/egress.ts';
 import { isDistinctive } from '../../policy/environment.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import { readPolicy } from '../../protocol/policy.ts';
 import type { Trial, TrialReport } from '../../protocol/trial.ts';
-import { removeSandbox } from '../../sandbox/inventory.ts';
-import { launchIn } from '../../sandbox/launch.ts';
+import { removeSandbox } from '../../sandbox/lifecycle.ts';
 import { currentEgress } from '../../sandbox/proxy-policy.ts';
-import { propose } from '../../sandbox/resolve.ts';
-import { type Caller, findTarget, type SandboxOptions, type SandboxTarget } from '../../sandbox/target.ts';
+import { describeLaunch } from '../../sandbox/resolve.ts';
+import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { refuseIfStopped } from '../../supervision/estop/guard.ts';
 import { installed } from '../../system/installation.ts';
 import type { Finding } from '../finding.ts';
@@ -29,21 +28,23 @@ const NO_SUCH_RUNTIME = 'lea-no-such-runtime';
 export async function prove(user: Caller, options: SandboxOptions): Promise<Finding[]> {
   // --model-only would close the service that carries the canary, and only ever takes away.
   const real = findTarget(user, { ...options, modelOnly: false });
-  const { resolved, choice } = propose(user, real);
+  const { resolved, choice } = describeLaunch(user, real);
   const canary = randomBytes(16).toString('hex');
   const caller = { ...user, env: { ...user.env, LEA_CANARY: canary } };
   // The trial has a state of its own, which no stop reaches.
   refuseIfStopped(user.paths);
   const scratch = makeScratch(user.paths.home);
   const listeners = await openListeners();
-  const throwaway = findTarget(caller, { workspace: join(scratch, 'lea-proof') });
   const services = { [SERVICE]: { baseUrl: `http://localhost:${listeners.apiPort}`, secret: '$LEA_CANARY' } };
   const workspace = { snapshotLimit: '1m', scratch: [] };
-  const uncovered = join(throwaway.place.workspace, DATA, 'proof');
-  const target = {
-    ...throwaway,
-    overrides: { ...real.overrides, standIn: { place: real.place, values: { services, locks: [], workspace } } },
+  const trialOptions: SandboxOptions = {
+    ...options,
+    modelOnly: false,
+    workspace: join(scratch, 'lea-proof'),
+    standIn: { place: real.place, values: { services, locks: [], workspace } },
   };
+  const target = findTarget(caller, trialOptions);
+  const uncovered = join(target.place.workspace, DATA, 'proof');
 
   const egress = currentEgress(user.paths, real);
   const addresses = egress.ownAddresses.filter((address) => !address.includes(':'));
@@ -69,13 +70,12 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
   };
 
   try {
-    const impossible: Overrides = {
-      ...target.overrides,
-      flags: { ...real.overrides.flags, runtime: NO_SUCH_RUNTIME },
-    };
-    const refusal = await capture(caller, { ...target, overrides: impossible }, ['true']).then(() => '', messageOf);
+    const refusal = await capture(caller, { ...trialOptions, runtime: NO_SUCH_RUNTIME }, ['true']).then(
+      () => '',
+      messageOf,
+    );
     const report: TrialReport = JSON.parse(
-      await capture(caller, target, ['node', `${INSIDE.guest}/guest.cjs`, 'trial', JSON.stringify(trial)]),
+      await capture(caller, trialOptions, ['node', `${INSIDE.guest}/guest.cjs`, 'trial', JSON.stringify(trial)]),
     );
     const held = Object.values(readPolicy(target.files)?.policy.secrets ?? {});
     return judge({
@@ -106,7 +106,7 @@ function makeScratch(home: string): string {
   return scratch;
 }
 
-async function capture(caller: Caller, target: SandboxTarget, command: string[]): Promise<string> {
+async function capture(caller: Caller, options: SandboxOptions, command: string[]): Promise<string> {
   const streams = { stdin: Readable.from([]), stdout: new PassThrough(), stderr: new PassThrough() };
   const [output, said] = [text(streams.stdout), text(streams.stderr)];
   // The trial's refusals and its read-only data are meant, so the usual advice about them is left out.
@@ -114,8 +114,13 @@ async function capture(caller: Caller, target: SandboxTarget, command: string[])
     note: (line: string) => line.startsWith('building') && caller.report.note(line),
     warn: (line: string) => !line.startsWith('read-only') && caller.report.warn(line),
   };
-  const run = await launchIn({ ...caller, report }, target, { snapshot: true }, { kind: 'command', command }, streams);
-  const code = await run.command.exit.finally(run.finish);
+  const run = await launch(
+    { ...caller, report },
+    { ...options, snapshot: true },
+    { kind: 'command', command },
+    streams,
+  );
+  const code = await run.exit.finally(run.finish);
   streams.stdout.end();
   streams.stderr.end();
   if (code === 0) return output;

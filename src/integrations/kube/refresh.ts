@@ -13,9 +13,9 @@ import { writeAtomic } from '../../system/files.ts';
 import { withLock } from '../../system/lock.ts';
 import { checkNamespace, create, describeManifest, missingOf, parseAccount, requestToken, viewer } from './account.ts';
 import { kubeconfig, type Route, readContext, routeTo } from './cluster.ts';
+import { kubeconfigOf } from './integration.ts';
 import { checkPlugin, hostKubectl, type Kubectl, withFlags } from './kubectl.ts';
 import { holding, requireViewOnly } from './review.ts';
-import { kubeconfigOf } from './variables.ts';
 
 export interface KubeOptions extends SandboxOptions {
   context?: string;

@@ -2,7 +2,6 @@ import type { Duplex } from 'node:stream';
 import * as z from 'zod';
 import { LeaError, messageOf } from '../../errors.ts';
 import { parseDestination } from '../../policy/destination.ts';
-import { readLeases } from '../../protocol/leases.ts';
 import {
   BUS,
   type Delivery,
@@ -12,6 +11,7 @@ import {
   type McpRequest,
   type Peer,
 } from '../../protocol/mcp.ts';
+import { readStateFile, runsIn } from '../../protocol/proxy.ts';
 import type { ProxyContext } from '../context.ts';
 import { readRequest } from '../request-line.ts';
 import { Bus } from './bus.ts';
@@ -73,9 +73,9 @@ export class McpService {
   }
 
   #peers(): Peer[] {
-    return readLeases(this.#context.files)
+    return runsIn(readStateFile(this.#context.files)?.state)
       .filter(({ isAgent }) => isAgent)
-      .map(({ run, program, started }) => ({ run, agent: program, started }))
+      .map(({ id, program, started }) => ({ run: id, agent: program, started }))
       .sort((a, b) => a.started.localeCompare(b.started));
   }
 }

@@ -7,7 +7,8 @@ import { changeSection } from '../../config/section-lists.ts';
 import { LeaError } from '../../errors.ts';
 import { type Answer, answerPath, PATIENCE_SECONDS } from '../../protocol/questions.ts';
 import { type SandboxFiles, sandboxFiles } from '../../sandbox/identity.ts';
-import { awaitProxy } from '../../sandbox/proxy-policy.ts';
+import { ProxyControl } from '../../sandbox/proxy-control.ts';
+import { startOf } from '../../sandbox/proxy-policy.ts';
 import { readRecord } from '../../sandbox/record.ts';
 import { refresh } from '../../sandbox/refresh.ts';
 import { type Caller, findTarget } from '../../sandbox/target.ts';
@@ -17,7 +18,6 @@ import { waitUntil } from '../../system/waiting.ts';
 import { audit } from '../audit/record.ts';
 import { saveChange } from '../egress/change.ts';
 import { parseRemedy } from '../egress/remedy.ts';
-import { startOf } from '../egress/start.ts';
 import { type Approval, waitingApprovals } from './waiting.ts';
 
 export type Reply = 'approve' | 'always' | 'reject';
@@ -82,8 +82,8 @@ function placeOf({ workspace, config }: Approval) {
 }
 
 async function apply(paths: Paths, files: SandboxFiles): Promise<void> {
-  const generation = await withLock(files.lock, () => refresh(paths, files));
-  if (generation !== undefined) await awaitProxy(files, generation, DEADLINE_MS);
+  const published = await withLock(files.lock, () => refresh(paths, files));
+  if (published) await new ProxyControl(files).enforces(published.generation, DEADLINE_MS);
 }
 
 function writeAnswer({ control }: SandboxFiles, id: string, answer: Answer): void {

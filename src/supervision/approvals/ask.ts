@@ -11,22 +11,22 @@ import { launcherQuestions } from './waiting.ts';
 /** Waits for the user's word on something that the host is about to do for a sandbox. */
 export async function askUser(
   caller: Caller,
-  proposal: Launch,
+  launch: Launch,
   inquiry: Inquiry,
   signal?: AbortSignal,
 ): Promise<Outcome> {
-  const { files, place, overrides } = proposal;
-  const launch = { workspace: place.workspace, config: overrides.configFile };
+  const { files, place, overrides } = launch;
+  const asker = { workspace: place.workspace, config: overrides.configFile };
   const { pid, birth } = identify(process.pid);
   const file = join(launcherQuestions(files), `${pid}_${birth}_${randomBytes(4).toString('hex')}.json`);
   mkdirSync(launcherQuestions(files), { recursive: true, mode: 0o700 });
   const onAsked = (question: Question) => {
     caller.report.warn(`this waits up to ${PATIENCE_SECONDS} s for: lea approve ${question.id}`);
-    new Notifier(caller, proposal).tell(question);
+    new Notifier(caller, launch).tell(question);
   };
   try {
     return await new Questions(file, files.control).ask(
-      { ...inquiry, launch },
+      { ...inquiry, launch: asker },
       { onAsked, isGone: () => signal?.aborted === true },
     );
   } finally {

@@ -16,19 +16,19 @@ const PAUSE_MS = 2_000;
 /** Shows questions on the desktop, where there is one. */
 export class Notifier {
   readonly #caller: Caller;
-  readonly #proposal: Launch;
+  readonly #launch: Launch;
   #quietUntil = 0;
 
-  constructor(caller: Caller, proposal: Launch) {
+  constructor(caller: Caller, launch: Launch) {
     this.#caller = caller;
-    this.#proposal = proposal;
+    this.#launch = launch;
   }
 
   tell({ id, kind, subject }: Question): void {
     if (performance.now() < this.#quietUntil) return;
     this.#quietUntil = performance.now() + PAUSE_MS;
     const { env, paths } = this.#caller;
-    const { files, place, view } = this.#proposal;
+    const { files, place, view } = this.#launch;
     const title = `lea: ${files.id} wants to ${kind === 'host' ? 'reach a host' : 'run a command'}`;
     const text = plainText(subject.length > LONGEST ? `${subject.slice(0, LONGEST)} (and more)` : subject);
     const body = `lea approve ${id}\n${text}`;

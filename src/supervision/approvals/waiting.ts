@@ -2,8 +2,9 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Paths } from '../../config/paths.ts';
 import { type Question, questionsSchema } from '../../protocol/questions.ts';
-import { isStarted, type SandboxFiles } from '../../sandbox/identity.ts';
+import type { SandboxFiles } from '../../sandbox/identity.ts';
 import { allSandboxFiles, readRecord } from '../../sandbox/record.ts';
+import { isStarted } from '../../sandbox/state.ts';
 import { namesIn, readReplaceable } from '../../system/files.ts';
 import { isAlive } from '../../system/processes.ts';
 

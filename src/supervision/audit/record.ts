@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { lockPath, type Paths } from '../../config/paths.ts';
-import { LeaError, messageOf } from '../../errors.ts';
+import { LeaError, messageOf, PolicyRefusal } from '../../errors.ts';
 import type { LogEvent } from '../../protocol/events.ts';
 import { Journal } from '../../protocol/journal.ts';
 import { withLock } from '../../system/lock.ts';
@@ -60,4 +60,16 @@ export function policyChange(action: string, rule: string, sandbox = ''): HostEv
 
 export function stopEvent(sandbox: string, actor: 'user' | 'lea', rule: string): HostEvent {
   return { sandbox, type: 'stop', actor, action: 'stop', result: 'stopped', rule };
+}
+
+/** Names the program and never its arguments, which may hold secrets. */
+export function runEvent(sandbox: string, run: string, program: string, result: string, rule: string): HostEvent {
+  // A whole command line given as one word is no program's name.
+  return { sandbox, type: 'run', actor: 'user', action: program.replace(/[\s=?].*/s, ''), result, rule, run };
+}
+
+/** The error's words stay out, since they can repeat what was typed. */
+export function refusedLaunch(sandbox: string, kind: string, error: unknown): HostEvent {
+  const [result, rule] = error instanceof PolicyRefusal ? ['refused', error.code] : ['failed', 'error'];
+  return { sandbox, type: 'launch', actor: 'user', action: kind, result, rule };
 }

@@ -1,32 +1,32 @@
 import { judgeCall, type ToolCall } from '../../policy/commands/judge.ts';
 import { type Decision, supervise } from '../../protocol/supervise.ts';
 import { Tally } from '../../protocol/tally.ts';
-import { makeDirectories } from '../../sandbox/proxy-policy.ts';
+import { ProxyControl } from '../../sandbox/proxy-control.ts';
+import { commandPolicy } from '../../sandbox/proxy-policy.ts';
 import type { Launch } from '../../sandbox/resolve.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { withLock } from '../../system/lock.ts';
 import { askUser } from '../approvals/ask.ts';
 import { currentStops } from '../estop/guard.ts';
-import { commandPolicy } from './policy.ts';
 import { resolveThrough } from './resolve.ts';
 
 /** Decides on the host, where nothing in the sandbox has a say. */
 export function decideCommand(
   caller: Caller,
-  proposal: Launch,
+  launch: Launch,
   call: ToolCall,
   signal: AbortSignal | undefined,
 ): Promise<Decision> {
-  const { files, plan } = proposal;
+  const { files, plan } = launch;
   return supervise(call, {
-    policy: () => commandPolicy(proposal),
+    policy: () => commandPolicy(launch),
     stops: () => currentStops(caller.paths),
     judge: (rules) => judgeCall(call, rules, resolveThrough(plan.mounts)),
-    ask: (inquiry) => askUser(caller, proposal, inquiry, signal),
+    ask: (inquiry) => askUser(caller, launch, inquiry, signal),
     tally: new Tally(files, 'control'),
     exclusively: (count) =>
       withLock(files.lock, () => {
-        makeDirectories(files);
+        new ProxyControl(files).makeDirectories();
         return count();
       }),
   });

@@ -14,17 +14,17 @@ const ASK_AGAIN = 'Run it again, and answer in another terminal: lea approvals';
 /** Judges what a launch is to run, before anything is started for it. Throws a `PolicyRefusal` if it may not. */
 export async function superviseLaunch(
   caller: Caller,
-  proposal: Launch,
+  launch: Launch,
   program: Program,
   run: string,
-  options: RunOptions,
+  options: RunOptions & { signal: AbortSignal },
 ): Promise<void> {
   // The doctor's trial runs lea's own program, in a stand-in for the workspace.
-  if (proposal.overrides.standIn) return;
-  const { settings } = proposal.resolved;
+  if (launch.overrides.standIn) return;
+  const { settings } = launch.resolved;
   const frozen = currentStops(caller.paths).tools;
   const record = (action: string, result: string, rule: string) =>
-    audit(caller.paths, { sandbox: proposal.files.id, type: 'command', actor: 'user', action, result, rule, run });
+    audit(caller.paths, { sandbox: launch.files.id, type: 'command', actor: 'user', action, result, rule, run });
 
   if (program.kind !== 'command') {
     try {
@@ -43,13 +43,13 @@ export async function superviseLaunch(
   if (settings.autonomy === 'full' && frozen.length === 0 && settings.commands.maxPerHour === null)
     return record(judgeAs?.tool ?? basename(argv[0] ?? ''), 'allowed', 'autonomy: full');
 
-  const cwd = startDirectory(caller, proposal.place.workspace, options);
+  const cwd = startDirectory(caller, launch.place.workspace, options);
   const call: ToolCall = judgeAs ?? { tool: 'run', cwd, kind: 'argv', argv };
   const [{ decideCommand }, { explainDecision }] = await Promise.all([
     import('./command.ts'),
     import('../../protocol/supervise.ts'),
   ]);
-  const decision = await decideCommand(caller, proposal, call, options.signal);
+  const decision = await decideCommand(caller, launch, call, options.signal);
   await record(decision.summary, decision.allowed ? 'allowed' : 'refused', decision.rule);
   if (decision.allowed) return;
   const fix = decision.fix ?? (decision.code === 'command' ? ANOTHER_LEVEL : ASK_AGAIN);

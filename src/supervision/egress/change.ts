@@ -7,12 +7,12 @@ import { lockPath, type Paths } from '../../config/paths.ts';
 import { readSavedLists, writeSavedLists } from '../../config/saved-lists.ts';
 import { variableOf } from '../../config/variables.ts';
 import { checkExposure } from '../../sandbox/exposure.ts';
+import { startOf } from '../../sandbox/proxy-policy.ts';
 import { knownSandboxes } from '../../sandbox/record.ts';
 import { type Caller, findOverrides, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { realPath } from '../../system/links.ts';
 import { withLock } from '../../system/lock.ts';
 import { auditOrWarn, policyChange } from '../audit/record.ts';
-import { startOf } from './start.ts';
 
 export interface ChangeOptions extends SandboxOptions {
   here?: boolean | undefined;

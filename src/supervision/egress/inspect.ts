@@ -5,9 +5,9 @@ import { checkAddress } from '../../policy/egress.ts';
 import { isAddress, type Target } from '../../policy/hosts.ts';
 import type { EgressPolicy } from '../../policy/rules.ts';
 import type { Verdict } from '../../policy/verdict.ts';
-import { isStarted } from '../../sandbox/identity.ts';
 import { currentEgress } from '../../sandbox/proxy-policy.ts';
 import { readRecord } from '../../sandbox/record.ts';
+import { isStarted } from '../../sandbox/state.ts';
 import type { Caller, SandboxTarget } from '../../sandbox/target.ts';
 import { currentStops } from '../estop/guard.ts';
 

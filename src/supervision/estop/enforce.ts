@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { openBackend } from '../../backends/select.ts';
 import type { Paths } from '../../config/paths.ts';
 import { messageOf } from '../../errors.ts';
 import { stopDirectory } from '../../protocol/layout.ts';
 import { readReceipt, readStops } from '../../protocol/stops.ts';
-import { isStarted, type SandboxFiles } from '../../sandbox/identity.ts';
-import { closeSeal } from '../../sandbox/proxy-policy.ts';
+import type { SandboxFiles } from '../../sandbox/identity.ts';
+import { dismantle, killMonitorIfHung } from '../../sandbox/lifecycle.ts';
 import { allSandboxFiles, readRecord } from '../../sandbox/record.ts';
 import type { Straggler } from '../../sandbox/refresh.ts';
+import { isStarted } from '../../sandbox/state.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { tryLock, withLock } from '../../system/lock.ts';
 import { waitUntil } from '../../system/waiting.ts';
@@ -46,15 +46,14 @@ export async function endAll(caller: Caller): Promise<{ ended: string[]; straggl
 
 async function end(caller: Caller, files: SandboxFiles): Promise<void> {
   const remove = async () => {
-    closeSeal(files);
-    const record = readRecord(files);
-    if (!record) throw new Error('its record is damaged, so lea does not know where it runs');
-    await (await openBackend(record.backend, caller)).remove(files.id);
+    const isRecorded = readRecord(files) !== undefined;
+    await dismantle(caller, files);
+    if (!isRecorded) throw new Error('its record is damaged, so lea does not know where it runs');
   };
   const release = lockIfPossible(files);
   if (release) return remove().finally(release);
   // What exists goes at once. What the lock's holder is still making goes when it has let go.
-  await remove().catch(() => {});
+  await Promise.all([remove().catch(() => {}), killMonitorIfHung(files)]);
   await withLock(files.lock, remove, { timeoutMs: REMOVAL_DEADLINE_MS });
 }
 

@@ -12,10 +12,10 @@ import {
 } from '../../policy/stops.ts';
 import { stopDirectory } from '../../protocol/layout.ts';
 import { readStops, writeStops } from '../../protocol/stops.ts';
-import { otherOwner } from '../../sandbox/proxy-policy.ts';
 import type { Straggler } from '../../sandbox/refresh.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { withLock } from '../../system/lock.ts';
+import { otherOwner } from '../../system/user.ts';
 import { awaitProxies, endAll } from './enforce.ts';
 import { currentStops } from './guard.ts';
 import { spendCode } from './otp.ts';

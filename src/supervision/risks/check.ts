@@ -1,8 +1,8 @@
 import { LeaError, messageOf } from '../../errors.ts';
 import { plainText } from '../../policy/text.ts';
-import { readLeases } from '../../protocol/leases.ts';
+import { runsIn } from '../../protocol/proxy.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
-import { allSandboxFiles } from '../../sandbox/record.ts';
+import { readState } from '../../sandbox/state.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { spawnApart } from '../../system/descriptors.ts';
 import { installed } from '../../system/installation.ts';
@@ -62,17 +62,15 @@ export function checkInBackground(files: SandboxFiles, run: string): void {
   else removeWatch(files, run);
 }
 
-/** Reports on the runs whose launchers were killed, or left the check to the background. */
-export function reportEarlierRisks({ paths, report }: Teller): void {
-  for (const files of allSandboxFiles(paths)) {
-    for (const run of watchedRuns(files)) {
-      try {
-        const watch = readWatch(files, run);
-        if (watch && (watch.untold || !isAlive(watch.holder))) takeOver({ paths, report }, files, watch);
-      } catch (error) {
-        const fix = error instanceof LeaError ? ` ${error.fix}` : '';
-        report.warn(`could not check an earlier run for risky changes: ${messageOf(error)}${fix}`);
-      }
+/** Reports on the runs whose monitors were killed, or left the check to the background. */
+export function reportEarlierRisks({ paths, report }: Teller, files: SandboxFiles): void {
+  for (const run of watchedRuns(files)) {
+    try {
+      const watch = readWatch(files, run);
+      if (watch && (watch.untold || !isAlive(watch.holder))) takeOver({ paths, report }, files, watch);
+    } catch (error) {
+      const fix = error instanceof LeaError ? ` ${error.fix}` : '';
+      report.warn(`could not check an earlier run for risky changes: ${messageOf(error)}${fix}`);
     }
   }
 }
@@ -87,8 +85,8 @@ function takeOver({ report }: Teller, files: SandboxFiles, watch: Watch): void {
     removeWatch(files, watch.run);
     return;
   }
-  // Until its lease is cleared away, the command may have outlived its launcher and still be writing.
-  const mayGoOn = readLeases(files).some(({ run }) => run === watch.run);
+  // Until its sandbox is cleared away, the command may have outlived its monitor and still be writing.
+  const mayGoOn = runsIn(readState(files)).some(({ id }) => id === watch.run);
   const { fresh } = check(files, watch, Number.POSITIVE_INFINITY, tell);
   if (mayGoOn) writeWatch(files, { ...watch, told: [...watch.told, ...fresh.map(({ id }) => id)] });
   else removeWatch(files, watch.run);

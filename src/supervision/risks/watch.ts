@@ -1,10 +1,13 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { SandboxPlan } from '../../backends/backend.ts';
+import type { Paths } from '../../config/paths.ts';
 import { messageOf } from '../../errors.ts';
 import { isWithin } from '../../policy/paths.ts';
-import type { Escort } from '../../sandbox/escort.ts';
+import type { RunInfo } from '../../protocol/proxy.ts';
+import type { Launch } from '../../sandbox/resolve.ts';
 import { identify } from '../../system/processes.ts';
+import type { Reporter } from '../../system/reporter.ts';
 import { takeBaseline } from '../../workspace/risks/baseline.ts';
 import type { Tree } from '../../workspace/risks/inspect.ts';
 import { BRIEF_EFFORT, concludeWatch } from './check.ts';
@@ -14,13 +17,18 @@ import { rememberedPaths, type Watch, writeWatch } from './store.ts';
 const EFFORT_PER_MS = 50;
 
 /** Notes how things stand before a run, without a walk, and reports the risky changes after it. */
-export const watchRisks: Escort = async ({ caller, proposal: { files, plan }, run, program, label }) => {
+export function watchRisks(
+  paths: Paths,
+  { files, plan }: Launch,
+  run: RunInfo,
+  isCommand: boolean,
+): (report: Reporter) => void {
   const remembered = rememberedPaths(files);
   const start = performance.now();
   const watch: Watch = {
     version: 1,
-    run,
-    program: label,
+    run: run.id,
+    program: run.program,
     workspace: plan.workspace,
     started: new Date().toISOString(),
     holder: identify(process.pid),
@@ -28,16 +36,16 @@ export const watchRisks: Escort = async ({ caller, proposal: { files, plan }, ru
     told: [],
   };
   writeWatch(files, watch);
-  return async () => {
+  return (report) => {
     const earned = BRIEF_EFFORT + EFFORT_PER_MS * (performance.now() - start);
     try {
-      concludeWatch(caller, files, watch, program.kind === 'command' ? earned : Number.POSITIVE_INFINITY);
+      concludeWatch({ paths, report }, files, watch, isCommand ? earned : Number.POSITIVE_INFINITY);
     } catch (error) {
       // The command's exit code matters more, and the watch stays for the next lea.
-      caller.report.warn(`could not finish the check for risky changes: ${messageOf(error)}`);
+      report.warn(`could not finish the check for risky changes: ${messageOf(error)}`);
     }
   };
-};
+}
 
 /** The workspace, and the git directories that a worktree or a submodule has outside it. */
 function watchedTrees({ workspace, mounts }: Pick<SandboxPlan, 'workspace' | 'mounts'>): Tree[] {

@@ -5,6 +5,7 @@ import { scopeOf, writeReadOnly } from '../../sandbox/read-only.ts';
 import type { Launch } from '../../sandbox/resolve.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { telling } from '../../system/lock.ts';
+import type { Reporter } from '../../system/reporter.ts';
 import type { Scope, Snapshot, Tree } from '../../workspace/snapshots/format.ts';
 import { measure } from '../../workspace/snapshots/history.ts';
 import { isReadOnly } from '../../workspace/snapshots/limit.ts';
@@ -15,20 +16,15 @@ const PATIENCE_MS = 2_000;
 
 export interface RunSnapshot {
   /** Counts what the run changed. To be called once it and its leftovers have ended. */
-  close(): Promise<void>;
+  close(report: Reporter): Promise<void>;
   /** For a run that never started. */
   discard(): Promise<void>;
 }
 
 /** Takes a run's snapshot, and notes what must be read-only for want of a copy. */
-export async function snapshotRun(
-  caller: Caller,
-  proposal: Launch,
-  run: string,
-  program: string,
-): Promise<RunSnapshot> {
+export async function snapshotRun(caller: Caller, launch: Launch, run: string, program: string): Promise<RunSnapshot> {
   const { report, paths } = caller;
-  const { files, place, resolved } = proposal;
+  const { files, place, resolved } = launch;
   const scope = scopeOf(resolved.settings.workspace);
   const slow = setTimeout(() => report.note('taking a snapshot; the next will be quicker'), PATIENCE_MS);
   try {
@@ -41,7 +37,7 @@ export async function snapshotRun(
         }
         const readOnly = tree.gaps.filter(isReadOnly).map(({ path, why }) => ({ path, why }));
         writeReadOnly(files, scope, readOnly);
-        return shelf.add(tree, { id: run, before: 'run', program, writable: writableIn(proposal) });
+        return shelf.add(tree, { id: run, before: 'run', program, writable: writableIn(launch) });
       } catch (error) {
         // Half a snapshot must not keep the disk full.
         shelf.sweep();
@@ -49,8 +45,8 @@ export async function snapshotRun(
       }
     };
     const snapshot = await shelf.locked(take, telling(report, 'finish with the snapshots'));
-    const tidily = (work: () => void | Promise<void>) =>
-      shelf.locked(work).catch((error) => report.warn(`could not tidy the snapshots: ${messageOf(error)}`));
+    const tidily = (work: () => void | Promise<void>, teller = report) =>
+      shelf.locked(work).catch((error) => teller.warn(`could not tidy the snapshots: ${messageOf(error)}`));
     const close = async () => {
       // A run that could not be counted now is counted later.
       shelf.close({ ...snapshot, outcome: await measure(shelf, snapshot).catch(() => undefined) });
@@ -59,9 +55,9 @@ export async function snapshotRun(
     const discard = () => {
       shelf.discard(snapshot);
       // A busy sandbox may have refused the new mounts, and others must still be able to join it.
-      writeReadOnly(files, scope, proposal.view.readOnly);
+      writeReadOnly(files, scope, launch.view.readOnly);
     };
-    return { close: () => tidily(close), discard: () => tidily(discard) };
+    return { close: (teller) => tidily(close, teller), discard: () => tidily(discard) };
   } catch (error) {
     const isOwn = error instanceof LeaError && error.fix.includes('--no-snapshot');
     const fix = isOwn ? error.fix : `Check the free space in ${paths.state}, or start without one: --no-snapshot`;

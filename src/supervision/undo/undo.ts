@@ -3,8 +3,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { LeaError } from '../../errors.ts';
 import { isWithin } from '../../policy/paths.ts';
 import { knownSandboxes } from '../../sandbox/record.ts';
+import { currentRuns } from '../../sandbox/state.ts';
 import type { Caller, SandboxTarget } from '../../sandbox/target.ts';
-import { liveLeases } from '../../sandbox/tenancy.ts';
 import { hiddenNow } from '../../sandbox/view.ts';
 import { writeStored } from '../../system/files.ts';
 import { telling, withLock } from '../../system/lock.ts';
@@ -110,11 +110,11 @@ function settles(earlier: UnfinishedUndo, { paths = [], git }: Selection, to: st
 export function requireNoRun({ paths }: Caller, { place: { workspace } }: SandboxTarget): void {
   for (const { files, record } of knownSandboxes(paths)) {
     const other = record.place.workspace;
-    const [lease] = isWithin(other, workspace) || isWithin(workspace, other) ? liveLeases(files) : [];
-    if (!lease) continue;
+    const [run] = isWithin(other, workspace) || isWithin(workspace, other) ? currentRuns(files) : [];
+    if (!run) continue;
     throw new LeaError(
-      `${lease.program} is still running in ${other}.`,
-      `Let it finish, or end it with: lea stop ${files.id}`,
+      `${run.program} is still running in ${other}.`,
+      `Let it finish, or end it with: lea kill ${run.id}`,
     );
   }
 }

@@ -2,7 +2,6 @@ import { existsSync, rmSync } from 'node:fs';
 import * as z from 'zod';
 import { shellWord } from '../../policy/text.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
-import { allSandboxFiles } from '../../sandbox/record.ts';
 import { readReplaceable, writeStored } from '../../system/files.ts';
 import { identify, isAlive } from '../../system/processes.ts';
 import { type Auditor, auditOrWarn, type HostEvent } from '../audit/record.ts';
@@ -57,12 +56,10 @@ export function describeInterruption({ workspace, to, paths, git, wayBack }: Unf
 }
 
 /** Says so until the undo is finished or taken back, or a run has built on it. */
-export async function reportUnfinishedUndos(caller: Auditor): Promise<void> {
-  for (const files of allSandboxFiles(caller.paths)) {
-    const undo = readUnfinishedUndo(files);
-    if (!undo || (undo.holder && isAlive(undo.holder)) || !existsSync(undo.workspace)) continue;
-    const { cause, fix } = describeInterruption(undo);
-    caller.report.warn(`${cause}\n${fix}`);
-    if (undo.holder) await logInterruption(caller, files, undo);
-  }
+export async function reportUnfinishedUndo(caller: Auditor, files: SandboxFiles): Promise<void> {
+  const undo = readUnfinishedUndo(files);
+  if (!undo || (undo.holder && isAlive(undo.holder)) || !existsSync(undo.workspace)) return;
+  const { cause, fix } = describeInterruption(undo);
+  caller.report.warn(`${cause}\n${fix}`);
+  if (undo.holder) await logInterruption(caller, files, undo);
 }

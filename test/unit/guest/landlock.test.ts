@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { landlockVariables } from '../../../src/sandbox/landlock.ts';
+import { landlockVariables } from '../../../src/sandbox/run-spec.ts';
 import { scratch } from '../support/files.ts';
 
 const WALL = ['/usr/bin/perl', resolve('src/guest/landlock.pl')];

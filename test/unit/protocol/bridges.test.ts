@@ -4,9 +4,9 @@ import { createServer as createHttpServer } from 'node:http';
 import { connect, createServer } from 'node:net';
 import { buffer, text } from 'node:stream/consumers';
 import { expect, it, onTestFinished } from 'vitest';
+import { hostConnector } from '../../../src/monitor/host-ports.ts';
 import { dialLoopback, serveBridge } from '../../../src/protocol/bridge-end.ts';
 import { Bridges } from '../../../src/protocol/bridges.ts';
-import { hostConnector } from '../../../src/sandbox/bridge.ts';
 import { route } from '../support/policy.ts';
 import { startProxy } from '../support/proxy.ts';
 

@@ -4,8 +4,8 @@ import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { loadSettings } from '../../../src/config/load.ts';
 import { findPaths } from '../../../src/config/paths.ts';
-import { saveNeeds } from '../../../src/sandbox/init/save.ts';
-import { unmetNeeds } from '../../../src/sandbox/init/unmet.ts';
+import { saveNeeds } from '../../../src/sandbox/init.ts';
+import { unmetNeeds } from '../../../src/sandbox/needs.ts';
 import { findTarget } from '../../../src/sandbox/target.ts';
 import { scratch } from '../support/files.ts';
 

@@ -3,7 +3,7 @@ import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { findPaths } from '../../../src/config/paths.ts';
-import { propose } from '../../../src/sandbox/resolve.ts';
+import { describeLaunch } from '../../../src/sandbox/resolve.ts';
 import { findTarget } from '../../../src/sandbox/target.ts';
 import { checkView } from '../../../src/sandbox/view-checks.ts';
 import { outsideGitOf } from '../../../src/workspace/git/worktree.ts';
@@ -23,7 +23,7 @@ function check(mount: string[], yaml = '') {
   });
   const env = { HOME: home, DOCKER_HOST: `unix://${home}/run/engine.sock` };
   const caller = { env, cwd: join(home, 'app'), paths: findPaths(env, home) };
-  checkView(caller, propose(caller, findTarget(caller, { mount })), [join(home, 'data/ca.pem')]);
+  checkView(caller, describeLaunch(caller, findTarget(caller, { mount })), [join(home, 'data/ca.pem')]);
 }
 
 test.each([

@@ -3,7 +3,7 @@ import { breadthWarning } from '../../../config/breadth.ts';
 import { decideAllow, decideDeny, type Outcome } from '../../../config/list-changes.ts';
 import type { Listed } from '../../../config/list-edits.ts';
 import { LeaError } from '../../../errors.ts';
-import { pinNewHosts, SSH_CAVEAT } from '../../../integrations/ssh/ssh.ts';
+import { pinNewHosts, SSH_CAVEAT } from '../../../integrations/ssh/keys.ts';
 import { EVERY_NAME, parseEntry } from '../../../policy/entries.ts';
 import { applyEverywhere } from '../../../sandbox/refresh.ts';
 import type { Caller, SandboxOptions } from '../../../sandbox/target.ts';

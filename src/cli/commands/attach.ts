@@ -1,0 +1,34 @@
+import type { Command } from 'commander';
+import { LeaError } from '../../errors.ts';
+import { attach } from '../../monitor/client.ts';
+import { DETACH_KEYS } from '../../policy/detach-key.ts';
+import { sandboxFiles } from '../../sandbox/identity.ts';
+import { currentCaller } from '../caller.ts';
+import { chooseRun } from '../choose-run.ts';
+import { follow, ownStreams } from '../foreground.ts';
+import { define } from '../grammar.ts';
+import { wantsTerminal } from '../terminal.ts';
+
+export function register(program: Command): void {
+  define(program, {
+    usage: 'attach [run]',
+    summary: `put a run on this terminal; ${DETACH_KEYS} leaves it again`,
+    examples: ["lea attach       this workspace's newest run", 'lea attach 3f9a'],
+  }).action(attachTo);
+}
+
+async function attachTo(id: string | undefined): Promise<void> {
+  const caller = currentCaller();
+  const run = chooseRun(caller, id, ({ state }) => state === 'running', 'Nothing is running.');
+  const isOver = new LeaError(`The run ${run.id} has exited.`, `To see its output: lea logs ${run.id}`);
+  if (run.state === 'exited') throw isOver;
+  if (!wantsTerminal(true))
+    throw new LeaError('lea attach needs a terminal.', `To follow the output: lea logs -f ${run.id}`);
+  const { streams, keyboard } = ownStreams(true);
+  caller.report.note(`attaching to ${run.program} (${run.id}); ${run.hasTerminal ? DETACH_KEYS : 'Ctrl-C'} detaches`);
+  const attached = await attach(sandboxFiles(caller.paths, run.sandbox), run.id, streams, caller.report);
+  if (!attached) throw isOver;
+  // The run is not this process's to end.
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, attached.detach);
+  process.exitCode = await follow(caller, attached, attached.hasTerminal ? keyboard : undefined);
+}

@@ -1,0 +1,37 @@
+import type { Backend, SandboxPlan } from '../backends/backend.ts';
+import type { Place } from '../config/load.ts';
+import type { Paths } from '../config/paths.ts';
+import type { Settings } from '../config/schema.ts';
+import type { Environment } from '../policy/environment.ts';
+import type { ProxyPolicy } from '../protocol/policy.ts';
+import type { SandboxFiles } from '../sandbox/identity.ts';
+import type { Launch } from '../sandbox/resolve.ts';
+import type { Caller } from '../sandbox/target.ts';
+import { github } from './github/integration.ts';
+import { kube } from './kube/integration.ts';
+import { lockFamily } from './lock-family/integration.ts';
+import { ssh } from './ssh/integration.ts';
+
+export interface PolicyContext {
+  paths: Paths;
+  place: Place;
+  settings: Settings;
+  /** The key store. */
+  stored: ReadonlyMap<string, string>;
+}
+
+/** Something outside that a sandbox may use. These are the points at which it joins a launch, in their order. */
+export interface Integration {
+  /** Before the sandbox is started or joined. It may ask the user or the backend, and gives what it adds to the plan. */
+  prepare?(caller: Caller, launch: Launch, backend: Backend): Promise<Partial<SandboxPlan> | undefined>;
+  /** Adds its rules and secrets, at a launch and whenever the settings or the keys change. */
+  policy?(policy: ProxyPolicy, context: PolicyContext): ProxyPolicy;
+  /** What the user should hear when a sandbox or an agent starts. */
+  caveat?(policy: ProxyPolicy): string | undefined;
+  /** For each run. `admitted` are those that the user has let in. */
+  variables?(caller: Caller, launch: Launch, policy: ProxyPolicy, admitted: Environment): Environment;
+  /** At `lea rm`. */
+  forget?(files: SandboxFiles): void;
+}
+
+export const INTEGRATIONS: Integration[] = [github, ssh, lockFamily, kube];

@@ -1,0 +1,84 @@
+import { PassThrough, Writable } from 'node:stream';
+import { LeaError } from '../errors.ts';
+import { attach } from '../monitor/client.ts';
+import { exitOf, outputOf } from '../monitor/detached.ts';
+import { sandboxFiles } from '../sandbox/identity.ts';
+import type { Caller } from '../sandbox/target.ts';
+import { reportEarlier } from '../supervision/runs/notices.ts';
+import { findRun, listRuns, type RunSummary } from '../supervision/runs/records.ts';
+import type {
+  Attachment,
+  AttachOptions,
+  LogOptions,
+  OpenOptions,
+  OutputChunk,
+  Run,
+  RunListOptions,
+  RunStatus,
+} from './api.ts';
+import { libraryCaller } from './caller.ts';
+import * as shapes from './options.ts';
+import { checked } from './options.ts';
+
+export function list(given: RunListOptions): RunStatus[] {
+  const { all } = checked('these options', shapes.listOptions, given);
+  return listRuns(libraryCaller(undefined).paths).filter(({ state }) => all || state === 'running');
+}
+
+export function find(id: string, given: Pick<OpenOptions, 'onMessage'>): Run {
+  const { onMessage } = checked('these options', shapes.runOptions, given);
+  return runOf(libraryCaller(onMessage), checked('this id', shapes.path, id));
+}
+
+/** A handle that holds nothing open: each call looks the run up again. */
+export function runOf(caller: Caller, prefix: string): Run {
+  const { id } = findRun(listRuns(caller.paths), prefix);
+  const status = (): RunSummary => findRun(listRuns(caller.paths), id);
+  const end = async (how: 'wait' | 'kill', signal?: AbortSignal) => {
+    const code = await exitOf(caller, status(), how, signal);
+    await reportEarlier(caller, status().sandbox).catch(() => {});
+    return code;
+  };
+  return {
+    id,
+    status: async () => status(),
+    wait: async (given = {}) => end('wait', checked('these options', shapes.waitOptions, given).signal),
+    kill: () => end('kill'),
+    async *logs(given: LogOptions = {}): AsyncIterable<OutputChunk> {
+      const { follow = false, signal } = checked('these options', shapes.logOptions, given);
+      for await (const part of outputOf(caller.paths, status(), { follow, signal })) {
+        if ('skipped' in part)
+          caller.report.warn('some output is missing here: it was too old to keep, or the disk was full');
+        else yield part;
+      }
+    },
+    attach: async (given) => attachTo(caller, status(), checked('these options', shapes.attachOptions, given)),
+  };
+}
+
+async function attachTo(
+  caller: Caller,
+  { id, sandbox }: RunSummary,
+  { onOutput, size }: AttachOptions,
+): Promise<Attachment> {
+  const sink = (stream: OutputChunk['stream']) =>
+    new Writable({
+      write: (bytes, _encoding, done) => void (async () => onOutput({ stream, bytes }))().then(() => done(), done),
+    }).on('error', () => run?.detach());
+  const stdin = new PassThrough();
+  const streams = { stdin, stdout: sink('stdout'), stderr: sink('stderr'), terminal: size };
+  const run = await attach(sandboxFiles(caller.paths, sandbox), id, streams, caller.report);
+  if (!run) throw new LeaError(`The run ${id} has exited.`, 'Read its output with logs().');
+  const ended = run.exit.finally(run.finish).then((exit) => (exit === 'detached' ? null : exit));
+  // It is the caller's to await or not.
+  ended.catch(() => {});
+  return {
+    ended,
+    write: (input) => void stdin.write(input),
+    resize: run.resize,
+    async detach() {
+      run.detach();
+      await ended;
+    },
+  };
+}

@@ -1,0 +1,310 @@
+import { fstatSync } from 'node:fs';
+import type { Duplex, Readable, Writable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LeaError } from '../errors.ts';
+import { type FromMonitor, fromWire, PROTOCOL, type Request, STREAMS } from '../protocol/client.ts';
+import type { TerminalSize } from '../protocol/guest.ts';
+import { findWorkspace, type SandboxFiles, sandboxFiles, sandboxId } from '../sandbox/identity.ts';
+import { dialMonitor, type MonitorChannel } from '../sandbox/monitor-socket.ts';
+import type { Program, RunOptions } from '../sandbox/program.ts';
+import type { LaunchRequest } from '../sandbox/resolve.ts';
+import type { Caller, SandboxOptions } from '../sandbox/target.ts';
+import { BUILD, installed, thisClient } from '../system/installation.ts';
+import type { Reporter } from '../system/reporter.ts';
+
+/* The client's end of a monitor's socket. Every launch loads this, so it imports nothing heavy. */
+
+const START_MS = 30_000;
+const PATIENCE_MS = 10_000;
+
+export interface RunStreams {
+  stdin: Readable;
+  stdout: Writable;
+  stderr: Writable;
+  /** Given when the command should have a terminal. */
+  terminal?: TerminalSize | undefined;
+}
+
+export interface LaunchExtras {
+  /** Without streams, the run is detached, and this gives it a terminal. */
+  terminal?: TerminalSize | undefined;
+  /** A person is there, who should hear of earlier runs. */
+  isAttended?: boolean;
+  /** Gives the launch up, as long as its run has not started. */
+  signal?: AbortSignal;
+}
+
+/** A run that this process is attached to. */
+export interface AttachedRun {
+  id: string;
+  /** It has a terminal of its own, never the caller's, so the caller must pass every key on. */
+  hasTerminal: boolean;
+  /** The exit code, or 128 plus the number of a signal, once all output has been passed on. */
+  exit: Promise<number | 'detached'>;
+  /** Settles when the monitor has cleared the run away and said all that it has to. */
+  finish(): Promise<void>;
+  signal(signal: NodeJS.Signals): void;
+  resize(size: TerminalSize): void;
+  detach(): void;
+  /** Told when Ctrl-Z has stopped the command, with what gives the terminal back. `resume` lets it go on. */
+  onSuspended(reset: string): void;
+  resume(): void;
+}
+
+/** Starts a program in its workspace's sandbox, on these streams. */
+export async function launch(
+  caller: Caller,
+  options: SandboxOptions & RunOptions,
+  program: Program,
+  streams: RunStreams,
+  extras: LaunchExtras = {},
+): Promise<AttachedRun> {
+  const { stdout, stderr, terminal } = streams;
+  const screens = [stdout, stderr].flatMap((stream, at) => ('isTTY' in stream && stream.isTTY ? at + 1 : []));
+  const outputs = { terminal, screens, mergesOutput: isOnePlace(stdout, stderr) };
+  return connect(
+    await requestLaunch(caller, { ...options, detach: false }, program, { ...extras, ...outputs }),
+    streams,
+  );
+}
+
+/** Starts a run that outlives this process. Gives its id. */
+export async function launchDetached(
+  caller: Caller,
+  options: SandboxOptions & RunOptions,
+  program: Program,
+  extras: LaunchExtras = {},
+): Promise<string> {
+  const outputs = { screens: extras.terminal ? [1, 2] : [], mergesOutput: false };
+  const session = await requestLaunch(caller, { ...options, detach: true }, program, { ...extras, ...outputs });
+  const { run } = await session.next('started');
+  await session.channel.closed;
+  return run;
+}
+
+/** Undefined if the run is over. */
+export async function attach(
+  files: SandboxFiles,
+  run: string,
+  streams: RunStreams,
+  report: Reporter,
+): Promise<AttachedRun | undefined> {
+  const session = await Session.open(
+    files,
+    { type: 'attach', protocol: PROTOCOL, run, terminal: streams.terminal },
+    { report },
+  );
+  const isOver = await Promise.race([session?.channel.closed.then(() => true) ?? true, session?.peek('started')]);
+  return session && isOver !== true ? connect(session, streams) : undefined;
+}
+
+/** Waits until a run has been cleared away, having first ended it if so asked. Undefined if no monitor knows it. */
+export async function awaitRun(
+  files: SandboxFiles,
+  type: 'wait' | 'kill',
+  run: string,
+  report: Reporter,
+  signal?: AbortSignal,
+): Promise<number | undefined> {
+  const session = await Session.open(files, { type, protocol: PROTOCOL, run }, { report }, signal);
+  const exited = await session?.next('exited').catch(() => signal?.throwIfAborted());
+  return exited?.code;
+}
+
+/** A connection to a port of the sandbox's loopback. Undefined if the sandbox has stopped. */
+export async function connectPort(files: SandboxFiles, port: number, report: Reporter): Promise<Duplex | undefined> {
+  const session = await Session.open(files, { type: 'connect', protocol: PROTOCOL, port }, { report });
+  await session?.next('connected');
+  return session?.channel.duplex(session.stdout, STREAMS.stdin);
+}
+
+async function requestLaunch(
+  caller: Caller,
+  options: SandboxOptions & RunOptions,
+  program: Program,
+  { signal, isAttended = false, ...outputs }: LaunchExtras & Pick<LaunchRequest, 'screens' | 'mergesOutput'>,
+): Promise<Session> {
+  const { env, paths } = caller;
+  const workspace = findWorkspace(caller, options.workspace);
+  const cwd = directoryOf(caller, workspace);
+  const files = sandboxFiles(paths, sandboxId(workspace));
+  const facts = {
+    env,
+    cwd,
+    paths,
+    client: thisClient(),
+    umask: process.umask(),
+    isAttended,
+    canAnswer: Boolean(caller.ask),
+  };
+  const launch: LaunchRequest = { ...facts, ...outputs, options: { ...options, workspace }, program };
+  const request: Request = { type: 'launch', protocol: PROTOCOL, build: BUILD, launch };
+  // A monitor may be leaving just now, or may have made way for this version.
+  for (let tries = 0, start = Date.now(); Date.now() - start < START_MS; tries++) {
+    const session = await Session.open(files, request, caller, signal);
+    if (session) return session;
+    signal?.throwIfAborted();
+    if (tries > 1) await sleep(Math.min(20 * tries, 200));
+    await startMonitor(paths.state, files);
+  }
+  throw new LeaError(
+    `The monitor of ${files.id} does not start.`,
+    `Run lea stop and try again. If it persists, see ${files.monitorLog}`,
+  );
+}
+
+/** With an absolute `--workspace`, a launch needs no current directory. */
+function directoryOf(caller: Caller, workspace: string): string {
+  try {
+    return caller.cwd;
+  } catch {
+    return workspace;
+  }
+}
+
+async function startMonitor(state: string, { id }: SandboxFiles): Promise<void> {
+  const { spawnApart } = await import('../system/descriptors.ts');
+  const monitor = spawnApart(
+    process.execPath,
+    [installed('dist/monitor.cjs'), state, id],
+    ['ignore', 'pipe', 'ignore'],
+  );
+  monitor.on('error', () => {}).unref();
+  let said = '';
+  for await (const chunk of monitor.stdout ?? []) {
+    said += chunk;
+    if (said.endsWith('\n')) break;
+  }
+  if (said.trim() !== '') throw fromWire(JSON.parse(said));
+}
+
+async function connect(session: Session, streams: RunStreams): Promise<AttachedRun> {
+  const { channel } = session;
+  const { run: id, hasTerminal } = await session.next('started');
+  session.keepOnAbort();
+  const input = streams.stdin.pipe(channel.writable(STREAMS.stdin));
+  const copied = Promise.all([copy(session.stdout, streams.stdout), copy(session.stderr, streams.stderr)]);
+  const end = Promise.race([
+    session.next('exited').then(({ code }) => code),
+    session.next('detached').then(({ type }) => type),
+  ]);
+  const run: AttachedRun = {
+    id,
+    hasTerminal,
+    exit: end.finally(() => copied).finally(() => streams.stdin.unpipe(input)),
+    // What the monitor says after the exit is for a terminal that has been given back.
+    finish: () => session.flush(),
+    signal: (signal) => channel.send({ type: 'signal', signal }),
+    resize: (size) => channel.send({ type: 'resize', size }),
+    detach: () => channel.send({ type: 'detach' }),
+    resume: () => channel.send({ type: 'resume' }),
+    onSuspended: () => run.resume(),
+  };
+  session.onSuspended = (reset) => run.onSuspended(reset);
+  return run;
+}
+
+/** When the reader has gone, the command's writes fail, as they would outside. */
+function copy(source: Readable, sink: Writable): Promise<unknown> {
+  const cancel = () => source.destroy();
+  sink.on('error', cancel);
+  source.pipe(sink, { end: false });
+  return new Promise((resolve) => source.once('close', resolve)).finally(() => sink.off('error', cancel));
+}
+
+function isOnePlace(...streams: Writable[]): boolean {
+  const [one, other] = streams.map((stream) =>
+    'fd' in stream && typeof stream.fd === 'number' ? fstatSync(stream.fd) : undefined,
+  );
+  return one !== undefined && one.ino !== 0 && one.dev === other?.dev && one.ino === other.ino;
+}
+
+type Of<Type> = Extract<FromMonitor, { type: Type }>;
+
+/** One request that a monitor has accepted, and its answers. */
+class Session {
+  readonly channel: MonitorChannel;
+  readonly stdout: Readable;
+  readonly stderr: Readable;
+  onSuspended = (_reset: string) => {};
+  keepOnAbort = () => {};
+  readonly #listener: Pick<Caller, 'report' | 'ask'>;
+  readonly #heard = new Map<string, FromMonitor>();
+  readonly #waiting = new Set<() => void>();
+  /** What has been said since the exit, until the caller is ready for it. */
+  #held: Of<'note' | 'warning' | 'ask'>[] | undefined;
+
+  private constructor(channel: MonitorChannel, listener: Pick<Caller, 'report' | 'ask'>) {
+    this.channel = channel;
+    this.stdout = channel.readable(STREAMS.stdout);
+    this.stderr = channel.readable(STREAMS.stderr);
+    this.#listener = listener;
+    channel.onMessage = (message) => this.#hear(message);
+  }
+
+  /** Undefined if no monitor took the request, which has then had no effect. */
+  static async open(
+    files: SandboxFiles,
+    request: Request,
+    listener: Pick<Caller, 'report' | 'ask'>,
+    signal?: AbortSignal,
+  ) {
+    const channel = await dialMonitor(files);
+    if (!channel) return undefined;
+    const session = new Session(channel, listener);
+    const abort = () => channel.destroy();
+    signal?.addEventListener('abort', abort);
+    session.keepOnAbort = () => signal?.removeEventListener('abort', abort);
+    void channel.closed.then(session.keepOnAbort);
+    if (signal?.aborted) abort();
+    channel.send(request);
+    const slow = `waiting for the monitor of ${files.id}; if it hangs, end it with: lea stop ${files.id}`;
+    const patience = setTimeout(() => listener.report.warn(slow), PATIENCE_MS);
+    const isAccepted = await Promise.race([session.peek('accepted'), channel.closed]).finally(() =>
+      clearTimeout(patience),
+    );
+    return isAccepted || session.#heard.has('accepted') ? session : undefined;
+  }
+
+  /** Rejects with the monitor's error, and never settles if it hangs up without one. */
+  peek<Type extends FromMonitor['type']>(type: Type): Promise<Of<Type>> {
+    return new Promise((resolve, reject) => {
+      const look = () => {
+        const [message, failure] = [this.#heard.get(type), this.#heard.get('error')];
+        if (message) resolve(message as Of<Type>);
+        else if (failure?.type === 'error') reject(fromWire(failure.error));
+      };
+      this.#waiting.add(look);
+      look();
+    });
+  }
+
+  next<Type extends FromMonitor['type']>(type: Type): Promise<Of<Type>> {
+    const lost = this.channel.closed.then(() => {
+      throw new LeaError(
+        "The sandbox's monitor has gone, and its runs with it.",
+        'Run it again. The next lea clears up.',
+      );
+    });
+    return Promise.race([this.peek(type), lost]);
+  }
+
+  async flush(): Promise<void> {
+    await this.channel.closed;
+    for (const message of this.#held?.splice(0) ?? []) this.#tell(message);
+  }
+
+  #hear(message: FromMonitor): void {
+    if (message.type === 'suspended') return this.onSuspended(message.reset);
+    if ('text' in message) return this.#held ? void this.#held.push(message) : this.#tell(message);
+    if (message.type === 'exited') this.#held = [];
+    this.#heard.set(message.type, message);
+    for (const look of this.#waiting) look();
+  }
+
+  #tell({ type, text }: Of<'note' | 'warning' | 'ask'>): void {
+    const { report, ask } = this.#listener;
+    if (type === 'ask') void ask?.(text).then((answer) => this.channel.send({ type: 'answer', text: answer }));
+    else report[type === 'note' ? 'note' : 'warn'](text);
+  }
+}

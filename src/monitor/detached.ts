@@ -1,0 +1,72 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Paths } from '../config/paths.ts';
+import { LeaError } from '../errors.ts';
+import { TerminalText } from '../policy/terminal-text.ts';
+import { sandboxFiles } from '../sandbox/identity.ts';
+import { currentRuns } from '../sandbox/state.ts';
+import type { Caller } from '../sandbox/target.ts';
+import { KILLED, type RunSummary, readRunRecord, runDirectory } from '../supervision/runs/records.ts';
+import type { OutputName } from './attachment.ts';
+import { awaitRun } from './client.ts';
+import { readOutput } from './output-log.ts';
+
+/* What the command line and the library do with a run that they are not attached to. */
+
+const RETRY_MS = 50;
+
+export interface OutputOptions {
+  follow: boolean;
+  signal?: AbortSignal | undefined;
+  /** For an output that reaches a terminal. A run that had a terminal is always given as text. */
+  asText?: Partial<Record<OutputName, { colour: boolean } | undefined>>;
+}
+
+/** The exit code of a run, once it has been cleared away. */
+export async function exitOf(
+  { paths, report }: Pick<Caller, 'paths' | 'report'>,
+  { id, sandbox }: RunSummary,
+  how: 'wait' | 'kill',
+  signal?: AbortSignal,
+): Promise<number> {
+  const files = sandboxFiles(paths, sandbox);
+  for (; ; await sleep(RETRY_MS, undefined, { signal })) {
+    const code = await awaitRun(files, how, id, report, signal);
+    if (code !== undefined) return code;
+    // A monitor takes no request about a run that is still starting.
+    if (currentRuns(files).some((run) => run.id === id)) continue;
+    const record = readRunRecord(files, id);
+    if (record) return record.exit?.code ?? KILLED;
+    throw new LeaError(
+      `The run ${id} is over. It was not detached, so its exit code was not kept.`,
+      'See: lea audit --type run',
+    );
+  }
+}
+
+export async function* outputOf(
+  paths: Paths,
+  run: RunSummary,
+  { follow, signal, asText = {} }: OutputOptions,
+): ReturnType<typeof readOutput> {
+  if (!run.detached) {
+    throw new LeaError(
+      `The run ${run.id} is not detached, so its output goes only to its launcher.`,
+      `To see it: lea attach ${run.id}`,
+    );
+  }
+  const files = sandboxFiles(paths, run.sandbox);
+  const isOver = () => !currentRuns(files).some(({ id }) => id === run.id);
+  const filterFor = (name: OutputName) => {
+    const form = asText[name] ?? (run.hasTerminal ? { colour: false } : undefined);
+    return form && new TerminalText(form);
+  };
+  const filters = { stdout: filterFor('stdout'), stderr: filterFor('stderr') };
+  for await (const part of readOutput(runDirectory(files, run.id), follow ? { isOver, signal } : undefined)) {
+    const filter = 'stream' in part && filters[part.stream];
+    yield filter ? { ...part, bytes: Buffer.from(filter.pass(part.bytes)) } : part;
+  }
+  for (const stream of ['stdout', 'stderr'] as const) {
+    const rest = filters[stream]?.end();
+    if (rest) yield { stream, bytes: Buffer.from(rest) };
+  }
+}

@@ -1,0 +1,115 @@
+import type { Readable, Writable } from 'node:stream';
+import type { GuestProcess } from '../backends/backend.ts';
+import { Channel } from '../protocol/channel.ts';
+import { type FromGuest, MAX_BYTES_FROM_GUEST, parseFromGuest, type RunSpec, type ToGuest } from '../protocol/guest.ts';
+import { waitUntil, within } from '../system/waiting.ts';
+
+const SWEEP_MS = 5_000;
+/** For the init to notice what the sweep has killed. */
+const REAPING_MS = 1_000;
+
+/** A command, as its guest presents it. */
+export interface GuestRun {
+  stdin: Writable;
+  stdout: Readable;
+  stderr: Readable;
+  /** False if the guest went first. */
+  started: Promise<boolean>;
+  /** Undefined if the guest went first. */
+  exit: Promise<number | undefined>;
+}
+
+interface Listener {
+  started(hasStarted: boolean): void;
+  suspended(): void;
+  exited(code: number | undefined): void;
+}
+
+/** The monitor's end of the channel to one guest. */
+export class Guest {
+  readonly process: GuestProcess;
+  /** False if it went first. */
+  readonly ready: Promise<boolean>;
+  readonly closed: Promise<void>;
+  readonly #channel: Channel<FromGuest, ToGuest>;
+  readonly #listeners = new Map<string, Listener>();
+  #nextStream = 0;
+  #onSwept = () => {};
+
+  constructor(process: GuestProcess) {
+    this.process = process;
+    this.#channel = new Channel(process.stream, { parse: parseFromGuest, maxMessageBytes: MAX_BYTES_FROM_GUEST });
+    this.closed = this.#channel.closed;
+    this.ready = new Promise((resolve) => {
+      this.#channel.onMessage = (message) => (message.type === 'ready' ? resolve(true) : this.#hear(message));
+      void this.closed.then(() => {
+        resolve(false);
+        for (const listener of this.#listeners.values()) listener.exited(undefined);
+      });
+    });
+  }
+
+  get isOpen(): boolean {
+    return this.#channel.isOpen;
+  }
+
+  send(message: ToGuest): void {
+    this.#channel.send(message);
+  }
+
+  start(spec: RunSpec, suspended: () => void): GuestRun {
+    const streams = { stdin: this.#nextStream++, stdout: this.#nextStream++, stderr: this.#nextStream++ };
+    const channel = this.#channel;
+    const ends = {
+      stdin: channel.writable(streams.stdin),
+      stdout: channel.readable(streams.stdout),
+      stderr: channel.readable(streams.stderr),
+    };
+    const listener: Listener = { started() {}, suspended, exited() {} };
+    const started = new Promise<boolean>((resolve) => {
+      listener.started = resolve;
+    });
+    const exit = new Promise<number | undefined>((resolve) => {
+      listener.exited = (code) => {
+        this.#listeners.delete(spec.id);
+        listener.started(code !== undefined);
+        resolve(code);
+      };
+    });
+    this.#listeners.set(spec.id, listener);
+    if (this.isOpen) this.send({ type: 'start', spec, streams });
+    else listener.exited(undefined);
+    return { ...ends, started, exit };
+  }
+
+  /** Has the guest end what runs have left behind, which keeps the sandbox warm. Tells whether the host sees that it did. */
+  async sweep(): Promise<boolean> {
+    const swept = new Promise<boolean>((resolve) => {
+      this.#onSwept = () => resolve(true);
+    });
+    this.send({ type: 'sweep' });
+    const says = await within(SWEEP_MS, Promise.race([swept, this.closed.then(() => false)]));
+    return says === true && waitUntil(() => this.process.isAlone(), REAPING_MS).catch(() => false);
+  }
+
+  /** Without its help. */
+  async end(): Promise<void> {
+    try {
+      await this.process.end();
+    } finally {
+      this.#channel.destroy();
+    }
+  }
+
+  hangUp(): void {
+    this.#channel.destroy();
+  }
+
+  #hear(message: Exclude<FromGuest, { type: 'ready' }>): void {
+    if (message.type === 'swept') return this.#onSwept();
+    const listener = this.#listeners.get(message.run);
+    if (message.type === 'started') listener?.started(true);
+    else if (message.type === 'suspended') listener?.suspended();
+    else listener?.exited(message.code);
+  }
+}

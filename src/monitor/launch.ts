@@ -1,0 +1,222 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import type { Backend } from '../backends/backend.ts';
+import { openBackend } from '../backends/select.ts';
+import { downloadProxy } from '../config/downloads.ts';
+import type { SettingsCache } from '../config/load.ts';
+import { AGENT_NAMES } from '../config/names.ts';
+import { LeaError, messageOf } from '../errors.ts';
+import { INTEGRATIONS } from '../integrations/integrations.ts';
+import { endOfJournal } from '../protocol/journal-reader.ts';
+import type { RunInfo } from '../protocol/proxy.ts';
+import { tidy } from '../sandbox/inventory.ts';
+import { prepareStarter, type Starter } from '../sandbox/program.ts';
+import type { LaunchRequest } from '../sandbox/resolve.ts';
+import { type CheckedLaunch, replan, resolve } from '../sandbox/resolve.ts';
+import { describeRun, launchLines } from '../sandbox/run-spec.ts';
+import type { Caller } from '../sandbox/target.ts';
+import { readOnlyWarning } from '../sandbox/view-lines.ts';
+import { audit, auditOrWarn, runEvent } from '../supervision/audit/record.ts';
+import { superviseLaunch } from '../supervision/commands/launch.ts';
+import { summariseRefusals } from '../supervision/egress/refusals.ts';
+import { refuseIfStopped } from '../supervision/estop/guard.ts';
+import { watchRisks } from '../supervision/risks/watch.ts';
+import { leaveNotice } from '../supervision/runs/notices.ts';
+import { createRunRecord, recordExit, runDirectory } from '../supervision/runs/records.ts';
+import type { RunSnapshot } from '../supervision/undo/snapshot.ts';
+import type { Reporter } from '../system/reporter.ts';
+import { within } from '../system/waiting.ts';
+import type { Attachment } from './attachment.ts';
+import type { Forwarder } from './forwarding.ts';
+import { OutputLog } from './output-log.ts';
+import { asksQuestions, type QuestionWatch } from './questions.ts';
+import { Run } from './run.ts';
+import type { Place, Sandbox } from './sandbox.ts';
+
+const START_MS = 30_000;
+
+/** What lasts from one launch to the next. */
+export interface MonitorParts {
+  sandbox: Sandbox;
+  settings: SettingsCache;
+  questions: QuestionWatch;
+  forwarder: Forwarder;
+}
+
+/** A launch that has passed every check, and has all that it needs built and installed. */
+interface Planned extends CheckedLaunch {
+  run: RunInfo;
+  backend: Backend;
+  starter: Starter;
+  snapshot: RunSnapshot | undefined;
+  /** Whether lea has never launched in this workspace before. */
+  isFirst: boolean;
+}
+
+/** What is done once the command and its leftovers have ended. */
+type Ending = (report: Reporter) => void | Promise<void>;
+
+export interface Launched {
+  run: Run;
+  /** The exit code, once the run has been cleared away and reported on. */
+  finished: Promise<number>;
+}
+
+/** The five steps of a launch. `gone` is raised if the client hangs up before its run has started. */
+export async function launch(
+  monitor: MonitorParts,
+  caller: Caller,
+  request: LaunchRequest,
+  owner: Attachment | undefined,
+  gone: AbortSignal,
+): Promise<Launched> {
+  const { sandbox, settings } = monitor;
+  const checked = resolve(caller, request, settings);
+  const planned = await plan(sandbox, caller, request, checked, gone);
+  const { overrides, place: where } = planned.launch;
+  const endings: Ending[] = [];
+  let run: Run;
+  try {
+    gone.throwIfAborted();
+    const reread = () => settings.load(caller.paths, overrides, where);
+    const place = await sandbox.ensureRunning(caller, { ...planned, reread });
+    run = await exec(monitor, caller, request, { ...planned, ...place }, { owner, gone, endings });
+  } catch (error) {
+    await sandbox.release(planned.run.id);
+    await planned.snapshot?.discard();
+    for (const ending of endings) await Promise.resolve(ending(caller.report)).catch(() => {});
+    throw error;
+  }
+  return { run, finished: finish(sandbox, caller, planned, run, endings) };
+}
+
+/** Judges the program, and makes all that the plan needs. It takes no lock, and starts nothing. */
+async function plan(
+  sandbox: Sandbox,
+  caller: Caller,
+  { program, options, terminal }: LaunchRequest,
+  checked: CheckedLaunch,
+  gone: AbortSignal,
+): Promise<Planned> {
+  let { launch } = checked;
+  const id = randomBytes(6).toString('hex');
+  const isFirst = !existsSync(launch.files.record);
+  await superviseLaunch(caller, launch, program, id, { ...options, signal: gone });
+
+  const backend = await openBackend(launch.choice, caller);
+  backend.check(launch.plan);
+  const additions = {};
+  for (const { prepare } of INTEGRATIONS) Object.assign(additions, await prepare?.(caller, launch, backend));
+  launch = { ...launch, plan: { ...launch.plan, ...additions } };
+  if (!sandbox.hasBuilt(launch, backend))
+    await backend.prepare(launch.plan, downloadProxy(launch.resolved, caller.env));
+  const starter = await prepareStarter(caller, launch, program, options);
+
+  let snapshot: RunSnapshot | undefined;
+  if (options.snapshot ?? program.kind === 'agent') {
+    gone.throwIfAborted();
+    snapshot = await (await import('../supervision/undo/snapshot.ts')).snapshotRun(caller, launch, id, starter.label);
+    // The snapshot decides what is read-only.
+    launch = replan(caller, launch, additions);
+  }
+  const run: RunInfo = {
+    id,
+    program: starter.label,
+    started: new Date().toISOString(),
+    isAgent: AGENT_NAMES.some((name) => name === starter.label),
+    isDetached: options.detach ?? false,
+    hasTerminal: terminal !== undefined,
+  };
+  return { ...checked, launch, run, backend, starter, snapshot, isFirst };
+}
+
+/** Starts the command, with all that goes on beside it. */
+async function exec(
+  { sandbox, questions, forwarder }: MonitorParts,
+  caller: Caller,
+  request: LaunchRequest,
+  placed: Planned & Place,
+  { owner, gone, endings }: { owner: Attachment | undefined; gone: AbortSignal; endings: Ending[] },
+): Promise<Run> {
+  const { paths, report } = caller;
+  const { launch, backend, guest, policy, hasStarted, run: info } = placed;
+  const { files, plan } = launch;
+  const { program, options, terminal } = request;
+  const start = placed.starter.start(policy);
+  const isAnnounced = hasStarted || program.kind === 'agent' || (program.kind === 'shell' && terminal !== undefined);
+  const isDetachable = terminal !== undefined && owner !== undefined;
+  if (isAnnounced) for (const line of launchLines(launch, start, isDetachable)) report.note(line);
+  const caveats = isAnnounced ? INTEGRATIONS.map(({ caveat }) => caveat?.(policy)) : [];
+  for (const warning of [readOnlyWarning(launch.view), ...caveats]) if (warning) report.warn(warning);
+  if (placed.isFirst) (await import('../sandbox/needs.ts')).suggestInit(caller, launch);
+  if (program.kind !== 'command' && asksQuestions(launch))
+    report.note('answer its questions in another terminal: lea watch');
+
+  const bookmark = endOfJournal(files.log, 'refusals');
+  endings.push((teller) => {
+    for (const line of summariseRefusals(files, bookmark)) teller.note(line);
+  });
+  if (options.publish) endings.push(await forwarder.publish(options.publish, guest.process.name, report));
+  endings.push(watchRisks(paths, launch, info, program.kind === 'command'));
+  const spec = backend.fit(plan).adapt(describeRun(caller, launch, policy, { ...placed, id: info.id, start, request }));
+  const Screen = terminal && (await import('./screen.ts')).Screen;
+  await audit(paths, runEvent(files.id, info.id, info.program, 'started', `autonomy: ${plan.autonomy}`));
+
+  const keep = () => {
+    createRunRecord(files, info);
+    sandbox.markDetached(info.id);
+    return new OutputLog(runDirectory(files, info.id));
+  };
+  // A stop writes its file and then ends the guests. One that this does not see will end this guest.
+  refuseIfStopped(paths);
+  gone.throwIfAborted();
+  const run = new Run({ guest, spec, Screen, owner, keep });
+  endings.push(questions.watch(caller, launch, run.report, program.kind === 'command'));
+  if ((await within(START_MS, run.started)) === undefined) await guest.end().catch(() => {});
+  if (request.isAttended) {
+    // Another sandbox's trouble must not fail this run.
+    const tidied = tidy(caller, backend, files.id).catch((error) =>
+      report.warn(`could not clear up: ${messageOf(error)}`),
+    );
+    endings.push(() => tidied);
+  }
+  return run;
+}
+
+/** Clears a run away and reports on it. A step that fails keeps no other from being done. */
+async function finish(
+  sandbox: Sandbox,
+  caller: Caller,
+  planned: Planned,
+  run: Run,
+  endings: Ending[],
+): Promise<number> {
+  const { files, plan } = planned.launch;
+  const { id, program } = planned.run;
+  const { report } = run;
+  const attempt = async (step: () => unknown) => {
+    try {
+      await step();
+    } catch (error) {
+      report.warn(error instanceof LeaError ? `${error.message} ${error.fix}` : messageOf(error));
+    }
+  };
+  const { code, isLost, isOrphan } = await run.exit;
+  const wasStopped = isLost && sandbox.wasStopped;
+  await attempt(() => recordExit(files, id, code));
+  await Promise.all([run.announce(code), attempt(() => sandbox.release(id))]);
+  if (isLost)
+    report.warn(wasStopped ? 'the sandbox was stopped' : 'the sandbox died, as its guest, proxy or engine had gone');
+
+  const event = isOrphan
+    ? { ...runEvent(files.id, id, program, 'killed', 'launcher-died'), actor: 'lea' }
+    : { ...runEvent(files.id, id, program, 'exited', `autonomy: ${plan.autonomy}`), exitCode: code };
+  await auditOrWarn({ paths: caller.paths, report }, event);
+  await attempt(() => planned.snapshot?.close(report));
+  for (const ending of endings) await attempt(() => ending(report));
+  const { untold: messages } = run;
+  if (messages.length > 0)
+    await attempt(() => leaveNotice(files, { run: id, program, workspace: plan.workspace, messages }));
+  void run.close();
+  return code;
+}

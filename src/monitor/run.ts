@@ -1,0 +1,227 @@
+import type { Readable } from 'node:stream';
+import type { ToMonitor } from '../protocol/client.ts';
+import type { RunSpec, TerminalSize } from '../protocol/guest.ts';
+import { KILLED } from '../supervision/runs/records.ts';
+import type { Reporter } from '../system/reporter.ts';
+import { within } from '../system/waiting.ts';
+import { type Attachment, type OutputName, reporterOn } from './attachment.ts';
+import type { Guest, GuestRun } from './guest.ts';
+import type { OutputLog } from './output-log.ts';
+import type { Screen } from './screen.ts';
+
+/** How long a guest has to end a run, before the host ends the guest. */
+const KILL_MS = 5_000;
+const GRACE_MS = 2_000;
+/** A sandbox chooses how much there is to say. */
+const MOST_UNTOLD = 100;
+
+export interface RunOptions {
+  guest: Guest;
+  spec: RunSpec;
+  /** Given if it has a terminal. */
+  Screen: typeof Screen | undefined;
+  /** Its launcher, unless it starts detached. */
+  owner: Attachment | undefined;
+  /** Makes it a detached run, and gives where its output goes from then on. */
+  keep(): OutputLog;
+}
+
+/** How a run ended. `isLost` if its guest went first, and `isOrphan` if its launcher did. */
+export interface Exit {
+  code: number;
+  isLost: boolean;
+  isOrphan: boolean;
+}
+
+/** One agent or command in a sandbox, and the clients that are attached to it. */
+export class Run {
+  readonly id: string;
+  /** False if the guest went first. */
+  readonly started: Promise<boolean>;
+  /** Settles when the command has exited and its output has been passed on. */
+  readonly exit: Promise<Exit>;
+  /** To those who are attached. With nobody there, it goes into `untold`. */
+  readonly report: Reporter;
+  readonly untold: string[] = [];
+  hasExited = false;
+  readonly #guest: Guest;
+  readonly #command: GuestRun;
+  readonly #screen: Screen | undefined;
+  readonly #keep: () => OutputLog;
+  readonly #attachments = new Set<Attachment>();
+  #log: OutputLog | undefined;
+  #endings: Promise<void>[] = [];
+  #isOrphan = false;
+  #isKilled = false;
+  /** Each ends a wait for a slow client. */
+  readonly #waits = new Set<() => void>();
+
+  constructor({ guest, spec, Screen, owner, keep }: RunOptions) {
+    this.id = spec.id;
+    this.#guest = guest;
+    this.#keep = keep;
+    if (!owner) this.#log = keep();
+    this.#command = guest.start(spec, () => void this.#suspend());
+    this.started = this.#command.started;
+    // A program may wait for its terminal's answer, and a detached one has only this.
+    const answer = (bytes: Buffer) => {
+      const { stdin } = this.#command;
+      if (this.#attachments.size === 0 && stdin.writable && !stdin.writableNeedDrain) stdin.write(bytes);
+    };
+    this.#screen = spec.terminal && Screen && new Screen(spec.terminal, answer);
+    const tell = (level: keyof Reporter) => (text: string) => {
+      const listeners = [...this.#attachments].filter(({ channel, isRead }) => channel.isOpen && isRead);
+      for (const { channel } of listeners) reporterOn(channel)[level](text);
+      if (listeners.length === 0 && this.untold.length < MOST_UNTOLD) this.untold.push(text);
+    };
+    this.report = { note: tell('note'), warn: tell('warn') };
+    if (owner) this.#connect(owner);
+    else if (!this.#screen) this.#command.stdin.end();
+    this.exit = this.#follow();
+  }
+
+  get hasTerminal(): boolean {
+    return this.#screen !== undefined;
+  }
+
+  get isDetached(): boolean {
+    return this.#log !== undefined;
+  }
+
+  /** Shows a terminal's screen as it is, at the new size, and all output from then on. */
+  attach(attachment: Attachment, size: TerminalSize | undefined): void {
+    if (size) this.#resize(size);
+    if (this.#screen) attachment.paint(this.#screen.repaint());
+    this.#connect(attachment);
+  }
+
+  /** Asks it to end, and then makes it. */
+  async terminate(): Promise<void> {
+    this.#signal('SIGTERM');
+    this.#signal('SIGCONT');
+    await within(GRACE_MS, this.exit);
+    this.#signal('SIGKILL');
+  }
+
+  /** Tells those who are attached of the exit. They can still be reported to. */
+  async announce(code: number): Promise<void> {
+    const reset = this.#screen?.leave();
+    const endings = [...this.#attachments].map((attachment) => {
+      if (reset && attachment.isShowing) attachment.paint(reset);
+      return attachment.end({ type: 'exited', code });
+    });
+    // One that is slow to read must not hold up the rest.
+    await within(GRACE_MS, Promise.all(endings));
+    this.#endings = endings;
+  }
+
+  async close(): Promise<void> {
+    this.#log?.close();
+    await Promise.all(this.#endings);
+    this.#screen?.dispose();
+    for (const { channel } of this.#attachments) channel.close();
+  }
+
+  async #follow(): Promise<Exit> {
+    const { stdin, stdout, stderr, exit } = this.#command;
+    void exit.then((code) => code ?? this.#stopWaiting());
+    const [code] = await Promise.all([exit, this.#pump('stdout', stdout), this.#pump('stderr', stderr)]);
+    stdin.destroy();
+    this.hasExited = true;
+    return { code: code ?? KILLED, isLost: code === undefined, isOrphan: this.#isOrphan };
+  }
+
+  /** No faster than the slowest client takes it. When the launcher's reader has gone, the command's writes fail. */
+  async #pump(name: OutputName, source: Readable): Promise<void> {
+    for await (const bytes of source) {
+      const shown = [...this.#attachments].filter(({ isShowing }) => isShowing);
+      if (!this.#screen && shown.some((one) => one.isOwner && one.hasLost(name))) return;
+      const taken = Promise.all([...shown.map((one) => one.write(name, bytes)), this.#screen?.write(bytes)]);
+      this.#log?.append(name, bytes);
+      if (this.#isKilled) continue;
+      let wake = () => {};
+      await new Promise<unknown>((resolve) => {
+        wake = () => resolve(undefined);
+        this.#waits.add(wake);
+        void taken.then(resolve);
+      });
+      this.#waits.delete(wake);
+    }
+  }
+
+  #stopWaiting(): void {
+    this.#isKilled = true;
+    for (const wake of this.#waits) wake();
+  }
+
+  #connect(attachment: Attachment): void {
+    const { channel, stdin, isOwner } = attachment;
+    this.#attachments.add(attachment);
+    channel.onMessage = (message) => this.#hear(attachment, message);
+    channel.send({ type: 'started', run: this.id, hasTerminal: this.hasTerminal });
+    if (isOwner || this.#screen) stdin.pipe(this.#command.stdin, { end: !this.#screen });
+    void channel.closed.then(() => {
+      stdin.unpipe();
+      if (!this.#attachments.delete(attachment) || !isOwner) return;
+      this.#isOrphan = true;
+      this.#signal('SIGKILL');
+    });
+  }
+
+  #hear(attachment: Attachment, message: ToMonitor): void {
+    if (message.type === 'signal' && message.signal === 'SIGHUP') attachment.isRead = false;
+    if (message.type === 'signal') this.#signal(message.signal);
+    else if (message.type === 'resize') this.#resize(message.size);
+    else if (message.type === 'detach') void this.#detach(attachment);
+    else if (message.type === 'resume') {
+      attachment.isShowing = true;
+      if (this.#screen) attachment.paint(this.#screen.repaint());
+      this.#signal('SIGCONT');
+    }
+  }
+
+  #signal(signal: NodeJS.Signals): void {
+    this.#guest.send({ type: 'signal', run: this.id, signal });
+    if (signal !== 'SIGKILL' || this.#isKilled) return;
+    this.#stopWaiting();
+    // The sandbox can keep its guest from obeying.
+    void within(KILL_MS, this.exit).then(async (exit) => {
+      if (!exit) await this.#guest.end().catch(() => {});
+    });
+  }
+
+  #resize(size: TerminalSize): void {
+    if (!this.#screen) return;
+    this.#screen.resize(size);
+    this.#guest.send({ type: 'resize', run: this.id, size });
+  }
+
+  async #detach(attachment: Attachment): Promise<void> {
+    if (attachment.isOwner && this.#screen) {
+      // Its log begins with the screen as it is.
+      const seen = await this.#screen.repaint();
+      try {
+        this.#log ??= this.#keep();
+      } catch {
+        return this.report.warn('the run cannot be detached, since its output cannot be stored');
+      }
+      this.#log.append('stdout', Buffer.from(seen));
+    } else if (attachment.isOwner) return;
+    if (!this.#attachments.delete(attachment)) return;
+    attachment.stdin.unpipe();
+    if (this.#screen) attachment.paint(this.#screen.leave());
+    await attachment.end({ type: 'detached' });
+    attachment.channel.close();
+  }
+
+  /** Ctrl-Z stops the clients too, which gives the host's prompt. With no terminal attached, nothing would resume it. */
+  async #suspend(): Promise<void> {
+    if (!this.#screen) return;
+    const reset = await this.#screen.leave();
+    if (this.#attachments.size === 0) this.#signal('SIGCONT');
+    for (const attachment of [...this.#attachments].filter(({ isShowing }) => isShowing)) {
+      attachment.isShowing = false;
+      attachment.channel.send({ type: 'suspended', reset });
+    }
+  }
+}

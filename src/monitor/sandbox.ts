@@ -1,0 +1,346 @@
+import type { Duplex } from 'node:stream';
+import type { Backend, StartedSandbox } from '../backends/backend.ts';
+import { LeaError } from '../errors.ts';
+import type { Credentials, ProxyPolicy } from '../protocol/policy.ts';
+import { HEARTBEAT_MS, type RunInfo, runsIn, type StartedState } from '../protocol/proxy.ts';
+import { type Change, diff, type Setup } from '../sandbox/diff.ts';
+import type { SandboxFiles } from '../sandbox/identity.ts';
+import { dismantle, recover } from '../sandbox/lifecycle.ts';
+import { ProxyControl } from '../sandbox/proxy-control.ts';
+import { fixedPolicy, proxyPolicy } from '../sandbox/proxy-policy.ts';
+import { readRecord, recordLaunch } from '../sandbox/record.ts';
+import type { Launch } from '../sandbox/resolve.ts';
+import { prepareDirectories, setupOf } from '../sandbox/setup.ts';
+import { readState, setState } from '../sandbox/state.ts';
+import type { Caller } from '../sandbox/target.ts';
+import { audit, auditOrWarn, policyChange, runEvent, stopEvent } from '../supervision/audit/record.ts';
+import { refuseIfStopped } from '../supervision/estop/guard.ts';
+import { telling, withLock } from '../system/lock.ts';
+import { identify } from '../system/processes.ts';
+import { within } from '../system/waiting.ts';
+import { Guest } from './guest.ts';
+import { type HostPorts, serveHostPorts } from './host-ports.ts';
+
+const START_DEADLINE_MS = 30_000;
+/** A longer timer would fire at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** What a launch wants of its sandbox. */
+export interface Wanted {
+  launch: Launch;
+  backend: Backend;
+  credentials: Credentials;
+  run: RunInfo;
+  /** The settings as they are now: a rule saved since the launch read them must not be lost. */
+  reread(): Launch['resolved'];
+}
+
+/** A run's place in a running sandbox. */
+export interface Place {
+  guest: Guest;
+  policy: ProxyPolicy;
+  hasStarted: boolean;
+}
+
+interface Running {
+  since: number;
+  setup: Setup;
+  launch: Launch;
+  backend: Backend;
+  verify: StartedSandbox['verify'];
+  hostPorts: HostPorts;
+  /** By the backend's key. */
+  guests: Map<string, Guest>;
+  policy: ProxyPolicy;
+  /** For what is logged when no client is there. */
+  host: Pick<Caller, 'env' | 'paths' | 'report'>;
+  close(): void;
+}
+
+/** The sandbox that this monitor owns, from each start to each stop. */
+export class Sandbox {
+  readonly files: SandboxFiles;
+  readonly #control: ProxyControl;
+  readonly #monitor = identify(process.pid);
+  readonly #onRest: () => void;
+  readonly #runs = new Map<string, { info: RunInfo; guest: Guest }>();
+  #running: Running | undefined;
+  #queue: Promise<unknown> = Promise.resolve();
+  #queued = 0;
+  #idleTimer: NodeJS.Timeout | undefined;
+
+  /** `onRest` is called whenever `isAtRest` may have become true. */
+  constructor(files: SandboxFiles, onRest: () => void) {
+    this.files = files;
+    this.#control = new ProxyControl(files);
+    this.#onRest = onRest;
+  }
+
+  /** It is stopped, and nothing is starting it. */
+  get isAtRest(): boolean {
+    return this.#running === undefined && this.#queued === 0;
+  }
+
+  get isBusy(): boolean {
+    return this.#runs.size > 0;
+  }
+
+  /** Whether it is running a setup with these images, which therefore exist. */
+  hasBuilt(launch: Launch, backend: Backend): boolean {
+    const running = this.#running;
+    return running?.backend.endpoint === backend.endpoint && running.setup.images === backend.revision(launch.plan);
+  }
+
+  /** Starts, changes or joins the sandbox, so that it is as wanted, and counts the run among its own. */
+  ensureRunning(caller: Caller, wanted: Wanted): Promise<Place> {
+    const { launch, backend, run } = wanted;
+    return this.#locked(caller, async () => {
+      // Again under the lock, which a stop takes after it is written: one of the two sees the other.
+      refuseIfStopped(caller.paths);
+      await recover(caller, this.files);
+      prepareDirectories(launch, caller.paths);
+      const setup = setupOf(caller.paths, launch, backend, wanted.credentials);
+      const change = await this.#changeFor(setup);
+      if (change.step === 'refuse') throw busyError(this.files, change);
+      const kept = change.keepsKeys ? (this.#control.policy ?? this.#running?.policy) : undefined;
+      const credentials = kept ?? setup.credentials;
+      const policy = () => proxyPolicy(caller.paths, launch, wanted.reread(), fixedPolicy(launch, credentials));
+
+      const joined = change.step === 'restart' ? undefined : this.#running;
+      const running = joined ?? (await this.#start(caller, wanted, setup, policy));
+      if (joined) {
+        if (change.step === 'update') recordLaunch(launch);
+        await this.#apply(caller, joined, policy());
+        if (change.step === 'update') Object.assign(joined, { setup, launch });
+        joined.verify(caller.report);
+      }
+      const guest = await this.#guestFor(running, wanted);
+      this.#runs.set(run.id, { info: run, guest });
+      try {
+        if (!this.#save()) throw new LeaError('The sandbox was stopped as the run started.', 'Try again.');
+      } catch (error) {
+        this.#runs.delete(run.id);
+        throw error;
+      }
+      running.hostPorts.check();
+      return { guest, policy: running.policy, hasStarted: !joined };
+    });
+  }
+
+  markDetached(run: string): void {
+    const entry = this.#runs.get(run);
+    if (entry) entry.info = { ...entry.info, isDetached: true };
+    this.#saveIfPossible();
+  }
+
+  /** After a guest's last run, nothing that its runs started goes on. */
+  release(run: string): Promise<void> {
+    return this.#inTurn(async () => {
+      const guest = this.#runs.get(run)?.guest;
+      const isLast = ![...this.#runs].some(([id, other]) => id !== run && other.guest === guest);
+      if (guest?.isOpen && isLast && !(await guest.sweep())) await guest.end().catch(() => {});
+      this.#runs.delete(run);
+      this.#saveIfPossible();
+    });
+  }
+
+  /** A stream to the proxy's bridge socket. */
+  async dialProxy(): Promise<Duplex> {
+    if (!this.#running) throw new LeaError('The sandbox has stopped.', 'Start a run in it.');
+    return this.#running.backend.dialProxy(this.#running.launch.plan);
+  }
+
+  /** Whether somebody has stopped it, as opposed to its having died. */
+  get wasStopped(): boolean {
+    const state = readState(this.files);
+    return state.status !== 'running' || (state.monitor !== undefined && state.since !== this.#running?.since);
+  }
+
+  /** With `unlessBusy` it may decline. `rule` is for the audit log. */
+  stop(rule: string, { unlessBusy = false } = {}): Promise<void> {
+    const running = this.#running;
+    if (!running) return this.#inTurn(async () => {});
+    const stop = async () => {
+      if (this.#running !== running || (unlessBusy && this.isBusy)) return;
+      const isOwn = !this.wasStopped;
+      this.#forget();
+      if (!isOwn) return;
+      await auditOrWarn(running.host, stopEvent(this.files.id, 'lea', rule));
+      await dismantle(running.host, this.files, running.backend).catch(() => {});
+    };
+    // On a full disk no lock can be taken, and the sandbox must end all the same.
+    return this.#locked(running.host, stop).catch(stop).finally(this.#onRest);
+  }
+
+  async #changeFor(setup: Setup): Promise<Change> {
+    const running = this.#running;
+    const state = readState(this.files);
+    if (state.status !== 'stopped' && !state.monitor && runsIn(state).length > 0) throw otherVersionError(this.files);
+    // A proxy that has gone for good takes its guests with it, but only after a while.
+    const isUp = async ({ backend }: Running) =>
+      this.isBusy || (await backend.list().catch(() => [])).some(({ id, up }) => id === this.files.id && up);
+    const hasGuest = [...(running?.guests.values() ?? [])].some((guest) => guest.isOpen);
+    if (!running || !hasGuest || this.wasStopped || !this.#control.isOpen || !(await isUp(running))) {
+      return { step: 'restart', keepsKeys: false };
+    }
+    const credentials = this.#control.policy ?? running.policy;
+    return diff({ ...running.setup, credentials }, setup, this.isBusy);
+  }
+
+  async #start(caller: Caller, { launch, backend, run }: Wanted, setup: Setup, policyNow: () => ProxyPolicy) {
+    const { files } = this;
+    const { env, paths, report } = caller;
+    this.#forget();
+    // The earlier backend may be gone for good, which is often why the user has changed it.
+    const earlier = readRecord(files)?.backend;
+    if (earlier && earlier.endpoint !== backend.endpoint) await dismantle(caller, files).catch(() => {});
+    await dismantle(caller, files, backend);
+    recordLaunch(launch);
+    const since = Date.now();
+    const starting: StartedState = { status: 'starting', monitor: this.#monitor, since, runs: [] };
+    let guest: Guest | undefined;
+    try {
+      setState(files, starting);
+      this.#control.open();
+      const policy = policyNow();
+      const { generation } = this.#control.publish(policy);
+      const started = await backend.start(launch.plan);
+      guest = new Guest(started.guest);
+      started.verify(report);
+      await Promise.all([this.#awaitProxy(backend, generation), awaitGuest(guest)]);
+      if (!setState(files, { ...starting, status: 'running' })) refuseIfStopped(paths);
+      const rule = `autonomy: ${launch.plan.autonomy}`;
+      await audit(paths, { ...runEvent(files.id, run.id, backend.name, 'started', rule), type: 'launch' });
+
+      const heartbeat = setInterval(() => this.#saveIfPossible(), HEARTBEAT_MS);
+      const hostPorts = serveHostPorts(paths, this);
+      const running: Running = {
+        ...{ since, setup, launch, backend, policy, hostPorts, verify: started.verify, guests: new Map() },
+        host: { env: { PATH: env.PATH }, paths, report: { note() {}, warn() {} } },
+        close: () => {
+          clearInterval(heartbeat);
+          hostPorts.close();
+        },
+      };
+      this.#running = running;
+      this.#adopt(running, backend.fit(launch.plan).guestKey, guest);
+      return running;
+    } catch (error) {
+      guest?.hangUp();
+      await dismantle(caller, files, backend).catch(() => {});
+      // Whatever failed, a stop that came meanwhile is the cause.
+      refuseIfStopped(paths);
+      throw error;
+    }
+  }
+
+  async #apply({ paths }: Caller, running: Running, policy: ProxyPolicy): Promise<void> {
+    const { generation, isNews } = this.#control.publish(policy);
+    running.policy = policy;
+    await this.#awaitProxy(running.backend, generation);
+    if (isNews) await audit(paths, policyChange('apply', 'settings', this.files.id));
+  }
+
+  async #awaitProxy(backend: Backend, generation: number): Promise<void> {
+    if (await this.#control.enforces(generation, START_DEADLINE_MS)) return;
+    const said = (await backend.proxyOutput(this.files.id)).trim();
+    throw new LeaError(`The sandbox's proxy does not answer.${said && `\n${said}`}`, 'Run lea stop and try again.');
+  }
+
+  /** Where the host's programs are shown, a launch with another PATH needs walls of its own. */
+  async #guestFor(running: Running, { backend, launch }: Wanted): Promise<Guest> {
+    const key = backend.fit(launch.plan).guestKey;
+    const known = running.guests.get(key);
+    if (known?.isOpen) return known;
+    if (!backend.addGuest) throw new LeaError('The sandbox ended as the run started.', 'Try again.');
+    const guest = new Guest(await backend.addGuest(running.launch.plan));
+    await awaitGuest(guest).catch(async (error) => {
+      await guest.end();
+      throw error;
+    });
+    const unused = [...running.guests].filter(([, one]) => ![...this.#runs.values()].some((run) => run.guest === one));
+    this.#adopt(running, key, guest);
+    for (const [other, one] of unused) {
+      if (other !== key) running.guests.delete(other);
+      await one.end();
+    }
+    return guest;
+  }
+
+  #adopt(running: Running, key: string, guest: Guest): void {
+    running.guests.set(key, guest);
+    void guest.closed.then(async () => {
+      if (this.#running !== running || running.guests.get(key) !== guest) return;
+      running.guests.delete(key);
+      if (running.guests.size === 0) await this.stop('found-dead');
+      else await guest.end().catch(() => {});
+    });
+  }
+
+  #forget(): void {
+    const running = this.#running;
+    this.#running = undefined;
+    this.#runs.clear();
+    running?.close();
+    for (const guest of running?.guests.values() ?? []) guest.hangUp();
+  }
+
+  /** Writes the state, which is also the heartbeat. False once the sandbox has been stopped. */
+  #save(): boolean {
+    if (!this.#running || this.wasStopped) return false;
+    const runs = [...this.#runs.values()].map(({ info }) => info);
+    return setState(this.files, { status: 'running', monitor: this.#monitor, since: this.#running.since, runs });
+  }
+
+  #saveIfPossible(): void {
+    try {
+      // A stop that could not reach the backend has left the guests to this monitor.
+      if (this.#running && !this.#save()) void this.stop('requested');
+    } catch {
+      // A full disk should not end the runs. The next heartbeat may succeed.
+    }
+  }
+
+  #locked<T>({ report }: Pick<Caller, 'report'>, work: () => Promise<T>): Promise<T> {
+    return this.#inTurn(() => withLock(this.files.lock, work, telling(report, `finish with ${this.files.id}`)));
+  }
+
+  /** One change at a time. The idle time counts from the last. */
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    this.#queued++;
+    clearTimeout(this.#idleTimer);
+    const done = this.#queue.then(work).finally(() => {
+      this.#queued--;
+      if (this.#queued === 0 && this.#running && !this.isBusy) {
+        const idleMs = Math.min(this.#running.policy.idleSeconds * 1000, LONGEST_TIMER_MS);
+        this.#idleTimer = setTimeout(() => void this.stop('idle', { unlessBusy: true }), idleMs);
+      }
+      setImmediate(this.#onRest);
+    });
+    this.#queue = done.catch(() => {});
+    return done;
+  }
+}
+
+async function awaitGuest(guest: Guest): Promise<void> {
+  if (await within(START_DEADLINE_MS, guest.ready)) return;
+  const said = (await guest.process.output()).trim();
+  throw new LeaError(
+    `The sandbox did not start.${said && `\n${said}`}`,
+    'Run lea stop and try again. If it persists: lea doctor',
+  );
+}
+
+function busyError({ id }: SandboxFiles, { differences, mustRestart }: Extract<Change, { step: 'refuse' }>): LeaError {
+  return new LeaError(
+    `The sandbox ${id} is in use, and this launch differs from it in ${differences.join(', ')}.`,
+    `${mustRestart ? 'It must start again. Wait' : 'Launch with the same settings, wait'} for its runs to end, or end them with: lea stop`,
+  );
+}
+
+export function otherVersionError({ id }: SandboxFiles): LeaError {
+  return new LeaError(
+    `The sandbox ${id} is in use by another version of lea.`,
+    'Wait for its runs to end, or end them with: lea stop',
+  );
+}

@@ -1,0 +1,66 @@
+import { lstatSync, mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Backend } from '../backends/backend.ts';
+import { agentStore, type Paths } from '../config/paths.ts';
+import { LeaError } from '../errors.ts';
+import { guardedPaths } from '../integrations/lock-family/directory.ts';
+import { isWithin } from '../policy/paths.ts';
+import type { Credentials } from '../protocol/policy.ts';
+import { digest } from '../system/digest.ts';
+import { realPath } from '../system/links.ts';
+import { type MountPoint, type Setup, sharedSettings } from './diff.ts';
+import { currentCredentials } from './keys.ts';
+import type { Launch } from './resolve.ts';
+import { prepareView, readOnlyPaths } from './view.ts';
+
+/* A launch's plan as it meets the disk. The caller holds the sandbox's lock. */
+
+export function prepareDirectories({ files, view }: Launch, paths: Paths): void {
+  for (const directory of [files.directory, join(files.claims, files.id), files.home, files.mirror, files.kube]) {
+    mkdirSync(directory, { recursive: true, mode: 0o700 });
+  }
+  mkdirSync(agentStore(paths), { recursive: true });
+  prepareView(view, files);
+}
+
+export function setupOf(paths: Paths, launch: Launch, backend: Backend, credentials: Credentials): Setup {
+  const { plan, choice, resolved, overrides } = launch;
+  return {
+    walls: digest(JSON.stringify([plan, choice])),
+    images: backend.revision(plan),
+    mountPoints: mountPointsOf(launch),
+    locks: plan.locks,
+    settings: sharedSettings(resolved, overrides, choice),
+    credentials: currentCredentials(paths, credentials),
+  };
+}
+
+function mountPointsOf({ plan, view }: Launch): MountPoint[] {
+  const { workspace, masks, readOnly, listed, git, lockFamily } = view;
+  const inWorkspace = (kind: MountPoint['kind'], name: string, content = '') => ({
+    kind,
+    name,
+    identity: identityOf(join(workspace, name)) + content,
+  });
+  // What is not yet a mount point, a running agent could swap for a link just as the next run mounts it.
+  const others = [...listed.map(({ real }) => real), ...git.map(({ source }) => source), ...guardedPaths(lockFamily)];
+  const isNamed = (source: string) =>
+    others.includes(source) || readOnlyPaths(view).some((path) => isWithin(path, source));
+  const directories = plan.mounts.filter(
+    ({ source }) => source === workspace || (isWithin(source, workspace) && !isNamed(source)),
+  );
+  return [
+    { kind: 'workspace', name: workspace, identity: directories.map(({ source }) => identityOf(source)).join() },
+    ...masks.map(({ name, content }) => inWorkspace('hidden', name, digest(content))),
+    ...view.private.map((name) => inWorkspace('private', name)),
+    ...readOnly.map(({ path }) => inWorkspace('read-only', path)),
+    ...others.map((name): MountPoint => ({ kind: 'mount', name, identity: identityOf(name) })),
+  ];
+}
+
+/** An inode's number is soon used again, so its birth counts too. */
+function identityOf(path: string): string {
+  const stats = lstatSync(path, { bigint: true, throwIfNoEntry: false });
+  if (!stats || realPath(path) !== path) throw new LeaError(`${path} changed as the sandbox started.`, 'Try again.');
+  return `${stats.ino}:${stats.birthtimeNs || (stats.isFile() ? stats.ctimeNs : 0)}`;
+}

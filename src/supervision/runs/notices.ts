@@ -1,0 +1,61 @@
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod';
+import { messageOf } from '../../errors.ts';
+import type { SandboxFiles } from '../../sandbox/identity.ts';
+import { recover } from '../../sandbox/lifecycle.ts';
+import { allSandboxFiles } from '../../sandbox/record.ts';
+import { isAbandoned, readState } from '../../sandbox/state.ts';
+import type { Caller } from '../../sandbox/target.ts';
+import { namesIn, readReplaceable, writeStored } from '../../system/files.ts';
+import { tryLock } from '../../system/lock.ts';
+import { reportEarlierRisks } from '../risks/check.ts';
+import { reportUnfinishedUndo } from '../undo/unfinished.ts';
+
+/* What happened while nobody was looking, and is told to whoever next runs lea. */
+
+const noticeSchema = z.object({
+  version: z.literal(1),
+  run: z.string(),
+  program: z.string(),
+  workspace: z.string(),
+  messages: z.array(z.string()),
+});
+
+type Host = Pick<Caller, 'env' | 'paths' | 'report'>;
+
+export function leaveNotice(files: SandboxFiles, notice: Omit<z.infer<typeof noticeSchema>, 'version'>): void {
+  // A sandbox that was purged during its run stays purged.
+  if (!existsSync(files.directory)) return;
+  mkdirSync(files.notices, { recursive: true, mode: 0o700 });
+  writeStored(join(files.notices, `${notice.run}.json`), { version: 1, ...notice });
+}
+
+/** Nothing that goes wrong here fails the command that follows. */
+export async function reportEarlier(caller: Host, only?: string): Promise<void> {
+  for (const files of allSandboxFiles(caller.paths).filter(({ id }) => id === (only ?? id))) {
+    try {
+      await recoverIfAbandoned(caller, files);
+      deliverNotices(caller, files);
+      reportEarlierRisks(caller, files);
+      await reportUnfinishedUndo(caller, files);
+    } catch (error) {
+      caller.report.warn(`could not report on ${files.id}: ${messageOf(error)}`);
+    }
+  }
+}
+
+async function recoverIfAbandoned(caller: Host, files: SandboxFiles): Promise<void> {
+  // Whoever holds the lock is at it already.
+  const release = isAbandoned(readState(files)) && tryLock(files.lock);
+  if (release) await recover(caller, files).finally(release);
+}
+
+function deliverNotices({ report }: Host, files: SandboxFiles): void {
+  for (const name of namesIn(files.notices).filter((one) => one.endsWith('.json'))) {
+    const notice = readReplaceable(join(files.notices, name), noticeSchema);
+    const lines = notice?.messages.join('\n').split('\n') ?? [];
+    if (notice) report.warn([`from ${notice.program} (${notice.run}) in ${notice.workspace}:`, ...lines].join('\n  '));
+    rmSync(join(files.notices, name), { force: true });
+  }
+}
