@@ -20,16 +20,14 @@ const entrySchema = z.object({
 /** The files and links of one directory. */
 export const listingSchema = z.object({ version: z.literal(1), entries: z.array(entrySchema) });
 
-const folderSchema = z.object({
-  path: z.string(),
-  ...access,
-  listing: hash,
-  stamp: z.string().optional(),
+export interface Folder extends Pick<Entry, keyof typeof access | 'stamp'> {
+  path: string;
+  listing: string;
   /** Only for one that may be skipped while it is quiet. */
-  identity: z.string().optional(),
+  identity?: string | undefined;
   /** Only for one that git ignores: what its own files count towards the limit. */
-  weight: z.number().optional(),
-});
+  weight?: number | undefined;
+}
 
 const gapSchema = z.object({
   path: z.string(),
@@ -42,7 +40,8 @@ const scopeSchema = z.object({ limit: z.number(), scratch: z.array(z.string()) }
 /** A whole workspace. Directories that have not changed share their listings with earlier trees. */
 export const treeSchema = z.object({
   version: z.literal(1),
-  folders: z.array(folderSchema),
+  // A tree's hash shows that it is as lea wrote it, and checking thousands of folders would slow every launch.
+  folders: z.custom<Folder[]>(Array.isArray),
   gaps: z.array(gapSchema),
   /** The last change time of any file in a folder that has an identity. */
   newest: z.number().optional(),
@@ -75,7 +74,6 @@ export const snapshotSchema = z.object({
 });
 
 export type Entry = z.infer<typeof entrySchema>;
-export type Folder = z.infer<typeof folderSchema>;
 /** A path that is there, but of which a tree holds nothing. */
 export type Gap = z.infer<typeof gapSchema>;
 /** `workspace.snapshotLimit` in bytes, and `workspace.scratch`. */

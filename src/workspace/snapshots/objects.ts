@@ -3,6 +3,7 @@ import {
   closeSync,
   constants,
   copyFileSync,
+  existsSync,
   fchmodSync,
   ftruncateSync,
   mkdirSync,
@@ -12,12 +13,12 @@ import {
   renameSync,
   rmSync,
   statSync,
+  writeFileSync,
   writeSync,
 } from 'node:fs';
-import { join } from 'node:path';
 import type { ZodType } from 'zod';
 import { ifPresent, namesIn, parseStored, writeAtomic } from '../../control/stored.ts';
-import { LeaError } from '../../errors.ts';
+import { DiskFull, isDiskFull, LeaError } from '../../errors.ts';
 import { type Entry, listingSchema, type Tree, treeSchema } from './format.ts';
 
 const CHUNK = 1 << 20;
@@ -40,8 +41,9 @@ export class Objects {
   put(bytes: Buffer): string {
     const hash = createHash('sha256').update(bytes).digest('hex');
     if (this.#inMemory?.set(hash, bytes)) return hash;
-    const isKept = this.hasSize(hash, bytes.length) && readFileSync(this.#path(hash)).equals(bytes);
-    if (!isKept) writeAtomic(this.#path(hash), bytes);
+    const path = this.#path(hash);
+    if (!existsSync(path)) create(path, bytes);
+    else if (!this.hasSize(hash, bytes.length) || !readFileSync(path).equals(bytes)) writeAtomic(path, bytes);
     return hash;
   }
 
@@ -131,7 +133,7 @@ export class Objects {
   }
 
   #path(name: string): string {
-    return join(this.directory, name);
+    return `${this.directory}/${name}`;
   }
 
   #damaged(hash: string): LeaError {
@@ -147,6 +149,16 @@ export function ifIntact<T>(read: () => T): T | undefined {
   } catch (error) {
     if (error instanceof LeaError) return undefined;
     throw error;
+  }
+}
+
+/** A draft's rename would cost as much again. If lea dies halfway, the next `put` sees the difference and mends it. */
+function create(path: string, bytes: Buffer): void {
+  try {
+    writeFileSync(path, bytes, { flag: 'wx', mode: 0o600 });
+  } catch (error) {
+    rmSync(path, { force: true });
+    throw isDiskFull(error) ? new DiskFull(path) : error;
   }
 }
 

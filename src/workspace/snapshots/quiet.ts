@@ -1,8 +1,10 @@
 import { execFile } from 'node:child_process';
+import { lstatSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import type { Folder, Tree } from './format.ts';
-import { parentOf } from './names.ts';
-import { SETTLING_MS, type Status } from './status.ts';
+import { nameOf, native, parentOf } from './names.ts';
+import { ifReachable } from './pinned.ts';
+import { SETTLING_MS, type Status, statusOf } from './status.ts';
 
 /*
  * Node takes several times as long as git to read the status of every file. So the system's find, on several cores,
@@ -14,10 +16,10 @@ const FIND = '/usr/bin/find';
 const WORTHWHILE = 100;
 const MOST_PER_CALL = 2_000;
 
-/** A folder in which no file has changed, and the paths of the directories in it. */
+/** A folder in which no file has changed, and the directories that were in it, as they are now. */
 export interface Quiet {
   folder: Folder;
-  children: string[];
+  directories: Status[];
 }
 
 export type QuietFolders = Map<string, Quiet>;
@@ -39,9 +41,15 @@ export async function findQuiet(root: string, known: Tree, now: number): Promise
   );
   const changed = Promise.all(shares.map((share) => findChanged(root, share, newest)));
 
-  const quiet: QuietFolders = new Map(plain.map((folder) => [folder.path, { folder, children: [] }]));
-  const children = [...known.folders, ...known.gaps].filter(({ path }) => path !== '');
-  for (const { path } of children) quiet.get(parentOf(path))?.children.push(path);
+  // While find is at work.
+  const quiet: QuietFolders = new Map(plain.map((folder) => [folder.path, { folder, directories: [] }]));
+  for (const { path } of [...known.folders, ...known.gaps]) {
+    const parent = path === '' ? undefined : quiet.get(parentOf(path));
+    if (!parent) continue;
+    const stats = ifReachable(() => lstatSync(native(`${root}/${path}`)));
+    if (stats?.isDirectory()) parent.directories.push(statusOf(nameOf(path), stats));
+    else quiet.delete(parent.folder.path);
+  }
   for (const path of (await changed).flat()) quiet.delete(path);
   return quiet;
 }
@@ -49,7 +57,7 @@ export async function findQuiet(root: string, known: Tree, now: number): Promise
 /** When find fails, as it does if a folder is gone, all count as changed. */
 function findChanged(root: string, folders: Folder[], since: number): Promise<string[]> {
   const paths = folders.map(({ path }) => path);
-  const newer = ['-newerct', `@${(Math.ceil(since) / 1000).toFixed(3)}`, '!', '-type', 'd'];
+  const newer = ['!', '-type', 'd', '-newerct', `@${(Math.ceil(since) / 1000).toFixed(3)}`];
   const args = [...paths.map((path) => `./${path}`), '-maxdepth', '1', ...newer, '-printf', '%H\\0'];
   return new Promise<string[]>((resolve) => {
     execFile(FIND, args, { cwd: root, env: {}, maxBuffer: 2 ** 26 }, (error, found) =>

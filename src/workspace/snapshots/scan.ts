@@ -60,7 +60,11 @@ export async function scan(root: string, objects: Objects, options: ScanOptions)
   const folders: Folder[] = [];
   const breathe = pacer();
   for (const visit of visits.filter(({ path }) => isCovered(path))) {
-    const { path, status } = visit;
+    const { path, status, unchanged } = visit;
+    if (unchanged) {
+      folders.push(unchanged);
+      continue;
+    }
     const files = isAnyLeftOut ? visit.files.filter(({ name }) => isCovered(childOf(path, name))) : visit.files;
     const store = () =>
       storeFolder(
@@ -114,9 +118,9 @@ function outsideOf(gaps: Gap[]): (path: string) => boolean {
 }
 
 function storeFolder(scanning: Scanning, visit: Visit, known: Folder | undefined): { folder: Folder; unread: Gap[] } {
-  const { path, status, files, unchanged } = visit;
+  const { path, status, files } = visit;
   const { objects, now } = scanning;
-  const stamp = unchanged?.stamp ?? stampOf(files, now);
+  const stamp = stampOf(files, now);
   const isSame = stamp !== undefined && stamp === known?.stamp;
   const { entries, unread } = isSame ? { entries: [], unread: [] } : readFiles(scanning, visit, known);
   const isWhole = isSame || (entries.length === files.length && entries.every((entry) => entry.stamp));
@@ -128,7 +132,7 @@ function storeFolder(scanning: Scanning, visit: Visit, known: Folder | undefined
     listing: isSame ? known.listing : objects.putValue({ version: 1, entries }),
     stamp: isWhole ? stamp : undefined,
     identity: isPlain ? identityOf(status) : undefined,
-    weight: visit.isIgnored ? (unchanged?.weight ?? weightOf(files)) : undefined,
+    weight: visit.isIgnored ? weightOf(files) : undefined,
   };
   return { folder, unread };
 }

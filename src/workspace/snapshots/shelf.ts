@@ -39,7 +39,7 @@ export class Shelf {
   list(): Snapshot[] {
     return this.#files()
       .flatMap((file) => readReplaceable(file, snapshotSchema) ?? [])
-      .sort((one, other) => other.taken.localeCompare(one.taken));
+      .sort((one, other) => Date.parse(other.taken) - Date.parse(one.taken));
   }
 
   /** The files of the snapshots that cannot be listed. */

@@ -3,7 +3,7 @@ import { setImmediate } from 'node:timers/promises';
 import type { Coverage, Standing, Verdict } from './coverage.ts';
 import type { Folder, Gap } from './format.ts';
 import { weightOf } from './limit.ts';
-import { childOf, nameOf, native } from './names.ts';
+import { childOf } from './names.ts';
 import { ifReachable, inDirectory, LIST } from './pinned.ts';
 import { identityOf, type Quiet, type QuietFolders } from './quiet.ts';
 import { inodeOf, listStatuses, type Status, statusOf } from './status.ts';
@@ -70,11 +70,10 @@ export async function walk(root: string, { coverage, limit, known, quiet }: Walk
     if (!isDirectory && (unit || 'why' in verdict)) parent.isPlain = false;
   };
 
-  const skip = (visit: Visit, { folder, children }: Quiet): boolean => {
+  const skip = (visit: Visit, { folder, directories }: Quiet): boolean => {
     const isAsBefore =
       folder.identity === identityOf(visit.status) && visit.isIgnored === (folder.weight !== undefined);
-    const directories = isAsBefore ? ifReachable(() => children.map((path) => statusAt(root, path))) : undefined;
-    if (!directories?.every(({ kind }) => kind === 'directory')) return false;
+    if (!isAsBefore) return false;
     visit.unchanged = folder;
     for (const status of directories) {
       const path = childOf(visit.path, status.name);
@@ -124,8 +123,4 @@ export async function walk(root: string, { coverage, limit, known, quiet }: Walk
 
 function visitOf(path: string, status: Status, { isIgnored, unit }: Standing): Visit {
   return { path, status, isIgnored, unit, files: [], isPlain: true };
-}
-
-function statusAt(root: string, path: string): Status {
-  return statusOf(nameOf(path), lstatSync(native(`${root}/${path}`)));
 }
