@@ -30,9 +30,7 @@ export function survey(baseline: Baseline, effort = Number.POSITIVE_INFINITY): S
     for (const mark of marks) risks.push({ ...mark, path: isGitDirectory ? join(root, path) : path || '.' });
   };
   const isTouched = (path: string | undefined) => path !== undefined && (isWritten(path) || isMoved(dirname(path)));
-  const addUnseen = (path: string) => {
-    if (isTouched(path) || isWritten(dirname(path))) add(path, [{ id: digest(path), ...UNSEEN }]);
-  };
+  const addUnseen = (path: string) => add(path, [{ id: digest(path), ...UNSEEN }]);
 
   for (const [path, ids] of known) {
     const before = new Set(ids);
@@ -45,7 +43,7 @@ export function survey(baseline: Baseline, effort = Number.POSITIVE_INFINITY): S
   const queue = [''];
   for (const directory of queue) {
     const entries = entriesOf(join(root, directory));
-    if (!entries) addUnseen(directory);
+    if (!entries && (isTouched(directory) || isMoved(directory || '.'))) addUnseen(directory);
     left -= CALL_EFFORT;
     for (const entry of entries ?? []) {
       if (--left < 0) return { risks, notable, isComplete: false };
@@ -53,8 +51,9 @@ export function survey(baseline: Baseline, effort = Number.POSITIVE_INFINITY): S
       const isNamed = !entry.isDirectory() && mayBeRisky(nameIn(baseline, path));
       if (!isNamed && !entry.isDirectory() && !entry.isSymbolicLink()) continue;
       // A name that is not UTF-8 comes back altered, and would seem to be gone, as would a path that is too long.
-      if (entry.name.includes('\ufffd') || Buffer.byteLength(`${root}/${path}`) >= MAX_PATH) addUnseen(path);
-      else if (entry.isDirectory()) queue.push(path);
+      if (entry.name.includes('\ufffd') || Buffer.byteLength(`${root}/${path}`) >= MAX_PATH) {
+        if (isTouched(path) || isWritten(dirname(path))) addUnseen(path);
+      } else if (entry.isDirectory()) queue.push(path);
       else {
         left -= CALL_EFFORT;
         if (isNamed && notable.length < MAX_REMEMBERED && !path.includes('node_modules/')) notable.push(path);
