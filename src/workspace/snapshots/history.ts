@@ -51,9 +51,10 @@ export async function baselineOf(shelf: Shelf): Promise<Snapshot | undefined> {
 }
 
 /** The runs before a snapshot whose changes were not undone, the newest first. */
-export async function earlierChanges(shelf: Shelf, { id }: Snapshot): Promise<Summary[]> {
+export async function earlierChanges(shelf: Shelf, { id, before }: Snapshot): Promise<Summary[]> {
   const found: Summary[] = [];
-  if (shelf.list().at(-1)?.id === id) return found;
+  // Whoever takes an undo back wants the runs' changes.
+  if (before === 'undo' || shelf.list().at(-1)?.id === id) return found;
   let skipTo: string | undefined = id;
   for await (const snapshot of withOutcomes(shelf)) {
     if (skipTo === undefined) {

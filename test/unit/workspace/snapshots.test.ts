@@ -32,6 +32,12 @@ test('an undo can be undone, and a second one does not do that', async () => {
   expect(sh('cat a d')).toBe('newfile');
 });
 
+test('taking an undo back does not point to the run that was undone', async () => {
+  const { sh, shelf, undo } = await project({ a: 'old' });
+  sh('printf new > a');
+  expect((await review(shelf, { to: (await undo()).saved })).earlier).toEqual([]);
+});
+
 test('takes back only the given paths, with the directories that they need', async () => {
   const { sh, undo } = await project({ 'd/e/a': 'a', 'd/b': 'b' });
   sh('rm -r d');
@@ -119,6 +125,13 @@ test('after a restart of the machine, a snapshot finds any copy that was cut sho
   await shelf.scan(SCOPE);
 
   expect(readFileSync(copy, 'utf8')).toBe('whole');
+});
+
+test('a copy that was left half written is not taken for whole', async () => {
+  const { state, shelf } = await project({});
+  const hash = shelf.objects.put(Buffer.from('whole'));
+  writeFileSync(join(state, 'objects', hash), 'wh');
+  expect(shelf.objects.read(shelf.objects.put(Buffer.from('whole'))).toString()).toBe('whole');
 });
 
 test('prunes old snapshots, and the content that only they had', async () => {
