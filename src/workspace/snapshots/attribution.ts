@@ -72,6 +72,6 @@ function displacedGaps(then: StoredTree, now: StoredTree): Displaced[] {
 }
 
 /** A run has the user's id and no privileges, even if that is root's. */
-function isOthers(access: Pick<Folder, 'uid' | 'mode'> | undefined): boolean {
+export function isOthers(access: Pick<Folder, 'uid' | 'mode'> | undefined): boolean {
   return access !== undefined && access.uid !== process.getuid?.() && (access.mode & 0o022) === 0;
 }

@@ -38,7 +38,7 @@ function heldBy(objects: Objects, tree: Tree, other: Tree): Map<string, Held> {
   return held;
 }
 
-function isSame(before: Held | undefined, after: Item | undefined): boolean {
+export function isSame(before: Held | undefined, after: Item | undefined): boolean {
   if (!before || !after || after.kind === 'gap') return false;
   return before.kind === after.kind && before.mode === after.mode && contentOf(before) === contentOf(after);
 }

@@ -18,7 +18,7 @@ import { contentOf } from './compare.ts';
 import { databaseOf, isLog } from './databases.ts';
 import type { Entry, Folder } from './format.ts';
 import { marksRepository } from './git-files.ts';
-import { nameOf, native, parentOf } from './names.ts';
+import { childOf, isUnder, nameOf, native, parentOf } from './names.ts';
 import type { Objects } from './objects.ts';
 import { inDirectory, WRITE } from './pinned.ts';
 import { statusIn } from './status.ts';
@@ -111,8 +111,11 @@ function actionsFor(
     directory: parentOf(members[0]?.path ?? ''),
     perform: (handle) => replaceFiles(objects, handle, members),
   });
-  // What is to move back waits in the workspace's root while the ways are cleared.
-  const parked = moves.map((move) => ({ ...move, name: `${DRAFT}${randomBytes(6).toString('hex')}` }));
+  // What is to move back waits while the ways are cleared: where it is if it can, as another user's directory must.
+  const parked = moves.map(({ from, to }) => {
+    const isSteady = parentOf(from) === parentOf(to) && !moves.some((other) => isUnder(parentOf(from), other.from));
+    return { from, to, name: childOf(isSteady ? parentOf(from) : '', `${DRAFT}${randomBytes(6).toString('hex')}`) };
+  });
   const move = (paths: string[], from: string, to: string): Action => ({
     paths,
     directory: parentOf(from),

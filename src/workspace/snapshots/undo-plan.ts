@@ -4,6 +4,7 @@ import { databaseOf, isLog } from './databases.ts';
 import type { Gap } from './format.ts';
 import { indivisibleRepositories, isHistory, isInGit, newWorktrees } from './git-files.ts';
 import { isUnder, lineage, nameOf, parentOf } from './names.ts';
+import { type Move, renamedOfOthers } from './renamed-directories.ts';
 import { wasBornBefore } from './status.ts';
 import type { StoredTree } from './stored-tree.ts';
 
@@ -29,8 +30,8 @@ export interface UndoPlan {
   chosen: Difference[];
   /** Parents come before what is in them. */
   steps: Step[];
-  /** What no snapshot holds can only be moved back. */
-  moves: { from: string; to: string }[];
+  /** What no snapshot holds, or is another user's, can only be moved back. */
+  moves: Move[];
   kept: { path: string; why: string }[];
   /** The git directories that go back whole although history was not asked for. */
   repositories: string[];
@@ -60,9 +61,13 @@ export function planUndo(comparison: Comparison, { paths = [], git }: Choice): U
     !nameOf(path).startsWith(DRAFT);
   const named = unwritable.filter(({ path, before }) => before && before.kind !== 'directory' && paths.includes(path));
   const wanted = [...named, ...differences.filter(({ path }) => isChosen(path) && !isWithheld(path))];
-  const moves = displaced.flatMap(({ path, movedTo }) =>
-    movedTo !== undefined && (isChosen(path) || isChosen(movedTo)) ? { from: movedTo, to: path } : [],
+  const isWanted = ({ from, to }: Move) => isChosen(from) || isChosen(to);
+  const renamed = renamedOfOthers(comparison).filter(isWanted);
+  const isCarried = (path: string) => renamed.some(({ from, to }) => isUnder(path, from) || isUnder(path, to));
+  const strays = displaced.flatMap(({ path, movedTo }) =>
+    movedTo === undefined || isCarried(movedTo) ? [] : { from: movedTo, to: path },
   );
+  const moves = [...renamed, ...strays.filter(isWanted)];
   const chosen = withParents(wanted, moves, differences);
 
   const isOnlyCopy = onlyCopyTest(then);
@@ -73,7 +78,7 @@ export function planUndo(comparison: Comparison, { paths = [], git }: Choice): U
   const kept = new Map<string, string>();
   for (const difference of chosen) {
     const { path, before, after } = difference;
-    if (moves.some(({ to }) => to === path)) continue;
+    if (isCarried(path) || moves.some(({ to }) => to === path)) continue;
     const isFile = [before, after].every((item) => item?.kind !== 'directory');
     if (isFile && uncovered.has(databaseOf(path))) kept.set(path, WHY_KEPT.database);
     else if (!before && after?.kind !== 'directory' && isOnlyCopy(difference)) kept.set(path, WHY_KEPT.older);
@@ -84,11 +89,13 @@ export function planUndo(comparison: Comparison, { paths = [], git }: Choice): U
   }
   const leaving = new Set(moves.map(({ from }) => from));
   const staying = [...kept.keys(), ...now.gaps.keys(), ...unwritable.map(({ path }) => path)];
-  const holders = new Set(staying.filter((path) => !leaving.has(path)).flatMap((path) => lineage(parentOf(path))));
+  const holders = new Set(
+    staying.filter((path) => !leaving.has(path) && !isCarried(path)).flatMap((path) => lineage(parentOf(path))),
+  );
   for (const { path, before } of chosen) if (!before && holders.has(path)) kept.set(path, WHY_KEPT.holder);
 
   const steps = chosen
-    .filter(({ path }) => !kept.has(path))
+    .filter(({ path }) => !kept.has(path) && !isCarried(path))
     .map((difference): Step => {
       const { path, before } = difference;
       const after = leaving.has(path) ? undefined : difference.after;

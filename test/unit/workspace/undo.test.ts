@@ -138,6 +138,29 @@ describe('what no run could write', () => {
   });
 });
 
+describe.runIf(process.getuid() === 0)("another user's directory that a run renamed", () => {
+  const FILES = { 'app/theirs/sub/a': 'old', 'app/mine': 'old' };
+  const OWNERS = 'find app -printf "%p %U %i\\n" | sort';
+
+  test('is moved back, and again when the undo is taken back', async () => {
+    const { sh, shelf, undo } = await project(FILES, 'chown -R 4321 app/theirs');
+    const before = sh(OWNERS);
+    const after = sh(`mv app/theirs app/other; ${OWNERS}`);
+    expect((await review(shelf, {})).moves).toEqual([{ from: 'app/other', to: 'app/theirs' }]);
+    const { saved, failures } = await undo();
+    expect([failures, sh(OWNERS)]).toEqual([[], before]);
+    await undo({ to: saved });
+    expect(sh(OWNERS)).toBe(after);
+  });
+
+  test('is restored if what it holds has changed too', async () => {
+    const { sh, undo } = await project(FILES, 'chown 4321 app/theirs');
+    sh('mv app/theirs app/other; printf new > app/other/sub/a');
+    await undo();
+    expect(sh('cat app/theirs/sub/a')).toBe('old');
+  });
+});
+
 describe('a repository', () => {
   const SUBMODULE = `(cd lib; ${REPOSITORY}); mv lib ~/lib; ${REPOSITORY}
     git -c protocol.file.allow=always submodule -q add ~/lib deps/sub; ${COMMIT} sub`;
