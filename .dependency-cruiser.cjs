@@ -34,7 +34,7 @@ module.exports = {
     forbid(
       'policy-does-no-io',
       { path: within('policy') },
-      { dependencyTypes: ['core'], pathNot: '^(crypto|net|path|url)$' },
+      { dependencyTypes: ['core'], pathNot: '^(crypto|net|path|string_decoder|url)$' },
     ),
     // Those named beside the backends still look into Docker's folder.
     forbid(

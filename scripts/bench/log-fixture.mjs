@@ -13,8 +13,8 @@ const BATCH_BYTES = 256 * 1024;
 const REFUSED_HOSTS = 300;
 const ALLOWED = ['github.com', 'npmjs.org', 'pypi.org', 'crates.io', 'debian.org'];
 const SOURCES = `
-  export { chainLine, ORIGIN } from './src/control/chain.ts';
-  export { headPath, listSegments, segmentPath } from './src/control/journal.ts';
+  export { chainLine, ORIGIN } from './src/protocol/chain.ts';
+  export { headPath, listSegments, segmentPath } from './src/protocol/journal.ts';
   export { decideEgress } from './src/policy/egress.ts';
 `;
 
