@@ -87,7 +87,9 @@ export class TerminalText {
 /** The control sequence that moves the cursor as each escape sequence does. */
 const ESCAPE_MOVES: Readonly<Record<string, string>> = { 7: 's', 8: 'u', D: 'B', E: 'E', M: 'A', c: 'H' };
 
-/** Wide characters count as one: too little only adds a space, where too much would break a line. */
+const WIDE = /[\u3041-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\uff01-\uff60\p{Emoji_Presentation}]/gu;
+
+/** Near enough: too little adds a space, and too much breaks a line. */
 function widthOf(text: string): number {
-  return text.replace(/[\p{M}\p{Cf}]/gu, '').replace(/[\udc00-\udfff]/g, '').length;
+  return [...text.replace(/[\p{M}\p{Cf}]/gu, '').replace(WIDE, '  ')].length;
 }

@@ -12,6 +12,7 @@ it.each([
   ['text, tabs and line ends', 'é\t漢\r\n\r\nb\nc\r\r\n', 'é\t漢\n\nb\nc\n'],
   ['a progress bar', '10%\r20%\r\x1b[Kdone\r\n', '10%\n20%\ndone\n'],
   ['words that are placed', 'a\x1b[2Cb\x1b[7Gc', 'a  b  c'],
+  ['wide characters that are placed', '漢\x1b[3G😀\x1b[5Ga', '漢😀a'],
   ['rows that are placed', '\x1b[2J\x1b[3;3Ha\x1b[3;5Hb\x1b[9;1Hc\x1b[Ad', '  a b\nc\n d'],
   ['a saved cursor', 'a\x1b7\x1b[H\x1b8b', 'ab'],
   ['colours', '\x1b[1;31ma\x1b[m', 'a'],
