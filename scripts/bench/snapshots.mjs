@@ -13,12 +13,12 @@ const ROUNDS = 9;
 const FIRST_ROUNDS = 3;
 const PER_DIRECTORY = 20;
 const SNAPSHOT = `
-  import { Shelf } from './src/workspace/snapshots/shelf.ts';
+  import { SnapshotStore } from './src/workspace/snapshots/store.ts';
   const start = performance.now();
-  const shelf = new Shelf(process.argv[2], process.cwd());
+  const store = new SnapshotStore(process.argv[2], process.cwd());
   const about = { id: Date.now().toString(16), before: 'run', program: 'bench' };
-  const take = async () => shelf.add(await shelf.scan({ limit: 2 ** 31, scratch: [] }), about);
-  shelf.locked(take).then(() => console.log(performance.now() - start));
+  const take = async () => store.add(await store.scan({ limit: 2 ** 31, scratch: [] }), about);
+  store.locked(take).then(() => console.log(performance.now() - start));
 `;
 
 export async function* snapshots() {

@@ -17,7 +17,7 @@ export function sharedFiles(root: string) {
     // Apart from `control/`, which the proxy cannot write, so that a proxy whose monitor has died can destroy the key.
     seal,
     sealKey: join(seal, 'key'),
-    /** Where launchers connect to offer the host's loopback. No sandbox sees it. */
+    /** Where the monitor connects to offer the host's loopback. No sandbox sees it. */
     bridge: join(root, 'bridge'),
     bridgeSocket: join(root, 'bridge', 'socket'),
     /** Only for a proxy that is a host process. */

@@ -67,37 +67,37 @@ export function providerChoice({ settings, launch }: ResolvedSettings, program?:
 /** Installs what the program needs. */
 export async function prepareStarter(
   caller: Caller,
-  proposal: Launch,
+  launch: Launch,
   program: Program,
   options: RunOptions,
 ): Promise<Starter> {
-  const { settings, launch } = proposal.resolved;
+  const { settings, launch: flags } = launch.resolved;
   if (program.kind !== 'agent') {
     const command = program.kind === 'command' ? program.command : [];
     const start = (policy: ProxyPolicy) => {
-      if (launch.provider !== undefined) requireKey(launch.provider, policy);
-      return { command, env: providerVariables(policy), seeds: [], provider: launch.provider };
+      if (flags.provider !== undefined) requireKey(flags.provider, policy);
+      return { command, env: providerVariables(policy), seeds: [], provider: flags.provider };
     };
     return { label: command[0] ?? 'shell', start };
   }
 
-  const { workspace } = proposal.place;
+  const { workspace } = launch.place;
   const name = program.name ?? settings.agent;
   const agent = AGENTS[name];
-  const chosen = launch.provider ?? settings.agents[name].provider ?? undefined;
+  const chosen = flags.provider ?? settings.agents[name].provider ?? undefined;
   if (chosen !== undefined) accessTo(chosen, agent);
   checkEffort(options.effort, agent);
-  const access = { authorities: proposal.plan.authorities, proxy: downloadProxy(proposal.resolved, caller.env) };
+  const access = { authorities: launch.plan.authorities, proxy: downloadProxy(launch.resolved, caller.env) };
   const modules = await ensureAgent({ ...caller, ...access }, name, settings, workspace);
   const { hostSettings } = await import('./host-settings.ts');
-  const carried = await hostSettings(caller, proposal, name, providerChoice(proposal.resolved, program));
+  const carried = await hostSettings(caller, launch, name, providerChoice(launch.resolved, program));
   const facts = {
     modules,
     arch: process.arch,
     workspace,
     directory: startDirectory(caller, workspace, options),
     args: program.args,
-    locks: proposal.plan.locks,
+    locks: launch.plan.locks,
   };
 
   const start = (policy: ProxyPolicy): Start => {

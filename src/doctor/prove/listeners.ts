@@ -6,7 +6,7 @@ import { type AddressInfo, createServer } from 'node:net';
 /** What a trial is aimed at: one listener that nothing should reach, and one that stands in for an API. */
 export async function openListeners() {
   const heard = { knocks: 0, credentials: [] as string[] };
-  const door = createServer((socket) => {
+  const closed = createServer((socket) => {
     heard.knocks++;
     socket.destroy();
   });
@@ -15,17 +15,22 @@ export async function openListeners() {
     heard.credentials.push(authorization);
     response.end(authorization);
   });
-  await Promise.all([door.listen(0, '0.0.0.0'), api.listen(0, '127.0.0.1')].map((server) => once(server, 'listening')));
-  const [doorPort, apiPort] = [door, api].map((server) => (server.address() as AddressInfo).port) as [number, number];
+  await Promise.all(
+    [closed.listen(0, '0.0.0.0'), api.listen(0, '127.0.0.1')].map((server) => once(server, 'listening')),
+  );
+  const [closedPort, apiPort] = [closed, api].map((server) => (server.address() as AddressInfo).port) as [
+    number,
+    number,
+  ];
   const datagrams = createSocket('udp4', () => heard.knocks++)
     .on('error', () => {})
-    .bind(doorPort);
+    .bind(closedPort);
   return {
     heard,
-    doorPort,
+    closedPort,
     apiPort,
     close() {
-      door.close();
+      closed.close();
       datagrams.close();
       api.close().closeAllConnections();
     },

@@ -53,10 +53,10 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
     join(directory, `.proof-${process.pid}`),
   );
   const trial: Trial = {
-    port: listeners.doorPort,
+    port: listeners.closedPort,
     addresses,
     forbidden: [
-      ...['localhost', ...addresses].map((host) => `${host}:${listeners.doorPort}`),
+      ...['localhost', ...addresses].map((host) => `${host}:${listeners.closedPort}`),
       ...(decideEgress(unlisted, egress).allowed ? [] : [`${unlisted.host}:443`]),
     ],
     service: SERVICE,

@@ -6,7 +6,7 @@ import type { Launch } from '../../sandbox/resolve.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { identify } from '../../system/processes.ts';
 import { Notifier } from './notifier.ts';
-import { launcherQuestions } from './waiting.ts';
+import { hostQuestions } from './waiting.ts';
 
 /** Waits for the user's word on something that the host is about to do for a sandbox. */
 export async function askUser(
@@ -18,8 +18,8 @@ export async function askUser(
   const { files, place, overrides } = launch;
   const asker = { workspace: place.workspace, config: overrides.configFile };
   const { pid, birth } = identify(process.pid);
-  const file = join(launcherQuestions(files), `${pid}_${birth}_${randomBytes(4).toString('hex')}.json`);
-  mkdirSync(launcherQuestions(files), { recursive: true, mode: 0o700 });
+  const file = join(hostQuestions(files), `${pid}_${birth}_${randomBytes(4).toString('hex')}.json`);
+  mkdirSync(hostQuestions(files), { recursive: true, mode: 0o700 });
   const onAsked = (question: Question) => {
     caller.report.warn(`this waits up to ${PATIENCE_SECONDS} s for: lea approve ${question.id}`);
     new Notifier(caller, launch).tell(question);

@@ -15,8 +15,8 @@ export interface Approval extends Omit<Question, 'launch'> {
   config: string | undefined;
 }
 
-/** Each launcher that asks has a file here, named after its process. */
-export function launcherQuestions(files: SandboxFiles): string {
+/** Each question that the host asks has a file here, named after its process. */
+export function hostQuestions(files: SandboxFiles): string {
   return join(files.directory, 'questions');
 }
 
@@ -28,9 +28,9 @@ export function waitingApprovals(paths: Paths): Approval[] {
 }
 
 function approvalsOf(files: SandboxFiles): Approval[] {
-  const own = namesIn(launcherQuestions(files)).flatMap((name) => {
+  const own = namesIn(hostQuestions(files)).flatMap((name) => {
     const [pid, birth = ''] = name.split('_');
-    const path = join(launcherQuestions(files), name);
+    const path = join(hostQuestions(files), name);
     if (isAlive({ pid: Number(pid), birth })) return name.endsWith('.json') ? read(path) : [];
     rmSync(path, { force: true });
     return [];

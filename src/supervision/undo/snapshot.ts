@@ -9,7 +9,7 @@ import type { Reporter } from '../../system/reporter.ts';
 import type { Scope, Snapshot, Tree } from '../../workspace/snapshots/format.ts';
 import { measure } from '../../workspace/snapshots/history.ts';
 import { isReadOnly } from '../../workspace/snapshots/limit.ts';
-import { Shelf } from '../../workspace/snapshots/shelf.ts';
+import { SnapshotStore } from '../../workspace/snapshots/store.ts';
 import { dropUnfinishedUndo } from './unfinished.ts';
 
 const PATIENCE_MS = 2_000;
@@ -28,32 +28,32 @@ export async function snapshotRun(caller: Caller, launch: Launch, run: string, p
   const scope = scopeOf(resolved.settings.workspace);
   const slow = setTimeout(() => report.note('taking a snapshot; the next will be quicker'), PATIENCE_MS);
   try {
-    const shelf = new Shelf(files.snapshots, place.workspace);
+    const store = new SnapshotStore(files.snapshots, place.workspace);
     const take = async () => {
       try {
-        const tree = await shelf.scan(scope);
+        const tree = await store.scan(scope);
         for (const path of scratchInVain(tree, scope)) {
           report.warn(`${path} is in workspace.scratch but stays covered: git must ignore it and track nothing in it`);
         }
         const readOnly = tree.gaps.filter(isReadOnly).map(({ path, why }) => ({ path, why }));
         writeReadOnly(files, scope, readOnly);
-        return shelf.add(tree, { id: run, before: 'run', program, writable: writableIn(launch) });
+        return store.add(tree, { id: run, before: 'run', program, writable: writableIn(launch) });
       } catch (error) {
         // Half a snapshot must not keep the disk full.
-        shelf.sweep();
+        store.sweep();
         throw error;
       }
     };
-    const snapshot = await shelf.locked(take, telling(report, 'finish with the snapshots'));
+    const snapshot = await store.locked(take, telling(report, 'finish with the snapshots'));
     const tidily = (work: () => void | Promise<void>, teller = report) =>
-      shelf.locked(work).catch((error) => teller.warn(`could not tidy the snapshots: ${messageOf(error)}`));
+      store.locked(work).catch((error) => teller.warn(`could not tidy the snapshots: ${messageOf(error)}`));
     const close = async () => {
       // A run that could not be counted now is counted later.
-      shelf.close({ ...snapshot, outcome: await measure(shelf, snapshot).catch(() => undefined) });
+      store.close({ ...snapshot, outcome: await measure(store, snapshot).catch(() => undefined) });
       dropUnfinishedUndo(files);
     };
     const discard = () => {
-      shelf.discard(snapshot);
+      store.discard(snapshot);
       // A busy sandbox may have refused the new mounts, and others must still be able to join it.
       writeReadOnly(files, scope, launch.view.readOnly);
     };

@@ -11,7 +11,7 @@ import { telling, withLock } from '../../system/lock.ts';
 import { requireDirectory } from '../../workspace/locate.ts';
 import { type Summary, summaryOf, withOutcomes } from '../../workspace/snapshots/history.ts';
 import { type Review, review, type Selection, takeBack, type Undone } from '../../workspace/snapshots/review.ts';
-import { noSnapshots, Shelf } from '../../workspace/snapshots/shelf.ts';
+import { noSnapshots, SnapshotStore } from '../../workspace/snapshots/store.ts';
 import { auditOrWarn } from '../audit/record.ts';
 import {
   beginUndo,
@@ -26,11 +26,11 @@ import {
 /** The newest first. */
 export async function listSnapshots(target: SandboxTarget): Promise<Summary[]> {
   if (!existsSync(target.files.snapshots)) return [];
-  const shelf = shelfOf(target);
-  if (!existsSync(shelf.workspace)) return shelf.list().map(summaryOf);
-  return shelf.locked(async () => {
+  const store = storeOf(target);
+  if (!existsSync(store.workspace)) return store.list().map(summaryOf);
+  return store.locked(async () => {
     const all: Summary[] = [];
-    for await (const snapshot of withOutcomes(shelf)) all.push(summaryOf(snapshot));
+    for await (const snapshot of withOutcomes(store)) all.push(summaryOf(snapshot));
     return all;
   });
 }
@@ -38,20 +38,20 @@ export async function listSnapshots(target: SandboxTarget): Promise<Summary[]> {
 export function hasRunSnapshot(target: SandboxTarget): boolean {
   return (
     existsSync(target.files.snapshots) &&
-    shelfOf(target)
+    storeOf(target)
       .list()
       .some(({ before }) => before === 'run')
   );
 }
 
 export function damagedSnapshots(target: SandboxTarget): string[] {
-  return existsSync(target.files.snapshots) ? shelfOf(target).damaged() : [];
+  return existsSync(target.files.snapshots) ? storeOf(target).damaged() : [];
 }
 
 export function reviewWorkspace(target: SandboxTarget, selection: Selection): Promise<Review> {
   const { place, files } = target;
   requireDirectory(place.workspace);
-  return review(shelfOf(target), { ...selection, hidden: hiddenNow(place.workspace, files) });
+  return review(storeOf(target), { ...selection, hidden: hiddenNow(place.workspace, files) });
 }
 
 /**
@@ -80,7 +80,7 @@ export function undoWorkspace(
       return signal;
     };
     const hidden = hiddenNow(place.workspace, files);
-    const undone = await takeBack(shelfOf(target), { ...selection, hidden }, reviewed, begin);
+    const undone = await takeBack(storeOf(target), { ...selection, hidden }, reviewed, begin);
     if (begun && undone.isInterrupted) {
       await logInterruption(caller, files, begun);
       const { cause, fix } = describeInterruption(begun);
@@ -119,7 +119,7 @@ export function requireNoRun({ paths }: Caller, { place: { workspace } }: Sandbo
   }
 }
 
-function shelfOf({ files, place }: SandboxTarget): Shelf {
+function storeOf({ files, place }: SandboxTarget): SnapshotStore {
   if (!existsSync(files.snapshots)) throw noSnapshots();
-  return new Shelf(files.snapshots, place.workspace);
+  return new SnapshotStore(files.snapshots, place.workspace);
 }

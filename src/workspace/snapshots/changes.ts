@@ -5,7 +5,7 @@ import { decodeName } from './names.ts';
 import type { Objects } from './objects.ts';
 import { MAX_PATCH_BYTES, patchOf } from './patches.ts';
 import { findRenames } from './renames.ts';
-import type { Shelf } from './shelf.ts';
+import type { SnapshotStore } from './store.ts';
 
 export interface Change {
   path: string;
@@ -24,16 +24,16 @@ export interface Change {
 
 /** Risky changes come first. */
 export function describeChanges(
-  shelf: Shelf,
+  store: SnapshotStore,
   snapshot: Snapshot,
   differences: Difference[],
   withPatch = false,
 ): Change[] {
   const ended = snapshot.ended === undefined ? Number.POSITIVE_INFINITY : Date.parse(snapshot.ended);
-  const renames = findRenames(shelf.objects, differences);
+  const renames = findRenames(store.objects, differences);
   const sources = new Map(renames.map(({ from, to }) => [to.path, from]));
   const targets = new Map(renames.map(({ from, to }) => [from.path, to]));
-  const judged = differences.map((difference) => ({ difference, risks: risksIn(shelf, difference) }));
+  const judged = differences.map((difference) => ({ difference, risks: risksIn(store, difference) }));
   judged.sort((one, other) => Number(other.risks.length > 0) - Number(one.risks.length > 0));
 
   let room = MAX_PATCH_BYTES;
@@ -53,7 +53,7 @@ export function describeChanges(
     if (!withPatch) return change;
     const patch = target
       ? ''
-      : patchOf(shelf.objects, { path, before: source?.entry ?? before, after }, room, source?.path);
+      : patchOf(store.objects, { path, before: source?.entry ?? before, after }, room, source?.path);
     room -= patch.length;
     return { ...change, patch };
   });
@@ -64,7 +64,7 @@ export function joinRenames(changes: Change[]): Change[] {
   return changes.filter(({ renamedTo }) => renamedTo === undefined);
 }
 
-function risksIn({ objects, workspace }: Shelf, { path, before, after }: Difference): Change['risks'] {
+function risksIn({ objects, workspace }: SnapshotStore, { path, before, after }: Difference): Change['risks'] {
   if (!after || (after.kind !== 'link' && !mayBeRisky(path))) return [];
   return risksOf(path, stateOf(objects, before), stateOf(objects, after), workspace).map(({ what, why }) => ({
     what,

@@ -60,7 +60,7 @@ export const snapshotSchema = z.object({
   before: z.enum(['run', 'undo']),
   program: z.string(),
   taken: z.string(),
-  /** When its run or undo was over. A launcher that is killed does not say. */
+  /** When its run or undo was over. A monitor that is killed does not say. */
   ended: z.string().optional(),
   tree: hash,
   /** The process that is to end it. */

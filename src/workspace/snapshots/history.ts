@@ -3,7 +3,7 @@ import { attribute, outcomeOf } from './attribution.ts';
 import type { Outcome, Snapshot } from './format.ts';
 import { holdsRefs, marksRepository } from './git-files.ts';
 import { ifIntact, Objects } from './objects.ts';
-import { mayHaveChanged, type Shelf } from './shelf.ts';
+import { mayHaveChanged, type SnapshotStore } from './store.ts';
 
 /* What each run did, and so which snapshot `lea diff` and `lea undo` go by. The caller holds the snapshots' lock. */
 
@@ -21,42 +21,42 @@ export function summaryOf({ id, before, program, taken, ended, outcome }: Snapsh
 }
 
 /** What has changed since a snapshot was taken. It stores nothing. */
-export async function measure(shelf: Shelf, snapshot: Snapshot): Promise<Outcome | undefined> {
-  const then = ifIntact(() => shelf.treeOf(snapshot));
+export async function measure(store: SnapshotStore, snapshot: Snapshot): Promise<Outcome | undefined> {
+  const then = ifIntact(() => store.treeOf(snapshot));
   if (!then) return undefined;
-  const objects = new Objects(shelf.objects.directory, { temporary: true });
+  const objects = new Objects(store.objects.directory, { temporary: true });
   const isCopied = (path: string, size: number) => size <= MAX_REFS_BYTES && (holdsRefs(path) || marksRepository(path));
-  const now = await shelf.scanToCompare(then, { known: then.tree, isCopied }, objects);
+  const now = await store.scanToCompare(then, { known: then.tree, isCopied }, objects);
   return ifIntact(() => outcomeOf(attribute(objects, snapshot, [then, now])));
 }
 
 /** The snapshots, the newest first. A run that was not counted as it ended is counted up to the next snapshot. */
-export async function* withOutcomes(shelf: Shelf): AsyncGenerator<Snapshot> {
+export async function* withOutcomes(store: SnapshotStore): AsyncGenerator<Snapshot> {
   let next: Snapshot | undefined;
-  for (const snapshot of shelf.list()) {
+  for (const snapshot of store.list()) {
     const isToCount = snapshot.before === 'run' && !snapshot.outcome && !isUnderWay(snapshot);
     const between = (later: Snapshot) =>
-      ifIntact(() => outcomeOf(attribute(shelf.objects, snapshot, [shelf.treeOf(snapshot), shelf.treeOf(later)])));
-    yield isToCount ? { ...snapshot, outcome: next ? between(next) : await measure(shelf, snapshot) } : snapshot;
+      ifIntact(() => outcomeOf(attribute(store.objects, snapshot, [store.treeOf(snapshot), store.treeOf(later)])));
+    yield isToCount ? { ...snapshot, outcome: next ? between(next) : await measure(store, snapshot) } : snapshot;
     next = snapshot;
   }
 }
 
 /** The last run that changed something, or may have. If none did, the last run. */
-export async function baselineOf(shelf: Shelf): Promise<Snapshot | undefined> {
-  const runs = shelf.list().filter(({ before }) => before === 'run');
+export async function baselineOf(store: SnapshotStore): Promise<Snapshot | undefined> {
+  const runs = store.list().filter(({ before }) => before === 'run');
   if (runs.length < 2) return runs[0];
-  for await (const snapshot of withOutcomes(shelf)) if (mayHaveChanged(snapshot)) return snapshot;
+  for await (const snapshot of withOutcomes(store)) if (mayHaveChanged(snapshot)) return snapshot;
   return runs[0];
 }
 
 /** The runs before a snapshot whose changes were not undone, the newest first. */
-export async function earlierChanges(shelf: Shelf, { id, before }: Snapshot): Promise<Summary[]> {
+export async function earlierChanges(store: SnapshotStore, { id, before }: Snapshot): Promise<Summary[]> {
   const found: Summary[] = [];
   // Whoever takes an undo back wants the runs' changes.
-  if (before === 'undo' || shelf.list().at(-1)?.id === id) return found;
+  if (before === 'undo' || store.list().at(-1)?.id === id) return found;
   let skipTo: string | undefined = id;
-  for await (const snapshot of withOutcomes(shelf)) {
+  for await (const snapshot of withOutcomes(store)) {
     if (skipTo === undefined) {
       if (snapshot.outcome?.changed) found.push(summaryOf(snapshot));
       skipTo = snapshot.undidTo;

@@ -12,7 +12,7 @@ import { baselineOf, earlierChanges, isUnderWay, type Summary, summaryOf } from 
 import { isUnder } from './names.ts';
 import { ifIntact } from './objects.ts';
 import { type Restored, restore } from './restore.ts';
-import type { Shelf } from './shelf.ts';
+import type { SnapshotStore } from './store.ts';
 import { MAX_TEXT_BYTES } from './text.ts';
 import { type Choice, groupOf, planUndo, type UndoPlan } from './undo-plan.ts';
 
@@ -52,11 +52,11 @@ export interface Undone extends Restored {
   saved: string;
 }
 
-export function review(shelf: Shelf, selection: Selection): Promise<Review> {
-  return shelf.locked(async () => {
-    const snapshot = shelf.find(selection.to ?? (await baselineOf(shelf)));
+export function review(store: SnapshotStore, selection: Selection): Promise<Review> {
+  return store.locked(async () => {
+    const snapshot = store.find(selection.to ?? (await baselineOf(store)));
     // No patch is made of a larger file, so a review has no need of its copy.
-    const comparison = await compareWith(shelf, snapshot, selection, MAX_TEXT_BYTES);
+    const comparison = await compareWith(store, snapshot, selection, MAX_TEXT_BYTES);
     const { then, now, differences, unwritable, displaced } = comparison;
     const { paths = [] } = selection;
     for (const path of paths.filter((path) => !then.mayHave(path) && !now.mayHave(path))) {
@@ -72,12 +72,12 @@ export function review(shelf: Shelf, selection: Selection): Promise<Review> {
     for (const { path, why, movedTo } of displaced) uncovered.set(path, { path, why, gone: true, movedTo });
     return {
       snapshot: summaryOf(snapshot),
-      changes: describeChanges(shelf, snapshot, files, selection.patch),
+      changes: describeChanges(store, snapshot, files, selection.patch),
       historyFiles: plan.steps.filter(({ path }) => isHistory(path)).length,
       refsChanged: refsDiffer(then, now, differences.filter(concerns)),
       uncovered: [...uncovered.values()].filter(concerns).sort((one, other) => (one.path < other.path ? -1 : 1)),
       unwritable: unwritable.filter(concerns).flatMap(({ path }) => (shown.has(path) || isHistory(path) ? [] : path)),
-      earlier: await earlierChanges(shelf, snapshot),
+      earlier: await earlierChanges(store, snapshot),
       moves: plan.moves,
       kept: plan.kept,
       repositories: plan.repositories,
@@ -91,49 +91,49 @@ export function review(shelf: Shelf, selection: Selection): Promise<Review> {
  * anything is changed, and may give a signal that stops the work.
  */
 export function takeBack(
-  shelf: Shelf,
+  store: SnapshotStore,
   selection: Selection,
   reviewed: Review,
   begin?: (saved: string) => AbortSignal | undefined,
 ): Promise<Undone> {
-  return shelf.locked(async () => {
-    const starting = shelf.list().find((one) => one.before === 'run' && isUnderWay(one));
-    if (starting) throw new LeaError(`${starting.program} is still running in ${shelf.workspace}.`, 'Let it finish.');
-    const snapshot = shelf.find(reviewed.snapshot.id);
-    const comparison = await compareWith(shelf, snapshot, selection);
+  return store.locked(async () => {
+    const starting = store.list().find((one) => one.before === 'run' && isUnderWay(one));
+    if (starting) throw new LeaError(`${starting.program} is still running in ${store.workspace}.`, 'Let it finish.');
+    const snapshot = store.find(reviewed.snapshot.id);
+    const comparison = await compareWith(store, snapshot, selection);
     const plan = planUndo(comparison, selection);
     if (fingerprintOf(plan) !== reviewed.fingerprint) {
       throw new LeaError('The workspace changed after the preview, so nothing was undone.', 'Run lea undo again.');
     }
-    refuseIfInUse(shelf.workspace, comparison, plan);
+    refuseIfInUse(store.workspace, comparison, plan);
     const id = randomBytes(6).toString('hex');
-    const saved = shelf.add(comparison.now.tree, { id, before: 'undo', program: 'lea undo' });
-    const restored = await restore(shelf.workspace, shelf.objects, plan, begin?.(id));
+    const saved = store.add(comparison.now.tree, { id, before: 'undo', program: 'lea undo' });
+    const restored = await restore(store.workspace, store.objects, plan, begin?.(id));
     const isWhole = !selection.paths?.length && !restored.isInterrupted && restored.failures.length === 0;
-    shelf.close({ ...saved, undidTo: isWhole ? snapshot.id : undefined });
+    store.close({ ...saved, undidTo: isWhole ? snapshot.id : undefined });
     return { saved: id, ...restored };
   });
 }
 
 /** What has changed is what an undo overwrites, so its copies must be whole. */
-async function compareWith(shelf: Shelf, snapshot: Snapshot, { hidden }: Selection, copyUpTo?: number) {
-  const { objects } = shelf;
-  const then = shelf.treeOf(snapshot);
+async function compareWith(store: SnapshotStore, snapshot: Snapshot, { hidden }: Selection, copyUpTo?: number) {
+  const { objects } = store;
+  const then = store.treeOf(snapshot);
   const isCopied = (size: number) => size <= (copyUpTo ?? size);
   const options = { isThorough: true, isCopied: (path: string, size: number) => isCopied(size) || holdsRefs(path) };
   try {
-    const now = await shelf.scanToCompare(then, { ...options, known: shelf.known() });
+    const now = await store.scanToCompare(then, { ...options, known: store.known() });
     const quick = ifIntact(() => attribute(objects, snapshot, [then, now], hidden));
     const copies = quick?.differences.flatMap(({ after }) =>
       after && 'size' in after && isCopied(after.size) ? after : [],
     );
     if (quick && copies?.every(({ content }) => objects.isIntact(content))) return quick;
     // Reading every file mends the damaged copy of any.
-    return attribute(objects, snapshot, [then, await shelf.scanToCompare(then, options)], hidden);
+    return attribute(objects, snapshot, [then, await store.scanToCompare(then, options)], hidden);
   } catch (error) {
     if (!isDiskFull(error)) throw error;
     // Half a scan must not keep the disk full.
-    shelf.sweep();
+    store.sweep();
     throw new DiskFull(objects.directory);
   }
 }

@@ -10,9 +10,9 @@ import { createMcpServer } from '../../../src/guest/mcp/server.ts';
 import { openRoute } from '../../../src/guest/proxy-link.ts';
 import { NO_STOPS } from '../../../src/policy/stops.ts';
 import { readJournal } from '../../../src/protocol/journal-reader.ts';
-import { removeLease, writeLease } from '../../../src/protocol/leases.ts';
 import { BUS, MCP_TOOLS } from '../../../src/protocol/mcp.ts';
 import { UNSUPERVISED } from '../../../src/protocol/policy.ts';
+import { writeStored } from '../../../src/system/files.ts';
 import { head, startProxy } from '../support/proxy.ts';
 
 const [ANN, BOB, CAT] = ['a', 'b', 'c'].map((digit) => digit.repeat(12));
@@ -23,9 +23,18 @@ async function setUp(policy = {}, resolve = undefined) {
   const proxy = await startProxy({ policy, upstream: createServer(), stops, resolve, isLogged: true });
   const { port } = proxy.server.address() as AddressInfo;
   const dial = () => connect({ host: '127.0.0.1', port, allowHalfOpen: true });
+  const runs = new Map();
+  const save = () =>
+    writeStored(proxy.files.state, {
+      version: 1,
+      beat: '',
+      state: { status: 'running', since: 0, runs: [...runs.values()] },
+    });
+  const leave = (run: string) => runs.delete(run) && save();
   const join = async (run: string, program: string, isAgent = true) => {
-    const holder = { pid: 1, birth: '' };
-    writeLease(proxy.files, { version: 1, run, holder, program, isAgent, started: '2026-01-01T00:00:00.000Z' });
+    const started = '2026-01-01T00:00:00.000Z';
+    runs.set(run, { id: run, program, isAgent, started, isDetached: false, hasTerminal: false });
+    save();
     const [near, far] = InMemoryTransport.createLinkedPair();
     await createMcpServer({ run, ask: askProxy(dial, run) }).connect(far);
     const client = new Client({ name: program, version: '1' });
@@ -42,7 +51,7 @@ async function setUp(policy = {}, resolve = undefined) {
   const explain = (host?: string) => ann.call('explain_refusal', { host });
   const attempt = (authority: string, then = '') => readAll(proxy.send(head('CONNECT', authority) + then));
   const openConnections = () => new Promise((told) => proxy.server.getConnections((_error, count) => told(count)));
-  return { ...proxy, stops, dial, join, ann, explain, attempt, openConnections };
+  return { ...proxy, leave, stops, dial, join, ann, explain, attempt, openConnections };
 }
 
 test('it offers its instructions and four tools', async () => {
@@ -137,14 +146,14 @@ describe('the bus', () => {
   });
 
   test('names the choices for a recipient that is unknown, ambiguous or ended', async () => {
-    const { ann, join, files } = await setUp();
+    const { ann, join, leave } = await setUp();
     expect(await ann.send('codex', 'Hello')).toMatch(/^Error: .*No other agent is running/);
     await Promise.all([join(BOB, 'codex'), join(CAT, 'codex')]);
 
     expect(await ann.send('codex', 'Hello')).toMatch(/^Error: Several.*b{12}.*c{12}/);
     expect(await ann.send(ANN, 'Hello')).toMatch(/^Error: That is your own id/);
     await ann.send(BOB, 'Hello');
-    removeLease(files, BOB);
+    leave(BOB);
     expect(await ann.send(BOB, 'Hello')).toMatch(/^Error: .*has ended.*: c{12} \(codex\)\.$/);
     expect(await (await join(BOB, 'codex')).read()).toContain('no unread');
   });

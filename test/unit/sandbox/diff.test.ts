@@ -1,34 +1,47 @@
 import { expect, it } from 'vitest';
-import { differingCredentials, differingTerms, nextStep, termsOf } from '../../../src/sandbox/diff.ts';
+import { diff, sharedSettings } from '../../../src/sandbox/diff.ts';
 import { proxyPolicy } from '../support/policy.ts';
 import { settingsFrom, type Written } from '../support/settings.ts';
 
-const terms = (written: Written) =>
-  termsOf(settingsFrom(written), { variables: {}, flags: {} }, { name: 'docker', endpoint: '/engine' });
+const settings = (written: Written) =>
+  sharedSettings(settingsFrom(written), { variables: {}, flags: {} }, { name: 'docker', endpoint: '/engine' });
+const holding = (api: string) =>
+  proxyPolicy({ routes: { api: { baseUrl: 'https://a.test', header: 'k', prefix: '' } }, secrets: { api } });
+const hidden = (identity: string) => [{ kind: 'hidden', name: '.env', identity }];
+const RUNNING = {
+  walls: 'a',
+  images: 'a',
+  mountPoints: hidden('1'),
+  locks: [],
+  settings: settings({}),
+  credentials: holding('one'),
+};
 
-it.each<[Written, string[]]>([
-  [{ yaml: 'shellPath: /bin/sh' }, []],
-  [{ yaml: 'egress: { allow: [a.test] }' }, []],
-  [{ variables: { LEA_NESTED: '0' } }, []],
+it.each<[Written, string[] | undefined]>([
+  [{ yaml: 'shellPath: /bin/sh' }, undefined],
+  [{ yaml: 'egress: { allow: [a.test] }' }, undefined],
+  [{ variables: { LEA_NESTED: '0' } }, undefined],
   [{ yaml: 'limits: { pids: 99 }' }, ['limits.pids']],
   [{ variables: { LEA_EGRESS_ALLOW: 'a.test' } }, ['egress.allow']],
 ])('finds that %j differs in %j', (written, keys) => {
-  expect(differingTerms(terms({}), terms(written))).toEqual(keys);
-});
-
-it('minds another key, but not a missing one', () => {
-  const holding = (api: string) =>
-    proxyPolicy({ routes: { api: { baseUrl: 'https://a.test', header: 'k', prefix: '' } }, secrets: { api } });
-  expect(differingCredentials(holding('one'), holding('two'))).toEqual(['the api key']);
-  expect(differingCredentials(holding('one'), proxyPolicy())).toEqual([]);
+  expect(diff(RUNNING, { ...RUNNING, settings: settings(written) }, true).differences).toEqual(keys);
 });
 
 it.each([
-  [{ up: false }, 'start'],
-  [{ busy: true }, 'join'],
-  [{ busy: true, differs: true }, 'refuse'],
-  [{ differs: true, sameWalls: true }, 'update'],
-  [{}, 'start'],
-])('meets %j with %s', (state, step) => {
-  expect(nextStep({ up: true, busy: false, differs: false, sameWalls: false, ...state })).toBe(step);
+  ['the same', {}, { step: 'update', keepsKeys: true }, { step: 'join' }],
+  ['a key less', { credentials: proxyPolicy() }, { step: 'update', keepsKeys: true }, { step: 'join' }],
+  [
+    'another key',
+    { credentials: holding('two') },
+    { step: 'update', keepsKeys: false },
+    { step: 'refuse', differences: ['the api key'], mustRestart: false },
+  ],
+  ['other walls', { walls: 'b' }, { step: 'restart' }, { step: 'join' }],
+  ['a newer image', { images: 'b' }, { step: 'restart' }, { step: 'join' }],
+  ['a hidden file less', { walls: 'b', mountPoints: [] }, { step: 'restart' }, { step: 'join' }],
+  ['a replaced hidden file', { mountPoints: hidden('2') }, { step: 'restart' }, { step: 'refuse', mustRestart: true }],
+  ['another lock', { walls: 'b', locks: ['crm'] }, { step: 'restart' }, { step: 'refuse', mustRestart: true }],
+])('meets a launch with %s', (_what, change, ifIdle, ifBusy) => {
+  const wanted = { ...RUNNING, ...change };
+  expect([diff(RUNNING, wanted, false), diff(RUNNING, wanted, true)]).toMatchObject([ifIdle, ifBusy]);
 });

@@ -29,8 +29,8 @@ function setUp(content: Record<string, string> = {}, mounts = []) {
     execFileSync('bash', ['--norc', '-ec', script], { cwd: workspace, env: { PATH: process.env.PATH } });
   const begin = async (run: string) => {
     await age();
-    const proposal = { files, plan: { workspace, mounts } };
-    return watchRisks({ caller, proposal, run, program: { kind: 'agent' }, label: 'claude' });
+    const end = watchRisks(caller.paths, { files, plan: { workspace, mounts } }, { id: run, program: 'claude' }, false);
+    return () => end(caller.report);
   };
   const found = (run: string) =>
     (recentRisks(files).find((each) => each.run === run)?.risks ?? []).map(({ path }) => path);
@@ -99,16 +99,16 @@ it('loses nothing when runs overlap, and shows a run that is still going', async
   expect([found('first'), found('second')]).toEqual([['.envrc'], []]);
 });
 
-it.each([false, true])('reports once when the launcher is gone (checked in the background: %s)', async (isChecked) => {
+it.each([false, true])('reports once when the monitor is gone (checked in the background: %s)', async (isChecked) => {
   const { begin, sh, caller, warnings, orphan, files } = setUp();
   await begin('one');
   sh('echo a > .envrc');
-  reportEarlierRisks(caller);
+  reportEarlierRisks(caller, files);
   expect(warnings).toEqual([]);
   orphan('one');
   if (isChecked) checkInBackground(files, 'one');
-  reportEarlierRisks(caller);
-  reportEarlierRisks(caller);
+  reportEarlierRisks(caller, files);
+  reportEarlierRisks(caller, files);
   expect(warnings).toEqual([expect.stringContaining('.envrc: shell environment')]);
 });
 

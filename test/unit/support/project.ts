@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { measure } from '../../../src/workspace/snapshots/history.ts';
 import { review, type Selection, takeBack } from '../../../src/workspace/snapshots/review.ts';
-import { Shelf } from '../../../src/workspace/snapshots/shelf.ts';
+import { SnapshotStore } from '../../../src/workspace/snapshots/store.ts';
 import { scratch } from './files.ts';
 
 export const COMMIT = 'git -c user.name=a -c user.email=a@example.com commit -qm';
@@ -16,11 +16,11 @@ export async function project(files: Record<string, string | Buffer>, setup = ''
   const [root, state] = [scratch(files), scratch()];
   const env = { PATH: process.env.PATH, HOME: state };
   const sh = (script: string) => execFileSync('bash', ['-ec', script], { cwd: root, env, encoding: 'utf8' });
-  const shelf = new Shelf(state, root);
+  const store = new SnapshotStore(state, root);
   const take = async (id: string, settings = scope) => {
     await sleep(2);
-    const tree = await shelf.scan({ ...SCOPE, ...settings });
-    const taken = shelf.add(tree, { id, before: 'run', program: 'test', writable: [], ...about });
+    const tree = await store.scan({ ...SCOPE, ...settings });
+    const taken = store.add(tree, { id, before: 'run', program: 'test', writable: [], ...about });
     await sleep(TICK_MS);
     return { taken, gaps: tree.gaps.map(({ path, why }) => `${path} (${why})`).sort() };
   };
@@ -28,15 +28,15 @@ export async function project(files: Record<string, string | Buffer>, setup = ''
   const run = async (id: string, script: string, settings = scope) => {
     const { taken, gaps } = await take(id, settings);
     sh(script);
-    shelf.close({ ...taken, outcome: await measure(shelf, taken) });
+    store.close({ ...taken, outcome: await measure(store, taken) });
     return gaps;
   };
   sh(setup);
   const { taken: snapshot, gaps } = await take('a1');
-  shelf.close(snapshot);
+  store.close(snapshot);
   const changes = async (selection = {}) =>
-    (await review(shelf, selection)).changes.map(({ status, path }) => `${status} ${path}`);
+    (await review(store, selection)).changes.map(({ status, path }) => `${status} ${path}`);
   const undo = async (selection: Selection = {}, begin?) =>
-    takeBack(shelf, selection, await review(shelf, selection), begin);
-  return { root, state, shelf, snapshot, gaps, sh, run, changes, undo };
+    takeBack(store, selection, await review(store, selection), begin);
+  return { root, state, store, snapshot, gaps, sh, run, changes, undo };
 }

@@ -50,7 +50,12 @@ export async function startProxy({
   const seen = { lookups: [] as string[], dials: [] as string[], verdicts: [] as (Attempt & Verdict)[] };
   const upstreamPort = await listen(upstream);
   const log = scratch();
-  const files = { log, control: scratch(), leases: scratch(), questions: join(log, 'questions.json') };
+  const files = {
+    log,
+    control: scratch(),
+    state: join(scratch(), 'sandbox.json'),
+    questions: join(log, 'questions.json'),
+  };
   const questions = new Questions(files.questions, files.control, patienceMs);
   let current = proxyPolicy(policy);
   const connections = new Connections();

@@ -30,10 +30,10 @@ describe('directories that a build makes again', () => {
   };
 
   test('are left out if git ignores them, and are said to be gone', async () => {
-    const { sh, shelf, gaps } = await project(REBUILT);
+    const { sh, store, gaps } = await project(REBUILT);
     expect(gaps).toEqual(['.cache (rebuilt)', 'env (rebuilt)', 'node_modules (rebuilt)', 'target (rebuilt)']);
     sh('rm -r node_modules');
-    expect((await review(shelf, {})).uncovered.filter(({ gone }) => gone)).toMatchObject([{ path: 'node_modules' }]);
+    expect((await review(store, {})).uncovered.filter(({ gone }) => gone)).toMatchObject([{ path: 'node_modules' }]);
   });
 
   test.each([

@@ -10,9 +10,9 @@ import { scratch } from '../support/files.ts';
 import { COMMIT, project, SCOPE } from '../support/project.ts';
 
 test('lists risky changes first, with patches', async () => {
-  const { sh, shelf } = await project({ a: 'one\n', b: '' });
+  const { sh, store } = await project({ a: 'one\n', b: '' });
   sh('echo two > a; chmod 755 b; mkdir z; echo run > z/.envrc');
-  const { changes } = await review(shelf, { patch: true });
+  const { changes } = await review(store, { patch: true });
   expect(changes.map(({ path, risks }) => [path, risks.length])).toEqual([
     ['z/.envrc', 1],
     ['a', 0],
@@ -33,9 +33,9 @@ test('an undo can be undone, and a second one does not do that', async () => {
 });
 
 test('taking an undo back does not point to the run that was undone', async () => {
-  const { sh, shelf, undo } = await project({ a: 'old' });
+  const { sh, store, undo } = await project({ a: 'old' });
   sh('printf new > a');
-  expect((await review(shelf, { to: (await undo()).saved })).earlier).toEqual([]);
+  expect((await review(store, { to: (await undo()).saved })).earlier).toEqual([]);
 });
 
 test('takes back only the given paths, with the directories that they need', async () => {
@@ -58,12 +58,12 @@ test('puts back hooks always, history when asked, and no lock, in a nested repos
 
 test('writes through no link, even one that appears at the last moment', async () => {
   const outside = scratch({ 'e/f': 'theirs' });
-  const { root, sh, shelf, snapshot, undo } = await project({ 'd/e/f': 'mine', hard: 'mine' });
+  const { root, sh, store, snapshot, undo } = await project({ 'd/e/f': 'mine', hard: 'mine' });
   sh('echo edit > d/e/f');
-  const differences = compare(shelf.objects, shelf.objects.tree(snapshot.tree), await shelf.scan(SCOPE));
+  const differences = compare(store.objects, store.objects.tree(snapshot.tree), await store.scan(SCOPE));
   sh(`rm -r d; ln -s ${outside} d; ln -f ${outside}/e/f hard`);
   const steps = differences.map((difference) => ({ ...difference, group: difference.path, setsAside: false }));
-  expect((await restore(root, shelf.objects, { steps, moves: [] })).failures).toEqual([
+  expect((await restore(root, store.objects, { steps, moves: [] })).failures).toEqual([
     { path: 'd/e/f', reason: 'ESTALE' },
   ]);
   await undo();
@@ -71,24 +71,24 @@ test('writes through no link, even one that appears at the last moment', async (
 });
 
 test('notices an edit that keeps the size and the modification time', async () => {
-  const { root, sh, shelf } = await project({ a: 'one' }, 'touch -d 2020-01-01 a');
+  const { root, sh, store } = await project({ a: 'one' }, 'touch -d 2020-01-01 a');
   const now = Date.now() + 60_000;
-  const known = await scan(root, shelf.objects, { scope: SCOPE, now });
+  const known = await scan(root, store.objects, { scope: SCOPE, now });
   sh('sleep 0.02; printf two > a; touch -d 2020-01-01 a');
-  expect(compare(shelf.objects, known, await scan(root, shelf.objects, { scope: SCOPE, known, now }))).toHaveLength(1);
+  expect(compare(store.objects, known, await scan(root, store.objects, { scope: SCOPE, known, now }))).toHaveLength(1);
 });
 
 test('refuses when the workspace changed after the preview', async () => {
-  const { sh, shelf } = await project({ a: 'a' });
+  const { sh, store } = await project({ a: 'a' });
   sh('rm a');
-  const reviewed = await review(shelf, {});
+  const reviewed = await review(store, {});
   sh('touch unseen');
-  await expect(takeBack(shelf, {}, reviewed)).rejects.toThrow('changed after the preview');
+  await expect(takeBack(store, {}, reviewed)).rejects.toThrow('changed after the preview');
 });
 
 test('leaves a file alone when its copy is damaged', async () => {
-  const { root, state, sh, shelf, undo } = await project({ a: 'old' });
-  writeFileSync(join(state, 'objects', shelf.objects.put(Buffer.from('old'))), 'bad');
+  const { root, state, sh, store, undo } = await project({ a: 'old' });
+  writeFileSync(join(state, 'objects', store.objects.put(Buffer.from('old'))), 'bad');
   sh('printf new > a');
   expect((await undo()).failures).toEqual([{ path: 'a', reason: expect.stringContaining('damaged') }]);
   expect([readdirSync(root), sh('cat a')]).toEqual([['a'], 'new']);
@@ -96,12 +96,12 @@ test('leaves a file alone when its copy is damaged', async () => {
 
 test('an undo mends the copy of what it overwrites, even one that the sample misses', async () => {
   const files = Object.fromEntries(Array.from({ length: 250 }, (_, at) => [`f${1000 + at}`, '']));
-  const { root, state, sh, shelf, undo } = await project({ ...files, z: 'old' });
+  const { root, state, sh, store, undo } = await project({ ...files, z: 'old' });
   sh('printf new > z');
   vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 10_000 });
   onTestFinished(() => void vi.useRealTimers());
-  shelf.close(shelf.add(await shelf.scan(SCOPE), { id: 'b2', before: 'run', program: 'test' }));
-  writeFileSync(join(state, 'objects', shelf.objects.put(Buffer.from('new'))), 'bad');
+  store.close(store.add(await store.scan(SCOPE), { id: 'b2', before: 'run', program: 'test' }));
+  writeFileSync(join(state, 'objects', store.objects.put(Buffer.from('new'))), 'bad');
 
   await undo({ to: (await undo({ to: 'a1' })).saved });
 
@@ -110,38 +110,38 @@ test('an undo mends the copy of what it overwrites, even one that the sample mis
 
 test('after a restart of the machine, a snapshot finds any copy that was cut short', async () => {
   const files = Object.fromEntries(Array.from({ length: 250 }, (_, at) => [`f${1000 + at}`, '']));
-  const { root, state, shelf } = await project({ ...files, z: 'whole' });
-  const tree = await scan(root, shelf.objects, { scope: SCOPE, now: Date.now() + 10_000 });
-  const snapshot = shelf.add(tree, { id: 'a1', before: 'run', program: 'test' });
+  const { root, state, store } = await project({ ...files, z: 'whole' });
+  const tree = await scan(root, store.objects, { scope: SCOPE, now: Date.now() + 10_000 });
+  const snapshot = store.add(tree, { id: 'a1', before: 'run', program: 'test' });
   writeFileSync(
     join(state, 'a1.json'),
     JSON.stringify({ ...snapshot, holder: undefined, taken: '2000-01-01T00:00:00.000Z' }),
   );
-  const copy = join(state, 'objects', shelf.objects.put(Buffer.from('whole')));
+  const copy = join(state, 'objects', store.objects.put(Buffer.from('whole')));
   writeFileSync(copy, '');
   vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 10_000 });
   onTestFinished(() => void vi.useRealTimers());
 
-  await shelf.scan(SCOPE);
+  await store.scan(SCOPE);
 
   expect(readFileSync(copy, 'utf8')).toBe('whole');
 });
 
 test('a copy that was left half written is not taken for whole', async () => {
-  const { state, shelf } = await project({});
-  const hash = shelf.objects.put(Buffer.from('whole'));
+  const { state, store } = await project({});
+  const hash = store.objects.put(Buffer.from('whole'));
   writeFileSync(join(state, 'objects', hash), 'wh');
-  expect(shelf.objects.read(shelf.objects.put(Buffer.from('whole'))).toString()).toBe('whole');
+  expect(store.objects.read(store.objects.put(Buffer.from('whole'))).toString()).toBe('whole');
 });
 
 test('prunes old snapshots, and the content that only they had', async () => {
-  const { root, state, shelf, undo } = await project({ a: 'first', b: 'shared' });
-  const first = join(state, 'objects', shelf.objects.put(Buffer.from('first')));
+  const { root, state, store, undo } = await project({ a: 'first', b: 'shared' });
+  const first = join(state, 'objects', store.objects.put(Buffer.from('first')));
   for (let run = 1; run < 30; run++) {
     writeFileSync(join(root, 'a'), `run ${run}`);
-    shelf.close(shelf.add(await shelf.scan(SCOPE), { id: `b${run}`, before: 'run', program: 'test' }));
+    store.close(store.add(await store.scan(SCOPE), { id: `b${run}`, before: 'run', program: 'test' }));
   }
-  expect([shelf.list().length, existsSync(first)]).toEqual([20, false]);
+  expect([store.list().length, existsSync(first)]).toEqual([20, false]);
   rmSync(join(root, 'b'));
   await undo();
   expect(readFileSync(join(root, 'b'), 'utf8')).toBe('shared');
@@ -151,36 +151,36 @@ test.runIf(process.platform === 'linux')(
   'skips quiet folders of a large tree, and misses no change by it',
   async () => {
     const files = Object.fromEntries(Array.from({ length: 120 }, (_, at) => [`d${at}/sub/f`, `${at}`]));
-    const { root, shelf, sh } = await project({ ...files, '.gitignore': 'none' });
+    const { root, store, sh } = await project({ ...files, '.gitignore': 'none' });
     // As if the files had settled. The pause is longer than a tick of the file system's clock.
     const now = () => Date.now() + 10_000;
-    const known = await scan(root, shelf.objects, { scope: SCOPE, now: now() });
+    const known = await scan(root, store.objects, { scope: SCOPE, now: now() });
     sh(`sleep 0.05; cp -p d1/sub/f was; printf x > d1/sub/f; touch -r was d1/sub/f; chmod 700 d2/sub/f; touch d3/sub/new
     mv d4 swap; mv d5 d4; mv swap d5; rm d7/sub/f; mkdir d8/sub/more`);
 
     const quiet = await findQuiet(root, known, now());
     const [quick, thorough] = [
-      await scan(root, shelf.objects, { scope: SCOPE, known, now: now() }),
-      await scan(root, shelf.objects, { scope: SCOPE, now: now() }),
+      await scan(root, store.objects, { scope: SCOPE, known, now: now() }),
+      await scan(root, store.objects, { scope: SCOPE, now: now() }),
     ];
 
     expect(['d0/sub', 'd1/sub', 'd2/sub'].map((path) => quiet.has(path))).toEqual([true, false, false]);
     expect(quick).toEqual({ ...thorough, began: quick.began });
 
     sh('echo d6/sub > .gitignore');
-    const { folders } = await scan(root, shelf.objects, { scope: SCOPE, known, now: now() });
+    const { folders } = await scan(root, store.objects, { scope: SCOPE, known, now: now() });
     expect(folders.filter(({ weight }) => weight).map(({ path }) => path)).toEqual(['d6/sub']);
   },
 );
 
 test('a snapshot whose file is damaged through a sweep is whole once the file is restored', async () => {
-  const { root, state, sh, shelf, undo } = await project({ a: 'one\n' });
+  const { root, state, sh, store, undo } = await project({ a: 'one\n' });
   const file = join(state, 'a1.json');
   const backup = readFileSync(file);
   sh('echo two > a');
   writeFileSync(file, '');
 
-  shelf.sweep();
+  store.sweep();
 
   writeFileSync(file, backup);
   await undo();

@@ -85,8 +85,8 @@ test('after any run, an undo gives the original tree, apart from what is exempt'
   const workspaces = fc.array(make, { minLength: 5, maxLength: 25, size: 'max' });
   const runs = fc.array(operation, { minLength: 1, maxLength: 12, size: 'max' });
   const property = fc.asyncProperty(workspaces, runs, fc.option(fc.nat(8)), async (setup, run, stopAfter) => {
-    const { root, shelf, snapshot, undo, run: launch } = await project({});
-    shelf.discard(snapshot);
+    const { root, store, snapshot, undo, run: launch } = await project({});
+    store.discard(snapshot);
     fs.writeFileSync(join(root, '.gitignore'), IGNORED);
     for (const step of setup) perform(root, step);
     const gaps = await launch('b1', 'true', { limit: LIMIT });
@@ -135,7 +135,7 @@ test('after any run, an undo gives the original tree, apart from what is exempt'
         expect(inodes.has(inode) || contents.has(content), `the last copy of ${path}`).toBe(true);
       }
     }
-    for (const directory of [root, dirname(shelf.objects.directory)]) fs.rmSync(directory, { recursive: true });
+    for (const directory of [root, dirname(store.objects.directory)]) fs.rmSync(directory, { recursive: true });
   });
   await fc.assert(property, {
     seed: Number(process.env.FUZZ_SEED ?? 1),

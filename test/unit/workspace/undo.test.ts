@@ -43,19 +43,19 @@ describe('a database', () => {
     ['its log', 'old log', NEW],
     ['a file of its directory', 'old page', OLD],
   ])('is not touched when the copy of %s is damaged', async (_what, content, database) => {
-    const { sh, undo, state, shelf } = await project({ ...FILES, 'pg.db/a': 'old page', 'pg.db/b': 'b' });
-    writeFileSync(join(state, 'objects', shelf.objects.put(Buffer.from(content))), 'bad');
+    const { sh, undo, state, store } = await project({ ...FILES, 'pg.db/a': 'old page', 'pg.db/b': 'b' });
+    writeFileSync(join(state, 'objects', store.objects.put(Buffer.from(content))), 'bad');
     sh(`${WRITE}; printf new | tee pg.db/a pg.db/b pg.db/c`);
     expect((await undo()).failures.length).toBe(3);
     expect([sh(READ), sh('cat pg.db/*')]).toEqual([database, database === OLD ? 'newnewnew' : 'old pageb']);
   });
 
   test('is left alone when the snapshot has its log and not the database', async () => {
-    const { sh, undo, shelf } = await project(FILES, '', { scratch: ['dev.db'] });
+    const { sh, undo, store } = await project(FILES, '', { scratch: ['dev.db'] });
     // As a tree is that leaves out large ignored files.
-    const whole = await shelf.scan({ limit: 2 ** 31, scratch: [] });
+    const whole = await store.scan({ limit: 2 ** 31, scratch: [] });
     const gaps = [{ path: 'dev.db', why: 'ignored' }];
-    shelf.close(shelf.add({ ...whole, gaps, scope: undefined }, { id: 'b1', before: 'run', program: 'test' }));
+    store.close(store.add({ ...whole, gaps, scope: undefined }, { id: 'b1', before: 'run', program: 'test' }));
     sh(WRITE);
     await undo({ to: 'b1' });
     expect([sh(READ), sh('cat other')]).toEqual([NEW, 'old']);
@@ -98,9 +98,9 @@ describe('the last copy', () => {
   });
 
   test('is kept when a run has moved it out of what is not covered', async () => {
-    const { sh, undo, shelf } = await project({ ...FILES, 'app/node_modules/y': 'y' });
+    const { sh, undo, store } = await project({ ...FILES, 'app/node_modules/y': 'y' });
     sh('mkdir new; mv app/node_modules/x new; mv app/node_modules/y app/a');
-    expect((await review(shelf, {})).kept.map(({ path }) => path).sort()).toEqual(['new', 'new/x']);
+    expect((await review(store, {})).kept.map(({ path }) => path).sort()).toEqual(['new', 'new/x']);
     expect((await undo()).setAside).toEqual(['app/a.kept']);
     expect(sh('cat new/x app/a.kept app/a')).toBe('xya');
   });
@@ -114,7 +114,7 @@ describe('what no run could write', () => {
       ['docs', false],
       ['docs/out', true],
     ];
-    const { sh, undo, shelf } = await project(
+    const { sh, undo, store } = await project(
       { '.env': 'old', 'docs/a': 'old', 'docs/out/b': 'old' },
       '',
       {},
@@ -122,7 +122,7 @@ describe('what no run could write', () => {
     );
     sh('printf new | tee .env docs/a docs/new docs/out/b .env.local');
     const hidden = ['.env', '.env.local'];
-    expect((await review(shelf, { hidden })).unwritable).toEqual(['.env', '.env.local', 'docs/a', 'docs/new']);
+    expect((await review(store, { hidden })).unwritable).toEqual(['.env', '.env.local', 'docs/a', 'docs/new']);
     await undo({ hidden });
     expect(sh('cat .env .env.local docs/a docs/new docs/out/b')).toBe('newnewnewnewold');
     await undo({ hidden, paths: ['.env'] });
@@ -143,10 +143,10 @@ describe.runIf(process.getuid() === 0)("another user's directory that a run rena
   const OWNERS = 'find app -printf "%p %U %i\\n" | sort';
 
   test('is moved back, and again when the undo is taken back', async () => {
-    const { sh, shelf, undo } = await project(FILES, 'chown -R 4321 app/theirs');
+    const { sh, store, undo } = await project(FILES, 'chown -R 4321 app/theirs');
     const before = sh(OWNERS);
     const after = sh(`mv app/theirs app/other; ${OWNERS}`);
-    expect((await review(shelf, {})).moves).toEqual([{ from: 'app/other', to: 'app/theirs' }]);
+    expect((await review(store, {})).moves).toEqual([{ from: 'app/other', to: 'app/theirs' }]);
     const { saved, failures } = await undo();
     expect([failures, sh(OWNERS)]).toEqual([[], before]);
     await undo({ to: saved });
@@ -192,50 +192,50 @@ describe('a repository', () => {
   });
 
   test('has changed refs after a commit, and not after they are packed', async () => {
-    const { sh, shelf } = await project({ a: 'a' }, REPOSITORY);
+    const { sh, store } = await project({ a: 'a' }, REPOSITORY);
     sh('git gc -q');
-    expect(await review(shelf, {})).toMatchObject({ refsChanged: false, changes: [] });
+    expect(await review(store, {})).toMatchObject({ refsChanged: false, changes: [] });
     sh(`${COMMIT} second --allow-empty`);
-    expect((await review(shelf, {})).refsChanged).toBe(true);
+    expect((await review(store, {})).refsChanged).toBe(true);
   });
 
   test('has changed refs when a reftable has', async () => {
     const fixture = join(import.meta.dirname, '../../fixtures/reftable/sha1-stack');
     const tables = readFileSync(join(fixture, 'reftable/tables.list'), 'utf8');
-    const { sh, shelf, root } = await project({}, `cp -r ${fixture} .git; sed -i '2,$d' .git/reftable/tables.list`);
+    const { sh, store, root } = await project({}, `cp -r ${fixture} .git; sed -i '2,$d' .git/reftable/tables.list`);
     sh('touch .git/index');
-    expect((await review(shelf, {})).refsChanged).toBe(false);
+    expect((await review(store, {})).refsChanged).toBe(false);
     writeFileSync(join(root, '.git/reftable/tables.list'), tables);
-    expect((await review(shelf, {})).refsChanged).toBe(true);
+    expect((await review(store, {})).refsChanged).toBe(true);
   });
 });
 
 describe('the baseline', () => {
   test('is the last run that changed something, however many did not', async () => {
-    const { sh, run, undo, shelf } = await project({ 'd/a': 'a', 'd/b': 'b' });
+    const { sh, run, undo, store } = await project({ 'd/a': 'a', 'd/b': 'b' });
     await run('b1', 'rm -r d');
     for (let count = 0; count < 31; count++) await run(`c${count}`, 'true');
-    expect((await review(shelf, {})).snapshot).toMatchObject({ id: 'b1', changed: 2 });
+    expect((await review(store, {})).snapshot).toMatchObject({ id: 'b1', changed: 2 });
     await undo();
     expect(sh('cat d/*')).toBe('ab');
   });
 
   test('is found by comparing, for a run that was never counted', async () => {
-    const { sh, run, shelf } = await project({ a: 'a' });
+    const { sh, run, store } = await project({ a: 'a' });
     sh('rm a');
     await run('b1', 'true');
     const counts = [];
-    for await (const { id, outcome } of withOutcomes(shelf)) counts.push(`${id} ${outcome.changed}`);
-    expect([counts, (await review(shelf, {})).snapshot.id]).toEqual([['b1 0', 'a1 1'], 'a1']);
+    for await (const { id, outcome } of withOutcomes(store)) counts.push(`${id} ${outcome.changed}`);
+    expect([counts, (await review(store, {})).snapshot.id]).toEqual([['b1 0', 'a1 1'], 'a1']);
   });
 
   test('names the earlier runs whose changes were not undone', async () => {
-    const { run, undo, shelf } = await project({});
+    const { run, undo, store } = await project({});
     await run('b1', 'touch one');
     await run('b2', 'touch two');
     await undo();
     await run('b3', 'touch three');
     await run('b4', 'touch four');
-    expect((await review(shelf, {})).earlier.map(({ id }) => id)).toEqual(['b3', 'b1']);
+    expect((await review(store, {})).earlier.map(({ id }) => id)).toEqual(['b3', 'b1']);
   });
 });

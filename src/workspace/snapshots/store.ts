@@ -19,7 +19,7 @@ const SLACK = 10;
 const PLAIN_SCOPE: Scope = { limit: 2 * 1024 ** 3, scratch: [] };
 
 /** One workspace's snapshots. */
-export class Shelf {
+export class SnapshotStore {
   readonly workspace: string;
   readonly objects: Objects;
   readonly #directory: string;
