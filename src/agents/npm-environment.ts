@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
-import type { DownloadProxy } from '../config/downloads.ts';
+import type { DownloadProxy } from '../config/upstream.ts';
 import type { Environment, HostEnvironment } from '../policy/environment.ts';
 import { ifPresent } from '../system/files.ts';
 import { SYSTEM_PATH } from '../system/programs.ts';

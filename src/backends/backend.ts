@@ -1,8 +1,8 @@
 import type { Duplex } from 'node:stream';
 import type { Autonomy } from '../agents/agent.ts';
-import type { DownloadProxy } from '../config/downloads.ts';
 import type { BackendName } from '../config/names.ts';
 import type { Paths } from '../config/paths.ts';
+import type { DownloadProxy } from '../config/upstream.ts';
 import type { HostEnvironment } from '../policy/environment.ts';
 import type { Lock, VolumeFacts } from '../policy/locks.ts';
 import type { RunSpec } from '../protocol/guest.ts';

@@ -2,7 +2,7 @@ import { getPublicSuffix } from 'tldts';
 import sharedHosts from '../../config/shared-hosts.json' with { type: 'json' };
 import { EVERY_NAME, parseEntry } from '../policy/entries.ts';
 import { isUnder } from '../policy/hosts.ts';
-import { presetHosts } from './presets.ts';
+import { presetHosts } from './entries.ts';
 
 // The public suffix list is slow to load, so nothing that a launch imports may import this file.
 

@@ -1,7 +1,7 @@
+import presets from '../../config/presets.json' with { type: 'json' };
 import { classifyAddress } from '../policy/addresses.ts';
 import { EVERY_NAME, parseEntry } from '../policy/entries.ts';
 import { isAddress } from '../policy/hosts.ts';
-import { PRESET_NAMES, presetHosts } from './presets.ts';
 
 export type HostList = 'allow' | 'deny' | 'internalHosts' | 'gitSsh';
 
@@ -28,4 +28,12 @@ function exactProblem(text: string, host: string): string | undefined {
     return `${host} cannot stand here: give a name, or a private IPv4 address`;
   }
   return undefined;
+}
+
+const PRESETS: ReadonlyMap<string, string[]> = new Map(Object.entries(presets));
+
+export const PRESET_NAMES = [...PRESETS.keys()];
+
+export function presetHosts(name: string): string[] | undefined {
+  return PRESETS.get(name.toLowerCase());
 }

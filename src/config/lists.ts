@@ -1,6 +1,6 @@
 import { formatEntry, parseEntry } from '../policy/entries.ts';
 import { type EgressRule, HOST_LOOPBACK } from '../policy/rules.ts';
-import { presetHosts } from './presets.ts';
+import { presetHosts } from './entries.ts';
 import { valueAt } from './tree.ts';
 
 export const LIST_NAMES = ['allow', 'deny', 'internalHosts', 'gitSsh', 'hostPorts'] as const;

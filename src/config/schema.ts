@@ -5,9 +5,8 @@ import { ORIGIN, parseListed } from '../policy/github/access.ts';
 import { INSIDE } from '../policy/inside.ts';
 import { choice, textOr } from './choice.ts';
 import { COMMANDS_DEFAULTS, commandsSchema } from './commands.ts';
-import { entryProblem, type HostList } from './entries.ts';
+import { entryProblem, type HostList, PRESET_NAMES } from './entries.ts';
 import { AGENT_NAMES, AUTONOMY_LEVELS, BACKEND_NAMES, LOCK_TOOLS, TOOLCHAIN_NAMES } from './names.ts';
-import { PRESET_NAMES } from './presets.ts';
 import { PROVIDER_NAMES } from './providers.ts';
 import { WORKSPACE_DEFAULTS, workspaceSchema } from './workspace.ts';
 

@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { SIZE } from './sizes.ts';
 
 const isInner = (path: string) => path.split('/').every((part) => !['', '.', '..', '.git'].includes(part));
 const innerPath = z.string().refine(isInner, 'expected a path in the workspace, like api/.env, and outside .git');
@@ -46,3 +45,12 @@ export const WORKSPACE_DEFAULTS: WorkspaceSettings = {
   scratch: [],
   snapshotLimit: '2g',
 };
+
+const UNITS = 'mgt';
+
+/** A size as settings give it, such as `512m` or `8 GiB`. */
+export const SIZE = /^\d*\.?\d+ ?[mgt](i?b)?$/i;
+
+export function toBytes(size: string): number {
+  return Number.parseFloat(size) * 1024 ** (2 + UNITS.indexOf(size.toLowerCase().replace(/[^mgt]/g, '')));
+}

@@ -1,6 +1,6 @@
 import { ensureAgent } from '../agents/store.ts';
 import { openBackend } from '../backends/select.ts';
-import { downloadProxy } from '../config/downloads.ts';
+import { downloadProxy } from '../config/upstream.ts';
 import { describeLaunch } from './resolve.ts';
 import { type Caller, findTarget, type SandboxOptions } from './target.ts';
 

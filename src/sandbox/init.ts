@@ -5,7 +5,7 @@ import { changeSection } from '../config/section-lists.ts';
 import { auditOrWarn, policyChange } from '../supervision/audit/record.ts';
 import { saveChange } from '../supervision/egress/change.ts';
 import { withLock } from '../system/lock.ts';
-import type { Need } from '../workspace/detect/need.ts';
+import type { Need } from '../workspace/detect/needs.ts';
 import { applyEverywhere } from './refresh.ts';
 import { type Caller, findTarget, type SandboxOptions } from './target.ts';
 

@@ -5,7 +5,7 @@ import type { Settings } from '../config/schema.ts';
 import { valueAt } from '../config/tree.ts';
 import { EVERY_NAME } from '../policy/entries.ts';
 import { HOST_LOOPBACK } from '../policy/rules.ts';
-import type { Need } from '../workspace/detect/need.ts';
+import type { Need } from '../workspace/detect/needs.ts';
 import { detectNeeds } from '../workspace/detect/needs.ts';
 import type { Launch } from './resolve.ts';
 import type { Caller } from './target.ts';

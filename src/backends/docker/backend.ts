@@ -1,8 +1,8 @@
 import { networkInterfaces } from 'node:os';
 import type { Duplex } from 'node:stream';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import type { DownloadProxy } from '../../config/downloads.ts';
 import { lockPath, type Paths } from '../../config/paths.ts';
+import type { DownloadProxy } from '../../config/upstream.ts';
 import { LeaError } from '../../errors.ts';
 import { telling, withLock } from '../../system/lock.ts';
 import type { Reporter } from '../../system/reporter.ts';

@@ -1,4 +1,4 @@
-import type { DownloadProxy } from '../../config/downloads.ts';
+import type { DownloadProxy } from '../../config/upstream.ts';
 import type { Reporter } from '../../system/reporter.ts';
 import type { SandboxPlan } from '../backend.ts';
 import type { Engine } from './engine.ts';

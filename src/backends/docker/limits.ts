@@ -1,4 +1,4 @@
-import { toBytes } from '../../config/sizes.ts';
+import { toBytes } from '../../config/workspace.ts';
 import { LeaError } from '../../errors.ts';
 import type { Limits } from '../backend.ts';
 import type { EngineFacts } from './engine.ts';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { unescape as percentDecode } from 'node:querystring';
-import type { DownloadProxy } from '../../config/downloads.ts';
+import type { DownloadProxy } from '../../config/upstream.ts';
 import { LeaError } from '../../errors.ts';
 import type { Environment } from '../../policy/environment.ts';
 import { TRUST } from '../../policy/trust.ts';

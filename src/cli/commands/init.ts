@@ -5,7 +5,7 @@ import { saveNeeds } from '../../sandbox/init.ts';
 import { unmetNeeds } from '../../sandbox/needs.ts';
 import { describeLaunch } from '../../sandbox/resolve.ts';
 import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
-import type { Need } from '../../workspace/detect/need.ts';
+import type { Need } from '../../workspace/detect/needs.ts';
 import { currentCaller } from '../caller.ts';
 import { define, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
 import { print, printJson, printTable } from '../output.ts';

@@ -8,8 +8,7 @@ import { runAction } from './actions.ts';
 import { type Action, press } from './keys.ts';
 import { render } from './render.ts';
 import { Screen } from './screen.ts';
-import { drawn, reselect, tick, type WatchState } from './state.ts';
-import { everyTick } from './ticks.ts';
+import { drawn, everyTick, reselect, tick, type WatchState } from './state.ts';
 import { isTraffic, mergeTraffic } from './traffic.ts';
 
 const BACKLOG = { events: 500, ms: 3_600_000 };

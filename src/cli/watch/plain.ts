@@ -5,7 +5,7 @@ import type { Caller } from '../../sandbox/target.ts';
 import { endOfAudit, followAudit } from '../../supervision/audit/read.ts';
 import { Overseer, type Overview } from '../../supervision/overview.ts';
 import { print } from '../output.ts';
-import { everyTick } from './ticks.ts';
+import { everyTick } from './state.ts';
 import { describeAttempt, isTraffic } from './traffic.ts';
 
 interface Fact {

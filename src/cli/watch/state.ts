@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Approval } from '../../supervision/approvals/waiting.ts';
 import type { Overview } from '../../supervision/overview.ts';
 import type { Line } from './lines.ts';
@@ -61,4 +62,12 @@ export function drawn(state: WatchState, extent: Extent): WatchState {
   const { selected: id, seen } = state;
   if (seen?.id === id && seen?.extent === extent) return state;
   return { ...state, seen: id === undefined ? undefined : { id, extent, ticks: 0 } };
+}
+
+/** Pauses after each turn, however long that took, until the signal ends it. */
+export async function everyTick(signal: AbortSignal, turn: () => void): Promise<void> {
+  while (!signal.aborted) {
+    turn();
+    await sleep(TICK_MS, undefined, { signal }).catch(() => {});
+  }
 }

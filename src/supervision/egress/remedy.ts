@@ -1,6 +1,5 @@
-import { entryProblem } from '../../config/entries.ts';
+import { entryProblem, presetHosts } from '../../config/entries.ts';
 import type { Listed } from '../../config/list-edits.ts';
-import { presetHosts } from '../../config/presets.ts';
 import { decideEgress } from '../../policy/egress.ts';
 import { parsePort, type Target } from '../../policy/hosts.ts';
 import type { EgressPolicy } from '../../policy/rules.ts';

@@ -17,10 +17,9 @@ import type { Caller } from '../../sandbox/target.ts';
 import { withLock } from '../../system/lock.ts';
 import { otherOwner } from '../../system/user.ts';
 import { awaitProxies, endAll } from './enforce.ts';
-import { currentStops } from './guard.ts';
+import { currentStops, noteInTrail } from './guard.ts';
 import { spendCode } from './otp.ts';
 import { type OtpState, otpState } from './otp-file.ts';
-import { noteInTrail } from './trail.ts';
 
 const LOCK_DEADLINE_MS = 3_000;
 

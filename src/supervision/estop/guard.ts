@@ -1,8 +1,10 @@
 import type { Paths } from '../../config/paths.ts';
-import { PolicyRefusal } from '../../errors.ts';
+import { messageOf, PolicyRefusal } from '../../errors.ts';
 import { NO_STOPS, type Stops } from '../../policy/stops.ts';
 import { stopDirectory } from '../../protocol/layout.ts';
 import { readStops, stopFile } from '../../protocol/stops.ts';
+import type { Caller } from '../../sandbox/target.ts';
+import { audit } from '../audit/record.ts';
 
 export function currentStops(paths: Paths): Stops {
   return readStops(stopDirectory(paths.state))?.stops ?? NO_STOPS;
@@ -17,4 +19,16 @@ export function refuseIfStopped(paths: Paths): void {
     ? `${stopFile(directory)} is damaged or unreadable, which counts as an emergency stop.`
     : 'An emergency stop holds, so lea starts nothing.';
   throw new PolicyRefusal(cause, 'Lift it with: lea resume kill-all', { code: 'estop', rule: 'kill-all' });
+}
+
+/** A trail that cannot be written must not stand in the way of a stop. */
+export async function noteInTrail(
+  { paths, report }: Caller,
+  action: string,
+  result: string,
+  rule: string,
+): Promise<void> {
+  await audit(paths, { sandbox: '', type: 'estop', actor: 'user', action, result, rule }).catch((error) =>
+    report.warn(`this is missing from the audit trail: ${messageOf(error)}`),
+  );
 }

@@ -4,8 +4,8 @@ import { lockPath } from '../../config/paths.ts';
 import { LeaError } from '../../errors.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { withLock } from '../../system/lock.ts';
+import { noteInTrail } from './guard.ts';
 import { type Enrolment, readEnrolment, UNENROLLED, writeEnrolment } from './otp-file.ts';
-import { noteInTrail } from './trail.ts';
 
 const STEP_MS = 30_000;
 const FREE_GUESSES = 3;

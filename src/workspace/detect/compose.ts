@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod';
 import { INSIDE } from '../../policy/inside.ts';
-import type { Need } from './need.ts';
+import type { Need } from './needs.ts';
 
 const FILES = ['compose', 'docker-compose'].flatMap((name) =>
   ['yaml', 'yml', 'override.yaml', 'override.yml'].map((ending) => `${name}.${ending}`),

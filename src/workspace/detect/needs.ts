@@ -2,7 +2,6 @@ import { lstatSync, opendirSync } from 'node:fs';
 import { join } from 'node:path';
 import markers from '../../../config/project-markers.json' with { type: 'json' };
 import { composeNeeds } from './compose.ts';
-import type { Need } from './need.ts';
 
 const MAX_ENTRIES = 200;
 /** A directory's name ends up in the user's settings. */
@@ -64,4 +63,12 @@ function kindOf(path: string): 'file' | 'directory' | 'absent' | 'other' {
   } catch {
     return 'other';
   }
+}
+
+/** An entry that a project would like in one of the user's lists. */
+export interface Need {
+  setting: 'image.toolchains' | 'egress.allow' | 'egress.hostPorts' | 'workspace.private';
+  value: string;
+  /** What in the workspace asks for it. */
+  source: string;
 }

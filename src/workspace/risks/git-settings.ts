@@ -1,5 +1,5 @@
 import { type GitSetting, parseGitConfig } from './git-config.ts';
-import type { Trait } from './trait.ts';
+import type { Trait } from './kinds.ts';
 
 /** Each pattern is for `section.name`, whatever the subsection. The first that fits counts. */
 const REASONS: [RegExp, string][] = [

@@ -1,8 +1,8 @@
 import { dirname, resolve } from 'node:path';
 import { isWithin } from '../../policy/paths.ts';
 import { digest } from '../../system/digest.ts';
+import type { Trait } from './kinds.ts';
 import { holdsRiskyFiles, kindOf } from './kinds.ts';
-import type { Trait } from './trait.ts';
 
 /** A file larger than this is reported without being read. */
 export const MAX_JUDGED_BYTES = 1 << 20;

@@ -1,5 +1,4 @@
 import { gitTraits } from './git-settings.ts';
-import type { Trait } from './trait.ts';
 
 /** A sort of file that programs on the host act on. Names match in any case, as they do on macOS. */
 export interface Kind {
@@ -119,4 +118,12 @@ function installScripts(text: string): Trait[] {
     // Some package managers read what is not quite JSON.
     return /install|prepare|\\u/.test(text) ? [{ substance: text, what: 'malformed manifest', why: INSTALLS }] : [];
   }
+}
+
+/** One thing about a file that the host may act on. */
+export interface Trait {
+  /** Differs whenever the trait does. It may hold a secret, so it is neither shown nor stored. */
+  substance: string;
+  what: string;
+  why: string;
 }

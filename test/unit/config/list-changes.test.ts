@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { breadthWarning } from '../../../src/config/breadth.ts';
+import { PRESET_NAMES } from '../../../src/config/entries.ts';
 import { decideAllow, decideDeny } from '../../../src/config/list-changes.ts';
-import { PRESET_NAMES } from '../../../src/config/presets.ts';
 
 const here = { workspace: '/code/shop' };
 const section = (directory: string, lists: object) => ({ key: directory, directory, lists });

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { PRESET_NAMES, presetHosts } from '../../../src/config/presets.ts';
+import { PRESET_NAMES, presetHosts } from '../../../src/config/entries.ts';
 
 const BUCKETS = /(^|\.)(amazonaws\.com|googleapis\.com|windows\.net|azureedge\.net|cloudfront\.net|github\.io)$/;
 
