@@ -52,6 +52,7 @@ export function firejailProfile(layout: Layout): { lines: string[]; walls: Wall[
   const others = layout.tops.filter((top) => !modes.has(top) && ![...REBUILT, '/sys'].includes(top));
   const emptied = others.filter((top) => EMPTIED.includes(top) || [home, ...paths].some((path) => isWithin(path, top)));
   const closed = [...others.filter((top) => !emptied.includes(top)), ...hidden];
+  const hidesHome = !isShown(home, system) && !modes.has(home);
   const lines = [
     ...ALWAYS,
     `hostname ${layout.hostname}`,
@@ -61,6 +62,8 @@ export function firejailProfile(layout: Layout): { lines: string[]; walls: Wall[
     paths.some((path) => isWithin(path, '/var/tmp')) ? 'keep-var-tmp' : 'whitelist /var/tmp',
     // To name anything in a directory, even what is not there, hides the rest.
     ...emptied.map((top) => rule('whitelist', `${top}/.lea-nothing`)),
+    // Firejail brings the home back into a directory that it has emptied.
+    ...(hidesHome ? [rule('whitelist', `${home}/.lea-nothing`)] : []),
     ...outermost.filter((path) => !layout.tops.includes(path)).map((path) => rule('whitelist', path)),
     ...paths.flatMap((path) => {
       if (!modes.get(path)) return [rule('read-only', path)];
@@ -73,7 +76,7 @@ export function firejailProfile(layout: Layout): { lines: string[]; walls: Wall[
     if (!modes.get(path)) return 'read-only';
     return holderOf(path) === undefined ? 'writable' : 'pinned';
   };
-  const covered = [...REBUILT, ...emptied, ...closed, ...(isShown(home, system) || modes.has(home) ? [] : [home])];
+  const covered = [...REBUILT, ...emptied, ...closed, ...(hidesHome ? [home] : [])];
   const walls = [
     ...paths.map((path) => ({ path, state: stateOf(path) })),
     ...covered.map((path) => ({ path, state: 'covered' as const })),
