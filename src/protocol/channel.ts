@@ -42,6 +42,7 @@ export class Channel<In, Out> {
   #chunks: Buffer[] = [];
   #buffered = 0;
   #needed = HEADER_BYTES;
+  #isReceiving = false;
 
   constructor(connection: Duplex, options: ChannelOptions<In>) {
     this.#connection = connection;
@@ -65,7 +66,8 @@ export class Channel<In, Out> {
   /** To be opened before the other side can write to it. Destroying it makes that side's writes fail. */
   readable(id: number): Readable {
     const stream = new Readable({
-      read: () => this.#grant(id),
+      // Node asks before it takes the bytes out of its buffer, and does not ask again.
+      read: () => process.nextTick(() => this.#grant(id)),
       destroy: (error, done) => {
         if (this.#incoming.delete(id) && !incoming.hasEnded) this.#write(CANCEL, id);
         done(error);
@@ -80,11 +82,12 @@ export class Channel<In, Out> {
   /** It is destroyed, with no error, when the other side no longer reads it. */
   writable(id: number): Writable {
     const pour = (bytes: Buffer, done: () => void) => {
+      outgoing.resume = undefined;
       let rest = bytes;
       while (rest.length > 0 && outgoing.credit > 0) {
         const part = rest.subarray(0, Math.min(outgoing.credit, FRAME_BYTES));
-        this.#write(DATA, id, part);
         outgoing.credit -= part.length;
+        this.#write(DATA, id, part);
         rest = rest.subarray(part.length);
       }
       outgoing.resume = rest.length > 0 ? () => pour(rest, done) : undefined;
@@ -136,8 +139,20 @@ export class Channel<In, Out> {
   #receive(chunk: Buffer): void {
     this.#chunks.push(chunk);
     this.#buffered += chunk.length;
-    if (this.#buffered < this.#needed) return;
-    let bytes = this.#chunks.length === 1 ? chunk : Buffer.concat(this.#chunks);
+    // Within one process, an answer can arrive while the frame that caused it is still being handled.
+    if (this.#isReceiving) return;
+    this.#isReceiving = true;
+    try {
+      while (this.#buffered >= this.#needed && !this.#connection.destroyed) this.#takeFrames();
+    } finally {
+      this.#isReceiving = false;
+    }
+  }
+
+  #takeFrames(): void {
+    const [first = NOTHING, ...others] = this.#chunks.splice(0);
+    let bytes = others.length === 0 ? first : Buffer.concat([first, ...others]);
+    this.#buffered = 0;
     for (this.#needed = HEADER_BYTES; bytes.length >= HEADER_BYTES && !this.#connection.destroyed; ) {
       const [kind, id, length] = [bytes.readUInt8(0), bytes.readUInt32BE(1), bytes.readUInt32BE(5)];
       if (length > (kind === MESSAGE ? this.#options.maxMessageBytes : FRAME_BYTES)) return this.destroy();
@@ -148,8 +163,8 @@ export class Channel<In, Out> {
       if (!this.#take(kind, id, bytes.subarray(HEADER_BYTES, HEADER_BYTES + length))) return this.destroy();
       bytes = bytes.subarray(HEADER_BYTES + length);
     }
-    this.#chunks = bytes.length > 0 ? [bytes] : [];
-    this.#buffered = bytes.length;
+    if (bytes.length > 0) this.#chunks.unshift(bytes);
+    this.#buffered += bytes.length;
   }
 
   /** Tells whether the frame was lawful. One for a stream that has gone is merely late. */

@@ -139,7 +139,7 @@ export abstract class NativeBackend implements Backend {
 }
 
 /** Refuses, by name, the parts of a plan that need a container engine. */
-function refuseEngineFeatures(plan: SandboxPlan, backend: string): void {
+export function refuseEngineFeatures(plan: SandboxPlan, backend: string): void {
   const images = Object.entries(plan.image).filter(
     ([key, value]) => !isDeepStrictEqual(value, Reflect.get(DEFAULTS.image, key)),
   );

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { recipesFor } from '../../../../src/backends/docker/recipes.ts';
 import { fixForMissing } from '../../../../src/backends/image.ts';
-import { refuseEngineFeatures } from '../../../../src/backends/native/refusals.ts';
+import { refuseEngineFeatures } from '../../../../src/backends/native/backend.ts';
 import { findPaths } from '../../../../src/config/paths.ts';
 import { checkDockerfile } from '../../../../src/sandbox/dockerfile.ts';
 import { sandboxFiles } from '../../../../src/sandbox/identity.ts';
