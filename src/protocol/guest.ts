@@ -38,7 +38,7 @@ export type ToGuest =
   /** To the command's process group. SIGKILL ends all that the run started, and its output streams with it. */
   | { type: 'signal'; run: string; signal: NodeJS.Signals }
   | { type: 'resize'; run: string; size: TerminalSize }
-  /** Ends every process but the guest. */
+  /** Ends every process but the guest, and with them any output that has not been read. */
   | { type: 'sweep' };
 
 export type FromGuest =
