@@ -19,6 +19,7 @@ import { hostArchitecture } from './filter.ts';
 import { dialHostProxy, startHostProxy } from './host-proxy.ts';
 import { PROXY, Registry } from './registry.ts';
 import { keyOf, type Scene, sceneFor, variablesIn } from './scene.ts';
+import { linkedAddOns } from './system-view.ts';
 
 /** How to start the program that builds the walls around one guest. */
 export interface Confinement {
@@ -92,7 +93,7 @@ export abstract class NativeBackend implements Backend {
   async addGuest(plan: SandboxPlan): Promise<GuestProcess> {
     const name = randomBytes(8).toString('hex');
     const command = [process.execPath, `${INSIDE.guest}/guest.cjs`, 'reside', name];
-    const confinement = await this.confine(plan, sceneFor(this.host, plan), name, command);
+    const confinement = await this.confine(plan, sceneFor(this.host, plan, linkedAddOns()), name, command);
     const { program, args, argv0 = program, mark } = confinement;
     const count = 3 + confinement.pipes;
     const child = spawnApart(program, args, Array(count).fill('pipe'), { argv0 });

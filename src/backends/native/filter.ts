@@ -12,7 +12,7 @@ export function hostArchitecture(): Architecture {
 
 const [TIOCSTI, TIOCLINUX] = [0x5412, 0x541c];
 
-// Unlike a container, these sandboxes hold the user's own terminal. The kernel ignores a request's high bits.
+// No program may type into another run's terminal. The kernel ignores a request's high bits.
 const NO_TYPING: Rule[] = [TIOCSTI, TIOCLINUX].map((request) => ({
   names: ['ioctl'],
   action: 'SCMP_ACT_ERRNO',

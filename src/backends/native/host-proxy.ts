@@ -11,12 +11,12 @@ import { proxyOwner } from '../../system/user.ts';
 import type { SandboxPlan } from '../backend.ts';
 import type { Enrol } from './registry.ts';
 
-// A launcher that dies before it has enrolled the proxy never says the word.
+// A monitor that dies before it has enrolled the proxy never says the word.
 const AWAIT_WORD = 'read -r _ || exit; exec </dev/null';
 // What an engine's restart policy does: start it again after a crash, but not for ever.
 const SUPERVISE = 'crashes=0; until "$@"; do [ $((crashes += 1)) -lt 20 ] || exit 1; sleep 0.1; done';
 
-/** Starts the proxy as a host process that outlives the launcher. */
+/** Starts the proxy as a host process in a session of its own. */
 export function startHostProxy(plan: SandboxPlan, outputDirectory: string, enrol: Enrol): void {
   const { sockets, bridge } = sharedFiles(plan.directory);
   for (const directory of [sockets, bridge]) mkdirSync(directory, { recursive: true, mode: 0o700 });

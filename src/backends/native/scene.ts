@@ -11,7 +11,7 @@ import { SYSTEM_PATH } from '../../system/programs.ts';
 import { accountHome } from '../../system/user.ts';
 import { type Mount, samePath } from '../../workspace/mounts/arrange.ts';
 import type { Host, SandboxPlan } from '../backend.ts';
-import { isShown, type SystemView, systemView } from './system-view.ts';
+import { isShown, linksRevision, type SystemView, systemView } from './system-view.ts';
 import { findToolchains } from './toolchains.ts';
 
 const PRELOAD = `${INSIDE.root}/fetch.cjs`;
@@ -28,10 +28,10 @@ export interface Scene {
   searchPath: string;
 }
 
-export function sceneFor({ env, paths }: Host, plan: SandboxPlan): Scene {
+export function sceneFor({ env, paths }: Host, plan: SandboxPlan, linked: string[] = []): Scene {
   const own = [realPath(paths.settings), paths.state];
   const searchPath = withoutPlantedLinks(`${env.PATH ?? ''}:${dirname(process.execPath)}`, plan);
-  const system = systemView(searchPath);
+  const system = systemView(searchPath, linked);
   const tools = findToolchains(searchPath, { home: paths.home, workspace: plan.workspace, secret: own, system });
   const node = isShown(process.execPath, system) ? [] : [process.execPath];
   const fetching = fetchSupport();
@@ -64,7 +64,7 @@ export function keyOf({ system, conceal, mounts }: Scene, plan: SandboxPlan, { p
     ...shown.map(({ source }) => source).filter((path) => !isWithin(path, paths.state)),
     ...shown.map(({ target }) => target).filter((path) => isWithin(path, plan.workspace)),
   ]);
-  return digest(JSON.stringify([system, conceal, mounts, [...files].map(inodeOf)]));
+  return digest(JSON.stringify([system, linksRevision(), conceal, mounts, [...files].map(inodeOf)]));
 }
 
 /** With its birth, since a number is soon used again. */
@@ -90,8 +90,7 @@ function fetchSupport(): { mounts: Mount[]; variables: Environment } {
 function withoutPlantedLinks(searchPath: string, { mounts, workspace }: SandboxPlan): string {
   const hostile = mounts.filter(({ source, writable }) => writable && !isWithin(source, workspace));
   const isPlanted = (link: string) => hostile.some(({ source }) => isWithin(link, source));
-  return searchPath
-    .split(':')
+  return [...new Set(searchPath.split(':'))]
     .filter((entry) => !waypoints(entry).slice(0, -1).some(isPlanted))
     .join(':');
 }
