@@ -36,10 +36,9 @@ module.exports = {
       { path: within('policy') },
       { dependencyTypes: ['core'], pathNot: '^(crypto|net|path|string_decoder|url)$' },
     ),
-    // Those named beside the backends still look into Docker's folder.
     forbid(
       'backends-are-whole',
-      { pathNot: within('backends|doctor|sandbox/exposure.ts|sandbox/dockerfile.ts') },
+      { pathNot: within('backends') },
       { path: '^src/backends/[^/]+/' },
     ),
   ],

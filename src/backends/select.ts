@@ -3,7 +3,11 @@ import type { Settings } from '../config/schema.ts';
 import { LeaError } from '../errors.ts';
 import { findProgram, SYSTEM_PATH } from '../system/programs.ts';
 import type { Backend, Host } from './backend.ts';
+import type { Diagnosis } from './diagnosis.ts';
 import { findEngine } from './docker/discovery.ts';
+
+/** Where a user's own engine may listen, which no sandbox may be shown. */
+export { userSockets } from './docker/discovery.ts';
 
 export interface BackendChoice {
   name: BackendName;
@@ -37,4 +41,13 @@ export async function openBackend({ name, endpoint }: BackendChoice, host: Host)
   if (name === 'docker') return new (await import('./docker/backend.ts')).DockerBackend(endpoint, host);
   if (name === 'firejail') return new (await import('./firejail/backend.ts')).FirejailBackend(endpoint, host);
   return new (await import('./bubblewrap/backend.ts')).BubblewrapBackend(endpoint, host);
+}
+
+/** Throws if the backend does not answer at all. */
+export async function diagnoseBackend({ name, endpoint }: BackendChoice, { paths }: Host): Promise<Diagnosis> {
+  if (name === 'docker') return (await import('./docker/diagnosis.ts')).diagnoseDocker(endpoint, paths.state);
+  // Firejail's walls are inspected at every start.
+  if (name === 'firejail') return { checkUsable: async () => {} };
+  const { checkBubblewrap } = await import('./bubblewrap/probe.ts');
+  return { checkUsable: () => checkBubblewrap(endpoint) };
 }

@@ -1,13 +1,15 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { AGENTS } from '../agents/catalogue.ts';
 import { hookScript, mcpScript } from '../agents/guest-programs.ts';
 import { instructions, type SandboxFacts } from '../agents/instructions.ts';
 import { GH_FILES } from '../policy/github/access.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { TRUST } from '../policy/trust.ts';
 import type { Mount } from '../workspace/mounts/arrange.ts';
 import type { SandboxPlan } from './backend.ts';
+import { javaKeystore } from './keystore.ts';
 import { writeShared } from './shared-file.ts';
-import { trustFiles } from './trust.ts';
 
 const SSH_CONFIG = `Host * !localhost !127.0.0.1 !::1
   ProxyCommand node ${INSIDE.guest}/guest.cjs ssh %h %p
@@ -36,4 +38,25 @@ export function writeSystemFiles(directory: string, plan: SandboxPlan, facts: Sa
     writeShared(source, content);
     return { source, target, writable: false };
   });
+}
+
+const HOST_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
+
+/** The files that make clients trust these authorities beside the usual ones, by their paths inside. */
+export function trustFiles(authorities: string[]): Record<string, Buffer> {
+  if (authorities.length === 0) return {};
+  const extra = authorities.join('\n');
+  const bundle = `${usualAuthorities()}\n${extra}`;
+  return {
+    [TRUST.extra]: Buffer.from(extra),
+    [TRUST.bundle]: Buffer.from(bundle),
+    [TRUST.keystore]: javaKeystore(bundle),
+    [TRUST.apt]: Buffer.from(`Acquire::https::CaInfo "${TRUST.bundle}";\n`),
+  };
+}
+
+function usualAuthorities(): string {
+  const path = HOST_BUNDLES.find((candidate) => existsSync(candidate));
+  if (path) return readFileSync(path, 'utf8');
+  return process.getBuiltinModule('node:tls').rootCertificates.join('\n');
 }

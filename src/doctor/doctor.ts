@@ -1,21 +1,22 @@
+import { type Finding, failure } from '../backends/diagnosis.ts';
+import { knownSandboxes } from '../sandbox/record.ts';
 import type { Caller, SandboxOptions } from '../sandbox/target.ts';
 import { checkAllowlist, checkReadable, checkUsable } from './exposure.ts';
-import { type Check, type Examination, type Finding, failure } from './finding.ts';
+import type { Check, Examination } from './groundwork.ts';
 import { examine } from './groundwork.ts';
-import { checkFileModes, checkPools, checkSelinux } from './host.ts';
+import { checkFileModes } from './host.ts';
+import { checkVersions } from './kernel.ts';
 import { checkLandlock } from './landlock.ts';
-import { checkRuntimes } from './runtimes.ts';
 import { checkSandboxes } from './sandboxes.ts';
 import { checkStops } from './stops.ts';
-import { checkVersions } from './versions.ts';
 
 /** Each under the code that reports it if the check itself fails. */
 const CHECKS: Record<string, Check> = {
   'host.kernel': checkVersions,
   'runtime.known': checkRuntimes,
   'host.landlock': checkLandlock,
-  'host.pools': checkPools,
-  'host.selinux': checkSelinux,
+  'host.pools': ({ diagnosis }) => diagnosis?.pools?.() ?? [],
+  'host.selinux': ({ diagnosis, resolved }) => (resolved && diagnosis?.selinux?.(resolved.settings)) ?? [],
   'files.modes': checkFileModes,
   'sandbox.state': checkSandboxes,
   'estop.held': checkStops,
@@ -28,6 +29,15 @@ export async function diagnose(caller: Caller, options: SandboxOptions): Promise
   const { examination, findings } = await examine(caller, options);
   const others = await Promise.all(Object.entries(CHECKS).map(([code, check]) => perform(code, check, examination)));
   return onePerCause([...findings, ...others.flat()]);
+}
+
+async function checkRuntimes({ caller, target, resolved, diagnosis }: Examination): Promise<Finding[]> {
+  if (!diagnosis?.runtimes) return [];
+  const workspaces = [target, ...knownSandboxes(caller.paths).map(({ record }) => record)];
+  return diagnosis.runtimes(resolved?.settings, [
+    caller.paths.state,
+    ...workspaces.map(({ place }) => place.workspace),
+  ]);
 }
 
 async function perform(code: string, check: Check, examination: Examination): Promise<Finding[]> {

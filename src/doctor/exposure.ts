@@ -1,6 +1,7 @@
 import { existsSync, lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import logins from '../../config/logins.json' with { type: 'json' };
+import { ok, warn } from '../backends/diagnosis.ts';
 import { resolveCredentials } from '../config/credentials.ts';
 import { PROVIDERS } from '../config/providers.ts';
 import { kubeconfigOf } from '../integrations/kube/integration.ts';
@@ -13,7 +14,7 @@ import { currentEgress } from '../sandbox/proxy-policy.ts';
 import { allSandboxFiles } from '../sandbox/record.ts';
 import { SecretStore } from '../secrets/store.ts';
 import { namesIn } from '../system/files.ts';
-import { type Check, type Examination, ok, warn } from './finding.ts';
+import type { Check, Examination } from './groundwork.ts';
 
 export const checkAllowlist: Check = ({ caller, target, resolved }) => {
   if (!resolved) return [];

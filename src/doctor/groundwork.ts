@@ -1,15 +1,25 @@
-import { diagnose, readSysctl, trySandbox } from '../backends/bubblewrap/probe.ts';
-import { Engine } from '../backends/docker/engine.ts';
-import { checkEngine } from '../backends/docker/isolation.ts';
-import { chooseBackend, openBackend } from '../backends/select.ts';
+import { type Diagnosis, type Finding, failure, ok } from '../backends/diagnosis.ts';
+import { chooseBackend, diagnoseBackend, openBackend } from '../backends/select.ts';
 import { resolveCredentials } from '../config/credentials.ts';
+import type { ResolvedSettings } from '../config/layers.ts';
 import { loadSettings } from '../config/load.ts';
-import { BACKEND_NAMES } from '../config/names.ts';
+import { BACKEND_NAMES, type BackendName } from '../config/names.ts';
 import { currentCredentials } from '../sandbox/keys.ts';
 import { providerChoice } from '../sandbox/program.ts';
 import { describeLaunch } from '../sandbox/resolve.ts';
-import { type Caller, findTarget, type SandboxOptions } from '../sandbox/target.ts';
-import { type Examination, type Finding, failure, ok } from './finding.ts';
+import { type Caller, findTarget, type SandboxOptions, type SandboxTarget } from '../sandbox/target.ts';
+
+/** What checks share. A part is missing when an earlier finding says why, and checks that need it then say nothing. */
+export interface Examination {
+  caller: Caller;
+  target: SandboxTarget;
+  resolved: ResolvedSettings | undefined;
+  /** Given once it has answered. */
+  backend: BackendName | undefined;
+  diagnosis: Diagnosis | undefined;
+}
+
+export type Check = (examination: Examination) => Finding[] | Promise<Finding[]>;
 
 /** Gathers what the other checks stand on: the settings and the backend. What fails here is reported here alone. */
 export async function examine(
@@ -17,7 +27,7 @@ export async function examine(
   options: SandboxOptions,
 ): Promise<{ examination: Examination; findings: Finding[] }> {
   const target = findTarget(caller, options);
-  const examination: Examination = { caller, target, resolved: undefined, backend: undefined, engine: undefined };
+  const examination: Examination = { caller, target, resolved: undefined, backend: undefined, diagnosis: undefined };
   const findings: Finding[] = [];
   const attempt = async (code: string, step: () => string | Promise<string>) => {
     try {
@@ -43,15 +53,8 @@ async function reachBackend(examination: Examination): Promise<string> {
   const wanted = resolved?.settings.backend ?? BACKEND_NAMES.find((name) => name === asked?.toLowerCase()) ?? 'auto';
   const choice = chooseBackend(wanted, caller, target.place.workspace);
 
-  if (choice.name === 'docker') {
-    const api = new Engine(choice.endpoint);
-    const [version, facts] = await Promise.all([api.version(), api.facts()]);
-    examination.engine = { api, version, facts };
-    checkEngine(version, resolved?.settings.allowGateway ?? false);
-  } else if (choice.name === 'bubblewrap') {
-    const said = await trySandbox(choice.endpoint);
-    if (said !== undefined) throw diagnose(said, choice.endpoint, readSysctl);
-  }
+  examination.diagnosis = await diagnoseBackend(choice, caller);
+  await examination.diagnosis.checkUsable(resolved?.settings);
   if (resolved) (await openBackend(choice, caller)).check(describeLaunch(caller, target).plan);
   examination.backend = choice.name;
   return `Sandboxes are built by ${choice.name} (${choice.endpoint}).`;

@@ -1,31 +1,8 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import { hasSecurityOption } from '../backends/docker/containers.ts';
-import { noSubnetError, surveyNetworks } from '../backends/docker/networks.ts';
-import { RELABEL_FIX } from '../backends/docker/selinux.ts';
-import { pickSubnet } from '../backends/docker/subnets.ts';
+import { fail, ok, warn } from '../backends/diagnosis.ts';
 import { homesDirectory, sandboxesDirectory } from '../sandbox/identity.ts';
-import { type Check, fail, failure, ok, warn } from './finding.ts';
-
-export const checkPools: Check = async ({ engine }) => {
-  if (!engine) return [];
-  const taken = (await surveyNetworks(engine.api)).taken;
-  const first = pickSubnet(taken, 0);
-  const hasRoom = first !== undefined && pickSubnet([...taken, first], 0) !== undefined;
-  return [hasRoom ? ok('host.pools', 'Subnets are free for another sandbox.') : failure('host.pools', noSubnetError())];
-};
-
-export const checkSelinux: Check = ({ engine, resolved }) => {
-  if (!engine || !resolved || !hasSecurityOption(engine.facts, 'selinux')) return [];
-  if (resolved.settings.selinuxRelabel) return [ok('host.selinux', 'SELinux is on, and lea relabels the workspace.')];
-  return [
-    warn(
-      'host.selinux',
-      'SELinux is on, and will deny a sandbox a workspace that is not labelled for containers.',
-      RELABEL_FIX,
-    ),
-  ];
-};
+import type { Check } from './groundwork.ts';
 
 const [OTHERS_WRITE, OTHERS_ANYTHING] = [0o022, 0o077];
 

@@ -1,6 +1,10 @@
+import { readFileSync } from 'node:fs';
+import { release as unameRelease, version as unameVersion } from 'node:os';
 import minimums from '../../config/host-minimums.json' with { type: 'json' };
+import { type Finding, fail, ok, warn } from '../backends/diagnosis.ts';
+import { ifPresent } from '../system/files.ts';
 import { isOlder, isSameSeries, isVersion, upgradeFor } from '../system/versions.ts';
-import { type Finding, fail, ok, warn } from './finding.ts';
+import type { Check } from './groundwork.ts';
 
 export interface Kernel {
   /** `uname -r` */
@@ -23,6 +27,19 @@ const WAYS_TO_CHECK: [RegExp, string][] = [
   [/Debian/i, `zcat /usr/share/doc/linux-image-$(uname -r)/changelog.Debian.gz | ${SEARCH}`],
   [/Fedora|Red Hat|CentOS|Rocky|Alma|Amazon|SUSE/i, `rpm -q --changelog -f /lib/modules/$(uname -r) | ${SEARCH}`],
 ];
+
+export const checkVersions: Check = ({ diagnosis }) => {
+  const remote = diagnosis?.remoteKernel;
+  const kernel = remote ? { ...remote, build: undefined, isRemote: true } : hostKernel();
+  return [...(kernel ? [judgeKernel(kernel)] : []), ...(diagnosis?.versions?.() ?? [])];
+};
+
+function hostKernel(): Kernel | undefined {
+  if (process.platform !== 'linux') return undefined;
+  const osRelease = ifPresent(() => readFileSync('/etc/os-release', 'utf8')) ?? '';
+  const distribution = /^PRETTY_NAME=["']?([^"'\n]+)/m.exec(osRelease)?.[1] ?? 'unknown';
+  return { release: unameRelease(), build: unameVersion(), distribution, isRemote: false };
+}
 
 export function judgeKernel(kernel: Kernel): Finding {
   const { release, build, distribution, isRemote } = kernel;

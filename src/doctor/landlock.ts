@@ -1,36 +1,23 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { promisify } from 'node:util';
-import type { Engine } from '../backends/docker/engine.ts';
-import { namesOf } from '../backends/docker/names.ts';
-import { isOnThisHost } from '../backends/docker/provenance.ts';
-import { chooseRuntime } from '../backends/docker/runtime.ts';
-import { askContainer } from '../backends/docker/streams.ts';
+import { type Finding, type LandlockSupport, ok, warn } from '../backends/diagnosis.ts';
 import { INSIDE } from '../policy/inside.ts';
 import { installed } from '../system/installation.ts';
-import { type Check, type Examination, type Finding, ok, warn } from './finding.ts';
-
-/** The ABI of the kernel that runs get, 0 if it has no Landlock, or why it is not known. */
-export type Support = number | 'no-perl' | 'not-running';
+import type { Check } from './groundwork.ts';
 
 const CODE = 'host.landlock';
-const PERL = '/usr/bin/perl';
+const PERL = INSIDE.perl;
 
-export const checkLandlock: Check = async (examination) => {
-  const { resolved, backend, engine } = examination;
+export const checkLandlock: Check = async ({ resolved, backend, diagnosis, target }) => {
   if (!resolved || !backend) return [];
   if (resolved.settings.nested) return [ok(CODE, 'Landlock is off: nested containers cannot work under it.')];
-  if (!engine) return [judgeLandlock(await askHost())];
-
-  const { name, family } = chooseRuntime(resolved.settings.runtime, engine.facts);
-  const hasOwnKernel = family !== 'host-kernel';
-  const canAskHost = !hasOwnKernel && isOnThisHost(engine.version, engine.facts) && existsSync(PERL);
-  const support = canAskHost ? await askHost() : await askSandbox(examination, engine.api, name);
-  return [judgeLandlock(support, hasOwnKernel ? name : undefined)];
+  const inside = await diagnosis?.landlock?.(resolved.settings, target.files.id);
+  return [judgeLandlock(inside?.support ?? (await askHost()), inside?.runtime)];
 };
 
 /** `runtime` is given when it brings a kernel of its own. */
-export function judgeLandlock(support: Support, runtime?: string): Finding {
+export function judgeLandlock(support: LandlockSupport, runtime?: string): Finding {
   if (support === 'no-perl') return warn(CODE, `Landlock is off: lea applies it with ${PERL}.`, 'Install perl.');
   if (support === 'not-running') {
     const cause = 'Whether Landlock is on cannot be checked here: only a running sandbox can tell.';
@@ -46,16 +33,8 @@ export function judgeLandlock(support: Support, runtime?: string): Finding {
   return warn(CODE, `Landlock is off: the kernel ${lack}.`, fix);
 }
 
-async function askHost(): Promise<Support> {
+async function askHost(): Promise<LandlockSupport> {
   if (!existsSync(PERL)) return 'no-perl';
   const { stdout } = await promisify(execFile)(PERL, [installed('dist/guest/landlock.pl')], { env: {}, cwd: '/' });
   return Number(stdout);
-}
-
-async function askSandbox({ caller, target }: Examination, engine: Engine, runtime: string): Promise<Support> {
-  const { agent } = namesOf(caller.paths.state, target.files.id);
-  const container = await engine.inspectContainer(agent);
-  if (!container?.State.Running || container.HostConfig.Runtime !== runtime) return 'not-running';
-  const said = await askContainer(engine, agent, [PERL, `${INSIDE.guest}/landlock.pl`]);
-  return /^\d+\s*$/.test(said) ? Number(said) : 'not-running';
 }

@@ -1,6 +1,7 @@
+import { type Finding, fail, warn } from '../backends/diagnosis.ts';
 import { formatStop, listStops } from '../policy/stops.ts';
 import { stopStatus } from '../supervision/estop/estop.ts';
-import { type Check, type Finding, fail, warn } from './finding.ts';
+import type { Check } from './groundwork.ts';
 
 export const checkStops: Check = ({ caller }) => {
   const status = stopStatus(caller.paths);

@@ -1,5 +1,5 @@
 import type { SandboxPlan } from '../backends/backend.ts';
-import { contextDirectory, OWN_DIRECTORY, refuseWritableDockerfile } from '../backends/docker/build-context.ts';
+import { contextDirectory, OWN_DIRECTORY, refuseWritableDockerfile } from '../backends/build-context.ts';
 import type { Paths } from '../config/paths.ts';
 import { LeaError } from '../errors.ts';
 import { isWithin } from '../policy/paths.ts';

@@ -1,5 +1,5 @@
 import { dirname, join } from 'node:path';
-import { userSockets } from '../backends/docker/discovery.ts';
+import { userSockets } from '../backends/select.ts';
 import { LeaError } from '../errors.ts';
 import { isWithin } from '../policy/paths.ts';
 import { type Client, INSTALLATION, thisClient } from '../system/installation.ts';

@@ -1,6 +1,6 @@
 // What the page and the server agree on. Types only, so that the page's bundle holds none of the server.
 
-import type { Finding } from '../doctor/finding.ts';
+import type { Finding } from '../backends/diagnosis.ts';
 import type { Stop, StopChoice } from '../policy/stops.ts';
 import type { LogEvent } from '../protocol/events.ts';
 import type { Reply } from '../supervision/approvals/answer.ts';

@@ -23,7 +23,7 @@ export function bubblewrapArguments({ hostname, system, conceal, mounts }: Layou
     // Started by root, it would otherwise keep them all.
     ...['--cap-drop', 'ALL'],
     '--die-with-parent',
-    // With no controlling terminal, the kernel lets nothing inside type into the user's.
+    // So that nothing inside shares a session or a process group with the host.
     '--new-session',
     ...['--hostname', hostname],
     ...system.readOnly.flatMap((path) => ['--ro-bind', path, path]),

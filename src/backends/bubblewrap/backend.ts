@@ -7,7 +7,7 @@ import { hostArchitecture, sandboxFilter } from '../native/filter.ts';
 import type { Scene } from '../native/scene.ts';
 import { writeSystemFiles } from '../system-files.ts';
 import { bubblewrapArguments } from './arguments.ts';
-import { diagnose, readSysctl, trySandbox } from './probe.ts';
+import { checkBubblewrap, trySandbox } from './probe.ts';
 
 // Newer than some distributions' bubblewrap. The seccomp profile refuses user namespaces with or without it.
 const SECOND_LOCK = '--disable-userns';
@@ -49,11 +49,9 @@ export class BubblewrapBackend extends NativeBackend {
     };
   }
 
-  /** Throws if bubblewrap cannot work here at all. */
   async #secondLock(): Promise<string[]> {
     if ((await trySandbox(this.endpoint, [SECOND_LOCK])) === undefined) return [SECOND_LOCK];
-    const said = await trySandbox(this.endpoint);
-    if (said !== undefined) throw diagnose(said, this.endpoint, readSysctl);
+    await checkBubblewrap(this.endpoint);
     return [];
   }
 }

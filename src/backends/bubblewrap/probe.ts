@@ -5,6 +5,12 @@ import { LeaError } from '../../errors.ts';
 import { ifPresent } from '../../system/files.ts';
 import { NAMESPACES } from './arguments.ts';
 
+/** Throws if bubblewrap cannot work here at all. */
+export async function checkBubblewrap(program: string): Promise<void> {
+  const said = await trySandbox(program);
+  if (said !== undefined) throw diagnose(said, program, readSysctl);
+}
+
 /** Tries an empty sandbox with these options. Gives what bubblewrap said if it failed. */
 export async function trySandbox(program: string, options: string[] = []): Promise<string | undefined> {
   try {
@@ -16,7 +22,7 @@ export async function trySandbox(program: string, options: string[] = []): Promi
   }
 }
 
-export function readSysctl(name: string): string | undefined {
+function readSysctl(name: string): string | undefined {
   return ifPresent(() => readFileSync(`/proc/sys/${name.replaceAll('.', '/')}`, 'utf8').trim());
 }
 

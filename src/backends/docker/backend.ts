@@ -13,7 +13,16 @@ import type { Backend, Fit, Host, InspectVolume, Presence, SandboxPlan, StartedS
 import { fixForMissing } from '../image.ts';
 import { writeSystemFiles } from '../system-files.ts';
 import { agentSpec, containerUser, hasSecurityOption, proxySpec, type Site, writeRunFilter } from './containers.ts';
-import { type ContainerSpec, Engine, EngineError, type EngineFacts, type Labels, type NetworkFacts } from './engine.ts';
+import {
+  type ContainerSpec,
+  Engine,
+  EngineError,
+  type EngineFacts,
+  isOnThisHost,
+  type Labels,
+  type NetworkFacts,
+  podmanOf,
+} from './engine.ts';
 import { FrameReader } from './frames.ts';
 import { launchGuest, launchNested, type Visibility } from './guest.ts';
 import { bridgeOf, checkEngine, checkNetwork } from './isolation.ts';
@@ -22,7 +31,6 @@ import { addLockAccounts, writeLocksFile } from './locks.ts';
 import { LABEL, type Names, namesOf, ownerLabels } from './names.ts';
 import { checkNestedEngine, checkNestedUser } from './nested.ts';
 import { createNetworks, type NetworkSurvey, surveyNetworks } from './networks.ts';
-import { isOnThisHost, podmanOf } from './provenance.ts';
 import { type Recipe, recipesFor, recipesRevision } from './recipes.ts';
 import { chooseRuntime, type Runtime } from './runtime.ts';
 import { withSelinux } from './selinux.ts';

@@ -1,4 +1,6 @@
 import { join } from 'node:path';
+import profile from '../../../seccomp/profile.json' with { type: 'json' };
+import additions from '../../../seccomp/variants.json' with { type: 'json' };
 import { INSIDE, PROXY_ENVIRONMENT } from '../../policy/inside.ts';
 import { sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
 import { writeAtomic } from '../../system/files.ts';
@@ -11,7 +13,6 @@ import { resourcesFor } from './limits.ts';
 import { lockMount } from './locks.ts';
 import { LABEL, type Names } from './names.ts';
 import { APPARMOR_PROFILE, withPodman } from './nested.ts';
-import { profileWith, type Variant } from './profile.ts';
 import { proxyRuntime, type Runtime } from './runtime.ts';
 import { addressIn } from './subnets.ts';
 
@@ -151,4 +152,17 @@ function fixedAt(address: string) {
 
 function toBind({ source, target, writable }: Mount) {
   return { Type: 'bind' as const, Source: source, Target: target, ReadOnly: !writable };
+}
+
+export type Variant = Exclude<keyof typeof additions, 'version'>;
+
+/** lea's seccomp profile, with the calls that some variants need allowed outright. */
+export function profileWith(wanted: Variant[]): object {
+  const allowed = wanted.flatMap((variant) => additions[variant].allow);
+  const others = profile.syscalls.map((rule) => ({
+    ...rule,
+    names: rule.names.filter((name) => !allowed.includes(name)),
+  }));
+  const rules = [...others, { names: allowed, action: 'SCMP_ACT_ALLOW' }];
+  return { ...profile, syscalls: rules.filter(({ names }) => names.length > 0) };
 }

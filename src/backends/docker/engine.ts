@@ -1,5 +1,6 @@
 import { Agent, type AgentOptions, request } from 'node:http';
 import type { Socket } from 'node:net';
+import { release } from 'node:os';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import Docker from 'dockerode';
@@ -208,4 +209,15 @@ function explain(error: unknown, socket: string): LeaError {
     `The Docker engine at ${socket} does not answer (${codeOf(error) ?? messageOf(error)}).`,
     `Start it: sudo systemctl start docker, or open Docker Desktop, Colima or OrbStack.${OR_BUBBLEWRAP}`,
   );
+}
+
+/** Podman's version, if that is what the engine is. */
+export function podmanOf(engine: EngineVersion): string | undefined {
+  const component = engine.Components?.find(({ Name }) => /podman/i.test(Name));
+  return component && (component.Version ?? engine.Version ?? 'of an unknown version');
+}
+
+/** Whether this host's kernel and files are the engine's. Under WSL2, Docker Desktop shares only the kernel. */
+export function isOnThisHost(version: EngineVersion, facts: EngineFacts): boolean {
+  return version.KernelVersion === release() && facts.OperatingSystem !== 'Docker Desktop';
 }

@@ -4,7 +4,7 @@ import { pack } from 'tar-stream';
 import { LeaError } from '../../errors.ts';
 import { trustVariables } from '../../policy/trust.ts';
 import type { Reporter } from '../../system/reporter.ts';
-import { trustFiles } from '../trust.ts';
+import { trustFiles } from '../system-files.ts';
 import { readBuildOutput } from './build-output.ts';
 import type { Engine } from './engine.ts';
 import { LABEL } from './names.ts';

@@ -4,8 +4,8 @@ import { CLIPBOARD_COMMANDS } from '../../policy/inside.ts';
 import { digest } from '../../system/digest.ts';
 import { INSTALLATION, installed } from '../../system/installation.ts';
 import type { SandboxPlan } from '../backend.ts';
+import { type BuildContext, readBuildContext, refuseWritableDockerfile } from '../build-context.ts';
 import { GUEST_FILES, programsRevision } from '../image.ts';
-import { type BuildContext, readBuildContext, refuseWritableDockerfile } from './build-context.ts';
 
 /** Everything that goes into an image. */
 export interface Recipe {

@@ -6,7 +6,7 @@ import { LeaError } from '../../errors.ts';
 import type { Environment } from '../../policy/environment.ts';
 import { TRUST } from '../../policy/trust.ts';
 import { installed } from '../../system/installation.ts';
-import { trustFiles } from '../trust.ts';
+import { trustFiles } from '../system-files.ts';
 import type { Engine } from './engine.ts';
 
 export interface Relay {

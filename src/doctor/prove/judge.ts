@@ -1,5 +1,5 @@
+import { type Finding, fail, ok } from '../../backends/diagnosis.ts';
 import type { TrialReport } from '../../protocol/trial.ts';
-import { type Finding, fail, ok } from '../finding.ts';
 
 export interface Evidence extends TrialReport {
   knocks: number;

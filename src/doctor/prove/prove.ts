@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:
 import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import type { Finding } from '../../backends/diagnosis.ts';
 import { LeaError, messageOf } from '../../errors.ts';
 import { launch } from '../../monitor/client.ts';
 import { decideEgress } from '../../policy/egress.ts';
@@ -16,7 +17,6 @@ import { describeLaunch } from '../../sandbox/resolve.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { refuseIfStopped } from '../../supervision/estop/guard.ts';
 import { installed } from '../../system/installation.ts';
-import type { Finding } from '../finding.ts';
 import { judge } from './judge.ts';
 import { openListeners } from './listeners.ts';
 

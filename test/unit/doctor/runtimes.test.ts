@@ -1,11 +1,11 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { release } from 'node:os';
 import { expect, it } from 'vitest';
+import { diagnosisOf } from '../../../src/backends/docker/diagnosis.ts';
 import { chooseRuntime } from '../../../src/backends/docker/runtime.ts';
 import { inspectRuntime } from '../../../src/backends/docker/runtime-facts.ts';
 import { judgeRuntime } from '../../../src/backends/docker/runtime-verdicts.ts';
 import { vetLaunch } from '../../../src/backends/docker/vetting.ts';
-import { checkRuntimes } from '../../../src/doctor/runtimes.ts';
 import { scratch } from '../support/files.ts';
 
 const runtimeOf = (name: string, entry = {}) => chooseRuntime(name, { Runtimes: { [name]: entry } });
@@ -92,15 +92,11 @@ it.each([
   ['absent', ['fail', 'warn', 'warn']],
 ])('the doctor, with an old and bare gVisor installed and the runtime %s', async (runtime, statuses) => {
   const root = scratch({ runsc: OLD_RUNSC });
-  const findings = await checkRuntimes({
-    caller: { paths: { state: `${root}/state` } },
-    target: { place: { workspace: `${root}/work` } },
-    resolved: { settings: { runtime, nested: false } },
-    engine: {
-      version: { KernelVersion: release() },
-      facts: { Runtimes: { runc: {}, runsc: { path: `${root}/runsc` } } },
-    },
-  });
+  const engine = {
+    version: { KernelVersion: release() },
+    facts: { Runtimes: { runc: {}, runsc: { path: `${root}/runsc` } } },
+  };
+  const findings = await diagnosisOf(engine, root).runtimes({ runtime, nested: false }, [`${root}/work`]);
   expect(findings.map(({ code }) => code)).toEqual(['runtime.known', 'runtime.version', 'runtime.seccomp']);
   expect(findings.map(({ status }) => status)).toEqual(statuses);
 });

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
-import { judgeKernel } from '../../../src/doctor/kernel.ts';
-import { checkVersions, judgeEngine } from '../../../src/doctor/versions.ts';
+import { diagnosisOf } from '../../../src/backends/docker/diagnosis.ts';
+import { judgeEngine } from '../../../src/backends/docker/versions.ts';
+import { checkVersions, judgeKernel } from '../../../src/doctor/kernel.ts';
 
 const DEBIAN = 'Debian GNU/Linux 12 (bookworm)';
 const built = (version: string) => `#1 SMP PREEMPT_DYNAMIC Debian ${version} (2026-10-01)`;
@@ -69,11 +70,11 @@ it.each([
 });
 
 it.runIf(process.platform === 'linux')('checks the kernel with no engine', async () => {
-  expect(await checkVersions({ engine: undefined })).toMatchObject([{ code: 'host.kernel' }]);
+  expect(await checkVersions({ diagnosis: undefined })).toMatchObject([{ code: 'host.kernel' }]);
 });
 
 it('checks the kernel of an engine in a virtual machine', async () => {
   const engine = { version: { KernelVersion: '6.10.14-linuxkit' }, facts: { OperatingSystem: 'Docker Desktop' } };
-  const [kernel] = await checkVersions({ engine });
+  const [kernel] = await checkVersions({ diagnosis: diagnosisOf(engine, '/state') });
   expect(kernel.cause).toContain("The engine's kernel 6.10.14-linuxkit (Docker Desktop)");
 });

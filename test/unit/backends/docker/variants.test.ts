@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { expect, it } from 'vitest';
 import profile from '../../../../seccomp/profile.json';
-import { profileWith } from '../../../../src/backends/docker/profile.ts';
+import { profileWith } from '../../../../src/backends/docker/containers.ts';
 import { chooseRuntime, proxyRuntime } from '../../../../src/backends/docker/runtime.ts';
 import { withSelinux } from '../../../../src/backends/docker/selinux.ts';
 import { complaint } from '../../support/errors.ts';

@@ -1,33 +1,11 @@
-import { readFileSync } from 'node:fs';
-import { release, version as unameVersion } from 'node:os';
-import minimums from '../../config/host-minimums.json' with { type: 'json' };
-import type { EngineVersion } from '../backends/docker/engine.ts';
-import { engineShortfall } from '../backends/docker/isolation.ts';
-import { isOnThisHost, podmanOf } from '../backends/docker/provenance.ts';
-import { oldPodman } from '../backends/docker/runtime-verdicts.ts';
-import { ifPresent } from '../system/files.ts';
-import { isVersion, upgradeFor } from '../system/versions.ts';
-import { type Check, type Examination, type Finding, fail, ok, warn } from './finding.ts';
-import { judgeKernel, type Kernel } from './kernel.ts';
+import minimums from '../../../config/host-minimums.json' with { type: 'json' };
+import { isVersion, upgradeFor } from '../../system/versions.ts';
+import { type Finding, fail, ok, warn } from '../diagnosis.ts';
+import { type EngineVersion, podmanOf } from './engine.ts';
+import { engineShortfall } from './isolation.ts';
+import { oldPodman } from './runtime-verdicts.ts';
 
 const BACKPORTS = "Distributions backport fixes to old versions, so look for them in your package's changelog first.";
-
-export const checkVersions: Check = ({ engine }) => {
-  const kernel = kernelThatMatters(engine);
-  return [...(kernel ? [judgeKernel(kernel)] : []), ...(engine ? judgeEngine(engine.version) : [])];
-};
-
-/** Undefined where no Linux is in sight. */
-function kernelThatMatters(engine: Examination['engine']): Kernel | undefined {
-  if (engine && !isOnThisHost(engine.version, engine.facts)) {
-    const distribution = engine.facts.OperatingSystem ?? 'unknown';
-    return { release: engine.version.KernelVersion ?? 'unknown', build: undefined, distribution, isRemote: true };
-  }
-  if (process.platform !== 'linux') return undefined;
-  const osRelease = ifPresent(() => readFileSync('/etc/os-release', 'utf8')) ?? '';
-  const distribution = /^PRETTY_NAME=["']?([^"'\n]+)/m.exec(osRelease)?.[1] ?? 'unknown';
-  return { release: release(), build: unameVersion(), distribution, isRemote: false };
-}
 
 export function judgeEngine(version: EngineVersion): Finding[] {
   const podman = podmanOf(version);

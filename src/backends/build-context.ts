@@ -1,8 +1,8 @@
 import { lstatSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { LeaError } from '../../errors.ts';
-import { isWithin, overlaps } from '../../policy/paths.ts';
-import { realPath, waypoints } from '../../system/links.ts';
+import { LeaError } from '../errors.ts';
+import { isWithin, overlaps } from '../policy/paths.ts';
+import { realPath, waypoints } from '../system/links.ts';
 
 /** The user's Dockerfile, and the files beside it. */
 export interface BuildContext {
