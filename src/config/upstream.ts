@@ -1,7 +1,7 @@
 import { LeaError } from '../errors.ts';
-import type { HostEnvironment, HostEnvironment } from '../policy/environment.ts';
+import type { HostEnvironment } from '../policy/environment.ts';
 import { targetOfUrl } from '../policy/hosts.ts';
-import type { ResolvedSettings, ResolvedSettings } from './layers.ts';
+import type { ResolvedSettings } from './layers.ts';
 import { expandReferences } from './references.ts';
 
 /** The company's proxy, with any login that it needs. A secret, then. */

@@ -7,6 +7,8 @@ const hostPath = z.string().regex(/^~?\//, 'expected a path that starts with / o
 /** Without the `./` and the last `/` that people type for a directory. */
 export const barePath = (path: string) => path.replace(/^\.\/|\/$/g, '');
 
+/** A size as settings give it, such as `512m` or `8 GiB`. */
+export const SIZE = /^\d*\.?\d+ ?[mgt](i?b)?$/i;
 const SIZE_EXPECTED = 'expected a size like 2g or 500m';
 
 export const workspaceSchema = z.strictObject({
@@ -47,9 +49,6 @@ export const WORKSPACE_DEFAULTS: WorkspaceSettings = {
 };
 
 const UNITS = 'mgt';
-
-/** A size as settings give it, such as `512m` or `8 GiB`. */
-export const SIZE = /^\d*\.?\d+ ?[mgt](i?b)?$/i;
 
 export function toBytes(size: string): number {
   return Number.parseFloat(size) * 1024 ** (2 + UNITS.indexOf(size.toLowerCase().replace(/[^mgt]/g, '')));
