@@ -9,6 +9,12 @@ export const barePath = (path: string) => path.replace(/^\.\/|\/$/g, '');
 
 /** A size as settings give it, such as `512m` or `8 GiB`. */
 export const SIZE = /^\d*\.?\d+ ?[mgt](i?b)?$/i;
+const UNITS = 'mgt';
+
+export function toBytes(size: string): number {
+  return Number.parseFloat(size) * 1024 ** (2 + UNITS.indexOf(size.toLowerCase().replace(/[^mgt]/g, '')));
+}
+
 const SIZE_EXPECTED = 'expected a size like 2g or 500m';
 
 export const workspaceSchema = z.strictObject({
@@ -47,9 +53,3 @@ export const WORKSPACE_DEFAULTS: WorkspaceSettings = {
   scratch: [],
   snapshotLimit: '2g',
 };
-
-const UNITS = 'mgt';
-
-export function toBytes(size: string): number {
-  return Number.parseFloat(size) * 1024 ** (2 + UNITS.indexOf(size.toLowerCase().replace(/[^mgt]/g, '')));
-}
