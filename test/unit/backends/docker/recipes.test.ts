@@ -7,7 +7,7 @@ import { refuseEngineFeatures } from '../../../../src/backends/native/backend.ts
 import { findPaths } from '../../../../src/config/paths.ts';
 import { checkDockerfile } from '../../../../src/sandbox/dockerfile.ts';
 import { sandboxFiles } from '../../../../src/sandbox/identity.ts';
-import { writeRecord } from '../../../../src/sandbox/record.ts';
+import { writeWithSpare } from '../../../../src/system/files.ts';
 import { scratch } from '../../support/files.ts';
 import { planFrom } from '../../support/plan.ts';
 
@@ -67,13 +67,11 @@ it("refuses a Dockerfile in another sandbox's workspace, or beside the settings"
   const paths = findPaths({ HOME: home }, home);
   const files = sandboxFiles(paths, 'other');
   mkdirSync(files.directory, { recursive: true });
-  writeRecord(files, {
+  writeWithSpare(files.record, {
     version: 1,
     place: { workspace: join(home, 'other') },
     backend: { name: 'docker', endpoint: '' },
     overrides: { variables: {}, flags: {} },
-    terms: {},
-    walls: '',
   });
   const check = (directory: string) => () => checkDockerfile(paths, planWith(join(home, directory, 'Dockerfile')));
   expect(check('other')).toThrow('a sandbox can write');
