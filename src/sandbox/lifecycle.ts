@@ -24,22 +24,29 @@ const MONITOR_PATIENCE_MS = 3_000;
 
 type Host = Pick<Caller, 'env' | 'paths' | 'report'>;
 
-/**
- * The secrets go first, so that they are gone even when the engine does not answer, and so that no launch joins what
- * is half removed. Without a backend, the recorded one is used. The caller holds the lock, unless it cannot wait.
- */
+/** Without a backend, the recorded one is used. The caller holds the lock, unless it cannot wait. */
 export async function dismantle(caller: Host, files: SandboxFiles, backend?: Backend): Promise<void> {
+  const state = readState(files);
+  try {
+    await halt(caller, files, backend);
+  } finally {
+    // First, so that whoever is killed here leaves the runs for the next lea to name.
+    if (isAbandoned(state)) await recordLostRuns(caller, files, runsIn(state));
+    setState(files, { status: 'stopped' });
+  }
+}
+
+/**
+ * Ends all that runs, and leaves the sandbox `stopping`. The secrets go first, so that they are gone even when the
+ * engine does not answer, and so that no launch joins what is half removed.
+ */
+export async function halt(caller: Host, files: SandboxFiles, backend?: Backend): Promise<void> {
   const state = readState(files);
   if (state.status !== 'stopped') setState(files, { ...state, status: 'stopping' });
   new ProxyControl(files).close();
-  try {
-    const choice = readRecord(files)?.backend;
-    await (backend ?? (choice && (await openBackend(choice, caller))))?.remove(files.id);
-    for (const path of [files.sockets, files.bridge]) rmSync(path, { recursive: true, force: true });
-  } finally {
-    setState(files, { status: 'stopped' });
-    if (isAbandoned(state)) await recordLostRuns(caller, files, runsIn(state));
-  }
+  const choice = readRecord(files)?.backend;
+  await (backend ?? (choice && (await openBackend(choice, caller))))?.remove(files.id);
+  for (const path of [files.sockets, files.bridge]) rmSync(path, { recursive: true, force: true });
 }
 
 /** Clears up after a monitor that has died, and says what that cost. The caller holds the lock. */
@@ -57,35 +64,41 @@ async function recordLostRuns(caller: Host, files: SandboxFiles, runs: ReturnTyp
   const crash = existsSync(files.monitorLog) ? `; see ${files.monitorLog}` : '';
   caller.report.warn(`the monitor of ${files.id} was killed or the machine restarted, which ended ${names}${crash}`);
   for (const { id, program } of runs) {
-    recordExit(files, id, KILLED);
+    try {
+      recordExit(files, id, KILLED);
+    } catch {
+      // A record without an exit reads as killed too.
+    }
     const event = runEvent(files.id, id, program, 'killed', 'monitor-died');
     await auditOrWarn(caller, { ...event, actor: 'lea', exitCode: KILLED });
   }
 }
 
 /** A monitor that hangs may hold the sandbox's lock, and would hold up every later launch. */
-export async function killMonitorIfHung(files: SandboxFiles): Promise<void> {
+export async function killMonitorIfHung({ report }: Host, files: SandboxFiles): Promise<void> {
   const pid = lockHolder(files.monitorLock);
   if (pid === undefined) return;
   const monitor = identify(pid);
-  const channel = await dialMonitor(files).catch(() => undefined);
-  channel?.send({ type: 'ping', protocol: PROTOCOL });
-  const hasAnswered =
-    !channel ||
-    (await within(
-      MONITOR_PATIENCE_MS,
-      channel.closed.then(() => true),
-    ));
-  channel?.destroy();
-  if (hasAnswered || !isAlive(monitor)) return;
+  const hasGone = () => !isAlive(monitor);
+  // It may not listen yet, or no longer.
+  if ((await waitUntil(async () => hasGone() || (await answers(files)), MONITOR_PATIENCE_MS)) || hasGone()) return;
   sendSignal(pid, 'SIGKILL');
-  await waitUntil(() => !isAlive(monitor), MONITOR_PATIENCE_MS);
+  report.warn(`the monitor of ${files.id} did not answer, so it was killed`);
+  await waitUntil(hasGone, MONITOR_PATIENCE_MS);
+}
+
+async function answers(files: SandboxFiles): Promise<boolean> {
+  const channel = await dialMonitor(files).catch(() => undefined);
+  if (!channel) return false;
+  channel.send({ type: 'ping', protocol: PROTOCOL });
+  const hungUp = channel.closed.then(() => true);
+  return (await within(MONITOR_PATIENCE_MS, hungUp).finally(() => channel.destroy())) ?? false;
 }
 
 /** Ends a sandbox and its runs. Tells whether it was running. */
 export async function stopSandbox(caller: Host, files: SandboxFiles): Promise<boolean> {
   const wasStarted = isStarted(files);
-  await killMonitorIfHung(files);
+  await killMonitorIfHung(caller, files);
   const stop = async () => {
     const isRunning = wasStarted || isStarted(files);
     // A sandbox that had stopped is no reason to complain of an engine that has too.

@@ -4,7 +4,7 @@ import { messageOf } from '../../errors.ts';
 import { stopDirectory } from '../../protocol/layout.ts';
 import { readReceipt, readStops } from '../../protocol/stops.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
-import { dismantle, killMonitorIfHung } from '../../sandbox/lifecycle.ts';
+import { dismantle, halt, killMonitorIfHung } from '../../sandbox/lifecycle.ts';
 import { allSandboxFiles, readRecord } from '../../sandbox/record.ts';
 import type { Straggler } from '../../sandbox/refresh.ts';
 import { isStarted } from '../../sandbox/state.ts';
@@ -51,10 +51,10 @@ async function end(caller: Caller, files: SandboxFiles): Promise<void> {
     if (!isRecorded) throw new Error('its record is damaged, so lea does not know where it runs');
   };
   const release = lockIfPossible(files);
-  if (release) return remove().finally(release);
   // What exists goes at once. What the lock's holder is still making goes when it has let go.
-  await Promise.all([remove().catch(() => {}), killMonitorIfHung(files)]);
-  await withLock(files.lock, remove, { timeoutMs: REMOVAL_DEADLINE_MS });
+  await Promise.allSettled([halt(caller, files), killMonitorIfHung(caller, files)]);
+  if (release) await remove().finally(release);
+  else await withLock(files.lock, remove, { timeoutMs: REMOVAL_DEADLINE_MS });
 }
 
 /** On a full disk no lock can be taken, and the sandbox must end all the same. */
