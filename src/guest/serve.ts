@@ -37,6 +37,8 @@ export function serveMonitor(connection: Duplex, context: GuestContext): Promise
         return runs.get(message.run)?.signal(message.signal);
       case 'resize':
         return runs.get(message.run)?.resize(message.size);
+      case 'ping':
+        return say({ type: 'pong' });
       case 'sweep':
         return void context.sweep().then(() => say({ type: 'swept' }));
     }

@@ -5,6 +5,8 @@ import { type FromGuest, MAX_BYTES_FROM_GUEST, parseFromGuest, type RunSpec, typ
 import { waitUntil, within } from '../system/waiting.ts';
 
 const SWEEP_MS = 5_000;
+/** Long, since a busy sandbox slows its guest, and ending that ends its runs. */
+const PING_MS = 10_000;
 /** For the init to notice what the sweep has killed. */
 const REAPING_MS = 1_000;
 
@@ -31,10 +33,13 @@ export class Guest {
   /** False if it went first. */
   readonly ready: Promise<boolean>;
   readonly closed: Promise<void>;
+  /** It was ended because it did not obey. */
+  wasHung = false;
   readonly #channel: Channel<FromGuest, ToGuest>;
   readonly #listeners = new Map<string, Listener>();
   #nextStream = 0;
-  #onSwept = () => {};
+  #onClosed = () => {};
+  readonly #onAnswer = { swept() {}, pong() {} };
 
   constructor(process: GuestProcess) {
     this.process = process;
@@ -44,6 +49,7 @@ export class Guest {
       this.#channel.onMessage = (message) => (message.type === 'ready' ? resolve(true) : this.#hear(message));
       void this.closed.then(() => {
         resolve(false);
+        this.#onClosed();
         for (const listener of this.#listeners.values()) listener.exited(undefined);
       });
     });
@@ -84,12 +90,17 @@ export class Guest {
 
   /** Has the guest end what runs have left behind, which keeps the sandbox warm. Tells whether the host sees that it did. */
   async sweep(): Promise<boolean> {
-    const swept = new Promise<boolean>((resolve) => {
-      this.#onSwept = () => resolve(true);
-    });
-    this.send({ type: 'sweep' });
-    const says = await within(SWEEP_MS, Promise.race([swept, this.closed.then(() => false)]));
-    return says === true && waitUntil(() => this.process.isAlone(), REAPING_MS).catch(() => false);
+    const says = await this.#ask('sweep', 'swept', SWEEP_MS);
+    return says && waitUntil(() => this.process.isAlone(), REAPING_MS).catch(() => false);
+  }
+
+  async endIfHung(): Promise<void> {
+    if (!(await this.#ask('ping', 'pong', PING_MS)) && this.isOpen) await this.endAsHung();
+  }
+
+  async endAsHung(): Promise<void> {
+    this.wasHung = true;
+    await this.end().catch(() => {});
   }
 
   /** Without its help. */
@@ -105,8 +116,18 @@ export class Guest {
     this.#channel.destroy();
   }
 
+  /** One question at a time. Tells whether it was answered. */
+  async #ask(type: 'sweep' | 'ping', answer: 'swept' | 'pong', timeoutMs: number): Promise<boolean> {
+    const answered = new Promise<boolean>((resolve) => {
+      this.#onAnswer[answer] = () => resolve(true);
+      this.#onClosed = () => resolve(false);
+    });
+    this.send({ type });
+    return this.isOpen && (await within(timeoutMs, answered)) === true;
+  }
+
   #hear(message: Exclude<FromGuest, { type: 'ready' }>): void {
-    if (message.type === 'swept') return this.#onSwept();
+    if (!('run' in message)) return this.#onAnswer[message.type]();
     const listener = this.#listeners.get(message.run);
     if (message.type === 'started') listener?.started(true);
     else if (message.type === 'suspended') listener?.suspended();

@@ -172,7 +172,7 @@ async function exec(
   gone.throwIfAborted();
   const run = new Run({ guest, spec, Screen, owner, keep });
   endings.push(questions.watch(caller, launch, run.report, program.kind === 'command'));
-  if ((await within(START_MS, run.started)) === undefined) await guest.end().catch(() => {});
+  if ((await within(START_MS, run.started)) === undefined) await guest.endAsHung();
   if (request.isAttended) {
     // Another sandbox's trouble must not fail this run.
     const tidied = tidy(caller, backend, files.id).catch((error) =>
@@ -201,12 +201,11 @@ async function finish(
       report.warn(error instanceof LeaError ? `${error.message} ${error.fix}` : messageOf(error));
     }
   };
-  const { code, isLost, isOrphan } = await run.exit;
-  const wasStopped = isLost && sandbox.wasStopped;
+  const { code, isLost, wasHung, isOrphan } = await run.exit;
+  const loss = isLost && causeOfLoss(wasHung, sandbox.wasStopped);
   await attempt(() => recordExit(files, id, code));
   await Promise.all([run.announce(code), attempt(() => sandbox.release(id))]);
-  if (isLost)
-    report.warn(wasStopped ? 'the sandbox was stopped' : 'the sandbox died, as its guest, proxy or engine had gone');
+  if (loss) report.warn(loss);
 
   const event = isOrphan
     ? { ...runEvent(files.id, id, program, 'killed', 'launcher-died'), actor: 'lea' }
@@ -219,4 +218,9 @@ async function finish(
     await attempt(() => leaveNotice(files, { run: id, program, workspace: plan.workspace, messages }));
   void run.close();
   return code;
+}
+
+function causeOfLoss(wasHung: boolean, wasStopped: boolean): string {
+  if (wasHung) return "the sandbox's guest did not answer, so it was ended with all its runs";
+  return wasStopped ? 'the sandbox was stopped' : 'the sandbox died, as its guest, proxy or engine had gone';
 }

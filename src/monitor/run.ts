@@ -30,6 +30,8 @@ export interface RunOptions {
 export interface Exit {
   code: number;
   isLost: boolean;
+  /** Its guest was ended for not obeying. */
+  wasHung: boolean;
   isOrphan: boolean;
 }
 
@@ -128,7 +130,7 @@ export class Run {
     const [code] = await Promise.all([exit, this.#pump('stdout', stdout), this.#pump('stderr', stderr)]);
     stdin.destroy();
     this.hasExited = true;
-    return { code: code ?? KILLED, isLost: code === undefined, isOrphan: this.#isOrphan };
+    return { code: code ?? KILLED, isLost: code === undefined, wasHung: this.#guest.wasHung, isOrphan: this.#isOrphan };
   }
 
   /** No faster than the slowest client takes it. When the launcher's reader has gone, the command's writes fail. */
@@ -186,7 +188,7 @@ export class Run {
     this.#stopWaiting();
     // The sandbox can keep its guest from obeying.
     void within(KILL_MS, this.exit).then(async (exit) => {
-      if (!exit) await this.#guest.end().catch(() => {});
+      if (!exit) await this.#guest.endAsHung();
     });
   }
 

@@ -100,6 +100,7 @@ export class Sandbox {
       await recover(caller, this.files);
       prepareDirectories(launch, caller.paths);
       const setup = setupOf(caller.paths, launch, backend, wanted.credentials);
+      await Promise.all([...(this.#running?.guests.values() ?? [])].map((guest) => guest.endIfHung()));
       const change = await this.#changeFor(setup);
       if (change.step === 'refuse') throw busyError(this.files, change);
       const kept = change.keepsKeys ? (this.#control.policy ?? this.#running?.policy) : undefined;

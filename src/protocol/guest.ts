@@ -12,6 +12,8 @@ import type { Environment } from '../policy/environment.ts';
  *      │ ◄─────── exited ──────────│  the output streams may end later
  *      │ ───────── sweep ────────► │  after the last run
  *      │ ◄──────── swept ──────────│
+ *      │ ───────── ping ─────────► │  before a run joins it, since a sandbox can freeze its guest
+ *      │ ◄──────── pong ───────────│
  */
 
 export interface TerminalSize {
@@ -39,7 +41,8 @@ export type ToGuest =
   | { type: 'signal'; run: string; signal: NodeJS.Signals }
   | { type: 'resize'; run: string; size: TerminalSize }
   /** Ends every process but the guest, and with them any output that has not been read. */
-  | { type: 'sweep' };
+  | { type: 'sweep' }
+  | { type: 'ping' };
 
 export type FromGuest =
   | { type: 'ready' }
@@ -48,7 +51,8 @@ export type FromGuest =
   | { type: 'suspended'; run: string }
   /** 128 plus its number for a signal. A command that cannot start says why on stderr, and gives 125 or more. */
   | { type: 'exited'; run: string; code: number }
-  | { type: 'swept' };
+  | { type: 'swept' }
+  | { type: 'pong' };
 
 export interface RunStreamIds {
   stdin: number;
@@ -62,7 +66,7 @@ export const MAX_BYTES_FROM_GUEST = 1024;
 
 export function parseFromGuest(value: unknown): FromGuest | undefined {
   const { type, run, code } = Object(value);
-  if (type === 'ready' || type === 'swept') return { type };
+  if (type === 'ready' || type === 'swept' || type === 'pong') return { type };
   if (typeof run !== 'string') return undefined;
   if (type === 'started' || type === 'suspended') return { type, run };
   return type === 'exited' && Number.isInteger(code) && code >= 0 && code <= 255 ? { type, run, code } : undefined;
