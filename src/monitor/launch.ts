@@ -193,29 +193,38 @@ async function finish(
 ): Promise<number> {
   const { files, plan } = planned.launch;
   const { id, program } = planned.run;
-  const { report } = run;
+  let stored = 0;
+  const store = () => {
+    const { untold: messages } = run;
+    if (messages.length > stored) leaveNotice(files, { run: id, program, workspace: plan.workspace, messages });
+    stored = messages.length;
+  };
+  // Stored at once, since the watch for risky changes takes what it has said as told, and this process may be killed.
+  const tell = (level: keyof Reporter) => (text: string) => {
+    run.report[level](text);
+    store();
+  };
+  const report = { note: tell('note'), warn: tell('warn') };
   const attempt = async (step: () => unknown) => {
     try {
       await step();
     } catch (error) {
-      report.warn(error instanceof LeaError ? `${error.message} ${error.fix}` : messageOf(error));
+      run.report.warn(error instanceof LeaError ? `${error.message} ${error.fix}` : messageOf(error));
     }
   };
   const { code, isLost, wasHung, isOrphan } = await run.exit;
   const loss = isLost && causeOfLoss(wasHung, sandbox.wasStopped);
   await attempt(() => recordExit(files, id, code));
   await Promise.all([run.announce(code), attempt(() => sandbox.release(id))]);
-  if (loss) report.warn(loss);
+  if (loss) run.report.warn(loss);
 
   const event = isOrphan
     ? { ...runEvent(files.id, id, program, 'killed', 'launcher-died'), actor: 'lea' }
     : { ...runEvent(files.id, id, program, 'exited', `autonomy: ${plan.autonomy}`), exitCode: code };
-  await auditOrWarn({ paths: caller.paths, report }, event);
-  await attempt(() => planned.snapshot?.close(report));
+  await auditOrWarn({ paths: caller.paths, report: run.report }, event);
+  await attempt(() => planned.snapshot?.close(run.report));
   for (const ending of endings) await attempt(() => ending(report));
-  const { untold: messages } = run;
-  if (messages.length > 0)
-    await attempt(() => leaveNotice(files, { run: id, program, workspace: plan.workspace, messages }));
+  await attempt(store);
   void run.close();
   return code;
 }

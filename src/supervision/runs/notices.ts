@@ -53,9 +53,12 @@ async function recoverIfAbandoned(caller: Host, files: SandboxFiles): Promise<vo
 
 function deliverNotices({ report }: Host, files: SandboxFiles): void {
   for (const name of namesIn(files.notices).filter((one) => one.endsWith('.json'))) {
-    const notice = readReplaceable(join(files.notices, name), noticeSchema);
+    const path = join(files.notices, name);
+    const notice = readReplaceable(path, noticeSchema);
     const lines = notice?.messages.join('\n').split('\n') ?? [];
     if (notice) report.warn([`from ${notice.program} (${notice.run}) in ${notice.workspace}:`, ...lines].join('\n  '));
-    rmSync(join(files.notices, name), { force: true });
+    else if (existsSync(path))
+      report.warn(`${path} is damaged, so a run's report is lost; see lea risks and lea audit`);
+    rmSync(path, { force: true });
   }
 }
