@@ -5,7 +5,7 @@ import { TerminalText } from '../policy/terminal-text.ts';
 import { sandboxFiles } from '../sandbox/identity.ts';
 import { currentRuns } from '../sandbox/state.ts';
 import type { Caller } from '../sandbox/target.ts';
-import { KILLED, type RunSummary, readRunRecord, runDirectory } from '../supervision/runs/records.ts';
+import { type RunSummary, runDirectory, storedExitCode } from '../supervision/runs/records.ts';
 import type { OutputName } from './attachment.ts';
 import { awaitRun } from './client.ts';
 import { readOutput } from './output-log.ts';
@@ -34,8 +34,8 @@ export async function exitOf(
     if (code !== undefined) return code;
     // A monitor takes no request about a run that is still starting.
     if (currentRuns(files).some((run) => run.id === id)) continue;
-    const record = readRunRecord(files, id);
-    if (record) return record.exit?.code ?? KILLED;
+    const stored = storedExitCode(files, id);
+    if (stored !== undefined) return stored;
     throw new LeaError(
       `The run ${id} is over. It was not detached, so its exit code was not kept.`,
       'See: lea audit --type run',

@@ -214,7 +214,7 @@ async function finish(
   };
   const { code, isLost, wasHung, isOrphan } = await run.exit;
   const loss = isLost && causeOfLoss(wasHung, sandbox.wasStopped);
-  await attempt(() => recordExit(files, id, code));
+  await attempt(() => recordExit(files, planned.run, code));
   await Promise.all([run.announce(code), attempt(() => sandbox.release(id))]);
   if (loss) run.report.warn(loss);
 

@@ -63,13 +63,13 @@ async function recordLostRuns(caller: Host, files: SandboxFiles, runs: ReturnTyp
   const names = runs.map(({ id, program }) => `${program} (${id})`).join(', ');
   const crash = existsSync(files.monitorLog) ? `; see ${files.monitorLog}` : '';
   caller.report.warn(`the monitor of ${files.id} was killed or the machine restarted, which ended ${names}${crash}`);
-  for (const { id, program } of runs) {
+  for (const run of runs) {
     try {
-      recordExit(files, id, KILLED);
+      recordExit(files, run, KILLED);
     } catch {
       // A record without an exit reads as killed too.
     }
-    const event = runEvent(files.id, id, program, 'killed', 'monitor-died');
+    const event = runEvent(files.id, run.id, run.program, 'killed', 'monitor-died');
     await auditOrWarn(caller, { ...event, actor: 'lea', exitCode: KILLED });
   }
 }

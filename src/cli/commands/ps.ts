@@ -25,7 +25,8 @@ function ps({ all, json }: { all?: boolean; json?: boolean }): void {
   printTable(
     ['RUN', 'PROGRAM', 'STATE', 'STARTED', 'WORKSPACE'],
     runs.map(({ id, program, state, detached, exitCode, started, workspace, sandbox }) => {
-      const stands = state === 'exited' ? `exited (${exitCode})` : detached ? 'running, detached' : 'running';
+      const stands =
+        state === 'exited' ? `exited (${exitCode ?? 'unknown'})` : detached ? 'running, detached' : 'running';
       return [id, program, stands, localTime(started), workspace ?? sandbox];
     }),
   );

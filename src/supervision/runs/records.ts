@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import type { Paths } from '../../config/paths.ts';
@@ -7,7 +7,7 @@ import type { RunInfo } from '../../protocol/proxy.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
 import { allSandboxFiles, readRecord } from '../../sandbox/record.ts';
 import { currentRuns } from '../../sandbox/state.ts';
-import { namesIn, readReplaceable, writeEvenIfFull } from '../../system/files.ts';
+import { damageTo, ifPresent, namesIn, readReplaceable, writeEvenIfFull } from '../../system/files.ts';
 
 /* A detached run has a record and its output in lea's state, which no sandbox sees. Other runs leave only audit lines. */
 
@@ -49,23 +49,35 @@ export function readRunRecord(files: SandboxFiles, run: string): RunRecord | und
 }
 
 export function createRunRecord(files: SandboxFiles, { id, program, started, hasTerminal }: RunInfo): void {
-  const ended = namesIn(files.runs).flatMap((name) => {
-    const time = readRunRecord(files, name)?.exit?.time;
-    return time === undefined ? [] : { name, time };
-  });
+  const ended = runsOf(files).flatMap((run) =>
+    run.state === 'exited' ? { ...run, time: run.ended ?? run.started } : [],
+  );
   const old = ended.sort((one, other) => other.time.localeCompare(one.time)).slice(KEPT - 1);
-  for (const { name } of old) rmSync(runDirectory(files, name), { recursive: true, force: true });
+  for (const run of old) rmSync(runDirectory(files, run.id), { recursive: true, force: true });
   const record: RunRecord = { version: 1, id, program, started, hasTerminal };
   mkdirSync(runDirectory(files, id), { recursive: true, mode: 0o700 });
   writeEvenIfFull(recordPath(files, id), record);
 }
 
-/** The first word on how a run ended stands. */
-export function recordExit(files: SandboxFiles, run: string, code: number): void {
-  const record = readRunRecord(files, run);
-  if (!record || record.exit) return;
-  const ended: RunRecord = { ...record, exit: { code, time: new Date().toISOString() } };
-  writeEvenIfFull(recordPath(files, run), ended, { durable: true });
+/** The first word on how a run ended stands. A damaged record is made again. */
+export function recordExit(files: SandboxFiles, { id, program, started, hasTerminal }: RunInfo, code: number): void {
+  if (!existsSync(recordPath(files, id)) || readRunRecord(files, id)?.exit) return;
+  const ended: RunRecord = {
+    version: 1,
+    id,
+    program,
+    started,
+    hasTerminal,
+    exit: { code, time: new Date().toISOString() },
+  };
+  writeEvenIfFull(recordPath(files, id), ended, { durable: true });
+}
+
+/** For a run that is over. Undefined if it was not detached. */
+export function storedExitCode(files: SandboxFiles, run: string): number | undefined {
+  const [record, path] = [readRunRecord(files, run), recordPath(files, run)];
+  if (!record && existsSync(path)) throw damageTo(path, 'Its exit code is also in: lea audit --type run');
+  return record && (record.exit?.code ?? KILLED);
 }
 
 /** The newest first. */
@@ -101,10 +113,12 @@ function runsOf(files: SandboxFiles): RunSummary[] {
     };
   });
   const exited = namesIn(files.runs).flatMap((id): RunSummary[] => {
-    const record = current.some((run) => run.id === id) ? undefined : readRunRecord(files, id);
-    if (!record) return [];
-    const { program, started, hasTerminal, exit } = record;
-    const end = { ended: exit?.time ?? null, exitCode: exit?.code ?? KILLED };
+    const written = ifPresent(() => statSync(recordPath(files, id)))?.mtime.toISOString();
+    if (!written || current.some((run) => run.id === id)) return [];
+    // With a damaged record, its output can still be had.
+    const record = readRunRecord(files, id);
+    const { program = 'unknown', started = written, hasTerminal = false, exit } = record ?? {};
+    const end = { ended: exit?.time ?? null, exitCode: record ? (exit?.code ?? KILLED) : null };
     return [{ id, ...place, program, state: 'exited', detached: true, hasTerminal, started, ...end }];
   });
   return [...running, ...exited];
