@@ -166,7 +166,7 @@ async function startMonitor(state: string, { id }: SandboxFiles): Promise<void> 
   const { spawnApart } = await import('../system/descriptors.ts');
   const monitor = spawnApart(
     process.execPath,
-    [installed('dist/monitor.cjs'), state, id],
+    [installed('dist/monitor.cjs'), state, id, BUILD],
     ['ignore', 'pipe', 'ignore'],
   );
   monitor.on('error', () => {}).unref();

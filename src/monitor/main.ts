@@ -4,20 +4,24 @@ import { once } from 'node:events';
 import { chmodSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { dirname } from 'node:path';
-import { DiskFull, isDiskFull } from '../errors.ts';
+import { DiskFull, isDiskFull, LeaError } from '../errors.ts';
 import { toWire } from '../protocol/client.ts';
 import { sandboxFiles } from '../sandbox/identity.ts';
 import { byShortPath } from '../sandbox/monitor-socket.ts';
+import { BUILD } from '../system/installation.ts';
 import { tryLock } from '../system/lock.ts';
 import { Monitor } from './server.ts';
 
 /** For the client that started it, which may have died. */
 const FIRST_CLIENT_MS = 5_000;
 
-const [state = '', id = ''] = process.argv.slice(2);
+const [state = '', id = '', build] = process.argv.slice(2);
 const files = sandboxFiles({ state }, id);
 
 async function serve(): Promise<void> {
+  // It would make way for its own client, time after time.
+  if (build !== BUILD)
+    throw new LeaError('lea has been replaced since this program started.', 'Start the program again.');
   // Of monitors that start together, one stays. The lock is free once this process has gone.
   if (!tryLock(files.monitorLock)) process.exit(0);
   mkdirSync(dirname(files.monitorSocket), { recursive: true, mode: 0o700 });

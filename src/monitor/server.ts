@@ -29,6 +29,7 @@ export class Monitor {
   readonly #parts: MonitorParts;
   readonly #leave: () => void;
   readonly #clients = new Set<ClientChannel>();
+  #launches = 0;
   readonly #runs = new Map<string, Launched>();
 
   /** `leave` is called when there is nothing left to own: no sandbox, no run and no client. */
@@ -105,8 +106,9 @@ export class Monitor {
   /** Another version's launch must be served by its own code, so this monitor leaves if it can. */
   async #makeWay(channel: ClientChannel): Promise<void> {
     const { sandbox } = this.#parts;
-    await sandbox.stop('upgraded', { unlessBusy: true });
-    if (sandbox.isBusy) throw otherVersionError(sandbox.files);
+    // A launch may be building, or waiting for an answer, for longer than the other would keep trying.
+    if (this.#launches === 0) await sandbox.stop('upgraded', { unlessBusy: true });
+    if (this.#launches > 0 || sandbox.isBusy) throw otherVersionError(sandbox.files);
     channel.close();
   }
 
@@ -116,6 +118,7 @@ export class Monitor {
     const gone = new AbortController();
     void channel.closed.then(() => gone.abort(new LeaError('The launch was given up.', 'Run it again.')));
     const owner = request.options.detach ? undefined : new Attachment(channel, true);
+    this.#launches++;
     try {
       if (request.isAttended) await reportEarlier(caller);
       const launched = await launch(this.#parts, caller, request, owner, gone.signal);
@@ -132,6 +135,8 @@ export class Monitor {
       // The launch's own error is the one to tell.
       await audit(caller.paths, refusedLaunch(files.id, request.program.kind, error)).catch(() => {});
       throw error;
+    } finally {
+      this.#launches--;
     }
   }
 }
