@@ -165,8 +165,9 @@ export class Sandbox {
       if (this.#running !== running || (unlessBusy && this.isBusy)) return;
       const isOwn = !this.wasStopped;
       this.#forget();
-      if (!isOwn) return;
-      await auditOrWarn(running.host, stopEvent(this.files.id, 'lea', rule));
+      if (isOwn) await auditOrWarn(running.host, stopEvent(this.files.id, 'lea', rule));
+      // A stop that was left half done would make this monitor's leaving look like its death.
+      else if (readState(this.files).status !== 'stopping') return;
       await dismantle(running.host, this.files, running.backend).catch(() => {});
     };
     // On a full disk no lock can be taken, and the sandbox must end all the same.
