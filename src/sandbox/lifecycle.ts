@@ -8,8 +8,8 @@ import { runsIn } from '../protocol/proxy.ts';
 import { audit, auditOrWarn, runEvent, stopEvent } from '../supervision/audit/record.ts';
 import { KILLED, recordExit } from '../supervision/runs/records.ts';
 import { ifPresent, namesIn, spareOf } from '../system/files.ts';
-import { lockHolder, telling, withLock } from '../system/lock.ts';
-import { identify, isAlive, sendSignal } from '../system/processes.ts';
+import { lockHolder, telling, tryLock, withLock } from '../system/lock.ts';
+import { sendSignal } from '../system/processes.ts';
 import { waitUntil, within } from '../system/waiting.ts';
 import { homeFiles, homesDirectory, type SandboxFiles } from './identity.ts';
 import { dialMonitor } from './monitor-socket.ts';
@@ -33,6 +33,19 @@ export async function dismantle(caller: Host, files: SandboxFiles, backend?: Bac
     // First, so that whoever is killed here leaves the runs for the next lea to name.
     if (isAbandoned(state)) await recordLostRuns(caller, files, runsIn(state));
     setState(files, { status: 'stopped' });
+    removeDeadSocket(files);
+  }
+}
+
+/** Under the monitor's lock, since a new one may be about to listen. */
+function removeDeadSocket({ monitorSocket, monitorLock }: SandboxFiles): void {
+  try {
+    const release = existsSync(monitorSocket) && tryLock(monitorLock);
+    if (!release) return;
+    rmSync(monitorSocket, { force: true });
+    release();
+  } catch {
+    // The disk is full, and the next monitor replaces it anyway.
   }
 }
 
@@ -78,8 +91,7 @@ async function recordLostRuns(caller: Host, files: SandboxFiles, runs: ReturnTyp
 export async function killMonitorIfHung({ report }: Host, files: SandboxFiles): Promise<void> {
   const pid = lockHolder(files.monitorLock);
   if (pid === undefined) return;
-  const monitor = identify(pid);
-  const hasGone = () => !isAlive(monitor);
+  const hasGone = () => lockHolder(files.monitorLock) !== pid;
   // It may not listen yet, or no longer.
   if ((await waitUntil(async () => hasGone() || (await answers(files)), MONITOR_PATIENCE_MS)) || hasGone()) return;
   sendSignal(pid, 'SIGKILL');
