@@ -51,8 +51,9 @@ function factsOf({ stops, sandboxes, approvals, risks }: Overview): Map<string, 
   }
   for (const { id, workspace, runs } of sandboxes.filter(({ state }) => state !== 'stopped')) {
     facts.set(`sandbox ${id}`, { begins: `${id}  up for ${workspace}`, ends: `${id}  stopped` });
-    for (const { id: run, program } of runs) {
+    for (const { id: run, program, detached } of runs) {
       facts.set(`run ${id} ${run}`, { begins: `${id}  runs ${program}`, ends: `${id}  ended ${program}` });
+      if (detached) facts.set(`detached ${id} ${run}`, { begins: `${id}  detached ${program}` });
     }
   }
   for (const { id, sandbox, kind, subject } of approvals) {

@@ -25,7 +25,10 @@ export function sectionsOf({ overview, traffic, selected, now }: WatchState): Se
     .filter(({ state }) => state !== 'stopped')
     .sort((a, b) => b.runs.length - a.runs.length)
     .map(({ id, state, runs, workspace }) => {
-      const programs = runs.map(({ program, started }) => `${program} (${age(now - Date.parse(started))})`);
+      const programs = runs.map(
+        ({ program, started, detached }) =>
+          `${program} (${age(now - Date.parse(started))}${detached ? ', detached' : ''})`,
+      );
       return row([id.padEnd(widest), state.padEnd(7), programs.join(', ') || '-', workspace]);
     });
   const waiting = overview.approvals.map((approval) => {

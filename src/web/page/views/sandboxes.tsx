@@ -28,6 +28,7 @@ export function Sandboxes({ sandboxes }: Pick<Overview, 'sandboxes'>) {
               {runs.map((run) => (
                 <small key={run.id} class="run">
                   <Code text={run.program} /> since {moment(run.started)}
+                  {run.detached && ', detached'}
                 </small>
               ))}
             </div>
