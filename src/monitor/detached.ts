@@ -8,11 +8,13 @@ import type { Caller } from '../sandbox/target.ts';
 import { type RunSummary, runDirectory, storedExitCode } from '../supervision/runs/records.ts';
 import type { OutputName } from './attachment.ts';
 import { awaitRun } from './client.ts';
-import { readOutput } from './output-log.ts';
+import { KEPT_OUTPUT_BYTES, readOutput } from './output-log.ts';
 
 /* What the command line and the library do with a run that they are not attached to. */
 
 const RETRY_MS = 50;
+
+export const MISSING_OUTPUT = `some output is missing here: it came before the last ${KEPT_OUTPUT_BYTES / 2 ** 20} MiB, or the disk was full`;
 
 export interface OutputOptions {
   follow: boolean;

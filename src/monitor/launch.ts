@@ -149,7 +149,7 @@ async function exec(
   const caveats = isAnnounced ? INTEGRATIONS.map(({ caveat }) => caveat?.(policy)) : [];
   for (const warning of [readOnlyWarning(launch.view), ...caveats]) if (warning) report.warn(warning);
   if (placed.isFirst) (await import('../sandbox/needs.ts')).suggestInit(caller, launch);
-  if (program.kind !== 'command' && asksQuestions(launch))
+  if ((program.kind !== 'command' || !owner) && asksQuestions(launch))
     report.note('answer its questions in another terminal: lea watch');
 
   const bookmark = endOfJournal(files.log, 'refusals');
@@ -171,7 +171,9 @@ async function exec(
   refuseIfStopped(paths);
   gone.throwIfAborted();
   const run = new Run({ guest, spec, Screen, owner, keep });
-  endings.push(questions.watch(caller, launch, run.report, program.kind === 'command'));
+  endings.push(questions.watch(caller, launch));
+  // A full-screen program's terminal is left alone.
+  if (owner && program.kind === 'command') questions.tell(owner.channel);
   if ((await within(START_MS, run.started)) === undefined) await guest.endAsHung();
   if (request.isAttended) {
     // Another sandbox's trouble must not fail this run.

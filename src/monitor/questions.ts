@@ -4,6 +4,7 @@ import type { Caller } from '../sandbox/target.ts';
 import { Notifier } from '../supervision/approvals/notifier.ts';
 import { proxyQuestions } from '../supervision/approvals/waiting.ts';
 import type { Reporter } from '../system/reporter.ts';
+import { type ClientChannel, reporterOn } from './attachment.ts';
 
 const POLL_MS = 250;
 
@@ -11,16 +12,18 @@ export function asksQuestions({ resolved: { settings } }: Launch): boolean {
   return settings.egress.unknown === 'ask' || settings.autonomy === 'supervised';
 }
 
-/** Tells the user of the proxy's questions while any run lasts: once on the desktop, and in each command's terminal. */
+/** Tells the user of the proxy's questions while any run lasts: once on the desktop, and to each who listens. */
 export class QuestionWatch {
-  readonly #runs = new Set<{ notifier: Notifier; report: Reporter | undefined }>();
+  readonly #runs = new Set<Notifier>();
+  /** Each with the questions that it has heard of. */
+  readonly #listeners = new Map<Reporter, string[]>();
   #timer: NodeJS.Timeout | undefined;
   #told: string[] = [];
 
-  /** A full-screen program's terminal is left alone. Gives what ends the watch for this run. */
-  watch(caller: Caller, launch: Launch, report: Reporter, isCommand: boolean): () => void {
+  /** Gives what ends the watch for this run. */
+  watch(caller: Caller, launch: Launch): () => void {
     if (!asksQuestions(launch)) return () => {};
-    const run = { notifier: new Notifier(caller, launch), report: isCommand ? report : undefined };
+    const run = new Notifier(caller, launch);
     this.#runs.add(run);
     this.#timer ??= setInterval(() => this.#look(launch), POLL_MS);
     return () => {
@@ -31,14 +34,22 @@ export class QuestionWatch {
     };
   }
 
+  /** Tells a client of what waits already, and of what comes, until it hangs up. */
+  tell(channel: ClientChannel): void {
+    const report = reporterOn(channel);
+    this.#listeners.set(report, []);
+    void channel.closed.then(() => this.#listeners.delete(report));
+  }
+
   #look({ files }: Launch): void {
     const questions = proxyQuestions(files);
-    const runs = [...this.#runs];
-    for (const question of questions.filter(({ id }) => !this.#told.includes(id))) {
-      runs.at(-1)?.notifier.tell(question);
-      for (const { report } of runs)
-        report?.warn(`${plainText(question.subject)} waits for: lea approve ${question.id}`);
+    const ids = questions.map(({ id }) => id);
+    const newTo = (told: string[]) => questions.filter(({ id }) => !told.includes(id));
+    for (const question of newTo(this.#told)) [...this.#runs].at(-1)?.tell(question);
+    this.#told = ids;
+    for (const [report, told] of this.#listeners) {
+      for (const { id, subject } of newTo(told)) report.warn(`${plainText(subject)} waits for: lea approve ${id}`);
+      this.#listeners.set(report, ids);
     }
-    this.#told = questions.map(({ id }) => id);
   }
 }

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { type Command, Option } from 'commander';
-import { outputOf } from '../../monitor/detached.ts';
+import { exitOf, MISSING_OUTPUT, outputOf } from '../../monitor/detached.ts';
+import { reportEarlier } from '../../supervision/runs/notices.ts';
 import { currentCaller } from '../caller.ts';
 import { chooseRun } from '../choose-run.ts';
 import { define } from '../grammar.ts';
@@ -23,10 +24,20 @@ async function logs(id: string | undefined, { follow = false }: { follow?: boole
   process.stdout.once('error', () => readerGone.abort());
   const { signal } = readerGone;
   const asText = { stdout: formOf(process.stdout), stderr: formOf(process.stderr) };
+  // One who waits hears of what needs approval, and knows when the report on the run is ready.
+  const ended = follow && run.detached ? exitOf(caller, run, 'wait', signal).catch(() => {}) : undefined;
+  let isMidLine = false;
   for await (const part of outputOf(caller.paths, run, { follow, signal, asText })) {
     if (signal.aborted) return;
-    if ('skipped' in part)
-      caller.report.warn('some output is missing here: it was too old to keep, or the disk was full');
-    else if (!process[part.stream].write(part.bytes)) await once(process[part.stream], 'drain').catch(() => {});
+    if ('skipped' in part) {
+      caller.report.warn(MISSING_OUTPUT);
+      continue;
+    }
+    const sink = process[part.stream];
+    if (part.stream === 'stdout' && part.bytes.length > 0) isMidLine = part.bytes.at(-1) !== 0x0a;
+    if (!sink.write(part.bytes)) await once(sink, 'drain').catch(() => {});
   }
+  // A sandbox's prompt must not pass for the start of the host's.
+  if (isMidLine && process.stdout.isTTY) process.stdout.write('\n');
+  if ((await ended) !== undefined) await reportEarlier(caller);
 }
