@@ -74,8 +74,7 @@ export function holdTerminal(run: AttachedRun, keyboard: Keyboard): (how: { isTi
   run.onSuspended = (reset) => {
     stdout.write(reset);
     setRaw(false);
-    suspendJob();
-    setRaw(true);
+    suspendJob(() => setRaw(true));
     resize();
     run.resume();
   };
@@ -87,8 +86,14 @@ export function holdTerminal(run: AttachedRun, keyboard: Keyboard): (how: { isTi
 }
 
 /** Stops this process and the rest of its job, as Ctrl-Z does. Where no shell could resume it, the kernel declines. */
-function suspendJob(): void {
-  const listeners = process.listeners('SIGTSTP');
-  process.removeAllListeners('SIGTSTP').kill(0, 'SIGTSTP');
-  for (const listener of listeners) process.on('SIGTSTP', listener);
+function suspendJob(retakeTerminal: () => void): void {
+  // In the background, retaking the terminal stops it again before any handler runs, so `kill %1` must need none.
+  const handled = (['SIGTSTP', 'SIGTERM', 'SIGHUP'] as const).map((signal) => ({
+    signal,
+    listeners: process.listeners(signal),
+  }));
+  for (const { signal } of handled) process.removeAllListeners(signal);
+  process.kill(0, 'SIGTSTP');
+  retakeTerminal();
+  for (const { signal, listeners } of handled) for (const listener of listeners) process.on(signal, listener);
 }

@@ -1,6 +1,7 @@
 import type { Readable, Writable } from 'node:stream';
 import type { Channel } from '../protocol/channel.ts';
 import { type FromMonitor, STREAMS, type ToMonitor } from '../protocol/client.ts';
+import type { TerminalSize } from '../protocol/guest.ts';
 import type { Reporter } from '../system/reporter.ts';
 
 export type ClientChannel = Channel<ToMonitor, FromMonitor>;
@@ -26,6 +27,8 @@ export class Attachment {
   isShowing = true;
   /** Whether anybody reads what it is told, which nobody does once its terminal has hung up. */
   isRead = true;
+  /** Its terminal's, if it has said. */
+  size: TerminalSize | undefined;
   readonly #sinks: Record<OutputName, Writable>;
   #painted: Promise<unknown> | undefined;
 

@@ -55,6 +55,7 @@ export class Run {
   #endings: Promise<void>[] = [];
   #isOrphan = false;
   #isKilled = false;
+  #isSuspended = false;
   /** Each ends a wait for a slow client. */
   readonly #waits = new Set<() => void>();
 
@@ -77,6 +78,7 @@ export class Run {
       if (listeners.length === 0 && this.untold.length < MOST_UNTOLD) this.untold.push(text);
     };
     this.report = { note: tell('note'), warn: tell('warn') };
+    if (owner) owner.size = spec.terminal;
     if (owner) this.#connect(owner);
     else if (!this.#screen) this.#command.stdin.end();
     this.exit = this.#follow();
@@ -92,9 +94,10 @@ export class Run {
 
   /** Shows a terminal's screen as it is, at the new size, and all output from then on. */
   attach(attachment: Attachment, size: TerminalSize | undefined): void {
-    if (size) this.#resize(size);
+    if (size) this.#resize(attachment, size);
     if (this.#screen) attachment.paint(this.#screen.repaint());
     this.#connect(attachment);
+    if (this.#isSuspended) this.#resume();
   }
 
   /** Asks it to end, and then makes it. */
@@ -164,7 +167,8 @@ export class Run {
     if (isOwner || this.#screen) stdin.pipe(this.#command.stdin, { end: !this.#screen });
     void channel.closed.then(() => {
       stdin.unpipe();
-      if (!this.#attachments.delete(attachment) || !isOwner) return;
+      if (!this.#attachments.delete(attachment)) return;
+      if (!isOwner) return this.#goOnWithTheRest();
       this.#isOrphan = true;
       this.#signal('SIGKILL');
     });
@@ -173,13 +177,25 @@ export class Run {
   #hear(attachment: Attachment, message: ToMonitor): void {
     if (message.type === 'signal' && message.signal === 'SIGHUP') attachment.isRead = false;
     if (message.type === 'signal') this.#signal(message.signal);
-    else if (message.type === 'resize') this.#resize(message.size);
+    else if (message.type === 'resize') this.#resize(attachment, message.size);
     else if (message.type === 'detach') void this.#detach(attachment);
     else if (message.type === 'resume') {
       attachment.isShowing = true;
       if (this.#screen) attachment.paint(this.#screen.repaint());
-      this.#signal('SIGCONT');
+      this.#resume();
     }
+  }
+
+  #resume(): void {
+    this.#isSuspended = false;
+    this.#signal('SIGCONT');
+  }
+
+  /** A client that has left takes its size with it, and cannot resume what it suspended. */
+  #goOnWithTheRest(): void {
+    const last = [...this.#attachments].findLast(({ size }) => size);
+    if (last?.size) this.#resize(last, last.size);
+    if (this.#isSuspended && this.#attachments.size === 0) this.#resume();
   }
 
   #signal(signal: NodeJS.Signals): void {
@@ -192,8 +208,9 @@ export class Run {
     });
   }
 
-  #resize(size: TerminalSize): void {
+  #resize(attachment: Attachment, size: TerminalSize): void {
     if (!this.#screen) return;
+    attachment.size = size;
     this.#screen.resize(size);
     this.#guest.send({ type: 'resize', run: this.id, size });
   }
@@ -211,7 +228,8 @@ export class Run {
     } else if (attachment.isOwner) return;
     if (!this.#attachments.delete(attachment)) return;
     attachment.stdin.unpipe();
-    if (this.#screen) attachment.paint(this.#screen.leave());
+    if (this.#screen && attachment.isShowing) attachment.paint(this.#screen.leave());
+    this.#goOnWithTheRest();
     await attachment.end({ type: 'detached' });
     attachment.channel.close();
   }
@@ -220,7 +238,8 @@ export class Run {
   async #suspend(): Promise<void> {
     if (!this.#screen) return;
     const reset = await this.#screen.leave();
-    if (this.#attachments.size === 0) this.#signal('SIGCONT');
+    this.#isSuspended = true;
+    if (this.#attachments.size === 0) this.#resume();
     for (const attachment of [...this.#attachments].filter(({ isShowing }) => isShowing)) {
       attachment.isShowing = false;
       attachment.channel.send({ type: 'suspended', reset });
