@@ -18,7 +18,9 @@ export async function run(options: LaunchOptions, program: Program): Promise<num
   const isInteractive = program.kind !== 'command';
   if (options.detach) {
     const terminal = isInteractive ? terminalSize() : undefined;
-    print(await launchDetached(caller, options, program, { terminal, isAttended: true }));
+    const id = await launchDetached(caller, options, program, { terminal, isAttended: true });
+    print(id);
+    if (process.stdout.isTTY) caller.report.note(`detached. To see it: lea ${terminal ? 'attach' : 'logs -f'} ${id}`);
     return 0;
   }
   const { streams, keyboard } = ownStreams(wantsTerminal(isInteractive));

@@ -22,8 +22,10 @@ async function attachTo(id: string | undefined): Promise<void> {
   const run = chooseRun(caller, id, ({ state }) => state === 'running', 'Nothing is running.');
   const isOver = new LeaError(`The run ${run.id} has exited.`, `To see its output: lea logs ${run.id}`);
   if (run.state === 'exited') throw isOver;
-  if (!wantsTerminal(true))
-    throw new LeaError('lea attach needs a terminal.', `To follow the output: lea logs -f ${run.id}`);
+  if (!wantsTerminal(true)) {
+    const instead = run.detached ? `follow the output: lea logs -f ${run.id}` : `wait for the run: lea wait ${run.id}`;
+    throw new LeaError('lea attach needs a terminal.', `Run it in the foreground of one, or ${instead}`);
+  }
   const { streams, keyboard } = ownStreams(true);
   caller.report.note(`attaching to ${run.program} (${run.id}); ${run.hasTerminal ? DETACH_KEYS : 'Ctrl-C'} detaches`);
   const attached = await attach(sandboxFiles(caller.paths, run.sandbox), run.id, streams, caller.report);
