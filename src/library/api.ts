@@ -122,7 +122,7 @@ export interface AttachOptions {
 }
 
 export interface Attachment {
-  /** The exit code, or null once detached. */
+  /** The exit code, or null once detached. If `onOutput` throws, it detaches, and this rejects with that error. */
   readonly ended: Promise<number | null>;
   /** Types into the run's terminal. */
   write(input: string | Uint8Array): void;

@@ -56,7 +56,9 @@ export const execOptions: z.ZodType<ExecOptions> = limits
   })
   .partial();
 
-const size = z.strictObject({ columns: z.int().positive(), rows: z.int().positive() });
+// The kernel keeps each in 16 bits.
+const extent = z.int().positive().max(0xffff);
+export const size = z.strictObject({ columns: extent, rows: extent });
 export const startOptions: z.ZodType<StartOptions> = z.strictObject({ cwd: name, env, terminal: size }).partial();
 export const listOptions = z.strictObject({ all: z.boolean() }).partial();
 export const runOptions = z.strictObject({ onMessage: callback<OpenOptions['onMessage']>() }).partial();

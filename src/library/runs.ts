@@ -1,7 +1,7 @@
 import { PassThrough, Writable } from 'node:stream';
 import { LeaError } from '../errors.ts';
 import { attach } from '../monitor/client.ts';
-import { exitOf, outputOf } from '../monitor/detached.ts';
+import { exitOf, MISSING_OUTPUT, outputOf } from '../monitor/detached.ts';
 import { sandboxFiles } from '../sandbox/identity.ts';
 import type { Caller } from '../sandbox/target.ts';
 import { reportEarlier } from '../supervision/runs/notices.ts';
@@ -32,11 +32,11 @@ export function find(id: string, given: Pick<OpenOptions, 'onMessage'>): Run {
 
 /** A handle that holds nothing open: each call looks the run up again. */
 export function runOf(caller: Caller, prefix: string): Run {
-  const { id } = findRun(listRuns(caller.paths), prefix);
+  const { id, sandbox } = findRun(listRuns(caller.paths), prefix);
   const status = (): RunSummary => findRun(listRuns(caller.paths), id);
   const end = async (how: 'wait' | 'kill', signal?: AbortSignal) => {
     const code = await exitOf(caller, status(), how, signal);
-    await reportEarlier(caller, status().sandbox).catch(() => {});
+    await reportEarlier(caller, sandbox).catch(() => {});
     return code;
   };
   return {
@@ -47,8 +47,7 @@ export function runOf(caller: Caller, prefix: string): Run {
     async *logs(given: LogOptions = {}): AsyncIterable<OutputChunk> {
       const { follow = false, signal } = checked('these options', shapes.logOptions, given);
       for await (const part of outputOf(caller.paths, status(), { follow, signal })) {
-        if ('skipped' in part)
-          caller.report.warn('some output is missing here: it was too old to keep, or the disk was full');
+        if ('skipped' in part) caller.report.warn(MISSING_OUTPUT);
         else yield part;
       }
     },
@@ -61,21 +60,27 @@ async function attachTo(
   { id, sandbox }: RunSummary,
   { onOutput, size }: AttachOptions,
 ): Promise<Attachment> {
+  const failure = new AbortController();
   const sink = (stream: OutputChunk['stream']) =>
     new Writable({
       write: (bytes, _encoding, done) => void (async () => onOutput({ stream, bytes }))().then(() => done(), done),
-    }).on('error', () => run?.detach());
+    }).on('error', (error) => failure.abort(error));
   const stdin = new PassThrough();
   const streams = { stdin, stdout: sink('stdout'), stderr: sink('stderr'), terminal: size };
   const run = await attach(sandboxFiles(caller.paths, sandbox), id, streams, caller.report);
   if (!run) throw new LeaError(`The run ${id} has exited.`, 'Read its output with logs().');
-  const ended = run.exit.finally(run.finish).then((exit) => (exit === 'detached' ? null : exit));
+  if (failure.signal.aborted) run.detach();
+  failure.signal.addEventListener('abort', run.detach);
+  const ended = run.exit.finally(run.finish).then((exit) => {
+    failure.signal.throwIfAborted();
+    return exit === 'detached' ? null : exit;
+  });
   // It is the caller's to await or not.
   ended.catch(() => {});
   return {
     ended,
-    write: (input) => void stdin.write(input),
-    resize: run.resize,
+    write: (input) => void stdin.write(checked('this input', shapes.content, input)),
+    resize: (size) => run.resize(checked('this size', shapes.size, size)),
     async detach() {
       run.detach();
       await ended;
