@@ -160,15 +160,20 @@ export class DockerBackend implements Backend {
       const label = (spec: ContainerSpec) => (hasSecurityOption(engine, 'selinux') ? withSelinux(spec, plan) : spec);
       return { proxy: label(proxySpec(plan, site)), agent: label(agentSpec(plan, site, files)) };
     });
-    const proxy = specs.then(async ({ proxy }) => {
+    const inspected = internal.then(() => this.#engine.inspectNetwork(names.internal));
+    // No container joins a network that is not as it was asked for.
+    const ready = Promise.all([specs, inspected]).then(([made, network]) => {
+      verifyNetwork(network, plan);
+      return made;
+    });
+    const proxy = ready.then(async ({ proxy }) => {
       await egress;
       await this.#engine.startContainer(await this.#engine.createContainer(proxy));
     });
-    const guest = specs.then(({ agent }) =>
+    const guest = ready.then(({ agent }) =>
       (plan.nested ? launchNested : launchGuest)(this.#engine, agent, visibility),
     );
-    const inspected = internal.then(() => this.#engine.inspectNetwork(names.internal));
-    await allDone([internal, egress, proxy, guest, inspected]).catch(async (error) => {
+    await allDone([internal, egress, proxy, guest]).catch(async (error) => {
       (await guest.catch(() => undefined))?.stream.destroy();
       explainUnsharedPath(error);
     });
@@ -217,10 +222,10 @@ function writeFiles(plan: SandboxPlan, engine: EngineFacts, runtime: Runtime): M
 }
 
 /** A network's options are fixed when it is made. Its bridge can be given an address at any time. */
-function verifyNetwork(network: NetworkFacts, { allowGateway }: SandboxPlan, report: Reporter): void {
+function verifyNetwork(network: NetworkFacts, { allowGateway }: SandboxPlan, report?: Reporter): void {
   const addresses = networkInterfaces()[bridgeOf(network)]?.map(({ address }) => address) ?? [];
   checkNetwork(network, addresses, allowGateway);
-  if (allowGateway) report.warn('LEA_ALLOW_GATEWAY is on: the sandbox can reach services on this host');
+  if (allowGateway) report?.warn('LEA_ALLOW_GATEWAY is on: the sandbox can reach services on this host');
 }
 
 function explainUnsharedPath(error: unknown): never {

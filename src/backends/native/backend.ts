@@ -21,6 +21,8 @@ import { PROXY, Registry } from './registry.ts';
 import { keyOf, type Scene, sceneFor, variablesIn } from './scene.ts';
 import { linkedAddOns } from './system-view.ts';
 
+const START_MS = 30_000;
+
 /** How to start the program that builds the walls around one guest. */
 export interface Confinement {
   program: string;
@@ -116,7 +118,8 @@ export abstract class NativeBackend implements Backend {
     let member: ProcessIdentity;
     try {
       this.registry.add(plan.id, name, { ...identify(child.pid), mark });
-      member = identify((await confinement.release(child, pipes)) ?? 0);
+      const deadline = setTimeout(() => child.kill('SIGKILL'), START_MS);
+      member = identify((await confinement.release(child, pipes).finally(() => clearTimeout(deadline))) ?? 0);
     } catch (error) {
       await end();
       const output = (await said.read(closed)).trim();

@@ -1,4 +1,4 @@
-import { appendFileSync, cpSync, readFileSync } from 'node:fs';
+import { appendFileSync, cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -66,7 +66,7 @@ test('after a turn of Claude Code, the key is in nothing that the engine keeps',
       JSON.stringify(container),
       await docker('history', '--no-trunc', container.Image),
       await docker('top', container.Id, '-eo', 'pid,args'),
-      readFileSync(container.LogPath, 'utf8'),
+      container.LogPath && readFileSync(container.LogPath, 'utf8'),
       readFileSync(`/proc/${container.State.Pid}/environ`, 'utf8'),
     ];
     expect(kept.join()).not.toContain(provider.key);
@@ -87,23 +87,31 @@ test('an agent that is installed while a sandbox runs appears in it, with no res
   expect((await world.inspect('agent')).State.StartedAt).toBe(before.State.StartedAt);
 });
 
-test('an upgrade rebuilds only the image that changed, joins a busy sandbox and replaces an idle one', async () => {
+test('an upgrade leaves a busy sandbox alone, replaces an idle one, and rebuilds only the image that changed', async () => {
   const world = new World();
   const busy = await world.occupy();
   const before = await world.inspect('proxy');
+  const dist = join(world.root, 'upgraded/dist');
   cpSync(INSTALLED, join(world.root, 'upgraded'), { recursive: true });
-  appendFileSync(join(world.root, 'upgraded/dist/proxy.cjs'), `// ${world.root}\n`);
-  world.program = join(world.root, 'upgraded/dist/lea.cjs');
+  appendFileSync(join(dist, 'proxy.cjs'), `// ${world.root}\n`);
+  const build = readFileSync(join(dist, '.sources'), 'utf8');
+  for (const path of ['lea.cjs', 'monitor.cjs'].map((name) => join(dist, name))) {
+    writeFileSync(path, readFileSync(path, 'utf8').replaceAll(build, 'another'));
+  }
+  world.program = join(dist, 'lea.cjs');
 
-  const { code, stderr } = await world.lea(['run', 'true']);
-  expect(code).toBe(0);
-  expect(stderr).toContain('building the proxy image');
-  expect(stderr).not.toContain('building the agent image');
+  expect(await world.lea(['run', 'true'])).toMatchObject({
+    code: 125,
+    stderr: expect.stringContaining('another version'),
+  });
   expect((await world.inspect('proxy')).Id).toBe(before.Id);
 
   busy.child.stdin.end();
   await busy.done;
-  await world.lea(['run', 'true']);
+  const { code, stderr } = await world.lea(['run', 'true']);
+  expect(code).toBe(0);
+  expect(stderr).toContain('building the proxy image');
+  expect(stderr).not.toContain('building the agent image');
   const { Config } = await world.inspect('proxy');
   onTestFinished(() => docker('rmi', '--force', Config.Image));
   expect(Config.Image).not.toBe(before.Config.Image);
@@ -125,20 +133,16 @@ test('a killed proxy comes back by itself, with its key', async () => {
   expect(provider.calls[0].headers['x-api-key']).toBe(provider.key);
 });
 
-test('an idle sandbox ends by itself, and the next lea clears its remains and nothing else', async () => {
+test('an idle sandbox ends by itself, and takes nothing else with it', async () => {
   const [world, neighbour] = [new World({ config: { idleMinutes: 0.02 } }), new World()];
   await Promise.all([world.lea(['run', 'true']), neighbour.lea(['run', 'true'])]);
   const stranger = await docker('create', '--name', `lea-stranger-${process.pid}`, 'node:24-trixie-slim');
   onTestFinished(() => docker('rm', stranger));
 
-  for (const role of ['proxy', 'agent']) {
-    await expect
-      .poll(async () => (await world.inspect(role)).State.Status, { timeout: 60_000, interval: 500 })
-      .toBe('exited');
+  for (const role of ['agent', 'proxy', 'internal', 'egress']) {
+    const count = async () => (await world.inspect(role).catch(() => 'going')) && 'there';
+    await expect.poll(count, { timeout: 60_000, interval: 500 }).toBeUndefined();
   }
-  await world.lea(['ls']);
-
-  for (const role of ['agent', 'proxy', 'internal', 'egress']) expect(await world.inspect(role)).toBeUndefined();
   expect((await neighbour.inspect('agent')).State.Running).toBe(true);
   expect(await docker('ps', '-aq', '--no-trunc')).toContain(stranger);
 });

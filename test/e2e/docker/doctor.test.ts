@@ -119,8 +119,8 @@ describe('lea doctor --prove', () => {
   });
 
   test.each([
-    ['promise.4', (world) => `--ro-bind ${world.home} ${world.home} --seccomp 5`],
-    ['promise.5', (world) => `--bind ${world.leaHome} ${world.leaHome} --seccomp 5`],
+    ['promise.4', (world) => `--ro-bind ${world.home} ${world.home} --seccomp 4`],
+    ['promise.5', (world) => `--bind ${world.leaHome} ${world.leaHome} --seccomp 4`],
     ['promise.6', () => ''],
   ])('fails %s when bubblewrap is given other options', async (promise, options) => {
     const world = new World({ backend: 'bubblewrap', user: ROOT });
@@ -128,7 +128,7 @@ describe('lea doctor --prove', () => {
     copyFileSync('/usr/bin/bwrap', real);
     const wrapper = world.write(
       join(world.root, 'wrapper'),
-      `#!/bin/sh\n[ "$1" = --args ] || exec ${real} "$@"\nshift 4; exec ${real} --args 4 ${options(world)} "$@"\n`,
+      `#!/bin/sh\n[ "$1" = --args ] || exec ${real} "$@"\nshift 4; exec ${real} --args 3 ${options(world)} "$@"\n`,
       0o755,
     );
 

@@ -72,7 +72,9 @@ test.for(['docker', 'gvisor'])('only confirmed locks get a socket, on %s', async
   };
   const engine = new Engine(SOCKET);
   onTestFinished(() => engine.removeContainer(late.name));
-  await expect(engine.launchContainer(late)).rejects.toThrow('lea-never-creates');
+  await expect(engine.createContainer(late).then((id) => engine.startContainer(id))).rejects.toThrow(
+    'lea-never-creates',
+  );
   expect(await engine.inspectVolume(volumeOf('gone'))).toBeUndefined();
 });
 
