@@ -104,6 +104,10 @@ test('a hostile command waits as text, and is answered by keyboard', async () =>
   expect(existsSync(join(world.workspace, HOSTILE))).toBe(true);
   await page.getByRole('article').getByText('Approved').waitFor();
   expect(await page.locator(':focus').innerText()).toBe('Approve');
+
+  world.configure({});
+  await world.lea(['run', '--detach', '--workspace', world.mkdir(join(world.home, 'other')), 'sleep', '600']);
+  await sees(/sleep since .*, detached/);
 });
 
 test('100,000 events are paged and filtered; resuming takes a code; a lost server is shown and found', async () => {
