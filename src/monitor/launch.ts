@@ -163,7 +163,7 @@ async function exec(
   await audit(paths, runEvent(files.id, info.id, info.program, 'started', `autonomy: ${plan.autonomy}`));
 
   const keep = () => {
-    createRunRecord(files, info);
+    createRunRecord(files, info, bookmark);
     sandbox.markDetached(info.id);
     return new OutputLog(runDirectory(files, info.id));
   };

@@ -3,6 +3,7 @@ import { LeaError } from '../../errors.ts';
 import { attach } from '../../monitor/client.ts';
 import { DETACH_KEYS } from '../../policy/detach-key.ts';
 import { sandboxFiles } from '../../sandbox/identity.ts';
+import { reportSoFar } from '../../supervision/runs/notices.ts';
 import { currentCaller } from '../caller.ts';
 import { chooseRun } from '../choose-run.ts';
 import { follow, ownStreams } from '../foreground.ts';
@@ -26,6 +27,7 @@ async function attachTo(id: string | undefined): Promise<void> {
     const instead = run.detached ? `follow the output: lea logs -f ${run.id}` : `wait for the run: lea wait ${run.id}`;
     throw new LeaError('lea attach needs a terminal.', `Run it in the foreground of one, or ${instead}`);
   }
+  reportSoFar(caller, run);
   const { streams, keyboard } = ownStreams(true);
   caller.report.note(`attaching to ${run.program} (${run.id}); ${run.hasTerminal ? DETACH_KEYS : 'Ctrl-C'} detaches`);
   const attached = await attach(sandboxFiles(caller.paths, run.sandbox), run.id, streams, caller.report);

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
-import { diagnose } from '../../doctor/doctor.ts';
 import type { Finding } from '../../backends/diagnosis.ts';
+import { diagnose } from '../../doctor/doctor.ts';
 import { prove } from '../../doctor/prove/prove.ts';
 import type { SandboxOptions } from '../../sandbox/target.ts';
 import { currentCaller } from '../caller.ts';

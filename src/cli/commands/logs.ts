@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type Command, Option } from 'commander';
 import { exitOf, MISSING_OUTPUT, outputOf } from '../../monitor/detached.ts';
-import { reportEarlier } from '../../supervision/runs/notices.ts';
+import { reportEarlier, reportSoFar } from '../../supervision/runs/notices.ts';
 import { currentCaller } from '../caller.ts';
 import { chooseRun } from '../choose-run.ts';
 import { define } from '../grammar.ts';
@@ -40,4 +40,5 @@ async function logs(id: string | undefined, { follow = false }: { follow?: boole
   // A sandbox's prompt must not pass for the start of the host's.
   if (isMidLine && process.stdout.isTTY) process.stdout.write('\n');
   if ((await ended) !== undefined) await reportEarlier(caller);
+  else if (!follow) reportSoFar(caller, run);
 }

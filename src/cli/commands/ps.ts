@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { reportSoFar } from '../../supervision/runs/notices.ts';
 import { listRuns } from '../../supervision/runs/records.ts';
 import { currentCaller } from '../caller.ts';
 import { define, jsonOption } from '../grammar.ts';
@@ -14,7 +15,8 @@ export function register(program: Command): void {
 }
 
 function ps({ all, json }: { all?: boolean; json?: boolean }): void {
-  const runs = listRuns(currentCaller().paths).filter(({ state }) => all || state === 'running');
+  const caller = currentCaller();
+  const runs = listRuns(caller.paths).filter(({ state }) => all || state === 'running');
   if (json) return printJson(runs);
   if (runs.length === 0)
     return print(
@@ -30,4 +32,5 @@ function ps({ all, json }: { all?: boolean; json?: boolean }): void {
       return [id, program, stands, localTime(started), workspace ?? sandbox];
     }),
   );
+  for (const run of runs) reportSoFar(caller, run);
 }

@@ -2,15 +2,18 @@ import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { messageOf } from '../../errors.ts';
-import type { SandboxFiles } from '../../sandbox/identity.ts';
+import { type SandboxFiles, sandboxFiles } from '../../sandbox/identity.ts';
 import { recover } from '../../sandbox/lifecycle.ts';
 import { allSandboxFiles } from '../../sandbox/record.ts';
 import { isAbandoned, readState } from '../../sandbox/state.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { namesIn, readReplaceable, writeStored } from '../../system/files.ts';
 import { tryLock } from '../../system/lock.ts';
-import { reportEarlierRisks } from '../risks/check.ts';
+import { summarise } from '../../workspace/risks/summary.ts';
+import { summariseRefusals } from '../egress/refusals.ts';
+import { currentRisks, reportEarlierRisks } from '../risks/check.ts';
 import { reportUnfinishedUndo } from '../undo/unfinished.ts';
+import { type RunSummary, readRunRecord } from './records.ts';
 
 /* What happened while nobody was looking, and is told to whoever next runs lea. */
 
@@ -45,6 +48,16 @@ export async function reportEarlier(caller: Host, only?: string): Promise<void> 
   }
 }
 
+/** For one who looks in on a detached run that is still going. Its end brings the whole report. */
+export function reportSoFar({ paths, report }: Host, { id, sandbox, program, state, detached }: RunSummary): void {
+  if (state !== 'running' || !detached) return;
+  const files = sandboxFiles(paths, sandbox);
+  const bookmark = readRunRecord(files, id)?.refusals;
+  const risks = summarise(currentRisks(files, id)).lines.map((line) => `risky: ${line}`);
+  const lines = [...(bookmark ? summariseRefusals(files, bookmark) : []), ...risks];
+  if (lines.length > 0) report.warn([`so far from ${program} (${id}):`, ...lines].join('\n  '));
+}
+
 async function recoverIfAbandoned(caller: Host, files: SandboxFiles): Promise<void> {
   // Whoever holds the lock is at it already.
   const release = isAbandoned(readState(files)) && tryLock(files.lock);
@@ -58,7 +71,7 @@ function deliverNotices({ report }: Host, files: SandboxFiles): void {
     const lines = notice?.messages.join('\n').split('\n') ?? [];
     if (notice) report.warn([`from ${notice.program} (${notice.run}) in ${notice.workspace}:`, ...lines].join('\n  '));
     else if (existsSync(path))
-      report.warn(`${path} is damaged, so a run's report is lost; see lea risks and lea audit`);
+      report.warn(`${path} is damaged, so a run's report is lost; see lea diff --risky and lea egress denied`);
     rmSync(path, { force: true });
   }
 }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import type { Paths } from '../../config/paths.ts';
 import { LeaError } from '../../errors.ts';
+import type { Bookmark } from '../../protocol/journal-reader.ts';
 import type { RunInfo } from '../../protocol/proxy.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
 import { allSandboxFiles, readRecord } from '../../sandbox/record.ts';
@@ -21,6 +22,8 @@ const recordSchema = z.object({
   program: z.string(),
   started: z.string(),
   hasTerminal: z.boolean(),
+  /** Where its refusals begin in the sandbox's log. */
+  refusals: z.object({ segment: z.number(), offset: z.number() }).optional(),
   exit: z.object({ code: z.number(), time: z.string() }).optional(),
 });
 
@@ -48,13 +51,17 @@ export function readRunRecord(files: SandboxFiles, run: string): RunRecord | und
   return readReplaceable(recordPath(files, run), recordSchema);
 }
 
-export function createRunRecord(files: SandboxFiles, { id, program, started, hasTerminal }: RunInfo): void {
+export function createRunRecord(
+  files: SandboxFiles,
+  { id, program, started, hasTerminal }: RunInfo,
+  refusals: Bookmark,
+): void {
   const ended = runsOf(files).flatMap((run) =>
     run.state === 'exited' ? { ...run, time: run.ended ?? run.started } : [],
   );
   const old = ended.sort((one, other) => other.time.localeCompare(one.time)).slice(KEPT - 1);
   for (const run of old) rmSync(runDirectory(files, run.id), { recursive: true, force: true });
-  const record: RunRecord = { version: 1, id, program, started, hasTerminal };
+  const record: RunRecord = { version: 1, id, program, started, hasTerminal, refusals };
   mkdirSync(runDirectory(files, id), { recursive: true, mode: 0o700 });
   writeEvenIfFull(recordPath(files, id), record);
 }

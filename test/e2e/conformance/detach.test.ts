@@ -50,6 +50,7 @@ test.each(on('docker'))('on %s, a detached run is listed, followed, waited for a
   expect(ls.stdout).toContain('bash (detached)');
   await expect.poll(watch.stdout).toContain('detached bash');
   await expect.poll(following.stderr).toContain('err\n');
+  await expect.poll(async () => (await world.lea(['ps'])).stderr).toMatch(/so far from bash.*refused\.example/s);
 
   world.write('go', '');
   const followed = await following.done;
