@@ -33,8 +33,8 @@ export class Guest {
   /** False if it went first. */
   readonly ready: Promise<boolean>;
   readonly closed: Promise<void>;
-  /** It was ended because it did not obey. */
-  wasHung = false;
+  /** Why it has gone, unless its sandbox was stopped: it was ended for not obeying, or went by itself. */
+  fault: 'hung' | 'died' | undefined;
   readonly #channel: Channel<FromGuest, ToGuest>;
   readonly #listeners = new Map<string, Listener>();
   #nextStream = 0;
@@ -99,7 +99,7 @@ export class Guest {
   }
 
   async endAsHung(): Promise<void> {
-    this.wasHung = true;
+    this.fault = 'hung';
     await this.end().catch(() => {});
   }
 

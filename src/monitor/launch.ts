@@ -34,6 +34,11 @@ import { Run } from './run.ts';
 import type { Place, Sandbox } from './sandbox.ts';
 
 const START_MS = 30_000;
+const LOSSES = {
+  stopped: 'the sandbox was stopped',
+  died: 'the sandbox died, as its guest, proxy or engine had gone',
+  hung: "the sandbox's guest did not answer, so it was ended with all its runs",
+};
 
 /** What lasts from one launch to the next. */
 export interface MonitorParts {
@@ -214,11 +219,10 @@ async function finish(
       run.report.warn(error instanceof LeaError ? `${error.message} ${error.fix}` : messageOf(error));
     }
   };
-  const { code, isLost, wasHung, isOrphan } = await run.exit;
-  const loss = isLost && causeOfLoss(wasHung, sandbox.wasStopped);
+  const { code, isLost, fault, isOrphan } = await run.exit;
   await attempt(() => recordExit(files, planned.run, code));
   await Promise.all([run.announce(code), attempt(() => sandbox.release(id))]);
-  if (loss) run.report.warn(loss);
+  if (isLost) run.report.warn(LOSSES[fault ?? 'stopped']);
 
   const event = isOrphan
     ? { ...runEvent(files.id, id, program, 'killed', 'launcher-died'), actor: 'lea' }
@@ -229,9 +233,4 @@ async function finish(
   await attempt(store);
   void run.close();
   return code;
-}
-
-function causeOfLoss(wasHung: boolean, wasStopped: boolean): string {
-  if (wasHung) return "the sandbox's guest did not answer, so it was ended with all its runs";
-  return wasStopped ? 'the sandbox was stopped' : 'the sandbox died, as its guest, proxy or engine had gone';
 }

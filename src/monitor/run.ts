@@ -30,8 +30,7 @@ export interface RunOptions {
 export interface Exit {
   code: number;
   isLost: boolean;
-  /** Its guest was ended for not obeying. */
-  wasHung: boolean;
+  fault: Guest['fault'];
   isOrphan: boolean;
 }
 
@@ -133,7 +132,7 @@ export class Run {
     const [code] = await Promise.all([exit, this.#pump('stdout', stdout), this.#pump('stderr', stderr)]);
     stdin.destroy();
     this.hasExited = true;
-    return { code: code ?? KILLED, isLost: code === undefined, wasHung: this.#guest.wasHung, isOrphan: this.#isOrphan };
+    return { code: code ?? KILLED, isLost: code === undefined, fault: this.#guest.fault, isOrphan: this.#isOrphan };
   }
 
   /** No faster than the slowest client takes it. When the launcher's reader has gone, the command's writes fail. */

@@ -152,7 +152,7 @@ export class Sandbox {
   }
 
   /** Whether somebody has stopped it, as opposed to its having died. */
-  get wasStopped(): boolean {
+  get #wasStopped(): boolean {
     const state = readState(this.files);
     return state.status !== 'running' || (state.monitor !== undefined && state.since !== this.#running?.since);
   }
@@ -163,7 +163,7 @@ export class Sandbox {
     if (!running) return this.#inTurn(async () => {});
     const stop = async () => {
       if (this.#running !== running || (unlessBusy && this.isBusy)) return;
-      const isOwn = !this.wasStopped;
+      const isOwn = !this.#wasStopped;
       this.#forget();
       if (isOwn) await auditOrWarn(running.host, stopEvent(this.files.id, 'lea', rule));
       // A stop that was left half done would make this monitor's leaving look like its death.
@@ -182,7 +182,7 @@ export class Sandbox {
     const isUp = async ({ backend }: Running) =>
       this.isBusy || (await backend.list().catch(() => [])).some(({ id, up }) => id === this.files.id && up);
     const hasGuest = [...(running?.guests.values() ?? [])].some((guest) => guest.isOpen);
-    if (!running || !hasGuest || this.wasStopped || !this.#control.isOpen || !(await isUp(running))) {
+    if (!running || !hasGuest || this.#wasStopped || !this.#control.isOpen || !(await isUp(running))) {
       return { step: 'restart', keepsKeys: false };
     }
     const credentials = this.#control.policy ?? running.policy;
@@ -273,6 +273,8 @@ export class Sandbox {
     running.guests.set(key, guest);
     void guest.closed.then(async () => {
       if (this.#running !== running || running.guests.get(key) !== guest) return;
+      // Noted now, since clearing up will make it look stopped.
+      if (!this.#wasStopped) guest.fault ??= 'died';
       running.guests.delete(key);
       if (running.guests.size === 0) await this.stop('found-dead');
       else await guest.end().catch(() => {});
@@ -289,7 +291,7 @@ export class Sandbox {
 
   /** Writes the state, which is also the heartbeat. False once the sandbox has been stopped. */
   #save(): boolean {
-    if (!this.#running || this.wasStopped) return false;
+    if (!this.#running || this.#wasStopped) return false;
     const runs = [...this.#runs.values()].map(({ info }) => info);
     return setState(this.files, { status: 'running', monitor: this.#monitor, since: this.#running.since, runs });
   }
