@@ -114,9 +114,9 @@ export class Channel<In, Out> {
       .once('close', () => this.close());
   }
 
-  /** What has been sent still arrives. */
+  /** The other side hangs up once it has read all. If this one did, a write of the other's would fail and lose the rest. */
   close(): void {
-    this.#connection.end(() => this.#connection.destroy());
+    this.#connection.end();
   }
 
   destroy(): void {
