@@ -1,9 +1,13 @@
 import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { Channel } from '../../../src/protocol/channel.ts';
 import { parseFromGuest } from '../../../src/protocol/guest.ts';
 import { joinStreams } from '../../../src/system/splice.ts';
@@ -143,4 +147,27 @@ it('survives any frames from a guest, and passes on only messages', () => {
       expect(messages.map(parseFromGuest)).toEqual(messages);
     }),
   );
+});
+
+it('delivers its last message to a peer that writes before it reads', async () => {
+  const directory = mkdtempSync(join(tmpdir(), 'lea-'));
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  const server = createServer().listen(join(directory, 'socket'));
+  const slow = connect(join(directory, 'socket')).pause();
+  const [accepted] = await once(server, 'connection');
+  server.close();
+  const [near, far] = [new Channel(accepted, OPTIONS), new Channel(slow, OPTIONS)];
+  const heard: unknown[] = [];
+  far.onMessage = (message) => heard.push(message);
+
+  near.send('last');
+  near.close();
+  await once(accepted, 'finish');
+  await nextTurn();
+  far.send('late');
+  await nextTurn();
+  slow.resume();
+
+  await Promise.all([near.closed, far.closed]);
+  expect(heard).toEqual(['last']);
 });
