@@ -5,7 +5,6 @@ import { readFileSync } from 'node:fs';
 import { LeaError, openSandbox } from 'lea';
 
 const [hostFile] = process.argv.slice(2);
-const isShared = process.env.LEA_BACKEND === 'docker';
 const messages = [];
 await assert.rejects(openSandbox({ allow: ['not a host'] }), LeaError);
 const sandbox = await openSandbox({ onMessage: ({ text }) => messages.push(text) });
@@ -35,7 +34,7 @@ assert.equal(readFileSync(hostFile, 'utf8'), 'private');
 assert.match(messages.join('\n'), /risky changes.*\.envrc/s);
 
 const later = await sandbox.exec('cat /tmp/left; grep -la "98[7]" /proc/[0-9]*/cmdline; sleep 600 &');
-assert.equal(later.stdout, isShared ? 'x\n' : '');
+assert.equal(later.stdout, 'x\n');
 
 const last = await sandbox.exec('echo up; sleep 600', { onStdout: () => void sandbox.close() });
 assert.equal(last.outcome, 'aborted');
