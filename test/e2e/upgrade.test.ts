@@ -6,7 +6,7 @@ import { expectNothingLeft } from './faults/support/remains.ts';
 import { messagesModel, startProvider } from './support/provider.ts';
 import { lastRelease } from './support/release.ts';
 import { INSTALLED } from './support/testbed.ts';
-import { BACKENDS, World } from './support/world.ts';
+import { BACKENDS, IS_FULL_RUN, World } from './support/world.ts';
 
 const CALL = `curl -sSf -o /dev/null -d '{"model":"m","messages":[]}' $ANTHROPIC_BASE_URL/v1/messages`;
 const fetching = (...names: string[]) =>
@@ -87,3 +87,27 @@ test.for(BACKENDS)('on %s, all that the last release stored opens', { timeout: 4
     expect.any(String),
   ]);
 });
+
+test.for(BACKENDS)(
+  'on %s, a sandbox that the last release is using is left to it, until lea stop',
+  {
+    timeout: 400_000,
+  },
+  async (backend, { skip }) => {
+    skip(!IS_FULL_RUN && backend === 'docker', 'set E2E_FULL=1 to run it');
+    const world = new World({ backend });
+    install(world, release);
+    const run = await world.occupy();
+
+    install(world, INSTALLED);
+    const refusal = expect.stringMatching(/in use by another version of lea.*lea stop/s);
+    expect(await world.inside('echo ran')).toMatchObject({ code: 125, stdout: '', stderr: refusal });
+    expect(await world.sandboxes()).toMatchObject([{ state: 'running', runs: [{ program: 'sh' }] }]);
+    run.child.stdin.write('alive\n');
+    await expect.poll(run.stdout).toBe('ready\nalive\n');
+
+    expect(await succeeds(world, ['stop'])).toMatch(/^Stopped app-/);
+    expect((await run.done).code).not.toBe(0);
+    expect(await world.inside('echo ran')).toMatchObject({ code: 0, stdout: 'ran\n' });
+  },
+);

@@ -5,9 +5,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { TOTP } from 'otpauth';
 import { expect, test } from 'vitest';
 import { SETTLING_MS } from '../../../src/workspace/snapshots/status.ts';
+import { isBeating } from '../support/heartbeat.ts';
 import { startSshd } from '../support/sshd.ts';
 import { openTerminal } from '../support/terminal.ts';
 import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { detach, MONITOR, signal } from './support/fault.ts';
 import { contentsOf, filesUnder, settle, succeeds } from './support/household.ts';
 
 const DAMAGES = {
@@ -120,15 +122,22 @@ for (const backend of BACKENDS) {
       const isListed = (file: string) =>
         [LOG, SNAPSHOT, ...IRREPLACEABLE.map(({ pattern }) => pattern)].some((pattern) => pattern.test(file));
       const replaceable = () => stored().filter((file) => !isListed(file));
+      // Without it a running sandbox cannot find its proxy, and only a start mounts a file anew.
+      const isHosts = (file: string) => basename(file) === 'hosts';
       const [spares, firsts] = [true, false].map((isSpare) => (file: string) => file.endsWith('.spare') === isSpare);
       const groups = IS_FULL_RUN ? replaceable().map((one) => (file: string) => file === one) : [spares, firsts];
       for (const how of EACH_DAMAGE) {
         for (const isInGroup of groups) {
           const files = replaceable().filter(isInGroup);
-          damage(files, how);
+          damage(
+            files.filter((file) => !isHosts(file)),
+            how,
+          );
           await expectSound(`${how}: ${files.join(' ')}`);
-          // Only a start writes the spare, or mounts a file anew.
-          if (files.some((file) => /\/(record|proxy)\.json/.test(file))) await restart(world, expectSound);
+          damage(replaceable().filter(isInGroup).filter(isHosts), how);
+          // Only a start writes the spare.
+          if (files.some((file) => isHosts(file) || /\/(record|proxy)\.json/.test(file)))
+            await restart(world, expectSound);
         }
       }
       await restart(world, expectSound);
@@ -198,7 +207,7 @@ test('with its record and the spare both damaged, a sandbox starts only once it 
   expect([code, stderr]).toEqual([125, expect.stringContaining(`${records[0]} is damaged`)]);
 
   await succeeds(world, /run: lea (.*)/.exec(stderr)[1].split(' '));
-  expect((await world.inside('cat ~/note')).stdout).toBe('kept\n');
+  expect(await succeeds(world, ['run', 'sh', '-c', 'cat ~/note'])).toBe('kept\n');
 });
 
 test('a damaged stop file is kept when a new stop replaces it', async () => {
@@ -248,4 +257,48 @@ test('a damaged file of one snapshot is named, and costs neither an earlier nor 
   await runWith('fourth');
   await succeeds(world, ['undo', '--yes']);
   expect(readFileSync(notes, 'utf8')).toBe('third');
+});
+
+test("a detached run's damaged record or notice is named, and its output stays", async () => {
+  const world = new World({ backend: 'bubblewrap' });
+  const own = (pattern: RegExp) => filesUnder(world.state).filter((file) => pattern.test(file));
+  const id = await detach(
+    world,
+    'echo output; echo risky >.envrc; until [ -e end ]; do echo >>beats; sleep 0.1; done; exit 3',
+  );
+  const [record] = own(/\/run\.json$/);
+
+  // While the run goes on, its monitor knows all that the record held.
+  damage([record], 'garbage');
+  world.write('end', '');
+  await expect.poll(() => own(/\/notices\/\w+\.json$/)).toHaveLength(1);
+  const [notice] = own(/\/notices\/\w+\.json$/);
+  damage([notice], 'truncated');
+  expect(await world.lea(['wait', id])).toMatchObject({
+    code: 3,
+    stderr: expect.stringContaining(`${notice} is damaged`),
+  });
+
+  damage([record], 'truncated');
+  expect(await world.lea(['wait', id])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(`${record} is damaged`),
+  });
+  expect(await succeeds(world, ['logs', id])).toBe('output\n');
+});
+
+test.runIf(IS_FULL_RUN).each(BACKENDS)("on %s, a sandbox's damaged state hides no run", async (backend) => {
+  const world = new World({ backend });
+  const id = await detach(world);
+  const state = filesUnder(world.state).filter((file) => /\/state\/sandbox\.json$/.test(file));
+  const runs = async () => JSON.parse(await succeeds(world, ['ps', '--all', '--json']));
+
+  damage(state, 'garbage');
+  await expect.poll(runs).toMatchObject([{ id, state: 'running' }]);
+
+  signal(world, MONITOR);
+  damage(state, 'garbage');
+  expect(await runs()).toMatchObject([{ id, state: 'exited', exitCode: 137 }]);
+  await succeeds(world, ['run', 'true']);
+  expect(await isBeating(world)).toBe(false);
 });

@@ -2,7 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { isBeating } from '../support/heartbeat.ts';
 import { IS_FULL_RUN, type Result, type World } from '../support/world.ts';
+import { detach } from './support/fault.ts';
 import { contentsOf, filesUnder, settle, succeeds } from './support/household.ts';
 import { type Resource, worldOnSmallDisk } from './support/small-disk.ts';
 
@@ -107,5 +109,20 @@ for (const { backend, resource, runs } of CASES) {
     await succeeds(world, ['resume', 'kill-all']);
     expect((await world.inside('curl -s example.org')).stdout).toContain('lea resume domain');
     expect(JSON.parse(await succeeds(world, ['audit', 'verify', '--json']))).toMatchObject({ intact: true, torn: [] });
+  });
+
+  test.runIf(IS_FULL_RUN)(`${where}, a detached run goes on, and its exit code is kept`, async () => {
+    const { world, fill, makeRoom } = worldOnSmallDisk({ backend });
+    const id = await detach(world, 'until [ -e end ]; do echo >>beats; sleep 0.1; done; seq 100000; exit 3');
+
+    fill(resource);
+    expect((await world.lea(['run', '--detach', 'true'])).code).toBe(125);
+    expect(await isBeating(world)).toBe(true);
+    world.write('end', '');
+    expect((await world.lea(['wait', id])).code).toBe(3);
+
+    makeRoom();
+    expect((await world.lea(['wait', id])).code).toBe(3);
+    await succeeds(world, ['run', 'true']);
   });
 }

@@ -1,21 +1,12 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
+import { isBeating } from '../support/heartbeat.ts';
 import { messagesModel } from '../support/provider.ts';
-import { BACKENDS, type World } from '../support/world.ts';
-import { processesOf } from './support/remains.ts';
+import { docker } from '../support/testbed.ts';
+import { BACKENDS, IS_FULL_RUN } from '../support/world.ts';
+import { detach, PROXY, pidsOf, signal } from './support/fault.ts';
 import { CALL, createVictim } from './support/victim.ts';
 
-const PROXY = /^\S*node .*proxy\.cjs/;
 const BEGUN = 'event: message_start\ndata: {"type":"message_start","message":{"usage":{"input_tokens":7}}}\n\n';
-
-function pidsOf(world: World, pattern: RegExp): number[] {
-  return processesOf(world).flatMap(({ pid, command }) => (pattern.test(command) ? pid : []));
-}
-
-function kill(world: World, pattern: RegExp): void {
-  const pids = pidsOf(world, pattern);
-  expect(pids).toHaveLength(1);
-  process.kill(pids[0], 'SIGKILL');
-}
 
 test.each(BACKENDS)('on %s, a proxy killed in mid-answer comes back with its key and its count', async (backend) => {
   // Each whole answer is 120 tokens. One that is asked to stall begins with 8, and never ends.
@@ -38,7 +29,7 @@ test.each(BACKENDS)('on %s, a proxy killed in mid-answer comes back with its key
   };
   const beginAnswer = () => say(`${CALL} -H 'x-stall: 1' &`, /message_start/);
   const killProxy = async () => {
-    kill(world, PROXY);
+    signal(world, PROXY);
     // The client learns that the answer was cut, and the provider that nobody is listening.
     await say('wait $!; echo "curl: $?"', /curl: (18|56)\n/);
     await expect.poll(() => stalled).toBe(0);
@@ -67,17 +58,37 @@ test.each(BACKENDS)('on %s, a proxy killed in mid-answer comes back with its key
   await victim.expectNothingLost();
 });
 
-test('on bubblewrap, a proxy that has lost its supervisor is replaced, not joined by a second', async () => {
-  const victim = await createVictim('bubblewrap');
+test.runIf(IS_FULL_RUN)(
+  'on bubblewrap, a proxy that has lost its supervisor is replaced, not joined by a second',
+  async () => {
+    const victim = await createVictim('bubblewrap');
+    const { world } = victim;
+    // Paused, it cannot chance to see its key missing and leave by itself.
+    const orphan = signal(world, PROXY, 'SIGSTOP');
+    signal(world, /^\/bin\/sh .* lea-proxy /);
+
+    await victim.expectSoundLaunch();
+
+    expect(pidsOf(world, PROXY)).toEqual([expect.toSatisfy((pid) => pid !== orphan)]);
+    await victim.expectCleanStop();
+  },
+);
+
+test.runIf(IS_FULL_RUN).each(BACKENDS)('on %s, a proxy that has gone for good ends the runs', async (backend) => {
+  const victim = await createVictim(backend);
   const { world } = victim;
-  const [orphan] = pidsOf(world, PROXY);
-  // Paused, it cannot chance to see its key missing and leave by itself.
-  process.kill(orphan, 'SIGSTOP');
-  onTestFinished(() => void (pidsOf(world, PROXY).includes(orphan) && process.kill(orphan, 'SIGKILL')));
-  kill(world, /^\/bin\/sh .* lea-proxy /);
+  const id = await detach(world);
 
+  // Neither restarts a proxy that was ended so.
+  if (backend === 'docker') await docker('kill', (await world.inspect('proxy')).Id);
+  else for (const pattern of [/^\/bin\/sh .* lea-proxy /, PROXY]) signal(world, pattern);
+
+  expect(await world.lea(['wait', id])).toMatchObject({
+    code: 137,
+    stderr: expect.stringContaining('the sandbox died'),
+  });
+  expect(await isBeating(world)).toBe(false);
   await victim.expectSoundLaunch();
-
-  expect(pidsOf(world, PROXY)).toEqual([expect.toSatisfy((pid) => pid !== orphan)]);
   await victim.expectCleanStop();
+  await victim.expectNothingLost();
 });

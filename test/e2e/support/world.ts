@@ -3,6 +3,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
+import { namesIn } from '../../../src/system/files.ts';
 import { CACHE, docker, INSTALLED } from './testbed.ts';
 
 export const ROOT = { uid: 0, gid: 0 };
@@ -180,6 +181,10 @@ export class World {
   async #dispose() {
     for (const child of this.#children) child.kill('SIGKILL');
     await this.lea(['stop', '--all'], { cwd: '/' });
+    // A monitor that has crashed says why nowhere else.
+    const monitors = join(this.state, 'monitors');
+    for (const name of namesIn(monitors).filter((one) => one.endsWith('.log')))
+      console.error(readFileSync(join(monitors, name), 'utf8'));
     rmSync(this.root, { recursive: true, force: true, maxRetries: 3 });
   }
 }

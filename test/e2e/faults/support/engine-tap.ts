@@ -13,7 +13,7 @@ export interface Trap {
   when: 'before' | 'after' | 'holding';
 }
 
-/** Passes every byte between a world and the real engine, and can kill a launcher at one of its requests. */
+/** Passes every byte between a world and the real engine, and can kill a monitor at one of its requests. */
 export class EngineTap {
   #armed: (Trap & { kill(request: string): void }) | undefined;
   #count = 0;

@@ -1,12 +1,11 @@
-// Preloaded into a launcher. It names each thing that the launcher does to a file or a child process, kills it just
-// before the first whose name matches KILL_AT and is no line of KILL_NOT_AT, and says which that was.
+// Preloaded into a monitor. It names each thing that the monitor does to a file or a child process. Just before the first
+// that order.json chooses, it writes that name down and signals the monitor, or the client that started it, once.
 const { ChildProcess } = require('node:child_process');
 const fs = require('node:fs');
 const { Socket } = require('node:net');
 
-const { writeSync } = fs;
-const wanted = new RegExp(process.env.KILL_AT);
-const spared = process.env.KILL_NOT_AT.split('\n');
+const ORDER = `${__dirname}/order.json`;
+const client = process.ppid;
 const pipes = new WeakMap();
 const counts = new Map();
 
@@ -15,9 +14,13 @@ function step(act) {
   const kind = act.replace(/\b[0-9a-f]{12,}|(?<=\/)\d+$/g, 'N');
   counts.set(kind, (counts.get(kind) ?? 0) + 1);
   const name = `${kind} #${counts.get(kind)}`;
-  if (!wanted.test(name) || spared.includes(name)) return;
-  writeSync(2, `killed before: ${name}\n`);
-  process.kill(process.pid, 'SIGKILL');
+  if (!fs.existsSync(ORDER)) return;
+  const order = JSON.parse(fs.readFileSync(ORDER, 'utf8'));
+  if (!new RegExp(order.at).test(name) || order.spared?.includes(name)) return;
+  if (order.whom === 'client' && process.ppid !== client) return;
+  fs.writeFileSync(`${__dirname}/step`, name);
+  fs.unlinkSync(ORDER);
+  process.kill(order.whom === 'client' ? client : process.pid, order.with ?? 'SIGKILL');
 }
 
 function watch(owner, method, describe) {

@@ -4,6 +4,7 @@ import { expect } from 'vitest';
 import { startProvider } from '../../support/provider.ts';
 import { PUBLIC_ADDRESS } from '../../support/testbed.ts';
 import { World } from '../../support/world.ts';
+import { PROXY, pidsOf } from './fault.ts';
 import { expectNothingLeft } from './remains.ts';
 
 export const CALL = `curl -sSN -d '{"model":"m","messages":[]}' $ANTHROPIC_BASE_URL/v1/messages`;
@@ -75,3 +76,24 @@ export async function createVictim(backend: string, respond = (_call, response) 
 }
 
 export type Victim = Awaited<ReturnType<typeof createVictim>>;
+
+/** After a kill. A command with `/doomed` among its arguments must have ended before any lea has come by. */
+export async function expectRecovery({ world, expectSoundLaunch, expectCleanStop }: Victim, step: string | undefined) {
+  await expect.poll(() => pidsOf(world, /\/doomed/), { message: step }).toEqual([]);
+  await expectSoundLaunch(step);
+  // Two would both write the audit log, and each would keep its own count of tokens.
+  expect(pidsOf(world, PROXY), step).toHaveLength(1);
+  await expectCleanStop(step);
+}
+
+/** Kills at the first step, then at the second, until `kill` finds no more. Gives the steps. */
+export async function walk(victim: Victim, kill: (done: string[]) => Promise<string | undefined>): Promise<string> {
+  const steps: (string | undefined)[] = [];
+  await victim.expectCleanStop();
+  do {
+    steps.push(await kill(steps));
+    await expectRecovery(victim, steps.at(-1));
+  } while (steps.at(-1));
+  await victim.expectNothingLost();
+  return steps.join('\n');
+}

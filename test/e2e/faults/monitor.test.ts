@@ -1,0 +1,67 @@
+import { existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { isBeating } from '../support/heartbeat.ts';
+import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { detach, MONITOR, type Rig, rigMonitor, signal } from './support/fault.ts';
+import { expectNothingLeft } from './support/remains.ts';
+import { createVictim, walk } from './support/victim.ts';
+
+const WALK = { timeout: 3_000_000, skip: !IS_FULL_RUN };
+
+/** Kills the monitor somewhere in a detached run's life. Whatever the run did is told all the same. */
+async function killInRun(world: World, rig: Rig, at: RegExp, spared: string[] = []): Promise<string | undefined> {
+  const risky = join(world.workspace, '.envrc');
+  rig.arm({ whom: 'monitor', at, spared });
+  const launched = await world.lea(['run', '--detach', '--snapshot', 'sh', '-c', 'echo risky >.envrc; exit 3']);
+  const waited = launched.code === 0 ? await world.lea(['wait', launched.stdout.trim()]) : launched;
+  const step = rig.disarm();
+  const listed = await world.lea(['ps', '--json']);
+
+  const told = [launched, waited, listed].map(({ stderr }) => stderr).join('');
+  expect(step ? [3, 125, 137] : [3], `${step}\n${told}`).toContain(waited.code);
+  expect(JSON.parse(listed.stdout), step).toEqual([]);
+  if (existsSync(risky)) expect(told, step).toContain('.envrc');
+  rmSync(risky, { force: true });
+  return step;
+}
+
+describe('a monitor that is killed', () => {
+  test.for(BACKENDS)('on %s, takes its runs with it, and the next lea tells all', async (backend, { skip }) => {
+    skip(!IS_FULL_RUN && backend !== 'docker', 'set E2E_FULL=1 to run it');
+    const world = new World({ backend });
+    const attached = await world.occupy();
+    const id = await detach(world, 'echo output; echo risky >.envrc');
+    const follower = world.start(['logs', '--follow', id]);
+    await expect.poll(follower.stdout).toBe('output\n');
+
+    signal(world, MONITOR);
+
+    expect(await attached.done).toMatchObject({ code: 125, stderr: expect.stringContaining('monitor has gone') });
+    expect(await follower.done).toMatchObject({ code: 0, stdout: 'output\n' });
+    await expect.poll(() => isBeating(world)).toBe(false);
+    const { stdout, stderr } = await world.lea(['ps', '--all', '--json']);
+    expect(JSON.parse(stdout)).toMatchObject([{ id, state: 'exited', exitCode: 137 }]);
+    expect(follower.stderr() + stderr).toMatch(
+      new RegExp(`was killed.*ended sh \\(\\w+\\), sh \\(${id}\\).*risky changes.*\\.envrc`, 's'),
+    );
+    await expectNothingLeft(world);
+    expect(await world.lea(['wait', id])).toMatchObject({ code: 137, stderr: '' });
+    expect(await world.inside('echo ran')).toMatchObject({ code: 0, stdout: 'ran\n', stderr: '' });
+  });
+
+  test('as it stores the report on a detached run does not lose it', async () => {
+    const world = new World({ backend: 'bubblewrap' });
+
+    expect(await killInRun(world, rigMonitor(world), /write .*\/notices\//)).toBeDefined();
+  });
+
+  test.each(BACKENDS)("on %s, at any step from a start to a run's end, does no harm", WALK, async (backend) => {
+    const victim = await createVictim(backend);
+    const rig = rigMonitor(victim.world);
+
+    const steps = await walk(victim, (done) => killInRun(victim.world, rig, /./, done));
+
+    expect(steps).toMatch(/snapshots\/\w+\.json.*seal\/key.*policy\.json.*audit log.*run\.json #2.*notices/s);
+  });
+});
