@@ -27,6 +27,8 @@ export async function runGuest(name: string | undefined): Promise<void> {
   // Loaded while `ready` is on its way.
   const { reside } = await import('./resident.ts');
   await Promise.race([served, reside(name ? overSocket : overNetwork, onRelaying, name)]);
+  // First, or the monitor would hear that the runs were killed, and not that their sandbox had died.
+  stdio.destroy();
   await sweep();
 }
 
