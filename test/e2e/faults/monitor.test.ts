@@ -60,7 +60,8 @@ describe('a monitor that is killed', () => {
     const victim = await createVictim(backend);
     const rig = rigMonitor(victim.world);
 
-    const steps = await walk(victim, (done) => killInRun(victim.world, rig, /./, done));
+    // So many runs change something that the first snapshot is pruned.
+    const steps = await walk(victim, (done) => killInRun(victim.world, rig, /./, done), { isPruned: true });
 
     expect(steps).toMatch(/snapshots\/\w+\.json.*seal\/key.*policy\.json.*audit log.*run\.json #2.*notices/s);
   });

@@ -60,14 +60,14 @@ export async function createVictim(backend: string, respond = (_call, response) 
   }
 
   /** The sixth promise holds, the key is in no file, and the settings, the snapshot and the audit log are whole. */
-  async function expectNothingLost() {
+  async function expectNothingLost({ isPruned = false } = {}) {
     const refused = await world.inside('echo ran', { env: { LEA_RUNTIME: 'no-such-runtime' } });
     expect(refused).toMatchObject({ code: 125, stdout: '', stderr: expect.stringContaining('no-such-runtime') });
     expect((await world.onHost(`grep -rlF ${provider.key} "$LEA_HOME" "$HOME"`)).stdout).toBe('');
     expect(readFileSync(config, 'utf8')).toBe(saved);
-    const undone = await world.lea(['undo', '--yes', '--to', snapshot.id]);
+    const undone = await world.lea(['undo', '--yes', ...(isPruned ? [] : ['--to', snapshot.id])]);
     expect(undone, undone.stderr).toMatchObject({ code: 0 });
-    expect(readFileSync(work, 'utf8')).toBe('first draft');
+    expect(readFileSync(work, 'utf8')).toBe(isPruned ? 'spoilt\n' : 'first draft');
     const verified = await world.lea(['audit', 'verify']);
     expect(verified, verified.stdout + verified.stderr).toMatchObject({ code: 0 });
   }
@@ -87,13 +87,17 @@ export async function expectRecovery({ world, expectSoundLaunch, expectCleanStop
 }
 
 /** Kills at the first step, then at the second, until `kill` finds no more. Gives the steps. */
-export async function walk(victim: Victim, kill: (done: string[]) => Promise<string | undefined>): Promise<string> {
+export async function walk(
+  victim: Victim,
+  kill: (done: string[]) => Promise<string | undefined>,
+  checks = {},
+): Promise<string> {
   const steps: (string | undefined)[] = [];
   await victim.expectCleanStop();
   do {
     steps.push(await kill(steps));
     await expectRecovery(victim, steps.at(-1));
   } while (steps.at(-1));
-  await victim.expectNothingLost();
+  await victim.expectNothingLost(checks);
   return steps.join('\n');
 }
