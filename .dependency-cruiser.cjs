@@ -36,11 +36,7 @@ module.exports = {
       { path: within('policy') },
       { dependencyTypes: ['core'], pathNot: '^(crypto|net|path|string_decoder|url)$' },
     ),
-    forbid(
-      'backends-are-whole',
-      { pathNot: within('backends') },
-      { path: '^src/backends/[^/]+/' },
-    ),
+    forbid('backends-are-whole', { pathNot: within('backends') }, { path: '^src/backends/[^/]+/' }),
   ],
   // It cannot use TypeScript 7. With swc it reads no TSX and cannot tell an import of types, so Biome checks the
   // page's imports, and cycles.
