@@ -17,16 +17,20 @@ export async function runGuest(name: string | undefined): Promise<void> {
   process.on('SIGUSR1', () => {});
   if (name) await relayProxy();
 
-  let onRelaying = () => {};
+  let hasProxy = false;
+  let onLink = (_isUp: boolean) => {};
   const relaying = new Promise<void>((resolve) => {
-    onRelaying = resolve;
+    onLink = (isUp) => {
+      hasProxy = isUp;
+      if (isUp) resolve();
+    };
   });
   const stdio = joinStreams(new Socket({ fd: 0, writable: false }), new Socket({ fd: 1, readable: false }));
   const env = { ...process.env } as Environment;
-  const served = serveMonitor(stdio, { directory: INSIDE.guest, env, relaying, sweep });
+  const served = serveMonitor(stdio, { directory: INSIDE.guest, env, relaying, sweep, hasProxy: () => hasProxy });
   // Loaded while `ready` is on its way.
   const { reside } = await import('./resident.ts');
-  await Promise.race([served, reside(name ? overSocket : overNetwork, onRelaying, name)]);
+  await Promise.race([served, reside(name ? overSocket : overNetwork, onLink, name)]);
   // First, or the monitor would hear that the runs were killed, and not that their sandbox had died.
   stdio.destroy();
   await sweep();

@@ -9,12 +9,13 @@ import { serveSshAgent } from './ssh.ts';
 const PATIENCE_MS = { again: 10_000, first: 60_000 };
 
 /** Relays ports both ways and gh's socket, and returns when the proxy stays gone. `run` has the loopback to itself. */
-export async function reside(dial: DialProxy, onRelaying: () => void, run?: string): Promise<void> {
+export async function reside(dial: DialProxy, onLink: (isUp: boolean) => void, run?: string): Promise<void> {
   serveSshAgent(dial);
   serveGhSocket(dial);
   const ports = new HostPorts(dial);
   for (let deadline = performance.now() + PATIENCE_MS.first; performance.now() < deadline; await sleep(50)) {
     void serveForwardedPorts(dial, run);
-    if (await ports.follow(onRelaying)) deadline = performance.now() + PATIENCE_MS.again;
+    if (await ports.follow(() => onLink(true))) deadline = performance.now() + PATIENCE_MS.again;
+    onLink(false);
   }
 }

@@ -7,6 +7,8 @@ import { Run, type RunContext } from './run.ts';
 export interface GuestContext extends Omit<RunContext, 'say'> {
   /** Ends every other process in the sandbox. */
   sweep(): Promise<unknown>;
+  /** Whether it holds a connection to the proxy. */
+  hasProxy(): boolean;
 }
 
 /** Does what the monitor asks, until the connection has gone. */
@@ -38,7 +40,7 @@ export function serveMonitor(connection: Duplex, context: GuestContext): Promise
       case 'resize':
         return runs.get(message.run)?.resize(message.size);
       case 'ping':
-        return say({ type: 'pong' });
+        return say({ type: 'pong', hasProxy: context.hasProxy() });
       case 'sweep':
         return void context.sweep().then(() => say({ type: 'swept' }));
     }

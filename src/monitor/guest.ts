@@ -35,6 +35,8 @@ export class Guest {
   readonly closed: Promise<void>;
   /** Why it has gone, unless its sandbox was stopped: it was ended for not obeying, or went by itself. */
   fault: 'hung' | 'died' | undefined;
+  /** Whether it had a connection to the proxy, when it last answered a ping. */
+  hasProxy = false;
   readonly #channel: Channel<FromGuest, ToGuest>;
   readonly #listeners = new Map<string, Listener>();
   #nextStream = 0;
@@ -127,6 +129,7 @@ export class Guest {
   }
 
   #hear(message: Exclude<FromGuest, { type: 'ready' }>): void {
+    if (message.type === 'pong') this.hasProxy = message.hasProxy;
     if (!('run' in message)) return this.#onAnswer[message.type]();
     const listener = this.#listeners.get(message.run);
     if (message.type === 'started') listener?.started(true);

@@ -178,11 +178,13 @@ export class Sandbox {
     const running = this.#running;
     const state = readState(this.files);
     if (state.status !== 'stopped' && !state.monitor && runsIn(state).length > 0) throw otherVersionError(this.files);
+    const guests = [...(running?.guests.values() ?? [])].filter(({ isOpen }) => isOpen);
     // A proxy that has gone for good takes its guests with it, but only after a while.
     const isUp = async ({ backend }: Running) =>
-      this.isBusy || (await backend.list().catch(() => [])).some(({ id, up }) => id === this.files.id && up);
-    const hasGuest = [...(running?.guests.values() ?? [])].some((guest) => guest.isOpen);
-    if (!running || !hasGuest || this.#wasStopped || !this.#control.isOpen || !(await isUp(running))) {
+      this.isBusy ||
+      guests.some(({ hasProxy }) => hasProxy) ||
+      (await backend.list().catch(() => [])).some(({ id, up }) => id === this.files.id && up);
+    if (!running || guests.length === 0 || this.#wasStopped || !this.#control.isOpen || !(await isUp(running))) {
       return { step: 'restart', keepsKeys: false };
     }
     const credentials = this.#control.policy ?? running.policy;

@@ -52,7 +52,7 @@ export type FromGuest =
   /** 128 plus its number for a signal. A command that cannot start says why on stderr, and gives 125 or more. */
   | { type: 'exited'; run: string; code: number }
   | { type: 'swept' }
-  | { type: 'pong' };
+  | { type: 'pong'; hasProxy: boolean };
 
 export interface RunStreamIds {
   stdin: number;
@@ -65,8 +65,9 @@ export const MAX_BYTES_TO_GUEST = 16 << 20;
 export const MAX_BYTES_FROM_GUEST = 1024;
 
 export function parseFromGuest(value: unknown): FromGuest | undefined {
-  const { type, run, code } = Object(value);
-  if (type === 'ready' || type === 'swept' || type === 'pong') return { type };
+  const { type, run, code, hasProxy } = Object(value);
+  if (type === 'ready' || type === 'swept') return { type };
+  if (type === 'pong') return { type, hasProxy: hasProxy === true };
   if (typeof run !== 'string') return undefined;
   if (type === 'started' || type === 'suspended') return { type, run };
   return type === 'exited' && Number.isInteger(code) && code >= 0 && code <= 255 ? { type, run, code } : undefined;

@@ -22,6 +22,7 @@ function start(command: string | string[], spec: Partial<RunSpec> = {}, relaying
     env,
     relaying,
     sweep: async () => {},
+    hasProxy: () => true,
   });
   const channel = new Channel<FromGuest, ToGuest>(joinStreams(back, there), {
     parse: parseFromGuest,
