@@ -9,12 +9,17 @@ export interface ProcessIdentity {
   birth: string;
 }
 
+let boot: string | undefined;
+let ownBirth = '';
+
 export function identify(pid: number): ProcessIdentity {
-  return { pid, birth: birthOf(pid) };
+  if (pid !== process.pid) return { pid, birth: birthOf(pid) };
+  ownBirth ||= birthOf(pid);
+  return { pid, birth: ownBirth };
 }
 
 export function isAlive({ pid, birth }: ProcessIdentity): boolean {
-  return birth !== '' && birthOf(pid) === birth;
+  return birth !== '' && identify(pid).birth === birth;
 }
 
 /** The live processes that have `word` among their arguments. Linux only. */
@@ -69,7 +74,8 @@ function birthOf(pid: number): string {
   }
   try {
     const { isLive, started } = parseProcessStat(readFileSync(`/proc/${pid}/stat`, 'latin1'));
-    return isLive ? `${readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').slice(0, 8)}-${started}` : '';
+    boot ??= readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').slice(0, 8);
+    return isLive ? `${boot}-${started}` : '';
   } catch {
     return '';
   }

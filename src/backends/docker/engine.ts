@@ -3,6 +3,7 @@ import type { Socket } from 'node:net';
 import { release } from 'node:os';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import { inspect } from 'node:util';
 import Docker from 'dockerode';
 import { codeOf, LeaError, messageOf } from '../../errors.ts';
 import type { VolumeFacts } from '../../policy/locks.ts';
@@ -61,6 +62,8 @@ export class Engine {
     this.#socket = socketPath;
     // Without a server name, Node works one out with a pattern that takes milliseconds to compile.
     const agent = new Agent({ keepAlive: true, timeout: 5_000, servername: '' } as AgentOptions);
+    // The library describes each request in full, even with its debugging off, and an agent's sockets are large.
+    Object.assign(agent, { [inspect.custom]: () => 'agent' });
     // The empty host keeps the library from applying DOCKER_HOST over the socket.
     this.#docker = new Docker({ socketPath, host: '', protocol: 'http', agent } as Docker.DockerOptions);
   }
