@@ -1,4 +1,4 @@
-// Each snapshot is taken in a new process, as in a launch, and timed from within it.
+// Each snapshot is taken in a new process with a monitor's options, as in a cold launch, and timed from within it.
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -12,6 +12,7 @@ const FILES = 50_000;
 const ROUNDS = 9;
 const FIRST_ROUNDS = 3;
 const PER_DIRECTORY = 20;
+const MONITOR_OPTIONS = ['--max-semi-space-size=1', '--v8-pool-size=1'];
 const SNAPSHOT = `
   import { SnapshotStore } from './src/workspace/snapshots/store.ts';
   const start = performance.now();
@@ -30,7 +31,7 @@ export async function* snapshots() {
     const [small, large] = [FILES / 5, FILES].map((files) => makeRepository(join(root, `${files}`), files));
     // Both lea and git read a file again until it is a moment old.
     await sleep(2_100);
-    const snapshot = (run, store) => Number(run(process.execPath, program, join(root, store)));
+    const snapshot = (run, store) => Number(run(process.execPath, ...MONITOR_OPTIONS, program, join(root, store)));
     const gitStatus = () => {
       const start = performance.now();
       large('git', 'status');

@@ -9,7 +9,7 @@ import { dialMonitor, type MonitorChannel } from '../sandbox/monitor-socket.ts';
 import type { Program, RunOptions } from '../sandbox/program.ts';
 import type { LaunchRequest } from '../sandbox/resolve.ts';
 import type { Caller, SandboxOptions } from '../sandbox/target.ts';
-import { BUILD, installed, thisClient } from '../system/installation.ts';
+import { BUILD, FRUGAL_NODE, installed, thisClient } from '../system/installation.ts';
 import type { Reporter } from '../system/reporter.ts';
 
 /* The client's end of a monitor's socket. Every launch loads this, so it imports nothing heavy. */
@@ -166,7 +166,7 @@ async function startMonitor(state: string, { id }: SandboxFiles): Promise<void> 
   const { spawnApart } = await import('../system/descriptors.ts');
   const monitor = spawnApart(
     process.execPath,
-    [installed('dist/monitor.cjs'), state, id, BUILD],
+    [...FRUGAL_NODE, installed('dist/monitor.cjs'), state, id, BUILD],
     ['ignore', 'pipe', 'ignore'],
   );
   monitor.on('error', () => {}).unref();

@@ -27,3 +27,6 @@ export interface Client {
 export function thisClient(): Client {
   return { node: process.execPath, main: process.argv[1], installation: INSTALLATION };
 }
+
+/** For a program that mostly idles. V8 would keep 32 MB for its young generation, and more for each of its threads. */
+export const FRUGAL_NODE = ['--max-semi-space-size=1', '--v8-pool-size=1'];

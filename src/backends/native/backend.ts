@@ -10,6 +10,7 @@ import { LeaError } from '../../errors.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import type { RunSpec } from '../../protocol/guest.ts';
 import { spawnApart } from '../../system/descriptors.ts';
+import { FRUGAL_NODE } from '../../system/installation.ts';
 import { identify, type ProcessIdentity } from '../../system/processes.ts';
 import { joinStreams } from '../../system/splice.ts';
 import type { Backend, Fit, GuestProcess, Host, Presence, SandboxPlan, StartedSandbox } from '../backend.ts';
@@ -94,7 +95,7 @@ export abstract class NativeBackend implements Backend {
 
   async addGuest(plan: SandboxPlan): Promise<GuestProcess> {
     const name = randomBytes(8).toString('hex');
-    const command = [process.execPath, `${INSIDE.guest}/guest.cjs`, 'reside', name];
+    const command = [process.execPath, ...FRUGAL_NODE, `${INSIDE.guest}/guest.cjs`, 'reside', name];
     const confinement = await this.confine(plan, sceneFor(this.host, plan, linkedAddOns()), name, command);
     const { program, args, argv0 = program, mark } = confinement;
     const count = 3 + confinement.pipes;
