@@ -8,14 +8,14 @@ const settings = (written: Written) =>
 const holding = (api: string) =>
   proxyPolicy({ routes: { api: { baseUrl: 'https://a.test', header: 'k', prefix: '' } }, secrets: { api } });
 const hidden = (identity: string) => [{ kind: 'hidden', name: '.env', identity }];
-const RUNNING = {
+const running = () => ({
   walls: 'a',
   images: 'a',
   mountPoints: hidden('1'),
   locks: [],
   settings: settings({}),
   credentials: holding('one'),
-};
+});
 
 it.each<[Written, string[] | undefined]>([
   [{ yaml: 'shellPath: /bin/sh' }, undefined],
@@ -24,7 +24,7 @@ it.each<[Written, string[] | undefined]>([
   [{ yaml: 'limits: { pids: 99 }' }, ['limits.pids']],
   [{ variables: { LEA_EGRESS_ALLOW: 'a.test' } }, ['egress.allow']],
 ])('finds that %j differs in %j', (written, keys) => {
-  expect(diff(RUNNING, { ...RUNNING, settings: settings(written) }, true).differences).toEqual(keys);
+  expect(diff(running(), { ...running(), settings: settings(written) }, true).differences).toEqual(keys);
 });
 
 it.each([
@@ -42,6 +42,6 @@ it.each([
   ['a replaced hidden file', { mountPoints: hidden('2') }, { step: 'restart' }, { step: 'refuse', mustRestart: true }],
   ['another lock', { walls: 'b', locks: ['crm'] }, { step: 'restart' }, { step: 'refuse', mustRestart: true }],
 ])('meets a launch with %s', (_what, change, ifIdle, ifBusy) => {
-  const wanted = { ...RUNNING, ...change };
-  expect([diff(RUNNING, wanted, false), diff(RUNNING, wanted, true)]).toMatchObject([ifIdle, ifBusy]);
+  const wanted = { ...running(), ...change };
+  expect([diff(running(), wanted, false), diff(running(), wanted, true)]).toMatchObject([ifIdle, ifBusy]);
 });

@@ -59,7 +59,7 @@ export async function startProxy({
   const questions = new Questions(files.questions, files.control, patienceMs);
   let current = proxyPolicy(policy);
   const connections = new Connections();
-  const record = isLogged ? recorderFor(log) : undefined;
+  const record = isLogged ? createRecorder(log, 'shop', pino({ enabled: false })) : undefined;
   const server = createProxy({
     policy: () => underStops(current, stops),
     limits: { ...LIMITS, ...limits },
@@ -116,13 +116,6 @@ export async function startProxy({
       );
     },
   };
-}
-
-/** The real recorder, without the last word that it has when the process exits. */
-function recorderFor(log: string) {
-  const record = createRecorder(log, 'shop', pino({ enabled: false }));
-  process.off('exit', process.listeners('exit').at(-1));
-  return record;
 }
 
 export function head(method: string, target: string): string {
