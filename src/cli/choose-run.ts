@@ -22,5 +22,5 @@ export function chooseRun(
     suitable.find((run) => run.workspace === workspace) ?? (suitable.length === 1 ? suitable[0] : undefined);
   if (chosen) return chosen;
   if (suitable.length === 0) throw new LeaError(none, 'Start one with: lea --detach claude');
-  throw new LeaError('This workspace has no such run, and others have several.', 'Name one from: lea ps --all');
+  throw new LeaError('Several runs could be meant, and none is in this workspace.', 'Name one from: lea ps --all');
 }

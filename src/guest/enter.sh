@@ -15,7 +15,8 @@ if [ -n "${LEA_WITNESS-}" ] && [ ! -e "$LEA_WORKSPACE/$LEA_WITNESS" ] && [ -z "$
 Add the folder to the file sharing of the engine's virtual machine, then run: lea stop"
 fi
 
-cd "$LEA_DIRECTORY" || exit 125
+cd "$LEA_DIRECTORY" 2>/dev/null || fail 125 "$LEA_DIRECTORY is not a directory that the sandbox can enter.
+Start in one that exists and is not hidden."
 [ -z "${LEA_SEED-}" ] || "$LEA_NODE" "${0%/*}/guest.cjs" seed </dev/null || exit 125
 
 # The clipboard commands reach the user's terminal through this process's descriptors.

@@ -98,7 +98,7 @@ export function listRuns(paths: Paths): RunSummary[] {
 export function findRun(runs: RunSummary[], id: string): RunSummary {
   const [found, another] = runs.filter((run) => id !== '' && run.id.startsWith(id.toLowerCase()));
   if (found && !another) return found;
-  const cause = found ? `"${id}" does not name one run.` : `There is no run ${id}.`;
+  const cause = found ? `Several runs begin with "${id}".` : `There is no run ${id}.`;
   throw new LeaError(cause, 'List them with: lea ps --all');
 }
 

@@ -79,6 +79,11 @@ describe.runIf(process.platform === 'linux')('a run', () => {
     expect(stdout).toMatch(/^0\s+1\s+2\s+SigBlk:\s+0+\s+SigIgn:\s+0+\s+$/);
   });
 
+  it('names a directory that it cannot start in', async () => {
+    const { code, stderr } = await start('true', { env: { LEA_DIRECTORY: '/no/such' } }).result;
+    expect([code, stderr]).toEqual([125, expect.stringMatching(/^lea: \/no\/such is not a directory/)]);
+  });
+
   it('keeps the order of merged output', async () => {
     const run = start('echo 1; echo 2 >&2; echo 3', { mergesOutput: true });
     expect(await run.result).toEqual({ code: 0, stdout: '1\n2\n3\n', stderr: '' });
