@@ -188,3 +188,7 @@ while (@flows || !defined $patience) {
   if (vec $readable, fileno $guest, 1) { hear; obey }
   if (vec $readable, fileno $children, 1) { sysread $children, my $signals, 1024; reap }
 }
+
+# The guest hangs up first. If this did, a late signal's write would fail, and the guest would lose the exit code.
+shutdown $guest, 1;
+1 while sysread $guest, $orders, $CHUNK_BYTES;

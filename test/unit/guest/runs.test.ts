@@ -84,6 +84,16 @@ describe.runIf(process.platform === 'linux')('a run', () => {
     expect([code, stderr]).toEqual([125, expect.stringMatching(/^lea: \/no\/such is not a directory/)]);
   });
 
+  it('keeps its exit code when a signal comes after its end', async () => {
+    const run = start('echo ready; exec sleep 60');
+    await run.prints('ready');
+    run.signal('SIGTERM');
+    // The guest reads nothing meanwhile.
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
+    run.signal('SIGCONT');
+    expect((await run.result).code).toBe(143);
+  });
+
   it('keeps the order of merged output', async () => {
     const run = start('echo 1; echo 2 >&2; echo 3', { mergesOutput: true });
     expect(await run.result).toEqual({ code: 0, stdout: '1\n2\n3\n', stderr: '' });
