@@ -6,13 +6,13 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import { FRUGAL_NODE } from '../../dist/host.js';
 import { median } from './rounds.mjs';
 
 const FILES = 50_000;
 const ROUNDS = 9;
 const FIRST_ROUNDS = 3;
 const PER_DIRECTORY = 20;
-const MONITOR_OPTIONS = ['--max-semi-space-size=1', '--v8-pool-size=1'];
 const SNAPSHOT = `
   import { SnapshotStore } from './src/workspace/snapshots/store.ts';
   const start = performance.now();
@@ -31,7 +31,7 @@ export async function* snapshots() {
     const [small, large] = [FILES / 5, FILES].map((files) => makeRepository(join(root, `${files}`), files));
     // Both lea and git read a file again until it is a moment old.
     await sleep(2_100);
-    const snapshot = (run, store) => Number(run(process.execPath, ...MONITOR_OPTIONS, program, join(root, store)));
+    const snapshot = (run, store) => Number(run(process.execPath, ...FRUGAL_NODE, program, join(root, store)));
     const gitStatus = () => {
       const start = performance.now();
       large('git', 'status');
