@@ -1,7 +1,8 @@
 import { LeaError } from '../errors.ts';
+import type { RunStatus } from '../protocol/run-status.ts';
 import { findWorkspace } from '../sandbox/identity.ts';
 import type { Caller } from '../sandbox/target.ts';
-import { findRun, listRuns, type RunSummary } from '../supervision/runs/records.ts';
+import { findRun, listRuns } from '../supervision/runs/records.ts';
 import { hasCurrentDirectory } from './caller.ts';
 
 /**
@@ -11,9 +12,9 @@ import { hasCurrentDirectory } from './caller.ts';
 export function chooseRun(
   caller: Caller,
   id: string | undefined,
-  suits: (run: RunSummary) => boolean,
+  suits: (run: RunStatus) => boolean,
   none: string,
-): RunSummary {
+): RunStatus {
   const all = listRuns(caller.paths);
   if (id !== undefined) return findRun(all, id);
   const suitable = all.filter(suits).sort((one, other) => Number(other.detached) - Number(one.detached));

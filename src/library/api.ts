@@ -1,5 +1,8 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-// The published declarations are made from this file, so it imports nothing.
+// The published declarations are made from this file, so it imports only what tsconfig.types.json lists.
+import type { RunStatus } from '../protocol/run-status.ts';
+
+export type { RunStatus };
 
 /** The launch options that belong to a sandbox. All else comes from the user's settings, as for `lea run`. */
 export interface OpenOptions {
@@ -86,21 +89,6 @@ export interface StartOptions extends Pick<ExecOptions, 'cwd' | 'env'> {
 export interface RunListOptions {
   /** Also the detached runs that have exited. */
   all?: boolean;
-}
-
-/** A row of `lea ps --json`. */
-export interface RunStatus {
-  id: string;
-  sandbox: string;
-  /** Null after `lea rm`. */
-  workspace: string | null;
-  program: string;
-  state: 'running' | 'exited';
-  detached: boolean;
-  hasTerminal: boolean;
-  started: string;
-  ended: string | null;
-  exitCode: number | null;
 }
 
 export interface OutputChunk {

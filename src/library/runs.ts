@@ -5,7 +5,7 @@ import { exitOf, MISSING_OUTPUT, outputOf } from '../monitor/detached.ts';
 import { sandboxFiles } from '../sandbox/identity.ts';
 import type { Caller } from '../sandbox/target.ts';
 import { reportEarlier } from '../supervision/runs/notices.ts';
-import { findRun, listRuns, type RunSummary } from '../supervision/runs/records.ts';
+import { findRun, listRuns } from '../supervision/runs/records.ts';
 import type {
   Attachment,
   AttachOptions,
@@ -33,7 +33,7 @@ export function find(id: string, given: Pick<OpenOptions, 'onMessage'>): Run {
 /** A handle that holds nothing open: each call looks the run up again. */
 export function runOf(caller: Caller, prefix: string): Run {
   const { id, sandbox } = findRun(listRuns(caller.paths), prefix);
-  const status = (): RunSummary => findRun(listRuns(caller.paths), id);
+  const status = (): RunStatus => findRun(listRuns(caller.paths), id);
   const end = async (how: 'wait' | 'kill', signal?: AbortSignal) => {
     const code = await exitOf(caller, status(), how, signal);
     await reportEarlier(caller, sandbox).catch(() => {});
@@ -57,7 +57,7 @@ export function runOf(caller: Caller, prefix: string): Run {
 
 async function attachTo(
   caller: Caller,
-  { id, sandbox }: RunSummary,
+  { id, sandbox }: RunStatus,
   { onOutput, size }: AttachOptions,
 ): Promise<Attachment> {
   const failure = new AbortController();

@@ -2,10 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Paths } from '../config/paths.ts';
 import { LeaError } from '../errors.ts';
 import { TerminalText } from '../policy/terminal-text.ts';
+import type { RunStatus } from '../protocol/run-status.ts';
 import { sandboxFiles } from '../sandbox/identity.ts';
 import { currentRuns } from '../sandbox/state.ts';
 import type { Caller } from '../sandbox/target.ts';
-import { type RunSummary, runDirectory, storedExitCode } from '../supervision/runs/records.ts';
+import { runDirectory, storedExitCode } from '../supervision/runs/records.ts';
 import type { OutputName } from './attachment.ts';
 import { awaitRun } from './client.ts';
 import { KEPT_OUTPUT_BYTES, readOutput } from './output-log.ts';
@@ -26,7 +27,7 @@ export interface OutputOptions {
 /** The exit code of a run, once it has been cleared away. */
 export async function exitOf(
   { paths, report }: Pick<Caller, 'paths' | 'report'>,
-  { id, sandbox }: RunSummary,
+  { id, sandbox }: RunStatus,
   how: 'wait' | 'kill',
   signal?: AbortSignal,
 ): Promise<number> {
@@ -47,7 +48,7 @@ export async function exitOf(
 
 export async function* outputOf(
   paths: Paths,
-  run: RunSummary,
+  run: RunStatus,
   { follow, signal, asText = {} }: OutputOptions,
 ): ReturnType<typeof readOutput> {
   if (!run.detached) {

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { messageOf } from '../../errors.ts';
+import type { RunStatus } from '../../protocol/run-status.ts';
 import { type SandboxFiles, sandboxFiles } from '../../sandbox/identity.ts';
 import { recover } from '../../sandbox/lifecycle.ts';
 import { allSandboxFiles } from '../../sandbox/record.ts';
@@ -13,7 +14,7 @@ import { summarise } from '../../workspace/risks/summary.ts';
 import { summariseRefusals } from '../egress/refusals.ts';
 import { currentRisks, reportEarlierRisks } from '../risks/check.ts';
 import { reportUnfinishedUndo } from '../undo/unfinished.ts';
-import { type RunSummary, readRunRecord } from './records.ts';
+import { readRunRecord } from './records.ts';
 
 /* What happened while nobody was looking, and is told to whoever next runs lea. */
 
@@ -49,7 +50,7 @@ export async function reportEarlier(caller: Host, only?: string): Promise<void> 
 }
 
 /** For one who looks in on a detached run that is still going. Its end brings the whole report. */
-export function reportSoFar({ paths, report }: Host, { id, sandbox, program, state, detached }: RunSummary): void {
+export function reportSoFar({ paths, report }: Host, { id, sandbox, program, state, detached }: RunStatus): void {
   if (state !== 'running' || !detached) return;
   const files = sandboxFiles(paths, sandbox);
   const bookmark = readRunRecord(files, id)?.refusals;

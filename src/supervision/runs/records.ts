@@ -5,6 +5,7 @@ import type { Paths } from '../../config/paths.ts';
 import { LeaError } from '../../errors.ts';
 import type { Bookmark } from '../../protocol/journal-reader.ts';
 import type { RunInfo } from '../../protocol/proxy.ts';
+import type { RunStatus } from '../../protocol/run-status.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
 import { allSandboxFiles, readRecord } from '../../sandbox/record.ts';
 import { currentRuns } from '../../sandbox/state.ts';
@@ -28,20 +29,6 @@ const recordSchema = z.object({
 });
 
 export type RunRecord = z.infer<typeof recordSchema>;
-
-/** A row of `lea ps`. */
-export interface RunSummary {
-  id: string;
-  sandbox: string;
-  workspace: string | null;
-  program: string;
-  state: 'running' | 'exited';
-  detached: boolean;
-  hasTerminal: boolean;
-  started: string;
-  ended: string | null;
-  exitCode: number | null;
-}
 
 export function runDirectory(files: SandboxFiles, run: string): string {
   return join(files.runs, run);
@@ -88,25 +75,25 @@ export function storedExitCode(files: SandboxFiles, run: string): number | undef
 }
 
 /** The newest first. */
-export function listRuns(paths: Paths): RunSummary[] {
+export function listRuns(paths: Paths): RunStatus[] {
   return allSandboxFiles(paths)
     .flatMap(runsOf)
     .sort((one, other) => other.started.localeCompare(one.started));
 }
 
 /** By the start of its id. */
-export function findRun(runs: RunSummary[], id: string): RunSummary {
+export function findRun(runs: RunStatus[], id: string): RunStatus {
   const [found, another] = runs.filter((run) => id !== '' && run.id.startsWith(id.toLowerCase()));
   if (found && !another) return found;
   const cause = found ? `Several runs begin with "${id}".` : `There is no run ${id}.`;
   throw new LeaError(cause, 'List them with: lea ps --all');
 }
 
-function runsOf(files: SandboxFiles): RunSummary[] {
+function runsOf(files: SandboxFiles): RunStatus[] {
   const current = currentRuns(files);
   if (current.length === 0 && !existsSync(files.runs)) return [];
   const place = { sandbox: files.id, workspace: readRecord(files)?.place.workspace ?? null };
-  const running = current.map(({ id, program, started, isDetached, hasTerminal }): RunSummary => {
+  const running = current.map(({ id, program, started, isDetached, hasTerminal }): RunStatus => {
     return {
       id,
       ...place,
@@ -119,7 +106,7 @@ function runsOf(files: SandboxFiles): RunSummary[] {
       exitCode: null,
     };
   });
-  const exited = namesIn(files.runs).flatMap((id): RunSummary[] => {
+  const exited = namesIn(files.runs).flatMap((id): RunStatus[] => {
     const written = ifPresent(() => statSync(recordPath(files, id)))?.mtime.toISOString();
     if (!written || current.some((run) => run.id === id)) return [];
     // With a damaged record, its output can still be had.

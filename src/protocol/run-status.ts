@@ -1,0 +1,16 @@
+// Part of the library's published declarations, so it imports nothing.
+
+/** A row of `lea ps --json`. */
+export interface RunStatus {
+  id: string;
+  sandbox: string;
+  /** Null after `lea rm`. */
+  workspace: string | null;
+  program: string;
+  state: 'running' | 'exited';
+  detached: boolean;
+  hasTerminal: boolean;
+  started: string;
+  ended: string | null;
+  exitCode: number | null;
+}
