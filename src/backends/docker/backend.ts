@@ -96,7 +96,7 @@ export class DockerBackend implements Backend {
       this.#engine.listNetworks(labels),
     ]);
     const ids = new Set([...containers, ...networks].flatMap(({ Labels }) => Labels?.[LABEL.sandbox] ?? []));
-    const live = containers.filter(({ State }) => State === 'running' || State === 'restarting');
+    const live = containers.filter(({ State }) => ['running', 'restarting', 'paused'].includes(State));
     return [...ids].map((id) => ({ id, up: live.filter(({ Labels }) => Labels[LABEL.sandbox] === id).length === 2 }));
   }
 

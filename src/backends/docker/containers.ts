@@ -29,6 +29,7 @@ export interface Site {
 
 // Reserved for documentation and unrouted, so that the engine's resolver has nowhere to send a query.
 export const NO_RESOLVER = '192.0.2.1';
+const INIT = [INSIDE.perl, '-f', `${INSIDE.guest}/init.pl`, process.arch];
 const PROXY_LIMITS = { cpus: '100%', memory: '512m', pids: 256, required: [] };
 const PROXY_HOME = '/lea/shared';
 const PROXY_STOP = `${PROXY_HOME}/stop`;
@@ -51,8 +52,8 @@ export function agentSpec(plan: SandboxPlan, site: Site, files: Mount[]): Contai
   const spec: ContainerSpec = {
     name: names.agent,
     Image: site.images.agent,
-    Entrypoint: ['node', ...FRUGAL_NODE, `${INSIDE.guest}/guest.cjs`, 'reside'],
-    // The guest's stdin ends when the monitor that is attached to it dies.
+    Entrypoint: [...INIT, 'node', ...FRUGAL_NODE, `${INSIDE.guest}/guest.cjs`, 'reside'],
+    // The init's stdin ends when the monitor that is attached to it dies.
     OpenStdin: true,
     StdinOnce: true,
     Hostname: plan.id,
@@ -63,7 +64,8 @@ export function agentSpec(plan: SandboxPlan, site: Site, files: Mount[]): Contai
       ...confinement(site.engine, variants),
       ...(plan.runtime !== 'default' && { Runtime: site.runtime.name }),
       ...resourcesFor(plan.limits, site.engine),
-      Init: true,
+      // Even where the engine adds its own by default: only the first process is safe from a run's signals.
+      Init: false,
       // Its stdout carries the output of every run.
       LogConfig: { Type: 'none', Config: {} },
       NetworkMode: names.internal,

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { identify, type ProcessIdentity } from '../../system/processes.ts';
+import { childrenOf, identify, isAlive, type ProcessIdentity } from '../../system/processes.ts';
 import type { GuestProcess } from '../backend.ts';
 import { countProcesses, GuestOutput, RESIDENT_PROCESSES } from '../guest-process.ts';
 import type { ContainerSpec, Engine } from './engine.ts';
@@ -20,13 +20,15 @@ export async function launchGuest(engine: Engine, spec: ContainerSpec, visibilit
     throw error;
   });
   const init = visibility === 'proc' ? findInit(engine, id).catch(() => undefined) : undefined;
+  let member: Promise<ProcessIdentity | undefined> | undefined;
   return {
     stream,
     name: undefined,
     isAlone: async () => {
       if (visibility === 'opaque') return true;
-      const member = await init;
-      return ((member && countProcesses(member)) ?? (await engine.countProcesses(id)) ?? 0) <= RESIDENT_PROCESSES;
+      member ??= init?.then(findGuest);
+      const guest = await member;
+      return ((guest && countProcesses(guest)) ?? (await engine.countProcesses(id)) ?? 0) <= RESIDENT_PROCESSES;
     },
     output: () => said.read(closed),
     end: () => engine.removeContainer(id).finally(() => stream.destroy()),
@@ -50,4 +52,10 @@ async function findInit(engine: Engine, id: string): Promise<ProcessIdentity | u
   return readFileSync(`/proc/${init.pid}/mountinfo`, 'latin1').includes(`/${id}/hostname /etc/hostname `)
     ? init
     : undefined;
+}
+
+/** The init shows nobody its files. After a sweep, its one child is the guest. */
+function findGuest(init: ProcessIdentity | undefined): ProcessIdentity | undefined {
+  const [guest] = init && isAlive(init) ? childrenOf(init.pid) : [];
+  return guest === undefined ? undefined : identify(guest);
 }

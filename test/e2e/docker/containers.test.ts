@@ -6,7 +6,7 @@ import { messagesModel, startProvider } from '../support/provider.ts';
 import { docker, exec, INSTALLED } from '../support/testbed.ts';
 import { ORDINARY, ROOT, World } from '../support/world.ts';
 
-const CONFINED = { CapDrop: ['ALL'], CapAdd: null, Privileged: false, ReadonlyRootfs: true, Init: true };
+const CONFINED = { CapDrop: ['ALL'], CapAdd: null, Privileged: false, ReadonlyRootfs: true };
 
 describe.each([ROOT, ORDINARY])('launched by uid $uid', (user) => {
   test('the agent is confined and limited, on the internal network alone', async () => {
@@ -16,7 +16,7 @@ describe.each([ROOT, ORDINARY])('launched by uid $uid', (user) => {
     const { Config, HostConfig, NetworkSettings } = await world.inspect('agent');
     const network = await world.inspect('internal');
     expect(Config.User).toBe(`${user.uid}:${user.gid}`);
-    expect(HostConfig).toMatchObject({ ...CONFINED, Dns: ['192.0.2.1'], PidsLimit: 16384 });
+    expect(HostConfig).toMatchObject({ ...CONFINED, Init: false, Dns: ['192.0.2.1'], PidsLimit: 16384 });
     expect(HostConfig.NanoCpus).toBe(availableParallelism() * 0.75e9);
     expect(HostConfig.Memory).toBe(Math.round(totalmem() / 2));
     expect(Object.keys(NetworkSettings.Networks)).toEqual([network.Name]);
@@ -30,7 +30,7 @@ describe.each([ROOT, ORDINARY])('launched by uid $uid', (user) => {
 
     const { Config, HostConfig, NetworkSettings, State } = await world.inspect('proxy');
     expect(Config.User).toBe(user.uid === 0 ? '65532:65532' : `${user.uid}:${user.gid}`);
-    expect(HostConfig).toMatchObject({ ...CONFINED, PidsLimit: 256, Memory: 512 * 2 ** 20 });
+    expect(HostConfig).toMatchObject({ ...CONFINED, Init: true, PidsLimit: 256, Memory: 512 * 2 ** 20 });
     expect(HostConfig.SecurityOpt).toContain('no-new-privileges');
     expect(Object.keys(NetworkSettings.Networks)).toHaveLength(2);
     const { IPAddress } = NetworkSettings.Networks[(await world.inspect('internal')).Name];

@@ -11,6 +11,8 @@ import { processesOf } from './remains.ts';
 export const MONITOR = /^\S*node (--\S+ )*\S*monitor\.cjs/;
 export const PROXY = /^\S*node .*proxy\.cjs/;
 export const GUEST = /^lea-guest/;
+/** For a run. */
+export const FREEZE = 'kill -STOP $(grep -l ^lea-guest /proc/[0-9]*/comm | cut -d/ -f3)';
 
 export function pidsOf(world: World, pattern: RegExp): number[] {
   return processesOf(world).flatMap(({ pid, command }) => (pattern.test(command) ? pid : []));
