@@ -8,6 +8,8 @@ export interface Stops {
   domains: string[];
   /** Frozen tools and commands. */
   tools: string[];
+  /** A proxy's own stop, never stored: its monitor has long been silent. */
+  unwatched?: boolean;
 }
 
 export const NO_STOPS: Stops = { all: false, network: false, domains: [], tools: [] };
@@ -51,8 +53,8 @@ export function formatStop(stop: Stop): string {
   return 'name' in stop ? `${stop.level} ${stop.name}` : stop.level;
 }
 
-export function cutsAllTraffic({ all, network }: Stops): boolean {
-  return all || network;
+export function cutsAllTraffic({ all, network, unwatched = false }: Stops): boolean {
+  return all || network || unwatched;
 }
 
 /** The stop that closes a host, as a refusal. */
@@ -60,5 +62,6 @@ export function findStop(host: string, stops: Stops = NO_STOPS): Refusal | undef
   const stop = listStops(stops).find((each) =>
     each.level === 'domain' ? isUnder(host, each.name) : each.level !== 'tool',
   );
-  return stop && refuse('estop', `an emergency stop holds (${formatStop(stop)})`, `lea resume ${formatStop(stop)}`);
+  if (stop) return refuse('estop', `an emergency stop holds (${formatStop(stop)})`, `lea resume ${formatStop(stop)}`);
+  return stops.unwatched ? refuse('no-monitor', "the sandbox's monitor does not answer", 'lea stop') : undefined;
 }

@@ -24,6 +24,7 @@ export type RefusalCode =
   | 'plain-http'
   | 'no-route'
   | 'estop'
+  | 'no-monitor'
   | 'rejected'
   | 'unanswered'
   | 'command'

@@ -17,8 +17,11 @@ import type { SharedFiles } from './layout.ts';
  */
 
 export const HEARTBEAT_MS = 5_000;
-/** A proxy that sees no heartbeat for so long takes its monitor for dead. While a guest is there, it may be only busy. */
-export const SILENCE_MS = { alone: 15_000, withGuest: 600_000 };
+/**
+ * A proxy that sees no heartbeat for so long takes its monitor for dead. While a guest is there, the monitor may be only
+ * busy, so the proxy first cuts the traffic, which the next heartbeat undoes.
+ */
+export const SILENCE_MS = { alone: 15_000, serving: 60_000, withGuest: 600_000 };
 
 const runSchema = z.object({
   id: z.string(),

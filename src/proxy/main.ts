@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { pino } from 'pino';
 import { INSIDE } from '../policy/inside.ts';
-import { cutsAllTraffic } from '../policy/stops.ts';
+import { cutsAllTraffic, type Stops } from '../policy/stops.ts';
 import { sharedFiles } from '../protocol/layout.ts';
 import { Questions } from '../protocol/questions.ts';
 import { HostQuestions } from './asking.ts';
@@ -47,13 +47,14 @@ const logger = pino({ base: null }, process.stderr);
 const files = sharedFiles('.');
 const policyWatch = new PolicyWatch(files, logger);
 const stopWatch = new StopWatch(stopDirectory);
+const stops = (): Stops => ({ ...stopWatch.stops, unwatched: policyWatch.isUnwatched });
 const connections = new Connections();
-const portRelay = new PortRelay(connections, () => !cutsAllTraffic(stopWatch.stops));
+const portRelay = new PortRelay(connections, () => !cutsAllTraffic(stops()));
 // Those of a proxy that crashed went with their connections.
 rmSync(files.questions, { force: true });
 const questions = new Questions(files.questions, files.control);
 const context: ProxyContext = {
-  policy: () => underStops(policyWatch.policy, stopWatch.stops),
+  policy: () => underStops(policyWatch.policy, stops()),
   network: {
     dial: createDialer(),
     resolve: sharingLookups(resolveName),
@@ -66,7 +67,7 @@ const context: ProxyContext = {
   questions,
   unlisted: new HostQuestions(questions),
   files,
-  stops: () => stopWatch.stops,
+  stops,
   tokenCounter: new TokenCounter(
     files.log,
     () => new Date(),

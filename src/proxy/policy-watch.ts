@@ -4,7 +4,8 @@ import type { Logger } from 'pino';
 import { inForce } from '../policy/rules.ts';
 import type { SharedFiles } from '../protocol/layout.ts';
 import { type ProxyPolicy, type PublishedPolicy, readPolicy } from '../protocol/policy.ts';
-import { readGeneration, readStateFile, SILENCE_MS, writeGeneration } from '../protocol/proxy.ts';
+import { readGeneration, readStateFile, writeGeneration } from '../protocol/proxy.ts';
+import { MonitorSilence } from './monitor-silence.ts';
 
 // File events do not cross every kind of mount, so the files are polled as well as watched.
 const POLL_MS = 500;
@@ -21,7 +22,7 @@ export interface PolicyEvents {
 export class PolicyWatch {
   readonly #files: SharedFiles;
   readonly #logger: Logger;
-  #heard = { beat: '', at: performance.now() };
+  readonly #silence = new MonitorSilence();
   #current: PublishedPolicy;
   #enforced: ProxyPolicy;
   #reported: number | undefined;
@@ -39,10 +40,15 @@ export class PolicyWatch {
     return this.#enforced;
   }
 
+  get isUnwatched(): boolean {
+    return this.#silence.cutsTraffic;
+  }
+
   start(events: PolicyEvents): void {
     let turn = Promise.resolve();
     const look = () => {
       turn = turn
+        .then(() => this.#listen(events))
         .then(() => this.#follow(events))
         .then(() => void (this.#mayLeave(events.hasGuest()) && events.abandoned()))
         .catch((error) => this.#logger.error(error, 'the shared files could not be used'));
@@ -54,6 +60,12 @@ export class PolicyWatch {
     } catch (error) {
       this.#logger.warn(error, 'no file events; polling alone');
     }
+  }
+
+  async #listen(events: PolicyEvents): Promise<void> {
+    const wasUnwatched = this.isUnwatched;
+    this.#silence.look(readStateFile(this.#files)?.beat, performance.now());
+    if (this.isUnwatched !== wasUnwatched) await events.changed();
   }
 
   /** A policy that cannot be read leaves the last good one in force. */
@@ -72,9 +84,7 @@ export class PolicyWatch {
   #mayLeave(hasGuest: boolean): boolean {
     // The host has stopped the sandbox, even if it could not reach the engine to say so.
     if (!existsSync(this.#files.sealKey)) return true;
-    const beat = readStateFile(this.#files)?.beat ?? this.#heard.beat;
-    if (beat !== this.#heard.beat) this.#heard = { beat, at: performance.now() };
-    if (performance.now() - this.#heard.at < (hasGuest ? SILENCE_MS.withGuest : SILENCE_MS.alone)) return false;
+    if (!this.#silence.meansDeath(hasGuest)) return false;
     rmSync(this.#files.sealKey, { force: true });
     return true;
   }

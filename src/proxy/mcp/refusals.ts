@@ -18,6 +18,7 @@ const OF_THE_RULES: string[] = [
   'host-port',
   'model-only',
   'estop',
+  'no-monitor',
   'rejected',
   'unanswered',
 ] satisfies RefusalCode[];

@@ -1,11 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { BEAT, isBeating } from '../support/heartbeat.ts';
 import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
-import { detach, GUEST, MONITOR, rigMonitor, signal } from './support/fault.ts';
+import { detach, FREEZE, GUEST, MONITOR, rigMonitor, signal } from './support/fault.ts';
 import { succeeds } from './support/household.ts';
 import { expectNothingLeft } from './support/remains.ts';
 
-const FREEZE = 'kill -STOP $(grep -l ^lea-guest /proc/[0-9]*/comm | cut -d/ -f3)';
 const HUNG = expect.stringContaining('guest did not answer');
 
 describe.each(BACKENDS)('on %s', (backend) => {
@@ -38,6 +37,19 @@ describe.each(BACKENDS)('on %s', (backend) => {
     await expectNothingLeft(world);
     await succeeds(world, ['resume']);
     await succeeds(world, ['run', 'true']);
+  });
+
+  full('the proxy cuts the traffic while the monitor stays silent, and no longer', { timeout: 300_000 }, async () => {
+    const world = new World({ backend, config: { egress: { allow: ['one.example'] } } });
+    await detach(world, '(while :; do curl -s one.example >draft; mv draft seen; sleep 1; done) & true');
+    const seen = async () => (await world.onHost('cat seen')).stdout;
+    await expect.poll(seen).toContain('hello');
+
+    const monitor = signal(world, MONITOR, 'SIGSTOP');
+    await expect.poll(seen, { timeout: 200_000, interval: 1_000 }).toContain('monitor does not answer');
+
+    process.kill(monitor, 'SIGCONT');
+    await expect.poll(seen).toContain('hello');
   });
 
   full.each(['stop', 'estop'])("lea %s ends a monitor that hangs with the sandbox's lock", async (command) => {
@@ -89,16 +101,6 @@ describe.each(BACKENDS)('on %s', (backend) => {
     await run.done;
     await expect.poll(() => isBeating(world)).toBe(false);
     await succeeds(world, ['run', 'true']);
-  });
-
-  full('the next lea ends a run that froze its guest and outlived its monitor', async () => {
-    const world = new World({ backend });
-    const id = await detach(world, FREEZE);
-
-    signal(world, MONITOR);
-
-    expect((await world.lea(['ls'])).stderr).toContain(`ended sh (${id})`);
-    await expectNothingLeft(world);
   });
 
   full('a guest that is killed takes its runs with it, and they are told', async () => {
