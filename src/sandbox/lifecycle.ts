@@ -4,9 +4,10 @@ import type { Backend } from '../backends/backend.ts';
 import { openBackend } from '../backends/select.ts';
 import { INTEGRATIONS } from '../integrations/integrations.ts';
 import { PROTOCOL } from '../protocol/client.ts';
-import { runsIn } from '../protocol/proxy.ts';
+import { type RunInfo, runsIn } from '../protocol/proxy.ts';
 import { audit, auditOrWarn, runEvent, stopEvent } from '../supervision/audit/record.ts';
-import { KILLED, recordExit } from '../supervision/runs/records.ts';
+import { summariseRefusals } from '../supervision/egress/refusals.ts';
+import { KILLED, readRunRecord, recordExit } from '../supervision/runs/records.ts';
 import { ifPresent, namesIn, spareOf } from '../system/files.ts';
 import { lockHolder, telling, tryLock, withLock } from '../system/lock.ts';
 import { sendSignal } from '../system/processes.ts';
@@ -71,13 +72,15 @@ export async function recover(caller: Host, files: SandboxFiles): Promise<void> 
   await dismantle(caller, files).catch(() => {});
 }
 
-async function recordLostRuns(caller: Host, files: SandboxFiles, runs: ReturnType<typeof runsIn>): Promise<void> {
+async function recordLostRuns(caller: Host, files: SandboxFiles, runs: RunInfo[]): Promise<void> {
   if (runs.length === 0) return;
   const names = runs.map(({ id, program }) => `${program} (${id})`).join(', ');
   const crash = existsSync(files.monitorLog) ? `; see ${files.monitorLog}` : '';
   caller.report.warn(`the monitor of ${files.id} was killed or the machine restarted, which ended ${names}${crash}`);
   for (const run of runs) {
     try {
+      // First, since a record with an exit no longer says where the refusals begin.
+      tellRefusals(caller, files, run);
       recordExit(files, run, KILLED);
     } catch {
       // A record without an exit reads as killed too.
@@ -85,6 +88,12 @@ async function recordLostRuns(caller: Host, files: SandboxFiles, runs: ReturnTyp
     const event = runEvent(files.id, run.id, run.program, 'killed', 'monitor-died');
     await auditOrWarn(caller, { ...event, actor: 'lea', exitCode: KILLED });
   }
+}
+
+function tellRefusals({ report }: Host, files: SandboxFiles, { id, program }: RunInfo): void {
+  const bookmark = readRunRecord(files, id)?.refusals;
+  const lines = bookmark ? summariseRefusals(files, bookmark) : [];
+  if (lines.length > 0) report.warn([`from ${program} (${id}):`, ...lines].join('\n  '));
 }
 
 /** A monitor that hangs may hold the sandbox's lock, and would hold up every later launch. */

@@ -1,12 +1,15 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { isBeating } from '../support/heartbeat.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
-import { detach, MONITOR, type Rig, rigMonitor, signal } from './support/fault.ts';
+import { BEAT, isBeating } from '../support/heartbeat.ts';
+import { docker } from '../support/testbed.ts';
+import { BACKENDS, IS_FULL_RUN, ROOT, World } from '../support/world.ts';
+import { detach, FREEZE, MONITOR, type Rig, rigMonitor, signal } from './support/fault.ts';
+import { succeeds } from './support/household.ts';
 import { expectNothingLeft } from './support/remains.ts';
 import { createVictim, walk } from './support/victim.ts';
 
+const BUILDING = { timeout: 400_000 };
 const WALK = { timeout: 3_000_000, skip: !IS_FULL_RUN };
 
 /** Kills the monitor somewhere in a detached run's life. Whatever the run did is told all the same. */
@@ -31,7 +34,7 @@ describe('a monitor that is killed', () => {
     skip(!IS_FULL_RUN && backend !== 'docker', 'set E2E_FULL=1 to run it');
     const world = new World({ backend });
     const attached = await world.occupy();
-    const id = await detach(world, 'echo output; echo risky >.envrc');
+    const id = await detach(world, 'echo output; echo risky >.envrc; curl -so /dev/null unlisted.example');
     const follower = world.start(['logs', '--follow', id]);
     await expect.poll(follower.stdout).toBe('output\n');
 
@@ -43,11 +46,79 @@ describe('a monitor that is killed', () => {
     const { stdout, stderr } = await world.lea(['ps', '--all', '--json']);
     expect(JSON.parse(stdout)).toMatchObject([{ id, state: 'exited', exitCode: 137 }]);
     expect(follower.stderr() + stderr).toMatch(
-      new RegExp(`was killed.*ended sh \\(\\w+\\), sh \\(${id}\\).*risky changes.*\\.envrc`, 's'),
+      new RegExp(
+        `was killed.*ended sh \\(\\w+\\), sh \\(${id}\\).*refused.*unlisted.example.*risky changes.*\\.envrc`,
+        's',
+      ),
     );
     await expectNothingLeft(world);
     expect(await world.lea(['wait', id])).toMatchObject({ code: 137, stderr: '' });
     expect(await world.inside('echo ran')).toMatchObject({ code: 0, stdout: 'ran\n', stderr: '' });
+  });
+
+  test.for([
+    { name: 'docker', backend: 'docker' },
+    { name: 'docker as root', backend: 'docker', user: ROOT },
+    { name: 'docker with nested containers', backend: 'docker', config: { nested: true } },
+    { name: 'gvisor', backend: 'gvisor' },
+    { name: 'bubblewrap', backend: 'bubblewrap' },
+    { name: 'firejail', backend: 'firejail' },
+  ])('on $name, takes with it a run that froze the guest', BUILDING, async ({ name, ...options }, { skip }) => {
+    skip(!IS_FULL_RUN && name !== 'docker', 'set E2E_FULL=1 to run it');
+    const world = new World(options);
+    // More input than any pipe holds waits for the guest, ahead of the end of its stdin.
+    const run = world.start(['run', 'sh', '-c', `${FREEZE}; ${BEAT}`]);
+    await expect.poll(() => isBeating(world), BUILDING).toBe(true);
+    run.child.stdin.write(Buffer.alloc(4 << 20));
+    expect(await isBeating(world)).toBe(true);
+
+    signal(world, MONITOR);
+
+    await expect.poll(() => isBeating(world)).toBe(false);
+    expect((await world.lea(['ls'])).stderr).toContain('which ended sh');
+    await expectNothingLeft(world);
+  });
+
+  test('on docker, is missed by an init that cannot be stopped or looked into', async () => {
+    const world = new World();
+    await detach(world);
+
+    // Through the engine, as the run's user but without Landlock, which not every kernel has.
+    const script = `${FREEZE}; kill -STOP 1; readlink /proc/1/fd/0 || echo closed`;
+    expect(await docker('exec', (await world.inspect('agent')).Id, 'sh', '-c', script)).toBe('closed');
+    signal(world, MONITOR);
+
+    await expect.poll(() => isBeating(world)).toBe(false);
+  });
+
+  test.runIf(IS_FULL_RUN)('on gvisor, leaves a run that froze the init too for the next lea to end', async () => {
+    const world = new World({ backend: 'gvisor' });
+    const id = await detach(world, `${FREEZE} 1`);
+
+    signal(world, MONITOR);
+
+    expect((await world.lea(['ls'])).stderr).toContain(`ended sh (${id})`);
+    expect(await isBeating(world)).toBe(false);
+    await expectNothingLeft(world);
+  });
+
+  test.for(
+    ['docker', 'gvisor'].flatMap((backend) => ['ls', 'stop', 'estop', 'run true'].map((next) => [backend, next])),
+  )('on %s, leaves a paused container that lea %s removes', async ([backend, next], { skip }) => {
+    skip(!IS_FULL_RUN && `${backend} ${next}` !== 'docker stop', 'set E2E_FULL=1 to run it');
+    const world = new World({ backend });
+    const id = await detach(world);
+    const { Id } = await world.inspect('agent');
+    await docker('pause', Id);
+    expect(await succeeds(world, ['ls'])).toMatch(/^app-\w+ +running /m);
+
+    signal(world, MONITOR);
+
+    const told = expect.stringContaining(`ended sh (${id})`);
+    expect(await world.lea(next.split(' '))).toMatchObject({ code: 0, stderr: told });
+    expect(await docker('ps', '--all', '--quiet', `--filter=id=${Id}`)).toBe('');
+    if (next === 'run true') await succeeds(world, ['stop']);
+    await expectNothingLeft(world);
   });
 
   test('as it stores the report on a detached run does not lose it', async () => {
