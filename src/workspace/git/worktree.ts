@@ -60,7 +60,7 @@ function submoduleDirectory(workspace: string): string | undefined {
   return back !== undefined && resolve(directory, back) === workspace ? directory : undefined;
 }
 
-function follow(from: string, pointer: string): string | undefined {
+export function follow(from: string, pointer: string): string | undefined {
   try {
     return realPath(resolve(from, pointer));
   } catch {
@@ -69,11 +69,11 @@ function follow(from: string, pointer: string): string | undefined {
 }
 
 /** Only a small, ordinary file: a pipe or a device in its place would hang the host. */
-function readText(path: string): string | undefined {
+export function readText(path: string): string | undefined {
   return kindOf(path) === 'file' && lstatSync(path).size < MAX_BYTES ? readFileSync(path, 'utf8').trim() : undefined;
 }
 
-function kindOf(path: string): 'file' | 'directory' | undefined {
+export function kindOf(path: string): 'file' | 'directory' | undefined {
   try {
     const stats = lstatSync(path);
     return stats.isFile() ? 'file' : stats.isDirectory() ? 'directory' : undefined;

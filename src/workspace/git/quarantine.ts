@@ -1,0 +1,84 @@
+import {
+  closeSync,
+  createReadStream,
+  createWriteStream,
+  linkSync,
+  lstatSync,
+  mkdirSync,
+  openSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { ifReachable, inDirectory, LIST } from '../snapshots/pinned.ts';
+import { formatSettings, settingsOf } from './config-text.ts';
+import type { GitFiles } from './files.ts';
+import { type Git, gitIn } from './host-git.ts';
+import { formatSettingsFor, type Sides } from './sides.ts';
+
+export const MAX_OBJECT_BYTES = 8 * 1024 ** 3;
+const MAX_FILES = 500_000;
+const LOOSE = /^[0-9a-f]{38}([0-9a-f]{24})?$/;
+const PACKED = /^[\w-]+\.(pack|idx)$/;
+
+/** Makes a repository with no settings and no refs, which reads the user's objects. */
+export function neutralRepository({ options, host, idBytes }: Sides, path: string): Git {
+  rmSync(path, { recursive: true, force: true });
+  for (const name of ['refs', 'objects/info']) mkdirSync(join(path, name), { recursive: true, mode: 0o700 });
+  writeFileSync(join(path, 'HEAD'), 'ref: refs/heads/none\n');
+  writeFileSync(
+    join(path, 'config'),
+    formatSettings(settingsOf([...formatSettingsFor(idBytes), ['core.bare', 'true']])),
+  );
+  writeFileSync(join(path, 'objects/info/alternates'), `${host.path}/objects\n`);
+  const shallow = host.read('shallow', 64 * 1024 ** 2);
+  if (shallow) writeFileSync(join(path, 'shallow'), shallow);
+  return gitIn(options, path, { GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' });
+}
+
+/** Gives a neutral repository the sandbox's objects, and nothing else that lies among them. */
+export async function takeObjects(own: GitFiles, path: string): Promise<void> {
+  // Packs last: git makes a pack before it deletes what is in it.
+  const directories = [...own.names('objects').filter((name) => /^[0-9a-f]{2}$/.test(name)), 'pack'];
+  let [files, bytes] = [0, 0];
+  for (const directory of directories.map((name) => `objects/${name}`)) {
+    if (own.kind(directory) !== 'directory') continue;
+    const names = own.names(directory).filter((name) => (directory.endsWith('pack') ? PACKED : LOOSE).test(name));
+    files += names.length;
+    if (files > MAX_FILES) throw new Error('it has too many loose objects');
+    mkdirSync(join(path, directory));
+    const link = (handle: string) => names.filter((name) => !linked(`${handle}/${name}`, join(path, directory, name)));
+    for (const name of ifReachable(() => inDirectory(own.path, directory, LIST, link)) ?? []) {
+      bytes += Number(own.stats(`${directory}/${name}`)?.size ?? 0);
+      if (bytes > MAX_OBJECT_BYTES) throw new Error('its objects are too large');
+      await copyOut(own, `${directory}/${name}`, join(path, directory, name));
+    }
+  }
+}
+
+function linked(from: string, to: string): boolean {
+  try {
+    const { ino } = lstatSync(from);
+    linkSync(from, to);
+    // Checked here, where the sandbox can no longer swap it.
+    const made = lstatSync(to);
+    if (made.isFile() && made.ino === ino && made.size <= MAX_OBJECT_BYTES) return true;
+    rmSync(to);
+  } catch {}
+  return false;
+}
+
+/** False if it is no ordinary file, or too large. */
+export async function copyOut(own: GitFiles, path: string, to: string): Promise<boolean> {
+  const opened = ifReachable(() => own.use(path, (fd, { size }) => ({ fd: openSync(`/dev/fd/${fd}`, 'r'), size })));
+  if (!opened) return false;
+  if (opened.size > MAX_OBJECT_BYTES) {
+    closeSync(opened.fd);
+    return false;
+  }
+  const source = createReadStream('', { fd: opened.fd, start: 0, end: Math.max(0, opened.size - 1) });
+  mkdirSync(dirname(to), { recursive: true });
+  await pipeline(source, createWriteStream(to, { flags: 'wx' }));
+  return true;
+}
