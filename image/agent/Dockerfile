@@ -7,10 +7,12 @@ ARG APT_CONFIG
 ARG NODE_EXTRA_CA_CERTS
 ARG NPM_CONFIG_CAFILE
 
+# LFS's filter comes with the user's own git settings, or not at all.
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      build-essential ca-certificates curl gh git glab jq less locales openssh-client pkg-config procps \
+      build-essential ca-certificates curl gh git git-lfs glab jq less locales openssh-client pkg-config procps \
       python-is-python3 python3 python3-dev python3-pip python3-venv ripgrep tzdata unzip xz-utils \
+ && git lfs uninstall --system --skip-repo \
  && rm -rf /var/lib/apt/lists/*
 
 # Any UTF-8 locale that the host names behaves as C.UTF-8, in place of a warning from every program.

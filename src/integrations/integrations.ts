@@ -7,6 +7,7 @@ import type { ProxyPolicy } from '../protocol/policy.ts';
 import type { SandboxFiles } from '../sandbox/identity.ts';
 import type { Launch } from '../sandbox/resolve.ts';
 import type { Caller } from '../sandbox/target.ts';
+import { git } from './git/integration.ts';
 import { github } from './github/integration.ts';
 import { kube } from './kube/integration.ts';
 import { lockFamily } from './lock-family/integration.ts';
@@ -34,4 +35,4 @@ export interface Integration {
   forget?(files: SandboxFiles): void;
 }
 
-export const INTEGRATIONS: Integration[] = [github, ssh, lockFamily, kube];
+export const INTEGRATIONS: Integration[] = [git, github, ssh, lockFamily, kube];

@@ -14,6 +14,8 @@ export const INSIDE = {
   guestBin: '/lea/guest/bin',
   /** What `lea kube refresh` writes. */
   kube: '/lea/kube',
+  /** The user's git settings, cleaned. */
+  gitSettings: '/lea/git-settings',
   /** Scratch space of the guest, emptied when the sandbox stops. */
   run: '/lea/run',
   /** Where a sandbox with no network has the proxy's socket. */

@@ -34,6 +34,7 @@ export function sandboxFiles(paths: Pick<Paths, 'state'>, id: string) {
     ...sharedFiles(directory),
     record: join(directory, 'record.json'),
     kube: join(directory, 'kube'),
+    gitSettings: join(directory, 'git-settings'),
     tracked: join(directory, 'tracked.json'),
     // No backend mounts this part of a sandbox's directory.
     snapshots: join(directory, 'snapshots'),

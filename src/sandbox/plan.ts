@@ -38,6 +38,7 @@ export function makePlan({ settings, sourceOf }: ResolvedSettings, inputs: PlanI
       { source: inputs.agentStore, target: INSIDE.agents, writable: false },
       { source: files.mirror, target: INSIDE.host, writable: false },
       { source: files.kube, target: INSIDE.kube, writable: false },
+      { source: files.gitSettings, target: INSIDE.gitSettings, writable: false },
       ...arrangeMounts(shown, inputs.protect),
     ],
     hidden: inputs.hidden ?? [],

@@ -16,7 +16,8 @@ import { prepareView, readOnlyPaths } from './view.ts';
 /* A launch's plan as it meets the disk. The caller holds the sandbox's lock. */
 
 export function prepareDirectories({ files, view }: Launch, paths: Paths): void {
-  for (const directory of [files.directory, join(files.claims, files.id), files.home, files.mirror, files.kube]) {
+  const mounted = [files.home, files.mirror, files.kube, files.gitSettings];
+  for (const directory of [files.directory, join(files.claims, files.id), ...mounted]) {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
   }
   mkdirSync(agentStore(paths), { recursive: true });

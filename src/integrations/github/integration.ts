@@ -33,7 +33,7 @@ export const github: Integration = {
     };
   },
 
-  variables: (caller, { place }, policy, admitted) => githubVariables(caller, place, policy, admitted),
+  variables: (_caller, _launch, policy, admitted) => githubVariables(policy, admitted),
 };
 
 /** As the settings and the user's answer give them now. */

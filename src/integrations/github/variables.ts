@@ -1,16 +1,14 @@
-import type { Place } from '../../config/load.ts';
 import type { Environment } from '../../policy/environment.ts';
 import { GITHUB, GITHUB_TOKEN } from '../../policy/github/access.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import type { ProxyPolicy } from '../../protocol/policy.ts';
-import type { Caller } from '../../sandbox/target.ts';
-import { type GitSetting, globalSettings, repositorySettings } from './git-files.ts';
+import type { GitSetting } from './git-files.ts';
 
 /** Leads git and gh to the proxy, even before a login, so that one reaches a run that is under way. */
-export function githubVariables(caller: Caller, place: Place, policy: ProxyPolicy, admitted: Environment): Environment {
+export function githubVariables(policy: ProxyPolicy, admitted: Environment): Environment {
   // The proxy would drop a token that the user has chosen to pass in.
   const bringsToken = !(GITHUB_TOKEN in policy.secrets) && ('GH_TOKEN' in admitted || 'GITHUB_TOKEN' in admitted);
-  const settings = [...identity(caller, place), ...(bringsToken ? [] : rewrites(policy))];
+  const settings = bringsToken ? [] : rewrites(policy);
   const first = Number.parseInt(admitted.GIT_CONFIG_COUNT ?? '', 10) || 0;
   return {
     ...(!bringsToken && { GH_CONFIG_DIR: INSIDE.ghSettings }),
@@ -29,13 +27,4 @@ function rewrites({ egress }: ProxyPolicy): GitSetting[] {
   const { web } = GITHUB;
   const overSsh = egress.gitSsh.some(({ host }) => host === web) ? [] : [`git@${web}:`, `ssh://git@${web}/`];
   return [`https://${web}/`, ...overSsh].map((start) => [`url.http://${web}/.insteadOf`, start]);
-}
-
-/** A variable would beat the repository's own setting, so there is none where it has one. */
-function identity({ env, paths }: Caller, place: Place): GitSetting[] {
-  const [global, own] = [new Map(globalSettings(env, paths.home)), new Map(repositorySettings(place))];
-  return ['user.name', 'user.email'].flatMap((key): GitSetting[] => {
-    const value = global.get(key);
-    return value && !value.includes('\0') && !own.has(key) ? [[key, value]] : [];
-  });
 }

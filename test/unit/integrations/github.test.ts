@@ -30,19 +30,9 @@ test.each([
   expect(claimedOrigin(repository(make))).toBe(origin);
 });
 
-function variables({ home = scratch(), place = repository(), policy = {}, admitted = {} }) {
-  return githubVariables({ env: {}, paths: { home } }, place, proxyPolicy(policy), admitted);
+function variables({ policy = {}, admitted = {} }) {
+  return githubVariables(proxyPolicy(policy), admitted);
 }
-
-test("the user's name comes from their global settings, unless the repository has its own", () => {
-  const home = scratch();
-  writeFileSync(join(home, '.gitconfig'), '[user]\nemail = ada@example.com\n[include]\npath = ~/more');
-  writeFileSync(join(home, 'more'), '[User] Name = "Ada \\"#1\\" L" ; a comment');
-  const place = repository((config) => writeFileSync(config, '[user]\nemail = work@example.com'));
-  const values = Object.values(variables({ home, place }));
-  expect(values).toContain('Ada "#1" L');
-  expect(values).not.toContain('user.email');
-});
 
 test('git@ remotes stay on SSH when that is open', () => {
   expect(Object.values(variables({}))).toContain('git@github.com:');

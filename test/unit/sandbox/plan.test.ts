@@ -7,6 +7,7 @@ it('shows a sandbox its home, the agents and the host settings read-only, and th
     { source: '/store', writable: false },
     { target: '/lea/host', writable: false },
     { target: '/lea/kube', writable: false },
+    { target: '/lea/git-settings', writable: false },
     { source: '/code/shop', target: '/code/shop', writable: true },
   ]);
 });
