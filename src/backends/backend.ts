@@ -65,8 +65,16 @@ export interface GuestProcess {
   isAlone(): Promise<boolean>;
   /** What it, or what was to build its walls, said on stderr. */
   output(): Promise<string>;
-  /** Ends it and all its processes, without its help. */
+  /** Ends it and all its processes, without its help. It may be paused. */
   end(): Promise<void>;
+  /** Holds all its processes still, without its help. If it throws, some may be running. Pausing twice is as once. */
+  pause(): Promise<void>;
+  resume(): Promise<void>;
+  /**
+   * Adds mounts, in order, whether or not it is paused. Each target exists, and no link leads to one or to a source.
+   * If it throws, the first few may be there. Undefined where running walls cannot be changed.
+   */
+  mount: ((mounts: Mount[]) => Promise<void>) | undefined;
 }
 
 /** How a launch's run fits a backend. Where the host's programs are shown, that depends on the launch's PATH. */
@@ -97,6 +105,8 @@ export interface Backend {
   name: BackendName;
   /** What to open to find the same backend again: an engine's socket, say. */
   endpoint: string;
+  /** Whether it can show one directory or file in place of another. */
+  substitutes: boolean;
   /** Throws, naming it, for any part of the plan that this backend cannot give. */
   check(plan: SandboxPlan): void;
   /** Only where locks can be given: how to look up their volumes. Throws if the plan's runtime rules them out. */

@@ -7,6 +7,7 @@ import { hostArchitecture, sandboxFilter } from '../native/filter.ts';
 import type { Scene } from '../native/scene.ts';
 import { writeSystemFiles } from '../system-files.ts';
 import { bubblewrapArguments } from './arguments.ts';
+import { mountFromHost } from './mount.ts';
 import { checkBubblewrap, trySandbox } from './probe.ts';
 
 // Newer than some distributions' bubblewrap. The seccomp profile refuses user namespaces with or without it.
@@ -15,6 +16,8 @@ const [OPTIONS, FILTER, STATUS] = ['3', '4', '5'];
 
 /** Builds a guest's file system up from nothing, in a user namespace. */
 export class BubblewrapBackend extends NativeBackend {
+  readonly substitutes = true;
+
   constructor(program: string, host: Host) {
     super('bubblewrap', program, host);
   }
@@ -40,6 +43,8 @@ export class BubblewrapBackend extends NativeBackend {
       argv0: mark,
       mark,
       pipes: 3,
+      givesInit: true,
+      mount: mountFromHost,
       // Until the walls stand, bubblewrap's child does not die with its parent. So it gets no options until it can be found.
       release: async (_child, [toOptions, toFilter, status]) => {
         toOptions?.end(`${options.join('\0')}\0`);

@@ -28,6 +28,7 @@ import { launchGuest, launchNested, type Visibility } from './guest.ts';
 import { bridgeOf, checkEngine, checkNetwork } from './isolation.ts';
 import { unenforcedLimits } from './limits.ts';
 import { addLockAccounts, writeLocksFile } from './locks.ts';
+import { mountByContainer } from './mount.ts';
 import { LABEL, type Names, namesOf, ownerLabels } from './names.ts';
 import { checkNestedEngine, checkNestedUser } from './nested.ts';
 import { createNetworks, type NetworkSurvey, surveyNetworks } from './networks.ts';
@@ -36,6 +37,7 @@ import { chooseRuntime, type Runtime } from './runtime.ts';
 import { withSelinux } from './selinux.ts';
 import { dialProxy } from './streams.ts';
 
+const LIVE = ['running', 'restarting', 'paused'];
 const CONFLICT = 409;
 const CONFLICT_RETRIES = 3;
 
@@ -50,6 +52,7 @@ interface Ground {
 export class DockerBackend implements Backend {
   readonly name = 'docker';
   readonly endpoint: string;
+  readonly substitutes = true;
   readonly #engine: Engine;
   readonly #paths: Paths;
   readonly #report: Reporter;
@@ -96,7 +99,7 @@ export class DockerBackend implements Backend {
       this.#engine.listNetworks(labels),
     ]);
     const ids = new Set([...containers, ...networks].flatMap(({ Labels }) => Labels?.[LABEL.sandbox] ?? []));
-    const live = containers.filter(({ State }) => ['running', 'restarting', 'paused'].includes(State));
+    const live = containers.filter(({ State, Labels }) => LIVE.includes(State) && Labels[LABEL.role] !== 'mount');
     return [...ids].map((id) => ({ id, up: live.filter(({ Labels }) => Labels[LABEL.sandbox] === id).length === 2 }));
   }
 
@@ -158,7 +161,7 @@ export class DockerBackend implements Backend {
       const images = { agent: agent.tag, proxy: proxy.tag };
       const site: Site = { engine, images, runtime, subnet: await internal, names, labels };
       const label = (spec: ContainerSpec) => (hasSecurityOption(engine, 'selinux') ? withSelinux(spec, plan) : spec);
-      return { proxy: label(proxySpec(plan, site)), agent: label(agentSpec(plan, site, files)) };
+      return { site, proxy: label(proxySpec(plan, site)), agent: label(agentSpec(plan, site, files)) };
     });
     const inspected = internal.then(() => this.#engine.inspectNetwork(names.internal));
     // No container joins a network that is not as it was asked for.
@@ -178,7 +181,11 @@ export class DockerBackend implements Backend {
       explainUnsharedPath(error);
     });
     const network = await inspected;
-    return { guest: await guest, verify: (report) => verifyNetwork(network, plan, report) };
+    const { site } = await specs;
+    // A second kernel keeps its mounts to itself, and a nested engine has copies that a new one would not reach.
+    const canMount = runtime.family === 'host-kernel' && !plan.nested;
+    const mount = canMount ? (mounts: Mount[]) => mountByContainer(this.#engine, plan, site, mounts) : undefined;
+    return { guest: { ...(await guest), mount }, verify: (report) => verifyNetwork(network, plan, report) };
   }
 
   dialProxy(plan: SandboxPlan): Promise<Duplex> {

@@ -153,7 +153,7 @@ function fixedAt(address: string) {
   return { IPAMConfig: { IPv4Address: address } };
 }
 
-function toBind({ source, target, writable }: Mount) {
+export function toBind({ source, target, writable }: Mount) {
   return { Type: 'bind' as const, Source: source, Target: target, ReadOnly: !writable };
 }
 
@@ -161,7 +161,10 @@ export type Variant = Exclude<keyof typeof additions, 'version'>;
 
 /** lea's seccomp profile, with the calls that some variants need allowed outright. */
 export function profileWith(wanted: Variant[]): object {
-  const allowed = wanted.flatMap((variant) => additions[variant].allow);
+  return profileAllowing(wanted.flatMap((variant) => additions[variant].allow));
+}
+
+export function profileAllowing(allowed: string[]): object {
   const others = profile.syscalls.map((rule) => ({
     ...rule,
     names: rule.names.filter((name) => !allowed.includes(name)),

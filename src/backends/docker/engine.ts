@@ -130,6 +130,14 @@ export class Engine {
     await this.#ask(this.#docker.getContainer(id).start());
   }
 
+  async pauseContainer(id: string): Promise<void> {
+    await this.#ask(this.#docker.getContainer(id).pause());
+  }
+
+  async resumeContainer(id: string): Promise<void> {
+    await this.#ask(this.#docker.getContainer(id).unpause());
+  }
+
   /** To a container's stdin and its framed output. The library would send its own options ahead of stdin. */
   attach(id: string): Promise<Socket> {
     const path = `/containers/${id}/attach?stream=1&stdin=1&stdout=1&stderr=1`;

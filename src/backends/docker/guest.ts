@@ -4,6 +4,7 @@ import type { GuestProcess } from '../backend.ts';
 import { countProcesses, GuestOutput, RESIDENT_PROCESSES } from '../guest-process.ts';
 import type { ContainerSpec, Engine } from './engine.ts';
 import { explainMissingProfile, lacksTun, sharingNetwork } from './nested.ts';
+import { pauseControl } from './pause.ts';
 import { stdioOf } from './streams.ts';
 
 /** Where the host can count a container's processes. Those of a second kernel it cannot see at all. */
@@ -30,6 +31,8 @@ export async function launchGuest(engine: Engine, spec: ContainerSpec, visibilit
       const guest = await member;
       return ((guest && countProcesses(guest)) ?? (await engine.countProcesses(id)) ?? 0) <= RESIDENT_PROCESSES;
     },
+    ...pauseControl(engine, id, init),
+    mount: undefined,
     output: () => said.read(closed),
     end: () => engine.removeContainer(id).finally(() => stream.destroy()),
   };

@@ -30,6 +30,8 @@ const GATE_FILE = `${INSIDE.guest}/gate.pl`;
 
 /** Takes away from the host's file system, with a setuid program. So it needs no user namespace. */
 export class FirejailBackend extends NativeBackend {
+  readonly substitutes = false;
+
   constructor(program: string, host: Host) {
     super('firejail', program, host);
   }

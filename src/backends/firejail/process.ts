@@ -40,6 +40,7 @@ export function firejailConfinement({ program, profile, gate, walls, orders }: I
     ],
     mark,
     pipes: 2,
+    givesInit: false,
     release: async ({ pid = 0 }, [channel]) => {
       channel?.write(encodeList(walls.map(({ path }) => path)));
       const report = channel && (await readWords(channel, reportLength(walls)));

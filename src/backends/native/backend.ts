@@ -13,9 +13,12 @@ import { spawnApart } from '../../system/descriptors.ts';
 import { FRUGAL_NODE } from '../../system/installation.ts';
 import { identify, type ProcessIdentity } from '../../system/processes.ts';
 import { joinStreams } from '../../system/splice.ts';
+import type { Mount } from '../../workspace/mounts/arrange.ts';
 import type { Backend, Fit, GuestProcess, Host, Presence, SandboxPlan, StartedSandbox } from '../backend.ts';
 import { countProcesses, GuestOutput, RESIDENT_PROCESSES } from '../guest-process.ts';
 import { programsRevision } from '../image.ts';
+import { statOf } from '../process-tree.ts';
+import { SignalPause } from '../signal-pause.ts';
 import { hostArchitecture } from './filter.ts';
 import { dialHostProxy, startHostProxy } from './host-proxy.ts';
 import { PROXY, Registry } from './registry.ts';
@@ -35,12 +38,16 @@ export interface Confinement {
   pipes: number;
   /** It starts nothing before this. Gives the host's id of a process that lasts as long as the sandbox. */
   release(child: ChildProcess, pipes: Duplex[]): Promise<number | undefined>;
+  /** Whether that process is the sandbox's init, or else a child of it. */
+  givesInit: boolean;
+  mount?(member: ProcessIdentity, mounts: Mount[]): Promise<void>;
 }
 
 /** The proxy is a host process, and each guest lives in a sandbox that reaches it through a socket. */
 export abstract class NativeBackend implements Backend {
   readonly name: BackendName;
   readonly endpoint: string;
+  abstract readonly substitutes: boolean;
   protected readonly host: Host;
   protected readonly registry: Registry;
 
@@ -97,7 +104,7 @@ export abstract class NativeBackend implements Backend {
     const name = randomBytes(8).toString('hex');
     const command = [process.execPath, ...FRUGAL_NODE, `${INSIDE.guest}/guest.cjs`, 'reside', name];
     const confinement = await this.confine(plan, sceneFor(this.host, plan, linkedAddOns()), name, command);
-    const { program, args, argv0 = program, mark } = confinement;
+    const { program, args, argv0 = program, mark, givesInit, mount } = confinement;
     const count = 3 + confinement.pipes;
     const child = spawnApart(program, args, Array(count).fill('pipe'), { argv0 });
     const closed = new Promise((resolve) => child.on('error', resolve).once('close', resolve));
@@ -127,7 +134,15 @@ export abstract class NativeBackend implements Backend {
       throw error instanceof LeaError && output ? new LeaError(`${error.message}\n${output}`, error.fix) : error;
     }
     const isAlone = async () => (countProcesses(member) ?? 0) <= RESIDENT_PROCESSES;
-    return { stream, name, isAlone, output: () => said.read(closed), end };
+    const init = givesInit ? member : identify(statOf(member.pid).parent);
+    const signals = new SignalPause(init, { includesInit: givesInit });
+    return {
+      ...{ stream, name, isAlone, end },
+      output: () => said.read(closed),
+      pause: async () => signals.pause(),
+      resume: async () => signals.resume(),
+      mount: mount && ((mounts) => mount(member, mounts)),
+    };
   }
 
   dialProxy(plan: SandboxPlan): Promise<Duplex> {
