@@ -1,6 +1,6 @@
 import { plainText } from '../../policy/text.ts';
-import { reportHeld } from './carry-refs.ts';
 import type { GitFiles } from './files.ts';
+import { reportHeld } from './gate-refs.ts';
 import { GitFailed, linesOf } from './host-git.ts';
 import { keep, replacedName } from './host-refs.ts';
 import { isId, reflogLine, writeRef } from './ref-files.ts';

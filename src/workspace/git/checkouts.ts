@@ -5,8 +5,9 @@ import { type Base, writeBase } from './base.ts';
 import { forgetIndexBase, writeIndexBase } from './carry-index.ts';
 import { parseSettings } from './config-text.ts';
 import { GitFiles } from './files.ts';
+import { replacedName } from './host-refs.ts';
 import { readEntries } from './index-reader.ts';
-import { headOf, readAllRefs, resolved } from './ref-files.ts';
+import { headOf, isId, readAllRefs, resolved } from './ref-files.ts';
 import type { Checkout } from './repository.ts';
 import type { CarrierOptions, Sides } from './sides.ts';
 
@@ -23,9 +24,7 @@ export async function alignCheckouts(
 ): Promise<{ checkouts: Checkout[]; elsewhere: string[] }> {
   const { host, own } = sides;
   const entriesOf = (files: GitFiles) =>
-    (files.kind('worktrees') === 'directory' ? files.names('worktrees') : [])
-      .slice(0, MAX_WORKTREES)
-      .map((name) => `worktrees/${name}`);
+    (files.kind('worktrees') === 'directory' ? files.names('worktrees') : []).map((name) => `worktrees/${name}`);
   const main = mainRoot(sides, base);
   const checkouts = main ? [{ entry: '', root: main }] : [];
   const isBare =
@@ -34,10 +33,14 @@ export async function alignCheckouts(
       ?.at(-1) === 'true';
   const elsewhere = main || isBare ? [] : [''];
 
-  for (const entry of new Set([...entriesOf(host), ...entriesOf(own), ...base.entries.keys()])) {
+  for (const entry of new Set([
+    ...entriesOf(host),
+    ...entriesOf(own).slice(0, MAX_WORKTREES),
+    ...base.entries.keys(),
+  ])) {
     if (entry === '') continue;
     if (!host.kind(entry)) await adoptOrForget(sides, base, entry);
-    else followRun(sides, base, entry);
+    else await followRun(sides, base, entry);
     const root = rootOf(sides, host, entry);
     if (!host.kind(entry)) continue;
     const isCarried =
@@ -112,7 +115,7 @@ export function copyHeadLog(host: GitFiles, own: GitFiles, entry: string): void 
 }
 
 /** A run has moved or removed a worktree of the workspace. It counts only if the files are really gone. */
-function followRun(sides: Sides, base: Base, entry: string): void {
+async function followRun(sides: Sides, base: Base, entry: string): Promise<void> {
   const { host, own, options } = sides;
   const root = base.entries.get(entry);
   if (!root || rootOf(sides, host, entry) !== root || new GitFiles(root).kind('.git') || host.kind(`${entry}/locked`))
@@ -120,6 +123,8 @@ function followRun(sides: Sides, base: Base, entry: string): void {
   const moved = rootOf(sides, own, entry);
   if (moved && isCheckoutOf(options, moved, join(host.path, entry))) host.write(`${entry}/gitdir`, `${moved}/.git\n`);
   else if (!own.kind(entry) && !host.kind(`${entry}/modules`)) {
+    const head = readAllRefs(host, [entry], sides.usesTables).get(headOf(entry));
+    if (isId(head)) await sides.git()(['update-ref', replacedName(headOf(entry), head), head]);
     host.remove(entry);
     forget(sides, base, entry);
   }

@@ -37,9 +37,11 @@ export class Gate {
 
   /** Notes what new commits bring. Once a ref reaches them, they would otherwise pass for the user's own history. */
   async record(ids: string[]): Promise<void> {
-    if (this.#checkouts.length === 0) return;
+    // A run can give a checkout to a repository that has none yet.
+    const checkouts =
+      this.#checkouts.length > 0 ? this.#checkouts : [{ entry: '', root: this.#sides.options.workspace }];
     const changes = await changesIn(this.#objects, await this.#objects.beyondTips(ids));
-    for (const checkout of this.#checkouts) await this.objections(checkout, changes);
+    for (const checkout of checkouts) await this.objections(checkout, changes);
   }
 
   async toMove(checkout: Checkout, from: string | undefined, to: string | undefined): Promise<Objection[]> {

@@ -45,12 +45,13 @@ export async function keep(round: Round, updates: Update[]): Promise<void> {
   if (error) throw error;
 }
 
+/** The suffix lets both `a` and `a/b` be kept. */
 export function replacedName(name: string, id: string): string {
-  return `refs/lea/replaced/${new Date().toISOString().slice(0, 10)}-${id.slice(0, 12)}/${tailOf(name)}`;
+  return `refs/lea/replaced/${tailOf(name)}@${new Date().toISOString().slice(0, 10)}-${id.slice(0, 12)}`;
 }
 
 export function sandboxName(name: string, id: string): string {
-  return `refs/lea/sandbox/${id.slice(0, 12)}/${tailOf(name)}`;
+  return `refs/lea/sandbox/${tailOf(name)}@${id.slice(0, 12)}`;
 }
 
 /** Makes this sandbox's waiting refs be just these. */
@@ -70,7 +71,7 @@ export async function keepWaiting(round: Round, tips: Map<string, string>): Prom
 
 export async function expireReplaced(round: Round): Promise<void> {
   const isOld = (name: string) =>
-    Date.parse(/^refs\/lea\/replaced\/(\d{4}-\d\d-\d\d)-/.exec(name)?.[1] ?? '') <
+    Date.parse(/^refs\/lea\/replaced\/.*@(\d{4}-\d\d-\d\d)-\w+$/.exec(name)?.[1] ?? '') <
     Date.now() - (KEPT_DAYS + 1) * 86_400_000;
   await updateHostRefs(
     round,
@@ -79,6 +80,8 @@ export async function expireReplaced(round: Round): Promise<void> {
 }
 
 function tailOf(name: string): string {
-  if (!isHead(name)) return name.slice('refs/'.length);
+  // A file's name must have room for the suffix.
+  if (!isHead(name))
+    return name.slice('refs/'.length).replace(/[^/]+$/, (last) => Buffer.from(last).toString('utf8', 0, 200));
   return name === 'HEAD' ? 'detached' : `detached-${name.split('/')[1]?.replace(/[^\w-]/g, '_')}`;
 }

@@ -111,14 +111,16 @@ export class Objects {
   /** Only a pack crosses, so every id is worked out anew from the content. */
   async #transfer(choice: string[], input: string, isWhole: () => Promise<boolean>): Promise<void> {
     const [git, user] = [await this.#quarantined(), this.#sides.git()];
-    const path = this.scratch('pack');
+    const path = this.scratch('out.pack');
     const pack = ['pack-objects', '--stdout', '--local', '--quiet', '--delta-base-offset', ...choice];
+    for (const stale of [path, this.scratch('out.idx')]) await rm(stale, { force: true });
     await withOpen(path, 'w', (output) => git(pack, { input, output }));
     const header = Buffer.alloc(12);
     await withOpen(path, 'r', async (fd) => readSync(fd, header));
     const count = header.readUInt32BE(8);
-    const take = (args: string[]) =>
-      withOpen(path, 'r', (fd) => user([...args, `--max-input-size=${MAX_OBJECT_BYTES}`], { input: fd }));
+    // git makes its last checks after it has stored the objects, where a second try would find them and ask no more.
+    if (count > 0) await this.read(['index-pack', '--fsck-objects', `--max-input-size=${MAX_OBJECT_BYTES}`, path]);
+    const take = (args: string[]) => withOpen(path, 'r', (fd) => user(args, { input: fd }));
     const keep = ['index-pack', '--stdin', '--fsck-objects'];
     if (count > 0)
       await take(count < UNPACK_LIMIT && !this.#sides.isPartial ? ['unpack-objects', '-q', '--strict'] : keep);

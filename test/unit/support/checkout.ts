@@ -13,8 +13,7 @@ const GIT = process.env.LEA_TEST_GIT ?? execFileSync('sh', ['-c', 'command -v gi
 const SETTINGS = `[user]\nname = a\nemail = a@example.com\n[init]\ndefaultBranch = main\ntemplateDir =\n[protocol "file"]\nallow = always
 [gc]\nautoDetach = false\n[maintenance]\nauto = false\n[advice]\ndetachedHead = false\n${process.env.LEA_TEST_GIT_SETTINGS ?? ''}\n`;
 /** `save FILE [TEXT]` commits one file. */
-const PRELUDE =
-  'set -e; save() { mkdir -p "$(dirname "$1")"; echo "${2:-$1}" >"$1"; git add -f "$1"; git commit -qm "$1"; }\n';
+const PRELUDE = `set -e; save() { mkdir -p "$(dirname "$1")"; echo "\${2:-$1}" >"$1"; git add -f "$1"; git commit -qm "$1"; }\n`;
 export const ONE_COMMIT = 'git init -q ws; cd ws; save a';
 
 /** A workspace `ws` that `setup` makes in a new directory, and a sandbox's git for it. */

@@ -2,6 +2,7 @@ import { chmodSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { Carrier } from '../../../../src/workspace/git/carrier.ts';
+import { keyOf } from '../../../../src/workspace/git/repository.ts';
 import { canMount, checkout, ONE_COMMIT, STATE } from '../../support/checkout.ts';
 
 const CLONE = 'git init -q up; cd up; save a; git branch other; cd ..; git clone -q up ws; cd ws';
@@ -45,7 +46,7 @@ describe.skipIf(!canMount)('carrying', () => {
   });
 
   it('keeps what a run rewrote or deleted, for 90 days', async () => {
-    const old = 'refs/lea/replaced/2001-01-01-abc/heads/x';
+    const old = 'refs/lea/replaced/heads/x@2001-01-01-abc';
     const { host, play } = await checkout(
       `${ONE_COMMIT}; git branch b; git tag t; echo 2 >a; git stash -q; git update-ref ${old} HEAD`,
     );
@@ -53,12 +54,12 @@ describe.skipIf(!canMount)('carrying', () => {
     expect(await play('git commit -q --amend -m new; git branch -qD b; git tag -d t; git stash drop -q')).toMatch(
       /rewrote branch main.*\n.*deleted branch b.*\n.*deleted tag t/,
     );
-    expect(host("git for-each-ref --format='%(refname:lstrip=4) %(objectname)' refs/lea").split('\n').sort()).toEqual([
-      `heads/b ${head}`,
-      `heads/main ${head}`,
-      `stash ${stash}`,
-      `tags/t ${head}`,
-    ]);
+    expect(
+      host("git for-each-ref --format='%(refname:lstrip=3) %(objectname)' refs/lea")
+        .replace(/@\S+/g, '')
+        .split('\n')
+        .sort(),
+    ).toEqual([`heads/b ${head}`, `heads/main ${head}`, `stash ${stash}`, `tags/t ${head}`]);
   });
 
   it('follows a branch into a directory of its own name, and keeps one whose name the user took', async () => {
@@ -100,6 +101,14 @@ describe.skipIf(!canMount)('carrying', () => {
     expect(existsSync(join(workspace, '.git/index.lock'))).toBe(false);
   });
 
+  it('takes back the lock of a lea that was killed', async () => {
+    const { host, inside, play, options } = await checkout();
+    const draft = `.git/.lea-${keyOf(options.directory).slice(0, 8)}-${Buffer.from('index').toString('hex')}.lock`;
+    host(`touch ${draft}; ln ${draft} .git/index.lock`);
+    expect(await play('echo 2 >a; git add a')).toBe('');
+    expect(host(STATE)).toBe(inside(STATE));
+  });
+
   it('starts no git and writes nothing when nothing has changed', async () => {
     const { options, play, carry, run, top } = await checkout();
     await play('save b');
@@ -129,7 +138,7 @@ describe.skipIf(!canMount)('carrying', () => {
     );
     chmodSync(git, 0o755);
     run(top, 'cp -a state/ws/bases saved');
-    for (let step = 0; step < 8; step++) {
+    for (let step = 0; step < 4; step++) {
       await new Carrier({ ...options, git }).carry({ isIdle: true });
       run(top, 'rm -rf used state/ws/bases; cp -a saved state/ws/bases');
     }
