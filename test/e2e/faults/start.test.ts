@@ -2,7 +2,8 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { BACKENDS, IS_FULL_RUN, type World } from '../support/world.ts';
 import { EngineTap, type Trap } from './support/engine-tap.ts';
-import { MONITOR, type Order, pidsOf, type Rig, rigMonitor } from './support/fault.ts';
+import { type Order, type Rig, rigMonitor } from './support/fault.ts';
+import { killAtRequest } from './support/parts.ts';
 import { createVictim, expectRecovery, walk } from './support/victim.ts';
 
 const LONG = { timeout: 300_000 };
@@ -24,15 +25,11 @@ async function killAtStep(world: World, rig: Rig, order: Order): Promise<string 
   return rig.disarm();
 }
 
-async function killAtRequest(world: World, tap: EngineTap, trap: Trap, flags?: string[]): Promise<string | undefined> {
-  let step: string | undefined;
-  tap.arm(trap, (request) => {
-    step = `${trap.when} ${request}`;
-    for (const pid of pidsOf(world, MONITOR)) process.kill(pid, 'SIGKILL');
-  });
+async function killMonitor(world: World, tap: EngineTap, trap: Trap, flags?: string[]): Promise<string | undefined> {
+  const { step, disarm } = killAtRequest(world, tap, 'monitor', trap);
   await launchDoomed(world, flags);
-  tap.disarm();
-  return step;
+  disarm();
+  return step();
 }
 
 describe('as a sandbox starts', () => {
@@ -58,7 +55,7 @@ describe('as a sandbox starts', () => {
     await victim.expectCleanStop();
     const tap = await EngineTap.before(world);
     const killHolding = async (at: RegExp, flags?: string[]) => {
-      const step = await killAtRequest(world, tap, { at, when: 'holding' }, flags);
+      const step = await killMonitor(world, tap, { at, when: 'holding' }, flags);
       expect(step).toBeDefined();
       return step;
     };
@@ -107,7 +104,7 @@ describe('as a sandbox starts', () => {
       await victim.expectCleanStop();
       const tap = await EngineTap.before(victim.world);
 
-      const steps = await walk(victim, (done) => killAtRequest(victim.world, tap, { at: done.length + 1, when }));
+      const steps = await walk(victim, (done) => killMonitor(victim.world, tap, { at: done.length + 1, when }));
 
       expect(steps).toMatch(/version.*networks\/create.*containers\/create.*\/attach.*\/start/s);
     },

@@ -9,17 +9,24 @@ const ENGINE = process.env.DOCKER_HOST.replace('unix://', '');
 export interface Trap {
   /** The request's number, or a pattern of its method and path. */
   at: number | RegExp;
-  /** Before the engine hears of the request, after it has acted, or with the request held until `deliver`. */
-  when: 'before' | 'after' | 'holding';
+  /**
+   * Before the engine hears of the request, after it has acted, or with the request held until `deliver`. In none of
+   * these does an answer come, as it does in `passing`.
+   */
+  when: 'before' | 'after' | 'holding' | 'passing';
+  /** Requests are counted only while this holds. */
+  counts?(): boolean;
 }
 
-/** Passes every byte between a world and the real engine, and can kill a monitor at one of its requests. */
+/** Passes every byte between a world and the real engine, and can have something killed at one of its requests. */
 export class EngineTap {
   #armed: (Trap & { kill(request: string): void }) | undefined;
   #count = 0;
   #held: Buffer[] = [];
   #cue: { pattern: RegExp; act(): Promise<unknown> } | undefined;
   #pause: Promise<unknown> = Promise.resolve();
+  readonly #clients = new Set<Socket>();
+  #isCut = false;
 
   static async before(world: World): Promise<EngineTap> {
     const tap = new EngineTap();
@@ -40,6 +47,16 @@ export class EngineTap {
     this.#armed = undefined;
   }
 
+  /** To the world, the engine has died and its containers live on. */
+  cut(): void {
+    this.#isCut = true;
+    for (const client of this.#clients) client.destroy();
+  }
+
+  mend(): void {
+    this.#isCut = false;
+  }
+
   /** Lets the engine have the held request, as a busy one would get round to it. Gives the status of its answer. */
   async deliver(): Promise<number> {
     const engine = connect(ENGINE);
@@ -55,12 +72,15 @@ export class EngineTap {
   }
 
   #pass(client: Socket): void {
+    if (this.#isCut) return void client.destroy();
+    this.#clients.add(client.once('close', () => this.#clients.delete(client)));
     const engine = connect({ path: ENGINE, allowHalfOpen: true });
     let take = (chunk: Buffer): unknown => this.#pause.then(() => engine.write(chunk));
     client.on('data', (chunk: Buffer) => {
       const request = /^([A-Z]+ \S+) HTTP\/1\.1\r\n/.exec(chunk.toString('latin1'))?.[1];
       const trap = request && this.#notice(request);
-      if (trap && trap.when === 'after') {
+      if (trap && trap.when === 'passing') trap.kill(request);
+      else if (trap && trap.when === 'after') {
         engine.unpipe(client).once('data', () => trap.kill(request));
         engine.resume();
       } else if (trap) {
@@ -85,8 +105,9 @@ export class EngineTap {
       this.#cue = undefined;
     }
     const trap = this.#armed;
+    if (!trap || trap.counts?.() === false) return undefined;
     this.#count++;
-    if (!trap || !(typeof trap.at === 'number' ? trap.at === this.#count : trap.at.test(request))) return undefined;
+    if (!(typeof trap.at === 'number' ? trap.at === this.#count : trap.at.test(request))) return undefined;
     this.disarm();
     return trap;
   }
