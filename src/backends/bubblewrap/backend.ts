@@ -1,5 +1,8 @@
+import { readFileSync, statSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
+import { identify, isAlive } from '../../system/processes.ts';
+import { waitUntil } from '../../system/waiting.ts';
 import { writeAccounts, writeHosts } from '../accounts.ts';
 import type { Host, SandboxPlan } from '../backend.ts';
 import { type Confinement, NativeBackend } from '../native/backend.ts';
@@ -12,7 +15,8 @@ import { checkBubblewrap, trySandbox } from './probe.ts';
 
 // Newer than some distributions' bubblewrap. The seccomp profile refuses user namespaces with or without it.
 const SECOND_LOCK = '--disable-userns';
-const [OPTIONS, FILTER, STATUS] = ['3', '4', '5'];
+const BUILD_MS = 30_000;
+const [OPTIONS, FILTER, STATUS, GATE] = ['3', '4', '5', '6'];
 
 /** Builds a guest's file system up from nothing, in a user namespace. */
 export class BubblewrapBackend extends NativeBackend {
@@ -32,7 +36,7 @@ export class BubblewrapBackend extends NativeBackend {
       ...plan.mounts,
     ];
     const options = [
-      ...['--json-status-fd', STATUS],
+      ...['--json-status-fd', STATUS, '--block-fd', GATE],
       ...bubblewrapArguments({ ...scene, hostname: plan.id, mounts }),
       ...(await this.#secondLock()),
     ];
@@ -42,14 +46,18 @@ export class BubblewrapBackend extends NativeBackend {
       args: ['--args', OPTIONS, '--seccomp', FILTER, ...command],
       argv0: mark,
       mark,
-      pipes: 3,
+      pipes: 4,
       givesInit: true,
       mount: mountFromHost,
       // Until the walls stand, bubblewrap's child does not die with its parent. So it gets no options until it can be found.
-      release: async (_child, [toOptions, toFilter, status]) => {
+      release: async (_child, [toOptions, toFilter, status, gate], confirm) => {
         toOptions?.end(`${options.join('\0')}\0`);
         toFilter?.end(sandboxFilter(hostArchitecture()));
-        return status && initOf(status);
+        const init = status && (await initOf(status));
+        if (init === undefined || !(await wallsStand(init))) return undefined;
+        await confirm();
+        gate?.end('go');
+        return init;
       },
     };
   }
@@ -59,6 +67,20 @@ export class BubblewrapBackend extends NativeBackend {
     await checkBubblewrap(this.endpoint);
     return [];
   }
+}
+
+/** bubblewrap does not say when it has made its last mount. It then moves into its own root, which is read-only. */
+async function wallsStand(pid: number): Promise<boolean> {
+  const init = identify(pid);
+  const hasMoved = () => {
+    try {
+      const isOwn = statSync(`/proc/${pid}/root`).dev !== statSync('/').dev;
+      return isOwn && /^\S+ \S+ \S+ \S+ \/ ro\b/m.test(readFileSync(`/proc/${pid}/mountinfo`, 'latin1'));
+    } catch {
+      return false;
+    }
+  };
+  return (await waitUntil(() => hasMoved() || !isAlive(init), BUILD_MS)) && isAlive(init);
 }
 
 /** bubblewrap's first report names the sandbox's init. */

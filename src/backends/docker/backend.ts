@@ -11,6 +11,9 @@ import type { Mount } from '../../workspace/mounts/arrange.ts';
 import { writeAccounts } from '../accounts.ts';
 import type { Backend, Fit, Host, InspectVolume, Presence, SandboxPlan, StartedSandbox } from '../backend.ts';
 import { fixForMissing } from '../image.ts';
+import { type AddMounts, mountWith } from '../mounter.ts';
+import { withSteadyPaths } from '../steady-paths.ts';
+import { swappablePaths } from '../swappable.ts';
 import { writeSystemFiles } from '../system-files.ts';
 import { agentSpec, containerUser, hasSecurityOption, proxySpec, type Site, writeRunFilter } from './containers.ts';
 import {
@@ -173,8 +176,9 @@ export class DockerBackend implements Backend {
       await egress;
       await this.#engine.startContainer(await this.#engine.createContainer(proxy));
     });
-    const guest = ready.then(({ agent }) =>
-      (plan.nested ? launchNested : launchGuest)(this.#engine, agent, visibility),
+    const { state } = this.#paths;
+    const guest = withSteadyPaths(swappablePaths(plan.mounts, state), async (confirm) =>
+      (plan.nested ? launchNested : launchGuest)(this.#engine, (await ready).agent, visibility, confirm),
     );
     await allDone([internal, egress, proxy, guest]).catch(async (error) => {
       (await guest.catch(() => undefined))?.stream.destroy();
@@ -184,7 +188,8 @@ export class DockerBackend implements Backend {
     const { site } = await specs;
     // A second kernel keeps its mounts to itself, and a nested engine has copies that a new one would not reach.
     const canMount = runtime.family === 'host-kernel' && !plan.nested;
-    const mount = canMount ? (mounts: Mount[]) => mountByContainer(this.#engine, plan, site, mounts) : undefined;
+    const add: AddMounts = (mounts, confirm) => mountByContainer(this.#engine, plan, site, mounts, confirm);
+    const mount = canMount ? mountWith(add, plan.mounts, state) : undefined;
     return { guest: { ...(await guest), mount }, verify: (report) => verifyNetwork(network, plan, report) };
   }
 

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { childrenOf, identify, isAlive, type ProcessIdentity } from '../../system/processes.ts';
 import type { GuestProcess } from '../backend.ts';
 import { countProcesses, GuestOutput, RESIDENT_PROCESSES } from '../guest-process.ts';
+import type { Confirm } from '../steady-paths.ts';
 import type { ContainerSpec, Engine } from './engine.ts';
 import { explainMissingProfile, lacksTun, sharingNetwork } from './nested.ts';
 import { pauseControl } from './pause.ts';
@@ -11,15 +12,26 @@ import { stdioOf } from './streams.ts';
 export type Visibility = 'proc' | 'engine' | 'opaque';
 
 /** Starts the agent's container, attached first so that no word of the guest is lost. */
-export async function launchGuest(engine: Engine, spec: ContainerSpec, visibility: Visibility): Promise<GuestProcess> {
+export async function launchGuest(
+  engine: Engine,
+  spec: ContainerSpec,
+  visibility: Visibility,
+  confirm: Confirm,
+): Promise<GuestProcess> {
   const id = await engine.createContainer(spec);
   const said = new GuestOutput();
   const stream = stdioOf(await engine.attach(id), (chunk) => said.add(chunk));
   const closed = new Promise((resolve) => stream.once('close', resolve));
-  await engine.startContainer(id).catch((error) => {
+  try {
+    // Before as well, since the engine cannot hold the guest back once the mounts are made.
+    await confirm();
+    await engine.startContainer(id);
+    await confirm();
+  } catch (error) {
     stream.destroy();
+    await engine.removeContainer(id).catch(() => {});
     throw error;
-  });
+  }
   const init = visibility === 'proc' ? findInit(engine, id).catch(() => undefined) : undefined;
   let member: Promise<ProcessIdentity | undefined> | undefined;
   return {
@@ -39,12 +51,16 @@ export async function launchGuest(engine: Engine, spec: ContainerSpec, visibilit
 }
 
 /** The engine may be on another machine, so only a start tells whether it has a tun device. */
-export function launchNested(engine: Engine, spec: ContainerSpec, visibility: Visibility): Promise<GuestProcess> {
-  return launchGuest(engine, spec, visibility)
+export function launchNested(
+  engine: Engine,
+  spec: ContainerSpec,
+  visibility: Visibility,
+  confirm: Confirm,
+): Promise<GuestProcess> {
+  return launchGuest(engine, spec, visibility, confirm)
     .catch(async (error) => {
       if (!lacksTun(error)) throw error;
-      await engine.removeContainer(spec.name);
-      return launchGuest(engine, sharingNetwork(spec), visibility);
+      return launchGuest(engine, sharingNetwork(spec), visibility, confirm);
     })
     .catch(explainMissingProfile);
 }

@@ -5,6 +5,8 @@ import type { Mount } from '../../workspace/mounts/arrange.ts';
 import type { SandboxPlan } from '../backend.ts';
 import { GuestOutput } from '../guest-process.ts';
 import { directMounter, MOUNT_SCRIPT } from '../mounter.ts';
+import { talkTo } from '../script.ts';
+import type { Confirm } from '../steady-paths.ts';
 import { hasSecurityOption, profileAllowing, type Site, toBind } from './containers.ts';
 import type { ContainerSpec, Engine } from './engine.ts';
 import { LABEL } from './names.ts';
@@ -17,7 +19,13 @@ const CALLS = ['open_tree', 'move_mount', 'mount_setattr', 'openat2', 'setns'];
 const CAPABILITIES = ['SYS_ADMIN', 'SYS_CHROOT', 'SYS_PTRACE', 'DAC_READ_SEARCH'];
 
 /** Adds mounts to the agent's container, by way of a short-lived one that has their sources. */
-export async function mountByContainer(engine: Engine, plan: SandboxPlan, site: Site, mounts: Mount[]): Promise<void> {
+export async function mountByContainer(
+  engine: Engine,
+  plan: SandboxPlan,
+  site: Site,
+  mounts: Mount[],
+  confirm: Confirm,
+): Promise<void> {
   const sources = [...new Set(mounts.map(({ source }) => source))];
   const placeOf = (source: string) => `/sources/${sources.indexOf(source)}`;
   const writable = new Set(mounts.filter((mount) => mount.writable).map(({ source }) => source));
@@ -30,9 +38,10 @@ export async function mountByContainer(engine: Engine, plan: SandboxPlan, site: 
     const said = new GuestOutput();
     const stream = stdioOf(await engine.attach(id), (chunk) => said.add(chunk));
     const closed = new Promise((resolve) => stream.once('close', resolve));
+    const mounter = talkTo(stream, () => said.read(closed));
     await engine.startContainer(id);
     const orders = mounts.map((mount) => ({ ...mount, source: placeOf(mount.source) }));
-    await directMounter({ stream, output: () => said.read(closed) }, orders);
+    await directMounter(mounter, orders, confirm);
   } catch (error) {
     await engine.removeContainer(id).catch(() => {});
     throw error;

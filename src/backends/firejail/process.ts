@@ -41,10 +41,11 @@ export function firejailConfinement({ program, profile, gate, walls, orders }: I
     mark,
     pipes: 2,
     givesInit: false,
-    release: async ({ pid = 0 }, [channel]) => {
+    release: async ({ pid = 0 }, [channel], confirm) => {
       channel?.write(encodeList(walls.map(({ path }) => path)));
       const report = channel && (await readWords(channel, reportLength(walls)));
       rmSync(profile, { force: true });
+      await confirm();
       const faults = report ? findFaults(report, walls, HOST) : ['it ended early'];
       if (faults.length > 0) {
         throw new LeaError(

@@ -13,12 +13,14 @@ import { spawnApart } from '../../system/descriptors.ts';
 import { FRUGAL_NODE } from '../../system/installation.ts';
 import { identify, type ProcessIdentity } from '../../system/processes.ts';
 import { joinStreams } from '../../system/splice.ts';
-import type { Mount } from '../../workspace/mounts/arrange.ts';
 import type { Backend, Fit, GuestProcess, Host, Presence, SandboxPlan, StartedSandbox } from '../backend.ts';
 import { countProcesses, GuestOutput, RESIDENT_PROCESSES } from '../guest-process.ts';
 import { programsRevision } from '../image.ts';
+import { type AddMounts, mountWith } from '../mounter.ts';
 import { statOf } from '../process-tree.ts';
 import { SignalPause } from '../signal-pause.ts';
+import { type Confirm, withSteadyPaths } from '../steady-paths.ts';
+import { swappablePaths } from '../swappable.ts';
 import { hostArchitecture } from './filter.ts';
 import { dialHostProxy, startHostProxy } from './host-proxy.ts';
 import { PROXY, Registry } from './registry.ts';
@@ -36,11 +38,14 @@ export interface Confinement {
   mark: string;
   /** How many pipes it takes after stderr. */
   pipes: number;
-  /** It starts nothing before this. Gives the host's id of a process that lasts as long as the sandbox. */
-  release(child: ChildProcess, pipes: Duplex[]): Promise<number | undefined>;
+  /**
+   * It starts nothing before this, which confirms between the last mount and the guest. Gives the host's id of a
+   * process that lasts as long as the sandbox.
+   */
+  release(child: ChildProcess, pipes: Duplex[], confirm: Confirm): Promise<number | undefined>;
   /** Whether that process is the sandbox's init, or else a child of it. */
   givesInit: boolean;
-  mount?(member: ProcessIdentity, mounts: Mount[]): Promise<void>;
+  mount?(member: ProcessIdentity): AddMounts;
 }
 
 /** The proxy is a host process, and each guest lives in a sandbox that reaches it through a socket. */
@@ -101,9 +106,18 @@ export abstract class NativeBackend implements Backend {
   }
 
   async addGuest(plan: SandboxPlan): Promise<GuestProcess> {
+    const { home, state } = this.host.paths;
+    const scene = sceneFor(this.host, plan, linkedAddOns());
+    // A toolchain can lie in another workspace. The home's hidden directories do not, and may well be links.
+    const tools = scene.mounts.filter(({ source, target }) => source === target && !source.startsWith(`${home}/.`));
+    const paths = [tools, plan.mounts].flatMap((mounts) => swappablePaths(mounts, state));
+    return withSteadyPaths(paths, (confirm) => this.#launch(plan, scene, confirm));
+  }
+
+  async #launch(plan: SandboxPlan, scene: Scene, confirm: Confirm): Promise<GuestProcess> {
     const name = randomBytes(8).toString('hex');
     const command = [process.execPath, ...FRUGAL_NODE, `${INSIDE.guest}/guest.cjs`, 'reside', name];
-    const confinement = await this.confine(plan, sceneFor(this.host, plan, linkedAddOns()), name, command);
+    const confinement = await this.confine(plan, scene, name, command);
     const { program, args, argv0 = program, mark, givesInit, mount } = confinement;
     const count = 3 + confinement.pipes;
     const child = spawnApart(program, args, Array(count).fill('pipe'), { argv0 });
@@ -127,7 +141,7 @@ export abstract class NativeBackend implements Backend {
     try {
       this.registry.add(plan.id, name, { ...identify(child.pid), mark });
       const deadline = setTimeout(() => child.kill('SIGKILL'), START_MS);
-      member = identify((await confinement.release(child, pipes).finally(() => clearTimeout(deadline))) ?? 0);
+      member = identify((await confinement.release(child, pipes, confirm).finally(() => clearTimeout(deadline))) ?? 0);
     } catch (error) {
       await end();
       const output = (await said.read(closed)).trim();
@@ -141,7 +155,7 @@ export abstract class NativeBackend implements Backend {
       output: () => said.read(closed),
       pause: async () => signals.pause(),
       resume: async () => signals.resume(),
-      mount: mount && ((mounts) => mount(member, mounts)),
+      mount: mount && mountWith(mount(member), plan.mounts, this.host.paths.state),
     };
   }
 
