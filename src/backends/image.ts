@@ -33,7 +33,15 @@ export function fixForMissing(command = ''): string {
 }
 
 /** In `dist/guest`, beside the clipboard commands. */
-export const GUEST_FILES = ['guest.cjs', 'mcp.mjs', 'init.pl', 'enter.sh', 'supervise.pl', 'landlock.pl'];
+export const GUEST_FILES = [
+  'guest.cjs',
+  'mcp.mjs',
+  'init.pl',
+  'enter.sh',
+  'supervise.pl',
+  'landlock.pl',
+  'held-files.pl',
+];
 
 /** Changes with the proxy or the guest. They are too big to read at every launch, and a build writes only what differs. */
 export function programsRevision(): string {

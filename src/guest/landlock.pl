@@ -67,12 +67,15 @@ sub confine {
   syscall($RESTRICT_SELF, $ruleset, 0) == 0 or fail 'confine the run';
 }
 
-my $abi = abi;
-say $abi and exit unless @ARGV;
+sub enter {
+  my $abi = abi;
+  my @trees = map { s/%([0-9A-F]{2})/chr hex $1/ge; $_ } split /:/, delete $ENV{LEA_LANDLOCK};
+  # ABI 1 refuses every move between directories, which git and package managers cannot do without.
+  confine($abi, @trees) if $abi >= 2;
+}
 
-my @trees = map { s/%([0-9A-F]{2})/chr hex $1/ge; $_ } split /:/, delete $ENV{LEA_LANDLOCK};
-# ABI 1 refuses every move between directories, which git and package managers cannot do without.
-confine($abi, @trees) if $abi >= 2;
-
+return 1 if caller;
+say abi() and exit unless @ARGV;
+enter;
 exec { $ARGV[0] } @ARGV or print STDERR "lea: the command cannot be started: $!.\n";
 exit 125;

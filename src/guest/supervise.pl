@@ -16,7 +16,7 @@ my $CHUNK_BYTES = 1 << 16;
 # After the exit: how long a background process may hold an output open, and more than a pipe can hold.
 my ($DRAIN_SECONDS, $DRAIN_BYTES) = (0.5, 2 << 20);
 
-my ($guest, $master, $slave, $command, $patience, @flows);
+my ($guest, $master, $slave, $command, $patience, $holds_files, @flows);
 my $orders = '';
 
 sub fail {
@@ -68,6 +68,10 @@ sub open_pipes {
   return ($input, @outputs[0, -1]);
 }
 
+sub load { do(__FILE__ =~ s/[^\/]*$/$_[0]/r) or fail $@ || $! }
+
+sub confine { $ENV{LEA_LANDLOCK} and load 'landlock.pl' and Landlock::enter() }
+
 # In a group of its own below the session's leader, since the kernel lets Ctrl-Z stop no other.
 sub become {
   my ($ends, $placed, @words) = @_;
@@ -78,12 +82,8 @@ sub become {
   close $placed;
   open STDIN, '<&', $ends->[0] and open STDOUT, '>&', $ends->[1] and open STDERR, '>&', $ends->[2] or fail $!;
   block_signals 0;
-  # landlock.pl goes on to the command itself.
-  if ($ENV{LEA_LANDLOCK}) {
-    @ARGV = @words;
-    do(__FILE__ =~ s/[^\/]*$/landlock.pl/r);
-    fail $@ || $!;
-  }
+  confine;
+  HeldFiles::trap() if $holds_files;
   exec { $words[0] } @words or fail $!;
 }
 
@@ -92,12 +92,14 @@ sub start {
   %ENV = splice @words, 0, 2 * $count;
   umask $umask;
   my @ends = $size ? open_terminal(split ' ', $size) : open_pipes($merges);
+  $holds_files = delete $ENV{LEA_HELD_FILES} && load('held-files.pl') && HeldFiles::prepare($architecture, $kernel, \&confine);
   my ($waiting, $placed) = new_pipe;
   $command = fork // fail $!;
   become \@ends, $placed, @words unless $command;
   # No key or signal is passed on before the command's group can get it.
   close $placed;
   sysread $waiting, my $nothing, 1;
+  HeldFiles::attend() if $holds_files;
   close $_ for $slave ? () : @ends;
   syswrite $guest, "started\n";
 }
@@ -175,7 +177,7 @@ obey;
 
 while (@flows || !defined $patience) {
   my ($readable, $writable) = ('', '');
-  vec($readable, fileno $_, 1) = 1 for $guest, $children;
+  vec($readable, fileno $_, 1) = 1 for $guest, $children, $HeldFiles::listener // ();
   my @empty = grep { $_->{held} eq '' } @flows;
   vec($readable, fileno $_->{from}, 1) = 1 for @empty;
   vec($writable, fileno $_->{to}, 1) = 1 for grep { $_->{held} ne '' } @flows;
@@ -185,10 +187,12 @@ while (@flows || !defined $patience) {
 
   my @due = grep { is_late || vec($readable, fileno $_->{from}, 1) || vec($writable, fileno $_->{to}, 1) } @flows;
   advance $_ for @due;
+  HeldFiles::serve() if $HeldFiles::listener && vec $readable, fileno $HeldFiles::listener, 1;
   if (vec $readable, fileno $guest, 1) { hear; obey }
   if (vec $readable, fileno $children, 1) { sysread $children, my $signals, 1024; reap }
 }
 
+HeldFiles::linger(\*STDIN, \*STDOUT, \*STDERR, $guest, $master // ()) if $holds_files;
 # The guest hangs up first. If this did, a late signal's write would fail, and the guest would lose the exit code.
 shutdown $guest, 1;
 1 while sysread $guest, $orders, $CHUNK_BYTES;
