@@ -6,7 +6,7 @@ use v5.12;
 my ($CREATE_RULESET, $ADD_RULE, $RESTRICT_SELF) = (444, 445, 446);
 my %PRCTL = (62 => 157, 183 => 167);
 my ($ASK_ABI, $PATH_BENEATH, $NO_NEW_PRIVS, $O_PATH) = (1, 1, 38, 010000000);
-my ($EPERM, $ENOENT, $EACCES, $ENOSYS, $EBADFD, $EOPNOTSUPP) = (1, 2, 13, 38, 77, 95);
+my ($EPERM, $ENOENT, $EACCES, $ENOSYS, $EOPNOTSUPP) = (1, 2, 13, 38, 95);
 my ($WRITE_FILE, $REMOVE_AND_MAKE, $REFER, $TRUNCATE) = (1 << 1, 0x1ff << 4, 1 << 13, 1 << 14);
 
 # supervise.pl loads this file, and has names of its own.
@@ -58,10 +58,6 @@ sub confine {
   allow_path($ruleset, $_, $everything, $content) for @trees;
   # All of /proc, since /proc/self is another directory for each process. Its links are judged by where they lead.
   allow_path($ruleset, $_, $content, $content) for '/proc', map {"/dev/$_"} qw(null zero full random urandom tty ptmx pts);
-  # /dev/stdout opens the caller's file anew. Pipes and sockets take no rule, and need none.
-  for my $output (grep { !-d } \*STDOUT, \*STDERR) {
-    allow($ruleset, $output, $content) or $! == $EBADFD or fail 'allow the output';
-  }
 
   forgo_privileges;
   syscall($RESTRICT_SELF, $ruleset, 0) == 0 or fail 'confine the run';

@@ -27,6 +27,20 @@ describe.each(EVERYWHERE)('streams on $backend, as $who', (where) => {
     expect(byName).toMatchObject({ code: 0, stdout: 'in\r\n', stderr: 'err' });
   });
 
+  test('a file that the output is added to can be neither read nor cut short', async () => {
+    const world = new World(where);
+    const log = world.write(join(world.home, 'log'), 'earlier\n');
+    const script = `for name in /dev/stdout /dev/stderr /proc/[0-9]*/fd/*; do
+        [ -f $name ] && grep -s earlier $name >>found
+      done
+      truncate -s 0 /dev/stdout /proc/self/fd/2 2>/dev/null; echo out >/dev/stdout; echo err >/proc/self/fd/2`;
+
+    await world.onHost('lea run -q sh -c "$SCRIPT" >>~/log 2>&1', { env: { SCRIPT: `: >found; ${script}` } });
+
+    expect(readFileSync(log, 'utf8')).toMatch(/^earlier\n(lea: .*\n)?out\nerr\n$/);
+    expect(readFileSync(join(world.workspace, 'found'), 'utf8')).toBe('');
+  });
+
   test('input arrives byte for byte, and so does its end', async () => {
     const world = new World(where);
     world.write('input.txt', 'from a file');
