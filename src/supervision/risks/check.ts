@@ -9,7 +9,8 @@ import { installed } from '../../system/installation.ts';
 import { identify, isAlive } from '../../system/processes.ts';
 import type { Risk } from '../../workspace/risks/judge.ts';
 import { summarise } from '../../workspace/risks/summary.ts';
-import { survey } from '../../workspace/risks/survey.ts';
+import { type Survey, survey } from '../../workspace/risks/survey.ts';
+import { predates } from './inventory.ts';
 import {
   readWatch,
   rememberPaths,
@@ -28,8 +29,9 @@ type Teller = Pick<Caller, 'paths' | 'report'>;
 
 /** The risky changes so far of a run that is still going. It walks the whole tree, and stores nothing. */
 export function currentRisks(files: SandboxFiles, run: string): Risk[] {
-  const baselines = readWatch(files, run)?.baselines ?? [];
-  return baselines.flatMap((baseline) => survey(baseline).risks).map(({ path, what, why }) => ({ path, what, why }));
+  const watch = readWatch(files, run);
+  const surveys = watch ? surveyAll(files, watch, Number.POSITIVE_INFINITY) : [];
+  return surveys.flatMap(({ risks }) => risks).map(({ path, what, why }) => ({ path, what, why }));
 }
 
 /** Reports on a run that has just ended. What `effort` does not cover is left to a process in the background. */
@@ -94,7 +96,7 @@ function takeOver({ report }: Teller, files: SandboxFiles, watch: Watch): void {
 
 /** Tells before it stores, so that a full disk does not keep a finding from the user. */
 function check(files: SandboxFiles, watch: Watch, effort: number, tell: (risks: Risk[]) => void) {
-  const surveys = watch.baselines.map((baseline) => ({ root: baseline.root, ...survey(baseline, effort) }));
+  const surveys = surveyAll(files, watch, effort);
   const found = surveys.flatMap(({ risks }) => risks);
   const told = new Set(watch.told);
   const fresh = found.filter(({ id }) => !told.has(id));
@@ -103,6 +105,13 @@ function check(files: SandboxFiles, watch: Watch, effort: number, tell: (risks: 
   if (found.length > 0) writeReport(files, watch, found);
   if (isComplete) rememberPaths(files, Object.fromEntries(surveys.map(({ root, notable }) => [root, notable])));
   return { fresh, isComplete };
+}
+
+function surveyAll(files: SandboxFiles, watch: Watch, effort: number): (Survey & { root: string })[] {
+  return watch.baselines.map((baseline) => ({
+    root: baseline.root,
+    ...survey(baseline, effort, { wasThere: predates(files, watch, baseline.root) }),
+  }));
 }
 
 function describe(files: SandboxFiles, watch: Watch, risks: Risk[], heading: string): string {

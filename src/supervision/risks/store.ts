@@ -16,6 +16,13 @@ const riskSchema = z.object({ path: z.string(), what: z.string(), why: z.string(
 const run = { version: z.literal(1), run: z.string(), program: z.string(), workspace: z.string(), started: z.string() };
 const reportSchema = z.object({ ...run, risks: z.array(riskSchema), omitted: z.number() });
 const memorySchema = z.object({ version: z.literal(1), paths: z.record(z.string(), z.array(z.string())) });
+const inventorySchema = z.object({
+  version: z.literal(1),
+  /** When the walk ended. */
+  taken: z.string(),
+  /** The ids of the marks, by the root of each tree. */
+  marks: z.record(z.string(), z.array(z.string())),
+});
 const watchSchema = z.object({
   ...run,
   /** The process that is to check the run. Once it is gone, any lea takes over. */
@@ -31,10 +38,13 @@ const watchSchema = z.object({
 export type Watch = z.infer<typeof watchSchema>;
 /** What one run changed. Its text comes from the workspace: escape it before showing it. */
 export type RiskReport = z.infer<typeof reportSchema>;
+/** What was risky when the sandbox started. */
+export type Inventory = z.infer<typeof inventorySchema>;
 
 const watches = (files: SandboxFiles) => join(files.directory, 'risks', 'watches');
 const reports = (files: SandboxFiles) => join(files.directory, 'risks', 'reports');
 const memory = (files: SandboxFiles) => join(files.directory, 'risks', 'remembered.json');
+const inventory = (files: SandboxFiles) => join(files.directory, 'risks', 'inventory.json');
 const runsIn = (directory: string) => namesIn(directory).flatMap((name) => /^(.+)\.json$/.exec(name)?.[1] ?? []);
 
 export function watchedRuns(files: SandboxFiles): string[] {
@@ -90,6 +100,14 @@ export function rememberedPaths(files: SandboxFiles): Record<string, string[]> {
 export function rememberPaths(files: SandboxFiles, paths: Record<string, string[]>): void {
   if (JSON.stringify(paths) !== JSON.stringify(rememberedPaths(files)))
     write(files, memory(files), { version: 1, paths });
+}
+
+export function readInventory(files: SandboxFiles): Inventory | undefined {
+  return readReplaceable(inventory(files), inventorySchema);
+}
+
+export function writeInventory(files: SandboxFiles, taken: Inventory): void {
+  write(files, inventory(files), taken);
 }
 
 function write<T extends { version: 1 }>(files: SandboxFiles, path: string, value: T): void {

@@ -11,18 +11,21 @@ import type { Reporter } from '../../system/reporter.ts';
 import { takeBaseline } from '../../workspace/risks/baseline.ts';
 import type { Tree } from '../../workspace/risks/inspect.ts';
 import { BRIEF_EFFORT, concludeWatch } from './check.ts';
+import { takeInventory } from './inventory.ts';
 import { rememberedPaths, type Watch, writeWatch } from './store.ts';
 
 /** A longer command earns a longer check, of roughly a tenth of its own time. */
 const EFFORT_PER_MS = 50;
 
-/** Notes how things stand before a run, without a walk, and reports the risky changes after it. */
+/** Notes how things stand before a run, and reports the risky changes after it. Only a sandbox's first run walks before. */
 export function watchRisks(
   paths: Paths,
   { files, plan }: Launch,
   run: RunInfo,
-  isCommand: boolean,
+  { isCommand, hasStarted }: { isCommand: boolean; hasStarted: boolean },
 ): (report: Reporter) => void {
+  const trees = watchedTrees(plan);
+  if (hasStarted) takeInventory(files, trees);
   const remembered = rememberedPaths(files);
   const start = performance.now();
   const watch: Watch = {
@@ -32,7 +35,7 @@ export function watchRisks(
     workspace: plan.workspace,
     started: new Date().toISOString(),
     holder: identify(process.pid),
-    baselines: watchedTrees(plan).map((tree) => takeBaseline(tree, remembered[tree.root] ?? [])),
+    baselines: trees.map((tree) => takeBaseline(tree, remembered[tree.root] ?? [])),
     told: [],
   };
   writeWatch(files, watch);

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { digest } from '../../system/digest.ts';
 import { ifPresent } from '../../system/files.ts';
 import { type Baseline, MAX_REMEMBERED } from './baseline.ts';
-import { linkedFile, type Mark, marksOf, nameIn } from './inspect.ts';
+import { linkedFile, type Mark, marksOf, nameIn, type Tree } from './inspect.ts';
 import { mayBeRisky, type Risk } from './judge.ts';
 import { touchesSince } from './touched.ts';
 
@@ -19,8 +19,15 @@ export interface Survey {
   notable: string[];
 }
 
+export interface SurveyOptions {
+  /** Whether a mark was there before. It is asked only of a file that the baseline did not read. */
+  wasThere?(id: string): boolean;
+  /** The name of directories to leave out. */
+  skipped?: string;
+}
+
 /** Finds the risky changes since a baseline: in its own paths first, then level by level until `effort` is spent. */
-export function survey(baseline: Baseline, effort = Number.POSITIVE_INFINITY): Survey {
+export function survey(baseline: Baseline, effort = Number.POSITIVE_INFINITY, options: SurveyOptions = {}): Survey {
   const { root, isGitDirectory } = baseline;
   const known = new Map(baseline.files);
   const { isWritten, isMoved } = touchesSince(baseline);
@@ -53,17 +60,26 @@ export function survey(baseline: Baseline, effort = Number.POSITIVE_INFINITY): S
       // A name that is not UTF-8 comes back altered, and would seem to be gone, as would a path that is too long.
       if (entry.name.includes('\ufffd') || Buffer.byteLength(`${root}/${path}`) >= MAX_PATH) {
         if (isTouched(path) || isWritten(dirname(path))) addUnseen(path);
-      } else if (entry.isDirectory()) queue.push(path);
-      else {
+      } else if (entry.isDirectory()) {
+        if (entry.name !== options.skipped) queue.push(path);
+      } else {
         left -= CALL_EFFORT;
         if (isNamed && notable.length < MAX_REMEMBERED && !path.includes('node_modules/')) notable.push(path);
         if (!known.has(path) && (isTouched(path) || isTouched(linkedFile(baseline, path)))) {
-          add(path, marksOf(baseline, path));
+          add(
+            path,
+            marksOf(baseline, path).filter(({ id }) => !options.wasThere?.(id)),
+          );
         }
       }
     }
   }
   return { risks, notable, isComplete: true };
+}
+
+/** All that is risky in a tree now, as far as `effort` reaches. Installed packages would use that up. */
+export function risksIn(tree: Tree, effort: number): Survey['risks'] {
+  return survey({ ...tree, since: 0, files: [], directories: [] }, effort, { skipped: 'node_modules' }).risks;
 }
 
 /** Undefined for a directory that is closed to lea, or lies too deep to name. */

@@ -29,6 +29,15 @@ describe.each(BACKENDS)('risky changes on %s', (backend) => {
     expect(existsSync(proof)).toBe(true);
   });
 
+  it("does not call a nested package's new version risky, even on a first run", async () => {
+    const world = new World({ backend });
+    for (const name of ['web', 'api'])
+      world.write(`apps/${name}/package.json`, '{"version":"1.0.0","scripts":{"postinstall":"build"}}');
+    const { stderr } = await world.inside('sed -i s/1.0/1.1/ apps/*/package.json; sed -i s/build/x/ apps/api/*');
+    expect(stderr).toContain('apps/api/package.json: postinstall script');
+    expect(stderr).not.toContain('apps/web');
+  });
+
   it.runIf(IS_FULL_RUN)('leaves most of 300,000 files to a check in the background', { timeout: 180_000 }, async () => {
     const world = new World({ backend });
     await world.onHost('mkdir -p 0/a/b {1..300}; (cd 1; touch {1..1000}); for d in {2..300}; do cp -al 1/. $d; done');

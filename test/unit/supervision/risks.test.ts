@@ -27,9 +27,15 @@ function setUp(content: Record<string, string> = {}, mounts = []) {
   mkdirSync(files.directory, { recursive: true });
   const sh = (script: string) =>
     execFileSync('bash', ['--norc', '-ec', script], { cwd: workspace, env: { PATH: process.env.PATH } });
-  const begin = async (run: string) => {
+  let runs = 0;
+  const begin = async (run: string, hasStarted = runs++ === 0) => {
     await age();
-    const end = watchRisks(caller.paths, { files, plan: { workspace, mounts } }, { id: run, program: 'claude' }, false);
+    const end = watchRisks(
+      caller.paths,
+      { files, plan: { workspace, mounts } },
+      { id: run, program: 'claude' },
+      { isCommand: false, hasStarted },
+    );
     return () => end(caller.report);
   };
   const found = (run: string) =>
@@ -74,6 +80,39 @@ it('finds what is deep, backdated, moved into place or behind a link', async () 
 it('reports pipes, huge files and names that are not text, without hanging', async () => {
   const script = `mkfifo .envrc; truncate -s 5G .mcp.json; mkdir $'\\xff'; ln -s loop loop`;
   expect(await setUp().during(script)).toEqual(['.envrc', '.mcp.json', '\ufffd']);
+});
+
+const MANIFEST = '{"version":"1.0.0","scripts":{"postinstall":"build"}}';
+
+it('judges files at any depth by what changed in them, from the first run on and however many there are', async () => {
+  const manifests = Array.from({ length: 250 }, (_, n) => [`packages/p${n}/package.json`, MANIFEST]);
+  const { during } = setUp({
+    ...Object.fromEntries(manifests),
+    'a/b/.github/workflows/ci.yml': 'a',
+    'a/out': '-> /etc',
+  });
+  const bump = `sed -i s/1.0/1.1/ packages/*/package.json; touch a/b/.github/workflows/ci.yml; ln -sfn /etc a/out`;
+  expect(await during(`${bump}; sed -i s/build/other/ packages/p7/package.json`)).toEqual(['packages/p7/package.json']);
+  expect(await during('touch packages/p[89]*/package.json packages/p24?/package.json', 'two')).toEqual([]);
+  expect(await during('cp -r packages/p1 packages/copy', 'three')).toEqual(['packages/copy/package.json']);
+});
+
+it("does not take a run's own change for an old one when the sandbox has started again", async () => {
+  const { begin, sh, found } = setUp({ 'a/b/': '' });
+  const end = await begin('first');
+  sh('echo a > a/b/.envrc');
+  await begin('second', true);
+  end();
+  expect(found('first')).toEqual(['a/b/.envrc']);
+});
+
+it('reports a change again that the user took out and a run put back', async () => {
+  const { begin, during, sh } = setUp({ 'a/b/': '' });
+  await during('echo a > a/b/.envrc');
+  const end = await begin('restarted', true);
+  sh('rm a/b/.envrc');
+  end();
+  expect(await during('echo a > a/b/.envrc', 'again')).toEqual(['a/b/.envrc']);
 });
 
 it('compares a nested file by content once a walk has seen it', async () => {
