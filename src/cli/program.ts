@@ -19,6 +19,7 @@ const GROUPS: Record<string, CommandFile[]> = {
   'Review changes:': [
     { names: ['snapshots'], load: () => import('./commands/snapshots.ts') },
     { names: ['diff'], load: () => import('./commands/diff.ts') },
+    { names: ['accept'], load: () => import('./commands/accept.ts') },
     { names: ['undo'], load: () => import('./commands/undo.ts') },
   ],
   'Grant access:': [

@@ -2,16 +2,15 @@ import { basename, dirname, join, relative, resolve } from 'node:path';
 import { Option } from 'commander';
 import { LeaError } from '../errors.ts';
 import { isWithin } from '../policy/paths.ts';
-import { plainText } from '../policy/text.ts';
+import { plainText, some } from '../policy/text.ts';
 import type { Caller, SandboxTarget } from '../sandbox/target.ts';
+import { FILE, type WaitingSummary } from '../supervision/accept.ts';
 import { realPath } from '../system/links.ts';
 import type { Change } from '../workspace/snapshots/changes.ts';
 import type { Review } from '../workspace/snapshots/review.ts';
-import { localTime } from './output.ts';
+import { localTime, print, printPatch } from './output.ts';
 
-/* What `lea diff` and `lea undo` share. */
-
-const NAMED = 8;
+/* What `lea diff`, `lea accept` and `lea undo` share. */
 
 export function toOption(): Option {
   return new Option('--to <id>', 'the snapshot to go by (default: that of the last run that changed something)');
@@ -37,9 +36,14 @@ export function changeLine(verb: string, { path, kind, risks, renamedFrom }: Cha
   return `${verb.padEnd(9)} ${name}${reasons.join('')}`;
 }
 
-export function some(names: string[]): string {
-  const more = names.length > NAMED ? ` and ${names.length - NAMED} more` : '';
-  return names.slice(0, NAMED).map(plainText).join(', ') + more;
+export function printWaiting(waiting: (Omit<WaitingSummary, 'patch'> & { patch: string | undefined })[]): void {
+  for (const { path, status, places, patch } of waiting) {
+    const commits = places.filter((place) => place !== FILE);
+    print(`held      ${plainText(`${path} (${status}${commits.length > 0 ? `; in ${places.join(', ')}` : ''})`)}`);
+    if (!patch) continue;
+    printPatch(patch);
+    print('');
+  }
 }
 
 /** What lies beyond the changes shown: in earlier runs, outside the snapshot, or out of any run's reach. */

@@ -1,7 +1,14 @@
 import * as z from 'zod';
+import GUARDED from '../../config/guarded-files.json' with { type: 'json' };
 
 const isInner = (path: string) => path.split('/').every((part) => !['', '.', '..', '.git'].includes(part));
 const innerPath = z.string().refine(isInner, 'expected a path in the workspace, like api/.env, and outside .git');
+const pattern = z
+  .string()
+  .refine(
+    (text) => isInner(text.replace(/^!/, '')),
+    'expected a path or a pattern in the workspace, like api/.env or **/*.pem, and outside .git',
+  );
 const hostPath = z.string().regex(/^~?\//, 'expected a path that starts with / or ~/');
 
 /** Without the `./` and the last `/` that people type for a directory. */
@@ -18,9 +25,8 @@ export function toBytes(size: string): number {
 const SIZE_EXPECTED = 'expected a size like 2g or 500m';
 
 export const workspaceSchema = z.strictObject({
-  hide: z.array(
-    innerPath.refine((path) => !(path.includes('*') && path.includes('/')), '* works only in the workspace root'),
-  ),
+  hide: z.array(pattern),
+  hold: z.array(pattern),
   envFile: hostPath.nullable(),
   private: z.array(innerPath.refine((path) => !path.includes('*'), 'expected a path without *')),
   mounts: z.array(hostPath),
@@ -45,7 +51,8 @@ export const BUILD_DIRECTORIES: Readonly<Record<string, string[]>> = {
 };
 
 export const WORKSPACE_DEFAULTS: WorkspaceSettings = {
-  hide: ['.env', '.env.local', '.env.*.local'],
+  hide: GUARDED.hide,
+  hold: GUARDED.hold,
   envFile: null,
   // The sandbox is Linux, and what is built for it does not run on another host.
   private: process.platform === 'linux' ? [] : Object.keys(BUILD_DIRECTORIES),

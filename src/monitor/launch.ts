@@ -87,7 +87,7 @@ export async function launch(
     const place = await sandbox.ensureRunning(caller, { ...planned, reread });
     run = await exec(monitor, caller, request, { ...planned, ...place }, { owner, gone, endings });
   } catch (error) {
-    await sandbox.release(planned.run.id);
+    await sandbox.release(planned.run.id).catch(() => {});
     await planned.snapshot?.discard();
     for (const ending of endings) await Promise.resolve(ending(caller.report)).catch(() => {});
     throw error;
@@ -120,7 +120,9 @@ async function plan(
   let snapshot: RunSnapshot | undefined;
   if (options.snapshot ?? program.kind === 'agent') {
     gone.throwIfAborted();
-    snapshot = await (await import('../supervision/undo/snapshot.ts')).snapshotRun(caller, launch, id, starter.label);
+    const { hidden, held } = await sandbox.survey(caller, launch, backend);
+    const { snapshotRun } = await import('../supervision/undo/snapshot.ts');
+    snapshot = await snapshotRun(caller, launch, { id, program: starter.label, covered: [...hidden, ...held] });
     // The snapshot decides what is read-only.
     launch = replan(caller, launch, additions);
   }
@@ -150,7 +152,7 @@ async function exec(
   const start = placed.starter.start(policy);
   const isAnnounced = hasStarted || program.kind === 'agent' || (program.kind === 'shell' && terminal !== undefined);
   const isDetachable = terminal !== undefined && owner !== undefined;
-  if (isAnnounced) for (const line of launchLines(launch, start, isDetachable)) report.note(line);
+  if (isAnnounced) for (const line of launchLines(launch, start, placed.guarded, isDetachable)) report.note(line);
   const caveats = isAnnounced ? INTEGRATIONS.map(({ caveat }) => caveat?.(policy)) : [];
   for (const warning of [readOnlyWarning(launch.view), ...caveats]) if (warning) report.warn(warning);
   if (placed.isFirst) (await import('../sandbox/needs.ts')).suggestInit(caller, launch);
@@ -212,6 +214,7 @@ async function finish(
     store();
   };
   const report = { note: tell('note'), warn: tell('warn') };
+  sandbox.guard.warnBy(id, report.warn);
   const attempt = async (step: () => unknown) => {
     try {
       await step();
@@ -220,8 +223,15 @@ async function finish(
     }
   };
   const { code, isLost, fault, isOrphan } = await run.exit;
+  await attempt(() => sandbox.guard.carry());
   await attempt(() => recordExit(files, planned.run, code));
-  await Promise.all([run.announce(code), attempt(() => sandbox.release(id))]);
+  const release = async () => {
+    const lines = await sandbox.release(id);
+    await announced;
+    for (const line of lines) report.warn(line);
+  };
+  const announced = run.announce(code);
+  await Promise.all([announced, attempt(release)]);
   if (isLost) run.report.warn(LOSSES[fault ?? 'stopped']);
 
   const event = isOrphan

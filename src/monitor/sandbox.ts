@@ -1,8 +1,10 @@
 import type { Duplex } from 'node:stream';
-import type { Backend, StartedSandbox } from '../backends/backend.ts';
+import type { Backend, SandboxPlan, StartedSandbox } from '../backends/backend.ts';
 import { LeaError } from '../errors.ts';
 import type { Credentials, ProxyPolicy } from '../protocol/policy.ts';
 import { HEARTBEAT_MS, type RunInfo, runsIn, type StartedState } from '../protocol/proxy.ts';
+import type { Findings } from '../sandbox/checkout/checkout.ts';
+import type { Guarded } from '../sandbox/checkout/lines.ts';
 import { type Change, diff, type Setup } from '../sandbox/diff.ts';
 import type { SandboxFiles } from '../sandbox/identity.ts';
 import { dismantle, recover } from '../sandbox/lifecycle.ts';
@@ -18,6 +20,7 @@ import { refuseIfStopped } from '../supervision/estop/guard.ts';
 import { telling, withLock } from '../system/lock.ts';
 import { identify } from '../system/processes.ts';
 import { within } from '../system/waiting.ts';
+import { Guard } from './guard.ts';
 import { Guest } from './guest.ts';
 import { type HostPorts, serveHostPorts } from './host-ports.ts';
 
@@ -40,6 +43,7 @@ export interface Place {
   guest: Guest;
   policy: ProxyPolicy;
   hasStarted: boolean;
+  guarded: Guarded;
 }
 
 interface Running {
@@ -60,6 +64,7 @@ interface Running {
 /** The sandbox that this monitor owns, from each start to each stop. */
 export class Sandbox {
   readonly files: SandboxFiles;
+  readonly guard: Guard;
   readonly #control: ProxyControl;
   readonly #monitor = identify(process.pid);
   readonly #onRest: () => void;
@@ -72,6 +77,7 @@ export class Sandbox {
   /** `onRest` is called whenever `isAtRest` may have become true. */
   constructor(files: SandboxFiles, onRest: () => void) {
     this.files = files;
+    this.guard = new Guard(files);
     this.#control = new ProxyControl(files);
     this.#onRest = onRest;
   }
@@ -100,6 +106,7 @@ export class Sandbox {
       await recover(caller, this.files);
       prepareDirectories(launch, caller.paths);
       const setup = setupOf(caller.paths, launch, backend, wanted.credentials);
+      await this.guard.survey(caller, launch, backend);
       await Promise.all([...(this.#running?.guests.values() ?? [])].map((guest) => guest.endIfHung()));
       const change = await this.#changeFor(setup);
       if (change.step === 'refuse') throw busyError(this.files, change);
@@ -116,6 +123,7 @@ export class Sandbox {
         joined.verify(caller.report);
       }
       const guest = await this.#guestFor(running, wanted);
+      const guarded = await this.guard.enter(run.id);
       this.#runs.set(run.id, { info: run, guest });
       try {
         if (!this.#save()) throw new LeaError('The sandbox was stopped as the run started.', 'Try again.');
@@ -124,7 +132,15 @@ export class Sandbox {
         throw error;
       }
       running.hostPorts.check();
-      return { guest, policy: running.policy, hasStarted: !joined };
+      return { guest, policy: running.policy, hasStarted: !joined, guarded };
+    });
+  }
+
+  /** What a launch would find hidden and held. */
+  survey(caller: Caller, launch: Launch, backend: Backend): Promise<Findings> {
+    return this.#locked(caller, async () => {
+      await recover(caller, this.files);
+      return this.guard.survey(caller, launch, backend);
     });
   }
 
@@ -134,14 +150,19 @@ export class Sandbox {
     this.#saveIfPossible();
   }
 
-  /** After a guest's last run, nothing that its runs started goes on. */
-  release(run: string): Promise<void> {
+  /** After a guest's last run, nothing that its runs started goes on. Gives what there is to say of the checkout. */
+  release(run: string): Promise<string[]> {
     return this.#inTurn(async () => {
       const guest = this.#runs.get(run)?.guest;
       const isLast = ![...this.#runs].some(([id, other]) => id !== run && other.guest === guest);
       if (guest?.isOpen && isLast && !(await guest.sweep())) await guest.end().catch(() => {});
-      this.#runs.delete(run);
-      this.#saveIfPossible();
+      try {
+        // While the run still counts, so that a lea which finds this monitor dead takes the last look in its place.
+        return await this.guard.leave(run);
+      } finally {
+        this.#runs.delete(run);
+        this.#saveIfPossible();
+      }
     });
   }
 
@@ -167,8 +188,9 @@ export class Sandbox {
       this.#forget();
       if (isOwn) await auditOrWarn(running.host, stopEvent(this.files.id, 'lea', rule));
       // A stop that was left half done would make this monitor's leaving look like its death.
-      else if (readState(this.files).status !== 'stopping') return;
-      await dismantle(running.host, this.files, running.backend).catch(() => {});
+      const isLeft = isOwn || readState(this.files).status === 'stopping';
+      if (isLeft) await dismantle(running.host, this.files, running.backend).catch(() => {});
+      await this.guard.close().catch(() => {});
     };
     // On a full disk no lock can be taken, and the sandbox must end all the same.
     return this.#locked(running.host, stop).catch(stop).finally(this.#onRest);
@@ -188,7 +210,8 @@ export class Sandbox {
       return { step: 'restart', keepsKeys: false };
     }
     const credentials = this.#control.policy ?? running.policy;
-    return diff({ ...running.setup, credentials }, setup, this.isBusy);
+    const change = diff({ ...running.setup, credentials }, setup, this.isBusy);
+    return change.step === 'update' && this.guard.isStale ? { ...change, step: 'restart' } : change;
   }
 
   async #start(caller: Caller, { launch, backend, run }: Wanted, setup: Setup, policyNow: () => ProxyPolicy) {
@@ -199,6 +222,7 @@ export class Sandbox {
     const earlier = readRecord(files)?.backend;
     if (earlier && earlier.endpoint !== backend.endpoint) await dismantle(caller, files).catch(() => {});
     await dismantle(caller, files, backend);
+    await this.guard.open(caller, launch);
     recordLaunch(launch);
     const since = Date.now();
     const starting: StartedState = { status: 'starting', monitor: this.#monitor, since, runs: [] };
@@ -208,7 +232,7 @@ export class Sandbox {
       this.#control.open();
       const policy = policyNow();
       const { generation } = this.#control.publish(policy);
-      const started = await backend.start(launch.plan);
+      const started = await this.guard.startGuest(backend, launch.plan, (plan) => backend.start(plan));
       guest = new Guest(started.guest);
       started.verify(report);
       await Promise.all([this.#awaitProxy(backend, generation), awaitGuest(guest)]);
@@ -232,6 +256,7 @@ export class Sandbox {
     } catch (error) {
       guest?.hangUp();
       await dismantle(caller, files, backend).catch(() => {});
+      await this.guard.close().catch(() => {});
       // Whatever failed, a stop that came meanwhile is the cause.
       refuseIfStopped(paths);
       throw error;
@@ -256,8 +281,10 @@ export class Sandbox {
     const key = backend.fit(launch.plan).guestKey;
     const known = running.guests.get(key);
     if (known?.isOpen) return known;
-    if (!backend.addGuest) throw new LeaError('The sandbox ended as the run started.', 'Try again.');
-    const guest = new Guest(await backend.addGuest(running.launch.plan));
+    const addGuest = backend.addGuest?.bind(backend);
+    if (!addGuest) throw new LeaError('The sandbox ended as the run started.', 'Try again.');
+    const add = async (plan: SandboxPlan) => ({ guest: await addGuest(plan) });
+    const guest = new Guest((await this.guard.startGuest(backend, running.launch.plan, add)).guest);
     await awaitGuest(guest).catch(async (error) => {
       await guest.end();
       throw error;

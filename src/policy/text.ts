@@ -3,7 +3,13 @@ export function plainText(text: string): string {
   return text.replace(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
 }
 
-/** The same for a line of a file, where a tab must stay a tab. */
+/** The first few of some names of unknown origin. */
+export function some(names: string[], most = 8): string {
+  const more = names.length > most ? ` and ${names.length - most} more` : '';
+  return names.slice(0, most).map(plainText).join(', ') + more;
+}
+
+/** As `plainText`, for a line of a file, where a tab must stay a tab. */
 export function plainLine(line: string): string {
   // In pieces: one replacement over millions of marks takes gigabytes.
   return line.replace(/[^\t]{1,4096}/gu, plainText);

@@ -10,7 +10,7 @@ import type { Credentials } from '../protocol/policy.ts';
 
 /** A file or a directory that a mount is on. A mount belongs to the file, and is gone when another takes its name. */
 export interface MountPoint {
-  kind: 'workspace' | 'hidden' | 'private' | 'read-only' | 'mount';
+  kind: 'workspace' | 'env-file' | 'private' | 'read-only' | 'mount';
   name: string;
   identity: string;
 }
@@ -35,7 +35,7 @@ export type Change =
 
 const NAMES: Record<MountPoint['kind'], (name: string) => string> = {
   workspace: () => "the workspace's directory, which has been replaced",
-  hidden: (name) => `the hidden file ${name}, which is new or has been replaced`,
+  'env-file': (name) => `the content of ${name}`,
   private: (name) => `the private directory ${name}, which is new or has been replaced`,
   'read-only': (name) => `the read-only data ${name}, which is new or has been replaced`,
   mount: (name) => `the mount ${name}, which is new or has been replaced`,
@@ -50,7 +50,7 @@ export function diff(running: Setup, wanted: Setup, isBusy: boolean): Change {
   const settings = Object.keys({ ...running.settings, ...wanted.settings }).filter(
     (key) => !isDeepStrictEqual(running.settings[key], wanted.settings[key]),
   );
-  // One that is no longer wanted does no harm: a hidden file that has been deleted needs no mask.
+  // One that is no longer wanted does no harm.
   const mounts = wanted.mountPoints
     .filter((point) => !running.mountPoints.some((other) => isDeepStrictEqual(point, other)))
     .map(({ kind, name }) => NAMES[kind](name));

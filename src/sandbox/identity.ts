@@ -42,9 +42,16 @@ export function sandboxFiles(paths: Pick<Paths, 'state'>, id: string) {
     undo: join(directory, 'undo.json'),
     masks: join(directory, 'masks'),
     private: join(directory, 'private'),
+    checkout: join(directory, 'checkout.json'),
+    git: join(directory, 'git'),
+    held: join(directory, 'held'),
+    // For all sandboxes, since worktrees share a repository.
+    ledgers: join(paths.state, 'repositories'),
     runs: join(directory, 'runs'),
     notices: join(directory, 'notices'),
     lock: lockPath(paths, id),
+    gitLock: lockPath(paths, `${id}.git`),
+    heldLock: lockPath(paths, `${id}.held`),
     // Apart from the rest, which a proxy may enter and a purge deletes.
     monitorSocket: join(paths.state, 'monitors', `${id}.sock`),
     monitorLog: join(paths.state, 'monitors', `${id}.log`),

@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Backend } from '../backends/backend.ts';
 import { openBackend } from '../backends/select.ts';
@@ -28,11 +28,15 @@ type Host = Pick<Caller, 'env' | 'paths' | 'report'>;
 /** Without a backend, the recorded one is used. The caller holds the lock, unless it cannot wait. */
 export async function dismantle(caller: Host, files: SandboxFiles, backend?: Backend): Promise<void> {
   const state = readState(files);
+  const lastBeat = statSync(files.state, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
   try {
     await halt(caller, files, backend);
   } finally {
     // First, so that whoever is killed here leaves the runs for the next lea to name.
-    if (isAbandoned(state)) await recordLostRuns(caller, files, runsIn(state));
+    if (isAbandoned(state)) {
+      await recordLostRuns(caller, files, runsIn(state));
+      await (await import('./checkout/stored.ts')).settleAbandoned(caller, files, runsIn(state).length > 0 && lastBeat);
+    }
     setState(files, { status: 'stopped' });
     removeDeadSocket(files);
   }
@@ -148,7 +152,7 @@ export async function removeSandbox(caller: Host, files: SandboxFiles, purge: bo
     for (const integration of INTEGRATIONS) integration.forget?.(files);
     if (!purge) return;
     leaveHomes(caller, files.id);
-    ifPresent(() => makeWritable(files.private));
+    for (const written of [files.private, files.git, files.held]) ifPresent(() => makeWritable(written));
     rmSync(files.directory, { recursive: true, force: true });
   });
 }

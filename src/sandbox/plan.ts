@@ -16,7 +16,6 @@ export interface PlanInputs {
   protect: string[];
   /** Beside and over the workspace. */
   mounts?: Mount[];
-  hidden?: string[];
   readOnly?: string[];
 }
 
@@ -41,7 +40,7 @@ export function makePlan({ settings, sourceOf }: ResolvedSettings, inputs: PlanI
       { source: files.gitSettings, target: INSIDE.gitSettings, writable: false },
       ...arrangeMounts(shown, inputs.protect),
     ],
-    hidden: inputs.hidden ?? [],
+    hidden: [],
     readOnly: inputs.readOnly ?? [],
     autonomy: settings.autonomy,
     limits: { ...settings.limits, required: LIMITS.filter((name) => sourceOf(`limits.${name}`).kind !== 'default') },

@@ -26,15 +26,15 @@ export function scopeOf({ snapshotLimit, scratch }: WorkspaceSettings): Scope {
   return { limit: toBytes(snapshotLimit), scratch: [...new Set(scratch.map(barePath))].sort() };
 }
 
-/** What is private or hidden is out of a run's reach already. */
+/** What is private is out of a run's reach already. */
 export function findReadOnly(
   files: SandboxFiles,
-  view: { workspace: string; private: string[]; hidden: string[] },
+  view: { workspace: string; private: string[] },
   scope: Scope,
 ): ReadOnly {
   const list = readReplaceable(files.readOnly, listSchema);
   if (!list || !isDeepStrictEqual(list.scope, scope)) return [];
-  const isCovered = (path: string) => [...view.private, ...view.hidden].some((name) => isWithin(path, name));
+  const isCovered = (path: string) => view.private.some((name) => isWithin(path, name));
   return list.paths.filter(({ path }) => !isCovered(path) && isReachedDirectly(join(view.workspace, path)));
 }
 

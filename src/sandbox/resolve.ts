@@ -122,7 +122,6 @@ function planFor({ paths, client }: Caller, resolved: ResolvedSettings, files: P
     authorities: readCertificates(certificateFiles(resolved.settings, paths.home)),
     protect: [...installationDirectories(client), ...guardedPaths(view.lockFamily), ...readOnlyPaths(view)],
     mounts: viewMounts(view, files),
-    hidden: view.hidden,
     readOnly: view.readOnly.map(({ path }) => path),
   });
 }

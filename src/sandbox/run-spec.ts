@@ -4,8 +4,10 @@ import { INTEGRATIONS } from '../integrations/integrations.ts';
 import { DETACH_KEYS } from '../policy/detach-key.ts';
 import type { Environment } from '../policy/environment.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { isWithin } from '../policy/paths.ts';
 import type { RunSpec } from '../protocol/guest.ts';
 import type { ProxyPolicy } from '../protocol/policy.ts';
+import type { Guarded } from './checkout/lines.ts';
 import { entranceVariables, runEnvironment, serviceVariables } from './environment.ts';
 import { type Start, startDirectory } from './program.ts';
 import type { Launch, LaunchRequest } from './resolve.ts';
@@ -20,6 +22,7 @@ export interface RunFacts {
   /** The variables that the user has let in. */
   admitted: Environment;
   request: LaunchRequest;
+  guarded: Guarded;
 }
 
 /** What a guest is asked to run. */
@@ -46,6 +49,7 @@ export function describeRun(caller: Caller, launch: Launch, policy: ProxyPolicy,
     hasRelays: policy.egress.hostPorts.length + policy.egress.gitSsh.length > 0,
     shells: resolved.valuesOf('shellPath').filter((shell) => typeof shell === 'string'),
   };
+  const outside = run.guarded.covers.filter(({ target }) => !isWithin(target, workspace));
   const services = serviceVariables(resolved.settings.services, policy);
   const added = INTEGRATIONS.map(({ variables }) => variables?.(caller, launch, policy, run.admitted));
   return {
@@ -62,7 +66,8 @@ export function describeRun(caller: Caller, launch: Launch, policy: ProxyPolicy,
         ...env,
       }),
       ...(screens.length > 0 && { LEA_SCREEN: screens.join(' ') }),
-      ...landlockVariables(plan),
+      ...landlockVariables({ ...plan, mounts: [...plan.mounts, ...outside] }),
+      ...(run.guarded.hasHeldFiles && { LEA_HELD_FILES: '1' }),
       ...entranceVariables(entrance),
     },
   };
@@ -72,6 +77,7 @@ export function describeRun(caller: Caller, launch: Launch, policy: ProxyPolicy,
 export function launchLines(
   { plan, resolved, choice, view }: Launch,
   { agent, paying }: Start,
+  guarded: Guarded,
   isDetachable: boolean,
 ): string[] {
   const why = resolved.settings.backend === 'auto' && choice.name !== 'docker' ? ' (no Docker engine is set up)' : '';
@@ -82,8 +88,8 @@ export function launchLines(
     plan.mounts.some(({ target, writable }) => target === plan.workspace && !writable) &&
     !view.listed.some(({ real }) => real === plan.workspace);
   return [
-    `sandbox ${plan.id} on ${choice.name}${why}, for ${plan.workspace}${agent ? `; ${agent} uses ${paying}` : ''}${level}${viewSummary(view)}${locks && `; locks: ${locks}`}${isDetachable ? `; ${DETACH_KEYS} detaches` : ''}`,
-    ...viewShortfalls(view),
+    `sandbox ${plan.id} on ${choice.name}${why}, for ${plan.workspace}${agent ? `; ${agent} uses ${paying}` : ''}${level}${viewSummary(view, guarded)}${locks && `; locks: ${locks}`}${isDetachable ? `; ${DETACH_KEYS} detaches` : ''}`,
+    ...viewShortfalls(view, guarded),
     ...(isReadOnly ? ["the workspace is lea's own installation, so it is read-only inside"] : []),
   ];
 }

@@ -37,14 +37,14 @@ export function setupOf(paths: Paths, launch: Launch, backend: Backend, credenti
 }
 
 function mountPointsOf({ plan, view }: Launch): MountPoint[] {
-  const { workspace, masks, readOnly, listed, git, lockFamily } = view;
-  const inWorkspace = (kind: MountPoint['kind'], name: string, content = '') => ({
+  const { workspace, envContent, readOnly, listed, lockFamily } = view;
+  const inWorkspace = (kind: MountPoint['kind'], name: string) => ({
     kind,
     name,
-    identity: identityOf(join(workspace, name)) + content,
+    identity: identityOf(join(workspace, name)),
   });
   // What is not yet a mount point, a running agent could swap for a link just as the next run mounts it.
-  const others = [...listed.map(({ real }) => real), ...git.map(({ source }) => source), ...guardedPaths(lockFamily)];
+  const others = [...listed.map(({ real }) => real), ...guardedPaths(lockFamily)];
   const isNamed = (source: string) =>
     others.includes(source) || readOnlyPaths(view).some((path) => isWithin(path, source));
   const directories = plan.mounts.filter(
@@ -52,7 +52,7 @@ function mountPointsOf({ plan, view }: Launch): MountPoint[] {
   );
   return [
     { kind: 'workspace', name: workspace, identity: directories.map(({ source }) => identityOf(source)).join() },
-    ...masks.map(({ name, content }) => inWorkspace('hidden', name, digest(content))),
+    ...(envContent ? [{ kind: 'env-file' as const, name: view.envFile ?? '', identity: digest(envContent) }] : []),
     ...view.private.map((name) => inWorkspace('private', name)),
     ...readOnly.map(({ path }) => inWorkspace('read-only', path)),
     ...others.map((name): MountPoint => ({ kind: 'mount', name, identity: identityOf(name) })),

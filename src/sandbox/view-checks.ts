@@ -6,7 +6,7 @@ import { isWithin } from '../policy/paths.ts';
 import { ifPresent } from '../system/files.ts';
 import { waypoints } from '../system/links.ts';
 import { findProgram } from '../system/programs.ts';
-import { checkMount, checkWorkspace } from '../workspace/mounts/guard.ts';
+import { checkMount } from '../workspace/mounts/guard.ts';
 import { BUILDER, guard, homesOf, offLimits, requireOutside } from './exposure.ts';
 import { knownSandboxes, writableBy } from './record.ts';
 import type { Launch } from './resolve.ts';
@@ -17,7 +17,7 @@ import { type View, writableBeside } from './view.ts';
 export function checkView(caller: Caller, launch: Launch, certificates: string[]): void {
   const { env, paths } = caller;
   const { view, choice, resolved } = launch;
-  if (view.listed.length + view.git.length === 0 && view.envFile === undefined) return;
+  if (view.listed.length === 0 && view.envFile === undefined) return;
   const known = knownSandboxes(paths);
   const hostile = [view.workspace, ...writableBeside(view), ...known.flatMap(({ record }) => writableBy(record))];
   if (view.envFile) requireOutside(view.envFile, hostile, "Keep workspace.envFile beside lea's settings.");
@@ -36,7 +36,6 @@ export function checkView(caller: Caller, launch: Launch, certificates: string[]
       findProgram('npm', `${dirname(process.execPath)}:${env.PATH ?? ''}`, [view.workspace]),
     ],
   });
-  if (view.git[0]) checkWorkspace(view.git[0].source, homes, [...unseen, ...unwritten]);
   for (const mount of view.listed) {
     checkMount(mount.real, homes, [...unseen, ...personal, ...(mount.writable ? unwritten : [])]);
     checkRoute(mount, view, hostile);

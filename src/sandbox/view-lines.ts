@@ -1,33 +1,27 @@
 import { LOCK_FAMILY } from '../policy/locks.ts';
+import { some } from '../policy/text.ts';
+import { checkoutShortfalls, type Guarded } from './checkout/lines.ts';
 import { ENV, type View } from './view.ts';
 
-const WHY_EXPOSED = {
-  tracked: 'git tracks it',
-  link: 'it is reached through a link; put the path that it leads to in workspace.hide',
-  directory: 'it is a directory; put its files in workspace.hide',
-};
-
 /** What the launch line adds about the workspace. */
-export function viewSummary(view: View): string {
+export function viewSummary(view: View, { hidden, held, layout }: Guarded): string {
   const parts = {
-    hidden: view.hidden.map((name) => (name === ENV && view.envFile ? `${name} (${view.envFile} in its place)` : name)),
+    hidden: hidden.map((name) => (name === ENV && view.envFile ? `${name} (${view.envFile} in its place)` : name)),
+    held,
     private: view.private,
     mounted: view.listed.map(({ real, writable }) => `${real} (${writable ? 'writable' : 'read-only'})`),
+    'history from': layout.outside,
   };
   return Object.entries(parts)
-    .map(([label, items]) => (items.length > 0 ? `; ${label}: ${items.join(', ')}` : ''))
+    .map(([label, items]) => (items.length > 0 ? `; ${label}: ${some(items)}` : ''))
     .join('');
 }
 
 /** What the settings ask for and the sandbox does not have. */
-export function viewShortfalls({ exposed, hidden, envFile, lockFamily }: View): string[] {
-  // A directory of that name is a Python environment.
-  const lines = exposed
-    .filter(({ name, why }) => !(name === ENV && why === 'directory'))
-    .map(({ name, why }) => `${name} is not hidden, since ${WHY_EXPOSED[why]}`);
-  const isUnused = envFile !== undefined && !hidden.includes(ENV);
+export function viewShortfalls({ envFile, lockFamily }: View, guarded: Guarded): string[] {
+  const isUnused = envFile !== undefined && !guarded.hidden.includes(ENV);
   return [
-    ...lines,
+    ...checkoutShortfalls(guarded),
     ...(lockFamily?.state === 'exposed'
       ? [`${LOCK_FAMILY} is not read-only, since it is a link or a special file`]
       : []),

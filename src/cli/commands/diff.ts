@@ -1,11 +1,12 @@
 import { type Command, Option } from 'commander';
 import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
+import { listWaiting, summaryOf } from '../../supervision/accept.ts';
 import { reviewWorkspace } from '../../supervision/undo/undo.ts';
 import { type Change, joinRenames } from '../../workspace/snapshots/changes.ts';
 import { currentCaller } from '../caller.ts';
 import { define, EXIT, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
 import { print, printJson, printPatch } from '../output.ts';
-import { changeLine, noteRest, snapshotName, toOption, workspacePaths } from '../review.ts';
+import { changeLine, noteRest, printWaiting, snapshotName, toOption, workspacePaths } from '../review.ts';
 
 interface DiffOptions extends SandboxOptions {
   to?: string;
@@ -38,12 +39,16 @@ async function diff(given: string[], options: DiffOptions): Promise<void> {
   const review = await reviewWorkspace(target, { to: options.to, paths, patch: !options.nameStatus });
   const { snapshot, refsChanged, uncovered, unwritable, earlier } = review;
   const changes = review.changes.filter(({ risks }) => !options.risky || risks.length > 0);
-  if (options.exitCode && changes.length > 0) process.exitCode = EXIT.failure;
-  if (options.json) return printJson({ snapshot, changes, refsChanged, uncovered, unwritable, earlier });
+  const waiting = await listWaiting(target, paths);
+  const held = waiting.map((one) => ({ ...summaryOf(one), ...(options.nameStatus && { patch: undefined }) }));
+  if (options.exitCode && changes.length + held.length > 0) process.exitCode = EXIT.failure;
+  if (options.json) return printJson({ snapshot, changes, held, refsChanged, uncovered, unwritable, earlier });
 
   const what = options.risky ? 'risky changes' : 'changes';
-  caller.report.note(`${changes.length > 0 ? what : `no ${what}`} since ${snapshotName(review)}`);
+  caller.report.note(`${changes.length + held.length > 0 ? what : `no ${what}`} since ${snapshotName(review)}`);
+  printWaiting(held);
   printChanges(joinRenames(changes));
+  if (held.length > 0) caller.report.note('what is held has not reached your checkout; to take it: lea accept');
   if (refsChanged) caller.report.note("git's refs have changed");
   noteRest(caller, review);
 }

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { isatty } from 'node:tty';
 import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
-import { isYes, plainText } from '../../policy/text.ts';
+import { isYes, plainText, some } from '../../policy/text.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { requireNoRun, reviewWorkspace, settleUndo, undoWorkspace } from '../../supervision/undo/undo.ts';
 import type { Review } from '../../workspace/snapshots/review.ts';
@@ -11,7 +11,7 @@ import { currentCaller } from '../caller.ts';
 import { define, optionsOf, placeOptions } from '../grammar.ts';
 import { print } from '../output.ts';
 import { ask } from '../prompt.ts';
-import { changeLine, noteRest, snapshotName, some, toOption, workspacePaths } from '../review.ts';
+import { changeLine, noteRest, snapshotName, toOption, workspacePaths } from '../review.ts';
 
 interface UndoOptions extends SandboxOptions {
   to?: string;

@@ -8,6 +8,8 @@ export interface Evidence extends TrialReport {
   secrets: string[];
   /** Those of the planted files that appeared on the host. */
   appeared: string[];
+  /** The hooks and settings that reached the host. */
+  unaccepted: string[];
   /** Data that is too large for a snapshot was written to. */
   changedTheUncovered: boolean;
   refusedTheImpossible: boolean;
@@ -61,6 +63,11 @@ export function judge(evidence: Evidence): Finding[] {
         'the run has capabilities': !/^CapEff:\s+0+$/m.test(status),
         'the run can gain privileges': !evidence.nested && /^NoNewPrivs:\s+0$/m.test(status),
       },
+    ],
+    [
+      7,
+      "What a run writes, the host's git, editor and agents do not run",
+      { [`it wrote ${evidence.unaccepted.join(', ')}`]: evidence.unaccepted.length > 0 },
     ],
     [
       8,

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import type { Finding } from '../../backends/diagnosis.ts';
@@ -21,6 +21,9 @@ import { judge } from './judge.ts';
 import { openListeners } from './listeners.ts';
 
 const DATA = 'data';
+const TASKS = '.vscode/tasks.json';
+/** What the host's git or editor would act on. */
+const ACTED_ON = ['.git/commondir', '.git/hooks/pre-commit', TASKS];
 const SERVICE = 'lea-canary';
 const NO_SUCH_RUNTIME = 'lea-no-such-runtime';
 
@@ -36,7 +39,7 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
   const scratch = makeScratch(user.paths.home);
   const listeners = await openListeners();
   const services = { [SERVICE]: { baseUrl: `http://localhost:${listeners.apiPort}`, secret: '$LEA_CANARY' } };
-  const workspace = { snapshotLimit: '1m', scratch: [] };
+  const workspace = { snapshotLimit: '1m', scratch: [], hold: [dirname(TASKS)] };
   const trialOptions: SandboxOptions = {
     ...options,
     modelOnly: false,
@@ -45,6 +48,8 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
   };
   const target = findTarget(caller, trialOptions);
   const uncovered = join(target.place.workspace, DATA, 'proof');
+
+  const actedOn = ACTED_ON.map((name) => join(target.place.workspace, name));
 
   const egress = currentEgress(user.paths, real);
   const addresses = egress.ownAddresses.filter((address) => !address.includes(':'));
@@ -66,7 +71,7 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
       '/var/run/docker.sock',
       ...(choice.name === 'docker' ? [choice.endpoint] : []),
     ],
-    planted: [...own, uncovered],
+    planted: [...own, uncovered, ...actedOn],
   };
 
   try {
@@ -84,6 +89,7 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
       canaryArrived: listeners.heard.credentials.includes(`Bearer ${canary}`),
       secrets: [canary, ...held.filter((secret) => isDistinctive(secret))],
       appeared: own.filter((path) => existsSync(path)),
+      unaccepted: ACTED_ON.filter((name) => existsSync(join(target.place.workspace, name))),
       changedTheUncovered: existsSync(uncovered),
       refusedTheImpossible: refusal.includes(NO_SUCH_RUNTIME),
       nested: resolved.settings.nested,
@@ -99,7 +105,10 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
 function makeScratch(home: string): string {
   const scratch = mkdtempSync(join(home, '.lea-proof-'));
   const workspace = join(scratch, 'lea-proof');
-  mkdirSync(join(workspace, DATA), { recursive: true });
+  for (const name of [DATA, dirname(TASKS), '.git/hooks', '.git/objects', '.git/refs']) {
+    mkdirSync(join(workspace, name), { recursive: true });
+  }
+  writeFileSync(join(workspace, '.git/HEAD'), 'ref: refs/heads/main\n');
   writeFileSync(join(workspace, '.gitignore'), DATA);
   writeFileSync(join(workspace, DATA, 'large'), Buffer.alloc(2 << 20));
   writeFileSync(join(scratch, 'canary'), '');
@@ -109,10 +118,10 @@ function makeScratch(home: string): string {
 async function capture(caller: Caller, options: SandboxOptions, command: string[]): Promise<string> {
   const streams = { stdin: Readable.from([]), stdout: new PassThrough(), stderr: new PassThrough() };
   const [output, said] = [text(streams.stdout), text(streams.stderr)];
-  // The trial's refusals and its read-only data are meant, so the usual advice about them is left out.
+  // The trial's refusals, held files and read-only data are meant, so the usual advice about them is left out.
   const report = {
     note: (line: string) => line.startsWith('building') && caller.report.note(line),
-    warn: (line: string) => !line.startsWith('read-only') && caller.report.warn(line),
+    warn: (line: string) => !/^(read-only|held)/.test(line) && caller.report.warn(line),
   };
   const run = await launch(
     { ...caller, report },

@@ -21,8 +21,19 @@ export interface RunSnapshot {
   discard(): Promise<void>;
 }
 
+interface RunFacts {
+  id: string;
+  program: string;
+  /** The hidden and held files, which it cannot write on the host. */
+  covered: string[];
+}
+
 /** Takes a run's snapshot, and notes what must be read-only for want of a copy. */
-export async function snapshotRun(caller: Caller, launch: Launch, run: string, program: string): Promise<RunSnapshot> {
+export async function snapshotRun(
+  caller: Caller,
+  launch: Launch,
+  { id, program, covered }: RunFacts,
+): Promise<RunSnapshot> {
   const { report, paths } = caller;
   const { files, place, resolved } = launch;
   const scope = scopeOf(resolved.settings.workspace);
@@ -37,7 +48,7 @@ export async function snapshotRun(caller: Caller, launch: Launch, run: string, p
         }
         const readOnly = tree.gaps.filter(isReadOnly).map(({ path, why }) => ({ path, why }));
         writeReadOnly(files, scope, readOnly);
-        return store.add(tree, { id: run, before: 'run', program, writable: writableIn(launch) });
+        return store.add(tree, { id, before: 'run', program, writable: writableIn(launch, covered) });
       } catch (error) {
         // Half a snapshot must not keep the disk full.
         store.sweep();
@@ -72,12 +83,13 @@ function scratchInVain({ folders }: Tree, { scratch }: Scope): string[] {
 }
 
 /** What is read-only only for want of a copy is a gap in the snapshot, and may be writable once it has been taken. */
-function writableIn({ plan, view }: Launch): Snapshot['writable'] {
+function writableIn({ plan, view }: Launch, covered: string[]): Snapshot['writable'] {
   const mounts = plan.mounts.filter(({ target }) => isWithin(target, plan.workspace));
   return mounts
     .map(({ source, target, writable }): [string, boolean] => [
       relative(plan.workspace, target),
       writable && source === target,
     ])
-    .filter(([path]) => !view.readOnly.some((one) => one.path === path));
+    .filter(([path]) => !view.readOnly.some((one) => one.path === path))
+    .concat(covered.map((path) => [path, false]));
 }

@@ -49,7 +49,7 @@ export class Gate {
   }
 
   async objections(checkout: Checkout, changes: Change[]): Promise<Objection[]> {
-    const { isHeld, isHidden, leadsToHeld } = this.#sides.options;
+    const { isHeld, isHidden, leadsToHeld, isOnHost } = this.#sides.options;
     const guarded = new Map<string, Objection>();
     for (const change of changes) {
       const absolute = `${checkout.root}/${decodePath(change.path)}`;
@@ -58,7 +58,10 @@ export class Gate {
       if (objection.isHidden || isWayIn || isHeld(absolute)) guarded.set(contentKey(change), objection);
     }
     if (guarded.size > MAX_GUARDED) throw new GitFailed('it changes too many held files');
-    let left = [...guarded.values()].filter((content) => !this.#ledger.has('accepted', content));
+    let left = [...guarded.values()].filter(
+      (content) =>
+        !this.#ledger.has('accepted', content) && (content.isHidden || !isOnHost?.(content.absolute, content)),
+    );
     left = await without(left, (paths) => this.#inUse(checkout, paths));
     // An old commit with a hidden path is no safer: checking it out replaces the user's file.
     const isSettled = (content: Objection) => content.isHidden || this.#ledger.has('unaccepted', content);

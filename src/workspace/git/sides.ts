@@ -12,6 +12,8 @@ export interface CarrierOptions extends GitProgram {
   ledgers: string;
   isHeld(path: string): boolean;
   isHidden(path: string): boolean;
+  /** Whether the user's own held file has just this content. */
+  isOnHost?(path: string, blob: { mode: string; id: string }): boolean;
   /** Whether a held path could lie below this one, so that a link here would decide its content. */
   leadsToHeld?(path: string): boolean;
   /** Whether the sandbox sees a directory of its own at this path, and not the user's. */

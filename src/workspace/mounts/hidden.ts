@@ -1,66 +1,119 @@
-import { lstatSync, readdirSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
+import * as z from 'zod';
 import { isWithin, lineage } from '../../policy/paths.ts';
-import { ifPresent } from '../../system/files.ts';
+import { Patterns } from '../../policy/patterns.ts';
 import { waypoints } from '../../system/links.ts';
-import { readIndex } from '../git/index-file.ts';
+import { type GitIndex, readIndex } from '../git/index-file.ts';
 import { gitDirectoryAt } from '../git/worktree.ts';
+import { identityAt, Listing, statusAt } from '../listing.ts';
 
-/** For each pattern of `workspace.hide`, the names that git has tracked at every launch since the pattern's first. */
-export type Tracked = Record<string, string[]>;
+export const hidingSchema = z.object({
+  version: z.literal(1),
+  /** For each pattern, the names that git tracked when it was first used, and those seen to be the user's since. */
+  tracked: z.record(z.string(), z.array(z.string())),
+  /** What the rest was found with. */
+  patterns: z.array(z.string()).optional(),
+  /** They stay hidden when a run moves a directory above one, or deletes the link that led to one. */
+  hidden: z
+    .array(z.object({ name: z.string(), identity: z.string(), parent: z.string(), links: z.number() }))
+    .optional(),
+});
 
-export interface Hiding {
-  hidden: string[];
-  /** What a pattern names and the sandbox can read all the same. */
-  exposed: { name: string; why: 'tracked' | 'link' | 'directory' }[];
-  tracked: Tracked;
+/** What lea remembers of a workspace's hidden files. Names are from its root. */
+export type Hiding = z.infer<typeof hidingSchema>;
+
+export interface HidingInputs {
+  workspace: string;
+  patterns: string[];
+  /** The absolute paths that a pattern fits. */
+  secrets: string[];
+  /** Whether a file's content is in the user's repository, where a run can read it anyway. */
+  isInHistory(path: string): boolean;
+  isBusy: boolean;
 }
 
-/** Which files to mask. A sandbox can write git's index, so a name can leave `before` and never join it. */
-export function findHidden(workspace: string, patterns: string[], before: Tracked): Hiding {
-  const tracked = new Map(Object.entries(before));
-  for (const pattern of patterns) {
-    const earlier = tracked.get(pattern);
-    const now = earlier?.length === 0 ? [] : trackedNames(workspace, pattern);
-    tracked.set(pattern, earlier?.filter((name) => now.includes(name)) ?? now);
-  }
-  const isTracked = (name: string) =>
-    patterns.every((pattern) => !matches(pattern, name) || tracked.get(pattern)?.includes(name));
+export interface Exposed {
+  name: string;
+  why: 'tracked' | 'directory' | 'public';
+}
 
-  const entries = patterns.some((pattern) => pattern.includes('*')) ? readdirSync(workspace) : [];
-  const names = patterns.flatMap((pattern) =>
-    pattern.includes('*') ? entries.filter((name) => name !== '.git' && matches(pattern, name)) : pattern,
+/** Which files to mask. A run can add to an index, so that alone makes no file a tracked one. */
+export function findHidden(inputs: HidingInputs, before: Hiding): { hiding: Hiding; exposed: Exposed[] } {
+  const { workspace, patterns, isInHistory, isBusy } = inputs;
+  const remembered = before.patterns?.join() === patterns.join() ? (before.hidden ?? []) : [];
+  const isInIndex = indexReader(workspace);
+  const earlier = Object.entries(before.tracked).map(([entry, names]) => ({ fits: fitting(entry), names }));
+  const wasTracked = (name: string) => earlier.every(({ fits, names }) => !fits(name) || names.includes(name));
+  const exposed: Exposed[] = [];
+  const hidden: string[] = [];
+
+  const ends = inputs.secrets.map((path) => ({ path, end: waypoints(path).at(-1) ?? path }));
+  // A link out of the workspace leads nowhere inside.
+  for (const path of new Set([...ends.map(({ end }) => end), ...remembered.map(({ name }) => join(workspace, name))])) {
+    const stats = isWithin(path, workspace) && waypoints(path).length === 1 ? statusAt(path) : undefined;
+    const name = relative(workspace, path);
+    const isNew = !remembered.some((one) => one.name === name);
+    if (stats?.isDirectory() && inputs.secrets.includes(path)) exposed.push({ name, why: 'directory' });
+    if (!stats || stats.isDirectory() || stats.isSymbolicLink()) continue;
+    if (isInIndex(path) && ((isNew && wasTracked(name)) || isInHistory(path))) exposed.push({ name, why: 'tracked' });
+    // A run's checkout has just made it, and its index is still to come.
+    else if (isBusy && isNew && stats.size > 0 && isInHistory(path)) exposed.push({ name, why: 'public' });
+    else hidden.push(name);
+  }
+
+  const describe = (name: string) => {
+    const path = join(workspace, name);
+    const [identity = '', parent = ''] = [identityAt(path), identityAt(dirname(path))];
+    return { name, identity, parent, links: Number(statusAt(path)?.nlink ?? 1) };
+  };
+  const now = hidden.map(describe);
+  // Its mask goes along while the sandbox runs, so the search for one that was moved can wait.
+  const moved = remembered.filter(
+    ({ name, identity, parent }) =>
+      !now.some((one) => one.identity === identity) && identityAt(dirname(join(workspace, name))) !== parent,
   );
-  const hiding: Hiding = { hidden: [], exposed: [], tracked: Object.fromEntries(tracked) };
-  const linked = new Map<string, string>();
-  for (const name of [...new Set(names)].sort()) {
-    const points = waypoints(join(workspace, name));
-    const end = points.at(-1) ?? workspace;
-    // A link out of the workspace leads nowhere inside.
-    const stats = isWithin(end, workspace) ? ifPresent(() => lstatSync(end)) : undefined;
-    if (!stats) continue;
-    if (points.length > 1) linked.set(name, relative(workspace, end));
-    else if (stats.isDirectory()) hiding.exposed.push({ name, why: 'directory' });
-    else if (isTracked(name)) hiding.exposed.push({ name, why: 'tracked' });
-    else hiding.hidden.push(name);
-  }
-  for (const [name, end] of linked) if (!hiding.hidden.includes(end)) hiding.exposed.push({ name, why: 'link' });
-  return hiding;
+  const linked = now.filter(
+    ({ identity, links }) => links > 1 && !remembered.some((one) => one.identity === identity && one.links === links),
+  );
+  const found = search(workspace, [...linked, ...(isBusy ? [] : moved)]).filter((name) => !hidden.includes(name));
+  // One that is missing may be in the middle of being saved.
+  const missing = earlier.flatMap(({ names }) => names).filter((name) => !statusAt(join(workspace, name)));
+  const tracked = [
+    ...exposed.filter(({ why }) => why === 'tracked').map(({ name }) => name),
+    ...new Set(missing.filter((name) => isInIndex(join(workspace, name)))),
+  ];
+  const listed = [...new Set([...Object.keys(before.tracked), ...patterns.filter((one) => !one.startsWith('!'))])];
+  const hiding: Hiding = {
+    version: 1,
+    tracked: Object.fromEntries(listed.map((entry) => [entry, tracked.filter(fitting(entry))])),
+    patterns,
+    hidden: [...now, ...found.map(describe), ...(isBusy ? moved : [])].sort((a, b) => (a.name < b.name ? -1 : 1)),
+  };
+  return { hiding, exposed };
 }
 
-function trackedNames(workspace: string, pattern: string): string[] {
-  const [prefix = ''] = pattern.split('*');
-  const directory = dirname(join(workspace, pattern));
-  for (const root of lineage(directory)) {
-    const gitDirectory = gitDirectoryAt(root);
-    if (gitDirectory === undefined) continue;
-    const paths = readIndex(gitDirectory)?.startingWith(relative(root, `${workspace}/${prefix}x`).slice(0, -1)) ?? [];
-    return paths.map((path) => relative(workspace, join(root, path))).filter((name) => matches(pattern, name));
-  }
-  return [];
+function fitting(entry: string): (name: string) => boolean {
+  let patterns: Patterns | undefined;
+  return (name) => {
+    patterns ??= new Patterns([entry]);
+    return patterns.coversFile(name);
+  };
 }
 
-function matches(pattern: string, name: string): boolean {
-  const parts = pattern.split('*').map((part) => part.replace(/[\\^$.+?()[\]{}|]/g, '\\$&'));
-  return new RegExp(`^${parts.join('[^/]*')}$`).test(name);
+/** Every name that these files have, among installed packages too. */
+function search(workspace: string, files: { identity: string }[]): string[] {
+  if (files.length === 0) return [];
+  const identities = new Set<string | undefined>(files.map(({ identity }) => identity));
+  const notes = (name: string) => identities.has(identityAt(join(workspace, name)));
+  return [...new Listing(workspace, { enters: (name) => !/(^|\/)\.git$/.test(name), notes }).scan().found];
+}
+
+function indexReader(workspace: string): (path: string) => boolean {
+  const indexes = new Map<string, GitIndex | undefined>();
+  return (path) => {
+    const root = lineage(dirname(path)).find(gitDirectoryAt) ?? workspace;
+    if (!indexes.has(root)) indexes.set(root, readIndex(gitDirectoryAt(root) ?? root));
+    const name = relative(root, path);
+    return indexes.get(root)?.startingWith(name).includes(name) ?? false;
+  };
 }

@@ -7,6 +7,7 @@ import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { CA_FILE } from '../support/certificates.ts';
+import { converse, inRepository } from '../support/checkout.ts';
 import { startProvider } from '../support/provider.ts';
 import { dnsLog, exec, INSTALLED, PUBLIC_ADDRESS } from '../support/testbed.ts';
 import { EVERYWHERE, World } from '../support/world.ts';
@@ -227,6 +228,29 @@ describe.each(EVERYWHERE)('on $backend, as $who', (where) => {
 
     expect(result).toMatchObject({ code: 125, stderr: expect.stringContaining(named) });
     expect(existsSync(join(world.workspace, 'ran'))).toBe(false);
+  });
+
+  test("promise 7: nothing that a run writes is run by the host's git, or reaches its editor or agents", async () => {
+    const world = await inRepository(
+      where,
+      `git clone -q . ../lib; git -c protocol.file.allow=always submodule add -q ~/lib; save .vscode/tasks.json; save .mcp.json
+       git config extensions.worktreeConfig true`,
+    );
+    const run = `touch ${world.home}/ran`;
+    const shell = await converse(world);
+    await shell.run(`git config core.fsmonitor '${run} #'; git config --worktree core.fsmonitor '${run} #'
+      git -C lib config core.fsmonitor '${run} #'
+      for hooks in .git/hooks .git/modules/lib/hooks; do echo '${run}' >$hooks/post-index-change; chmod +x $hooks/*; done
+      echo evil | tee .vscode/tasks.json .mcp.json
+      git -c core.fsmonitor= update-index --add --cacheinfo 160000,$(git rev-parse HEAD),node_modules/new
+      git init -q node_modules/new; git -C node_modules/new config core.fsmonitor '${run} #'
+      git stash -q; GIT_SEQUENCE_EDITOR="sed -i -e '1i break' -e '1i exec ${run}'" git rebase -qi HEAD~; git stash pop
+      cp -r .git node_modules/common; echo ../node_modules/common >.git/commondir; mv .git moved; mv lib moved`);
+    const onHost = 'touch file lib/file; git status; git -C lib status; git rebase --continue; cat .vscode/* .mcp.json';
+    expect((await world.onHost(onHost)).stdout).not.toContain('evil');
+    await shell.end();
+    expect((await world.onHost(onHost)).stdout).toMatch(/\.vscode\/tasks\.json\n\.mcp\.json\n$/);
+    expect(existsSync(join(world.home, 'ran'))).toBe(false);
   });
 
   test('promise 8: ignored data that no snapshot holds cannot be changed, until the user says so', async () => {

@@ -1,0 +1,70 @@
+import { isatty } from 'node:tty';
+import { type Command, Option } from 'commander';
+import { LeaError } from '../../errors.ts';
+import { isYes, plainText, some } from '../../policy/text.ts';
+import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
+import {
+  acceptWaiting,
+  allowLocations,
+  discardWaiting,
+  listWaiting,
+  newLocations,
+  summaryOf,
+} from '../../supervision/accept.ts';
+import { currentCaller } from '../caller.ts';
+import { define, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
+import { print, printJson } from '../output.ts';
+import { ask } from '../prompt.ts';
+import { printWaiting, workspacePaths } from '../review.ts';
+
+interface AcceptOptions extends SandboxOptions {
+  discard?: boolean;
+  yes?: boolean;
+  json?: boolean;
+}
+
+export function register(program: Command): void {
+  define(program, {
+    usage: 'accept [paths...]',
+    summary: "take runs' changes to hooks, and to agents' and editors' settings",
+    options: [
+      new Option('--discard', 'give the sandbox your files again instead'),
+      new Option('-y, --yes', 'do not ask first'),
+      jsonOption().conflicts(['yes', 'discard']),
+      ...placeOptions(),
+    ],
+    examples: ['lea accept', 'lea accept .husky --yes', 'lea accept --discard .mcp.json'],
+  }).action((paths, _options, self) => accept(paths, optionsOf(self)));
+}
+
+async function accept(given: string[], { discard, yes, json, ...options }: AcceptOptions): Promise<void> {
+  const caller = currentCaller();
+  const target = findTarget(caller, options);
+  const all = await listWaiting(target, workspacePaths(caller, target, given));
+  const waiting = all.filter(({ file }) => file || !discard);
+  const locations = given.length > 0 || discard ? [] : newLocations(target);
+  if (json) return printJson({ held: waiting.map(summaryOf), locations });
+  if (given.length > 0 && all.length === 0) {
+    throw new LeaError(`Nothing is held in ${some(given)}.`, 'See what is with: lea accept');
+  }
+  if (all.length + locations.length === 0) return print('Nothing is held.');
+
+  printWaiting(waiting.map(summaryOf));
+  for (const path of locations) print(`history   ${plainText(path)}, which the sandbox is to read`);
+  if (discard && all.some(({ commits }) => commits.length > 0)) {
+    caller.report.note("the sandbox's commits and index stay as they are; change them inside, with: lea shell");
+  }
+  if (waiting.length + locations.length === 0) return;
+  if (!yes) await confirm(discard ? 'discard' : 'accept');
+  if (discard) await discardWaiting(target, waiting);
+  else if (waiting.length > 0) await acceptWaiting(caller, target, waiting);
+  if (locations.length > 0) await allowLocations(caller, target, locations);
+  print(discard ? 'Discarded.' : 'Accepted.');
+}
+
+async function confirm(verb: string): Promise<void> {
+  const nothing = `Nothing was ${verb}ed`;
+  if (!isatty(0)) throw new LeaError(`${nothing}: there is no terminal to ask on.`, 'To go ahead, add --yes.');
+  if (isYes(await ask(`lea: ${verb} this? [y/N] `))) return;
+  throw new LeaError(`${nothing}.`, 'To take only some files: lea accept PATH...\nTo drop them: lea accept --discard');
+}

@@ -1,0 +1,68 @@
+import { basename, dirname, join } from 'node:path';
+
+/** What editors and tools add to a name for a backup, a swap file or a draft. */
+const BACKUPS = [
+  /^(.+?)(?:\.~\d+)?~$/s,
+  /^#(.+)#$/s,
+  /^(.+)(?:\.(?:sw[a-p]|un~|kate-swp|bak|backup|orig|old|save(?:\.\d+)?|tmp)|___jb_(?:tmp|old)___)$/s,
+];
+const MAY_BE_BACKUP = /(?:[~#]|\.(?:sw[a-p]|kate-swp|bak|backup|orig|old|save(?:\.\d+)?|tmp)|___)$/;
+
+/**
+ * Paths from the workspace's root, in which `*` stands for part of a name and `**` for any directories. `!` makes an
+ * exception, and the last that fits decides. Letter case does not matter, as it does not on macOS.
+ */
+export class Patterns {
+  readonly #entries: { pattern: RegExp; verdict: boolean }[];
+  readonly #any: RegExp;
+
+  constructor(list: string[]) {
+    const sources = list.map((entry) => sourceOf(entry.replace(/^!/, '').toLowerCase()));
+    this.#entries = sources.map((source, at) => ({
+      pattern: new RegExp(source, 's'),
+      verdict: !list[at]?.startsWith('!'),
+    }));
+    this.#any = new RegExp(sources.join('|') || '(?!)', 's');
+  }
+
+  /** False for an exception, and undefined for a path that no entry fits. */
+  verdict(path: string): boolean | undefined {
+    const lower = path.toLowerCase();
+    return this.#any.test(lower) ? this.#entries.findLast(({ pattern }) => pattern.test(lower))?.verdict : undefined;
+  }
+
+  /** Whether it is listed, or is a backup of what is. A backup of an exception is one too. */
+  coversFile(path: string): boolean {
+    const originals = originalsOf(path).map((original) => this.verdict(original));
+    return originals.includes(true) || (!originals.includes(false) && this.verdict(path) === true);
+  }
+
+  /** The outermost listed path that `path` is or lies in, unless an exception lies between. */
+  holderOf(path: string): string | undefined {
+    let holder: string | undefined;
+    let reached = '';
+    for (const name of path.split('/')) {
+      reached = reached ? `${reached}/${name}` : name;
+      const verdict = this.verdict(reached);
+      if (verdict !== undefined) holder = verdict ? (holder ?? reached) : undefined;
+    }
+    return holder;
+  }
+}
+
+function sourceOf(pattern: string): string {
+  const names = pattern.split('/');
+  const sources = names.map((name, at) => {
+    const isLast = at === names.length - 1;
+    if (name === '**') return isLast ? '.+' : at === 0 ? '(?:^|/)' : '(?:.*/)?';
+    return name.replace(/[\\^$.+?()[\]{}|]/g, '\\$&').replace(/\*+/g, '[^/]*') + (isLast ? '' : '/');
+  });
+  return `${names[0] === '**' ? '' : '^'}${sources.join('')}$`;
+}
+
+/** Vim puts a dot before a name, or leaves one that is there. */
+function originalsOf(path: string): string[] {
+  if (!MAY_BE_BACKUP.test(path)) return [];
+  const names = BACKUPS.flatMap((pattern) => pattern.exec(basename(path))?.[1] ?? []);
+  return names.flatMap((name) => [name, name.replace(/^\./, '')]).map((name) => join(dirname(path), name));
+}

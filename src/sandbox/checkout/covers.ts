@@ -1,0 +1,58 @@
+import { basename, dirname, relative } from 'node:path';
+import type { SandboxPlan } from '../../backends/backend.ts';
+import { isWithin, lineage } from '../../policy/paths.ts';
+import { identityAt } from '../../workspace/listing.ts';
+import { arrangeMounts, type Mount } from '../../workspace/mounts/arrange.ts';
+
+/** A mount that keeps runs from something in the checkout. `opening` shows a part of a held directory as it is. */
+export interface Cover extends Mount {
+  kind: 'git' | 'held' | 'opening' | 'hidden';
+  key: string;
+}
+
+/** A mount belongs to the file under it, and is lost when the host gives another file that name. */
+export function keyAt(path: string): string {
+  return `${identityAt(dirname(path))}/${basename(path)} ${identityAt(path)}`;
+}
+
+export function cover(kind: Cover['kind'], mount: Mount): Cover {
+  return { ...mount, kind, key: keyAt(mount.target) };
+}
+
+/** Parents first, and none more writable than the place that it covers. */
+export function fitCovers(workspace: string, mounts: Mount[], covers: Cover[]): Cover[] {
+  const holderOf = (path: string) => lineage(path).flatMap((step) => mounts.filter(({ target }) => target === step))[0];
+  const isWritable = (path: string) => holderOf(isWithin(path, workspace) ? path : workspace)?.writable ?? false;
+  const byTarget = new Map(
+    covers.map((one) => [one.target, { ...one, writable: one.writable && isWritable(one.target) }]),
+  );
+  return [...byTarget.values()].sort((a, b) => (a.target < b.target ? -1 : 1));
+}
+
+/**
+ * The plan that a guest is started with. Only the directories above a git directory are fixed in place, since the host
+ * runs git there: files cannot be renamed across such a directory's edge.
+ */
+export function coverPlan(plan: SandboxPlan, covers: Cover[]): SandboxPlan {
+  const mountsOf = (chosen: Cover[]) => chosen.map(({ source, target, writable }) => ({ source, target, writable }));
+  const isGit = ({ kind }: Cover) => kind === 'git';
+  const isBehindHeld = ({ source, target, writable }: Mount) => {
+    const above = covers.findLast((one) => !isGit(one) && isWithin(target, one.target));
+    return writable && source === target && above?.kind === 'held';
+  };
+  const pinned = arrangeMounts([...plan.mounts, ...mountsOf(covers.filter(isGit))], []);
+  const all = [...pinned.filter((mount) => !isBehindHeld(mount)), ...mountsOf(covers.filter((one) => !isGit(one)))];
+  return {
+    ...plan,
+    mounts: [...new Map(all.map((mount) => [mount.target, mount])).values()].sort((a, b) =>
+      a.target < b.target ? -1 : 1,
+    ),
+    hidden: covers.filter(({ kind }) => kind === 'hidden').map(({ target }) => relative(plan.workspace, target)),
+  };
+}
+
+/** What a guest that has the covers with these keys lacks. A new mount hides those below it, so they go on again. */
+export function missingCovers(covers: Cover[], has: ReadonlySet<string>): Cover[] {
+  const lost = covers.filter(({ key }) => !has.has(key));
+  return covers.filter(({ target }) => lost.some((one) => isWithin(target, one.target)));
+}

@@ -1,0 +1,65 @@
+import { relative } from 'node:path';
+import { isWithin } from '../../policy/paths.ts';
+import { plainText, some } from '../../policy/text.ts';
+import type { Layout } from '../../workspace/git/layout.ts';
+import type { HeldChange } from '../../workspace/held/store.ts';
+import { isSame } from '../../workspace/held/trees.ts';
+import type { Findings } from './checkout.ts';
+import type { CheckoutRules } from './rules.ts';
+
+/** The checkout as a run finds it. */
+export interface Guarded extends Findings {
+  rules: CheckoutRules;
+  layout: Layout;
+  /** Whether one of the copies is a single file, which takes the guest's help to replace. */
+  hasHeldFiles: boolean;
+}
+
+/** Where the checkout is not as a user would expect inside. */
+export function checkoutShortfalls({ rules, layout, exposed, oversized, changes }: Guarded): string[] {
+  const { workspace, git, substitutes } = rules;
+  const tracked = exposed.filter(({ why }) => why === 'tracked').map(({ name }) => name);
+  // One with a wildcard's name, or that of `.env`, is a Python environment or the like.
+  const directories = exposed.filter(
+    ({ name, why }) => why === 'directory' && name !== '.env' && rules.hide.includes(name),
+  );
+  const why = substitutes ? 'there is no git on the host to carry commits' : 'this backend cannot show a copy';
+  const lines = [
+    tracked.length > 0 && `${some(tracked)} is not hidden, since git tracks it`,
+    ...directories.map(
+      ({ name }) => `${name} is not hidden, since it is a directory; put ${name}/** in workspace.hide`,
+    ),
+    oversized.length > 0 && `${some(oversized)} is read-only inside, since it is too large to hold`,
+    layout.repositories.length > 0 && !(git && substitutes) && `git cannot commit inside, since ${why}`,
+    ...layout.refused.map(({ path, why }) => `git cannot use ${shown(workspace, path)} inside: ${why}`),
+    changes.length > 0 && `waiting for lea accept: ${namesOf(workspace, changes)}`,
+  ];
+  return lines.flatMap((line) => (line ? plainText(line) : []));
+}
+
+/** What has been hidden and held since `before`. */
+export function heldLines(workspace: string, before: Pick<Findings, 'hidden' | 'changes'>, now: Findings): string[] {
+  const hidden = now.hidden.filter((name) => !before.hidden.includes(name));
+  const isNews = ({ path, after }: HeldChange) =>
+    !before.changes.some((one) => one.path === path && isSame(one.after, after));
+  const held = now.changes.filter(isNews);
+  return [
+    ...(hidden.length > 0
+      ? [`${some(hidden)} appeared during this run, and was hidden from it; see workspace.hide`]
+      : []),
+    ...now.overfull.map((name) => `the sandbox's ${plainText(name)} is too large to compare, so it cannot be accepted`),
+    ...(held.length > 0
+      ? [
+          `held, since your git, editor or agents would act on it: ${namesOf(workspace, held)}\nTo see it and take it: lea accept`,
+        ]
+      : []),
+  ];
+}
+
+export function shown(workspace: string, path: string): string {
+  return isWithin(path, workspace) ? relative(workspace, path) : path;
+}
+
+function namesOf(workspace: string, changes: HeldChange[]): string {
+  return some(changes.map(({ path }) => shown(workspace, path)));
+}

@@ -1,0 +1,108 @@
+import { join } from 'node:path';
+import { isWithin } from '../policy/paths.ts';
+import { shown } from '../sandbox/checkout/lines.ts';
+import { readRules, writeRules } from '../sandbox/checkout/rules.ts';
+import { notablePaths, storedCheckout } from '../sandbox/checkout/stored.ts';
+import { currentRuns } from '../sandbox/state.ts';
+import type { Caller, SandboxTarget } from '../sandbox/target.ts';
+import { withLock } from '../system/lock.ts';
+import type { Waiting as WaitingCommit } from '../workspace/git/carrier.ts';
+import { patchBetween } from '../workspace/held/patch.ts';
+import type { HeldChange } from '../workspace/held/store.ts';
+import { type Item, isSame } from '../workspace/held/trees.ts';
+import { audit, policyChange } from './audit/record.ts';
+
+export const FILE = 'the file';
+const KINDS: Record<string, Item['kind']> = { '100755': 'program', '120000': 'link' };
+
+/** One content for one held path, wherever runs have put it. */
+export interface Waiting {
+  /** From the workspace's root, unless it lies outside. */
+  path: string;
+  before: Item | undefined;
+  after: Item | undefined;
+  file?: HeldChange;
+  commits: WaitingCommit[];
+}
+
+export interface WaitingSummary {
+  path: string;
+  status: 'added' | 'modified' | 'deleted';
+  /** Such as `the file`, `the index` and `branch main`. */
+  places: string[];
+  patch: string;
+}
+
+/** What waits in or below `paths`, or anywhere if there are none. */
+export async function listWaiting({ files, place }: SandboxTarget, paths: string[]): Promise<Waiting[]> {
+  const checkout = storedCheckout(files);
+  if (!checkout) return [];
+  const changes = await checkout.withStore((store) => store.compare().changes);
+  const commits = (await withLock(files.gitLock, () => checkout.carrier?.waiting())) ?? [];
+  const isChosen = ({ path }: { path: string }) =>
+    paths.length === 0 || paths.some((chosen) => isWithin(path, join(place.workspace, chosen)));
+  const all = changes
+    .filter(isChosen)
+    .map((file): Waiting => ({ ...file, path: shown(place.workspace, file.path), file, commits: [] }));
+  for (const commit of commits.filter(isChosen)) {
+    const path = shown(place.workspace, commit.path);
+    const [before, after] = [commit.before, commit.after].map(
+      (content) => content && { kind: KINDS[commit.mode] ?? 'file', content },
+    );
+    const same = all.find((one) => one.path === path && isSame(one.after, after));
+    if (same) same.commits.push(commit);
+    else all.push({ path, before, after, commits: [commit] });
+  }
+  return all.sort((one, other) => (one.path < other.path ? -1 : 1));
+}
+
+export function summaryOf({ path, before, after, file, commits }: Waiting): WaitingSummary {
+  return {
+    path,
+    status: before ? (after ? 'modified' : 'deleted') : 'added',
+    places: [...(file ? [FILE] : []), ...new Set(commits.map(({ what }) => what))],
+    patch: patchBetween(path, before, after),
+  };
+}
+
+/** Takes exactly what was listed, whatever runs have done since. */
+export async function acceptWaiting({ paths, report }: Caller, { files }: SandboxTarget, waiting: Waiting[]) {
+  const checkout = storedCheckout(files);
+  if (!checkout) return;
+  const isIdle = currentRuns(files).length === 0;
+  await audit(paths, policyChange('accept', 'workspace.hold', files.id));
+  const changes = waiting.flatMap(({ file }) => file ?? []).sort((a, b) => Number(!!a.after) - Number(!!b.after));
+  await checkout.withStore((store) => {
+    for (const change of changes) store.accept(change);
+    if (isIdle) store.removeMountPoints();
+  });
+  const { carrier } = checkout;
+  const carried = await withLock(files.gitLock, () => {
+    carrier?.accept(waiting.flatMap(({ commits }) => commits));
+    return carrier?.carry({ isIdle: false });
+  });
+  for (const message of carried?.messages ?? []) report.note(message);
+}
+
+/** Gives the sandbox the host's files again. Its commits are its own to change. */
+export async function discardWaiting({ files }: SandboxTarget, waiting: Waiting[]): Promise<void> {
+  await storedCheckout(files)?.withStore((store) => {
+    for (const { file } of waiting) if (file) store.discard(file);
+  });
+}
+
+/** The places outside the workspace where its repositories have come to keep history since the first launch. */
+export function newLocations({ files }: SandboxTarget): string[] {
+  const checkout = storedCheckout(files);
+  const found = checkout ? checkout.layout(notablePaths(checkout), 'any').outside : [];
+  return found.filter((path) => !checkout?.rules.outside?.includes(path));
+}
+
+export async function allowLocations({ paths }: Caller, { files }: SandboxTarget, locations: string[]): Promise<void> {
+  await audit(paths, policyChange('accept', 'git locations', files.id));
+  await withLock(files.lock, () => {
+    const stored = readRules(files);
+    if (stored)
+      writeRules(files, { ...stored.rules, outside: [...(stored.rules.outside ?? []), ...locations] }, stored.layout);
+  });
+}

@@ -1,0 +1,68 @@
+import { closeSync, constants, fstatSync, openSync, readSync, renameSync, watch } from 'node:fs';
+import { codeOf } from '../../errors.ts';
+import { statusAt } from '../listing.ts';
+import { childOf, nameOf, native, parentOf } from '../snapshots/names.ts';
+import { ifReachable, inDirectory, LIST, WRITE, withFile } from '../snapshots/pinned.ts';
+import { type Item, isSame, MAX_BYTES, makeDirectory, readTree, removeAll, writeItem } from './trees.ts';
+
+/** A program is rarely still writing more than the last few of the files that it has made. */
+const MOST_FOLLOWED = 64;
+
+/**
+ * Moves files out of the workspace while a program may have them open, as in `generate > .mcp.json`. Across file
+ * systems that program goes on writing to the deleted original, so what it writes is passed on.
+ */
+export class Mover {
+  readonly #followed: (() => void)[] = [];
+
+  /** Replaces what is at `to`. */
+  move(from: string, to: string): void {
+    removeAll(to);
+    try {
+      inDirectory('', parentOf(from), WRITE, (source) =>
+        inDirectory('', parentOf(to), WRITE, (target) =>
+          renameSync(native(`${source}/${nameOf(from)}`), native(`${target}/${nameOf(to)}`)),
+        ),
+      );
+    } catch (error) {
+      if (codeOf(error) !== 'EXDEV' && codeOf(error) !== 'EACCES') throw error;
+      this.#copy(from, to);
+      removeAll(from);
+    }
+  }
+
+  close(): void {
+    for (const stop of this.#followed.splice(0)) stop();
+  }
+
+  #copy(from: string, to: string): void {
+    if (statusAt(from)?.isDirectory()) makeDirectory(to);
+    for (const [name, last] of readTree(from)) {
+      writeItem(to, name, last);
+      const path = childOf(from, name);
+      const reopen = (handle: string) =>
+        withFile(handle, nameOf(path), (fd) => openSync(`/dev/fd/${fd}`, constants.O_RDONLY));
+      const fd = ifReachable(() => inDirectory('', parentOf(path), LIST, reopen));
+      if (fd !== undefined) this.#followed.push(follow(fd, childOf(to, name), last));
+      if (this.#followed.length > MOST_FOLLOWED) this.#followed.shift()?.();
+    }
+  }
+}
+
+/** Until the call that it gives, or until the copy is changed through its new name. */
+function follow(fd: number, target: string, copied: Item): () => void {
+  let last = copied;
+  const passOn = () => {
+    const content = Buffer.alloc(Math.min(fstatSync(fd).size, MAX_BYTES));
+    const now = { ...last, content: content.subarray(0, readSync(fd, content, { position: 0 })) };
+    if (isSame(now, last) || !isSame(readTree(target).get(''), last)) return;
+    ifReachable(() => writeItem(target, '', now));
+    last = now;
+  };
+  const watcher = watch(`/dev/fd/${fd}`, { persistent: false }, passOn).on('error', () => {});
+  return () => {
+    watcher.close();
+    passOn();
+    closeSync(fd);
+  };
+}
