@@ -9,7 +9,10 @@ const EVENTUALLY = { timeout: 20_000 };
 
 describe.each(BACKENDS)('held files on %s', (backend) => {
   test('a run has its own version, and the host gets it by lea accept alone', async () => {
-    const world = await inRepository({ backend }, `save .husky/pre-commit true; save .mcp.json '{}'; save .vscode/settings.json`);
+    const world = await inRepository(
+      { backend },
+      `save .husky/pre-commit true; save .mcp.json '{}'; save .vscode/settings.json`,
+    );
     const run = await world.inside(`echo evil >.husky/pre-commit; echo '{"a":1}' >.mcp.json; rm .vscode/settings.json
       echo hook >.git/hooks/pre-push; cat .husky/pre-commit .mcp.json; ls .vscode`);
     expect(run).toMatchObject({ code: 0, stdout: 'evil\n{"a":1}\n' });
@@ -81,7 +84,8 @@ describe.each(BACKENDS)('held files on %s', (backend) => {
 
   test('a commit is no way round', async () => {
     const world = await inRepository({ backend }, 'save .husky/pre-commit true');
-    const run = await world.inside(`git switch -qc side; echo evil >.husky/pre-commit; git commit -qam Side; git switch -q main
+    const run =
+      await world.inside(`git switch -qc side; echo evil >.husky/pre-commit; git commit -qam Side; git switch -q main
       sleep 1; git merge -q side; save other`);
     expect(run.stderr).toMatch(/branch main waits for .?lea accept/);
     const state = 'git log -1 --format=%s; git show :.husky/pre-commit; git reset -q --hard; cat .husky/pre-commit';
@@ -105,7 +109,9 @@ describe.each(BACKENDS)('held files on %s', (backend) => {
     );
     await world.inside('echo evil | tee tools/hooks/pre-commit scripts/push team.conf');
     expect((await world.onHost('cat tools/hooks/pre-commit scripts/push team.conf')).stdout).toBe('true\ntrue\n[a]\n');
-    await world.inside('mv tools old; mkdir -p planted/hooks; echo evil >planted/hooks/pre-commit; ln -s planted tools');
+    await world.inside(
+      'mv tools old; mkdir -p planted/hooks; echo evil >planted/hooks/pre-commit; ln -s planted tools',
+    );
     expect(existsSync(join(world.workspace, 'tools/hooks/pre-commit'))).toBe(false);
   });
 
@@ -135,14 +141,18 @@ describe.each(BACKENDS)('held files on %s', (backend) => {
     await shell.run('echo first >.mcp.json');
     await expect.poll(() => read(world, '.mcp.json'), EVENTUALLY).toBe('');
     await expect.poll(() => shell.run('cat .mcp.json'), EVENTUALLY).toBe('first\n');
-    await shell.run('(until [ -e go ]; do sleep 0.1; done; save late; mkdir .zed; echo evil >.zed/tasks.json; rm go) &');
+    await shell.run(
+      '(until [ -e go ]; do sleep 0.1; done; save late; mkdir .zed; echo evil >.zed/tasks.json; rm go) &',
+    );
     signal(world, MONITOR, 'SIGSTOP');
     world.write('go', '');
     await expect.poll(() => existsSync(join(world.workspace, 'go')), EVENTUALLY).toBe(false);
     signal(world, MONITOR);
     await shell.end();
     expect((await world.lea(['ls'])).stderr).toMatch(/held, since.*\.zed\/tasks\.json/);
-    expect((await world.onHost('git log -1 --format=%s; git status -s; ls -A')).stdout).toBe('late\n.git\nfile\nlate\n');
+    expect((await world.onHost('git log -1 --format=%s; git status -s; ls -A')).stdout).toBe(
+      'late\n.git\nfile\nlate\n',
+    );
   });
 });
 
@@ -156,9 +166,13 @@ describe.each(BACKENDS)('hidden files on %s', (backend) => {
     );
     const search = 'grep -rh -e secret -e public --exclude-dir=.git .';
     expect((await world.inside(`${search}; git add -A; git add -f .env.production`)).stdout).toBe('public\n'.repeat(3));
-    expect((await world.onHost('git ls-files')).stdout).toBe('.env\n.env.example\n.env.test\napps/web/.env.local.sample\nfile\n');
+    expect((await world.onHost('git ls-files')).stdout).toBe(
+      '.env\n.env.example\n.env.test\napps/web/.env.local.sample\nfile\n',
+    );
 
-    const moved = await world.inside('rm .env; mkdir node_modules && mv apps node_modules && rm -f twin; chmod 0 vault');
+    const moved = await world.inside(
+      'rm .env; mkdir node_modules && mv apps node_modules && rm -f twin; chmod 0 vault',
+    );
     expect(moved.code).toBe(0);
     await world.lea(['stop']);
     expect((await world.inside(`chmod 700 vault; ${search}`)).stdout).toBe('public\n'.repeat(3));

@@ -18,7 +18,8 @@ describe.each(BACKENDS)('git on %s', (backend) => {
       git replace HEAD HEAD~; git gc -q --prune=now; git replace -d HEAD >/dev/null; git replace main main~
       echo more >>a; git stash -q; echo staged >b; git add b`);
     expect(run).toMatchObject({ code: 0, stdout: 'https://example.org/app\nhook ran\n2\n' });
-    const seen = await world.onHost(`git for-each-ref --format='%(refname) %(subject)' | grep -v refs/lea | cut -d' ' -f1,2
+    const seen =
+      await world.onHost(`git for-each-ref --format='%(refname) %(subject)' | grep -v refs/lea | cut -d' ' -f1,2
       git status -sb; git config alias.st; git fsck --no-dangling 2>&1; find .git -name '*.lock'`);
     expect(seen.stdout).toBe(
       'refs/heads/aside d\nrefs/heads/feature c\nrefs/heads/main a\nrefs/stash WIP\nrefs/tags/v1 One\n## feature\nM  b\n',
@@ -35,7 +36,9 @@ describe.each(BACKENDS)('git on %s', (backend) => {
     await expect.poll(() => shell.run(last), EVENTUALLY).toBe('mine\noutside\n');
     await shell.run('git branch -qD precious');
     const [kept] = /refs\/lea\/[\w/.-]+\w/.exec((await shell.end()).stderr);
-    expect((await world.onHost(`git gc -q --prune=now; git branch; git show ${kept}:gem`)).stdout).toBe('  main\n* mine\ngem\n');
+    expect((await world.onHost(`git gc -q --prune=now; git branch; git show ${kept}:gem`)).stdout).toBe(
+      '  main\n* mine\ngem\n',
+    );
   });
 
   test('a linked worktree has all of git, and cannot move the branch of another checkout', async () => {
@@ -49,7 +52,9 @@ describe.each(BACKENDS)('git on %s', (backend) => {
     const run = await world.lea(['run', '--mount', '../origin.git:rw', 'bash', '-c', script], { cwd });
     expect(run).toMatchObject({ code: 0, stdout: '.git\n' });
     expect(run.stderr).toContain('refs/lea/sandbox/');
-    const seen = await world.onHost(`git branch --format='%(refname:short) %(upstream:short) %(subject)'; git config core.hooksPath; git status -s`);
+    const seen = await world.onHost(
+      `git branch --format='%(refname:short) %(upstream:short) %(subject)'; git config core.hooksPath; git status -s`,
+    );
     expect(seen.stdout).toBe('main  file\nrenamed origin/shared file\ntree origin/tree Second\n');
   });
 
@@ -59,9 +64,12 @@ describe.each(BACKENDS)('git on %s', (backend) => {
       `save second; git clone -q --depth 1 file://$PWD vendor/shallow; git clone -q . ../lib; git ${LOCAL} submodule add -q ~/lib
        echo vendor >.gitignore; git add .; git commit -qm Lib`,
     );
-    const run = await world.inside('set -e; (cd lib; save a); (cd vendor/shallow; save b; git fsck); git commit -qam Bump');
+    const run = await world.inside(
+      'set -e; (cd lib; save a); (cd vendor/shallow; save b; git fsck); git commit -qam Bump',
+    );
     expect(run).toMatchObject({ code: 0, stderr: '' });
-    const logs = 'for place in . lib vendor/shallow; do git -C $place log -1 --format=%s; git -C $place status -s; done';
+    const logs =
+      'for place in . lib vendor/shallow; do git -C $place log -1 --format=%s; git -C $place status -s; done';
     expect((await world.onHost(logs)).stdout).toBe('Bump\na\nb\n');
     const inSubmodule = await world.lea(['run', '--workspace', 'lib', 'git', 'commit', '--allow-empty', '-qm', 'Own']);
     expect(inSubmodule.code).toBe(0);
@@ -69,7 +77,10 @@ describe.each(BACKENDS)('git on %s', (backend) => {
   });
 
   test('a worktree that a run adds is one on the host too, held files and all', async () => {
-    const world = await inRepository({ backend }, 'save .vscode/tasks.json; echo trees >.gitignore; git add .; git commit -qm Ignore');
+    const world = await inRepository(
+      { backend },
+      'save .vscode/tasks.json; echo trees >.gitignore; git add .; git commit -qm Ignore',
+    );
     const run = await world.inside(`set -e; git worktree add -q trees/a; (cd trees/a; save one)
       git worktree add -q trees/b; sleep 1; git worktree remove trees/b`);
     expect(run).toMatchObject({ code: 0, stderr: '' });
