@@ -100,5 +100,11 @@ When lea refuses a call, tell the user what you needed. Do not look for another 
 The system's directories are read-only, and neither sudo nor \`apt-get install\` works. You can write to${autonomy === 'read-only' ? '' : ' the workspace,'}
 /tmp and your home, ${INSIDE.home}, which persists. \`npm install --global\` and Python virtual environments work.
 For a missing system program, ${ADDING_PROGRAMS[system]}.
+
+## git and held files
+
+Your commits, branches and staged changes reach the user as you make them. Your changes to git's settings do not.
+Hooks, and agents' and editors' settings such as \`.husky\`, \`.claude\`, \`.mcp.json\` and \`.vscode\`, are held: the user gets
+your changes to them, and commits that have those, only by running \`lea accept\`. Tell them when you change one.
 ${hidden.length > 0 ? hiddenFiles(hidden) : ''}${readOnly.length > 0 ? readOnlyData(readOnly) : ''}${nested ? CONTAINERS : ''}`;
 }

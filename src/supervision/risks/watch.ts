@@ -50,7 +50,7 @@ export function watchRisks(
   };
 }
 
-/** The workspace, and the git directories that a worktree or a submodule has outside it. */
+/** The workspace, and the git directories that the user has mounted writable. */
 function watchedTrees({ workspace, mounts }: Pick<SandboxPlan, 'workspace' | 'mounts'>): Tree[] {
   const outside = mounts
     .filter(({ source, target, writable }) => writable && source === target && !isWithin(source, workspace))

@@ -3,7 +3,6 @@ import { dirname, join, resolve } from 'node:path';
 import type { OutsideGit } from '../../config/load.ts';
 import { isWithin, overlaps } from '../../policy/paths.ts';
 import { realPath } from '../../system/links.ts';
-import { type Mount, samePath } from '../mounts/arrange.ts';
 
 const MAX_BYTES = 1024 ** 2;
 
@@ -28,21 +27,6 @@ export function outsideGitOf(workspace: string): OutsideGit | undefined {
   if (directory === undefined || overlaps(directory, workspace)) return undefined;
   const isRepository = kindOf(join(directory, 'HEAD')) === 'file' && kindOf(join(directory, 'objects')) === 'directory';
   return isRepository ? { directory, entry } : undefined;
-}
-
-/**
- * The directory itself is writable, since git takes a lock there to delete any ref, as a rebase or a stash does. What
- * names programs is not, and nor are other worktrees, which git would prune because it cannot see their files.
- */
-export function gitMounts({ directory, entry }: OutsideGit): Mount[] {
-  const fixed = [
-    ...['config', 'config.worktree', 'hooks', 'modules', 'worktrees'].map((name) => join(directory, name)),
-    ...(entry ? ['config.worktree', 'commondir', 'gitdir'].map((name) => join(entry, name)) : []),
-  ];
-  return [
-    ...[directory, ...(entry ? [entry] : [])].map((path) => samePath(path, true)),
-    ...fixed.filter(kindOf).map((path) => samePath(path, false)),
-  ];
 }
 
 function worktreeEntry(workspace: string): string | undefined {

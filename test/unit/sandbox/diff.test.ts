@@ -7,11 +7,11 @@ const settings = (written: Written) =>
   sharedSettings(settingsFrom(written), { variables: {}, flags: {} }, { name: 'docker', endpoint: '/engine' });
 const holding = (api: string) =>
   proxyPolicy({ routes: { api: { baseUrl: 'https://a.test', header: 'k', prefix: '' } }, secrets: { api } });
-const hidden = (identity: string) => [{ kind: 'hidden', name: '.env', identity }];
+const mounted = (identity: string) => [{ kind: 'mount', name: '/data', identity }];
 const running = () => ({
   walls: 'a',
   images: 'a',
-  mountPoints: hidden('1'),
+  mountPoints: mounted('1'),
   locks: [],
   settings: settings({}),
   credentials: holding('one'),
@@ -38,8 +38,8 @@ it.each([
   ],
   ['other walls', { walls: 'b' }, { step: 'restart' }, { step: 'join' }],
   ['a newer image', { images: 'b' }, { step: 'restart' }, { step: 'join' }],
-  ['a hidden file less', { walls: 'b', mountPoints: [] }, { step: 'restart' }, { step: 'join' }],
-  ['a replaced hidden file', { mountPoints: hidden('2') }, { step: 'restart' }, { step: 'refuse', mustRestart: true }],
+  ['a mount less', { walls: 'b', mountPoints: [] }, { step: 'restart' }, { step: 'join' }],
+  ['a replaced mount', { mountPoints: mounted('2') }, { step: 'restart' }, { step: 'refuse', mustRestart: true }],
   ['another lock', { walls: 'b', locks: ['crm'] }, { step: 'restart' }, { step: 'refuse', mustRestart: true }],
 ])('meets a launch with %s', (_what, change, ifIdle, ifBusy) => {
   const wanted = { ...running(), ...change };

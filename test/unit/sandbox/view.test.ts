@@ -17,6 +17,7 @@ function check(mount: string[], yaml = '') {
     '.config/gh/': '',
     'data/ca.pem': '',
     'run/': '',
+    'app/env': '',
     '.ssh/': '',
     'app/planted': '-> ../data',
     keys: '-> .ssh',

@@ -1,6 +1,9 @@
 import { execFileSync } from 'node:child_process';
+import { linkSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { GuardedPaths } from '../../../src/workspace/inventory.ts';
+import { Listing } from '../../../src/workspace/listing.ts';
 import { findHidden } from '../../../src/workspace/mounts/hidden.ts';
 import { findPrivate } from '../../../src/workspace/mounts/private.ts';
 import { complaint } from '../support/errors.ts';
@@ -8,6 +11,14 @@ import { scratch } from '../support/files.ts';
 
 const PATTERNS = ['.env', '.env.*.local', 'api/.env'];
 const git = (cwd: string, ...args: string[]) => execFileSync('git', args, { cwd, env: { PATH: process.env.PATH } });
+
+function look(workspace: string, before = { version: 1, tracked: {} }, more = {}) {
+  const paths = new GuardedPaths({ workspace, hide: PATTERNS, hold: [], private: [] });
+  const { secrets } = paths.sort(new Listing(workspace, paths).scan().found);
+  const inputs = { workspace, patterns: PATTERNS, secrets, isInHistory: () => false, isBusy: false, ...more };
+  const { hiding, exposed } = findHidden(inputs, before);
+  return { hiding, exposed, hidden: hiding.hidden.map(({ name }) => name) };
+}
 
 test.each([
   ['sha1', '2'],
@@ -21,10 +32,10 @@ test.each([
   git(root, 'add', '-N', '.a');
   git(root, 'add', '.bb*', '.env.b.local', 'api');
   git(root, 'update-index', '--index-version', version);
-  const { hidden, exposed } = findHidden(root, PATTERNS, {});
+  const { hidden, exposed } = look(root);
   expect(hidden).toEqual(['.env', '.env.a.local']);
   expect(exposed.map(({ name, why }) => `${name} ${why}`)).toEqual(['.env.b.local tracked', 'api/.env tracked']);
-  expect(findHidden(join(root, 'api'), ['.env'], {}).hidden).toEqual([]);
+  expect(look(join(root, 'api')).hidden).toEqual([]);
 });
 
 test('a tracked file is shown when the index is split', () => {
@@ -32,31 +43,45 @@ test('a tracked file is shown when the index is split', () => {
   git(root, 'init', '-q');
   git(root, 'add', '.env');
   git(root, 'update-index', '--split-index');
-  expect(findHidden(root, PATTERNS, {})).toMatchObject({ hidden: ['api/.env'], exposed: [{ name: '.env' }] });
+  expect(look(root)).toMatchObject({ hidden: ['api/.env'], exposed: [{ name: '.env' }] });
 });
 
 test('a name can stop counting as tracked, and never start', () => {
   const root = scratch({ '.env': 'x', 'api/.env': 'x' });
   git(root, 'init', '-q');
   git(root, 'add', 'api');
-  const first = findHidden(root, PATTERNS, {});
+  const first = look(root);
   git(root, 'rm', '-q', '--cached', 'api/.env');
-  const second = findHidden(root, PATTERNS, first.tracked);
+  const second = look(root, first.hiding);
   git(root, 'add', '.');
-  expect(findHidden(root, PATTERNS, second.tracked).hidden).toEqual(['.env', 'api/.env']);
+  expect(look(root, second.hiding).hidden).toEqual(['.env', 'api/.env']);
 });
 
 test('a damaged index tracks nothing', () => {
-  expect(findHidden(scratch({ '.env': 'x', '.git/index': 'DIRC.env' }), PATTERNS, {}).hidden).toEqual(['.env']);
+  expect(look(scratch({ '.env': 'x', '.git/index': 'DIRC.env' })).hidden).toEqual(['.env']);
 });
 
-test('masks no link, and nothing under one', () => {
-  const root = scratch({ 'out/.env': 'x', 'ws/api': '-> ../out', 'ws/.env': '-> real', 'ws/real': 'x' });
-  expect(findHidden(join(root, 'ws'), PATTERNS, {})).toMatchObject({
-    hidden: [],
-    exposed: [{ name: '.env', why: 'link' }],
-  });
-  expect(findHidden(join(root, 'ws'), ['.env', 'real'], {})).toMatchObject({ hidden: ['real'], exposed: [] });
+test('a name that git gains is shown once its content is in the history', () => {
+  const root = scratch({ '.env': 'x' });
+  git(root, 'init', '-q');
+  const { hiding } = look(root);
+  git(root, 'add', '.env');
+  expect(look(root, hiding).hidden).toEqual(['.env']);
+  expect(look(root, hiding, { isInHistory: () => true }).hidden).toEqual([]);
+});
+
+test("hides what a link leads to, a file's other names and its backups, and nothing outside", () => {
+  const root = scratch({ 'out/.env': 'x', 'ws/api': '-> ../out', 'ws/.env': '-> real', 'ws/real': 'x', 'ws/.env~': 'x' });
+  linkSync(join(root, 'ws/real'), join(root, 'ws/twin'));
+  expect(look(join(root, 'ws')).hidden).toEqual(['.env~', 'real', 'twin']);
+});
+
+test('a file stays hidden when its link goes, or a directory above it moves to where no pattern fits', () => {
+  const root = scratch({ '.env': '-> real', real: 'x', 'api/.env': 'x', 'node_modules/': '' });
+  const { hiding } = look(root);
+  rmSync(join(root, '.env'));
+  renameSync(join(root, 'api'), join(root, 'node_modules/api'));
+  expect(look(root, hiding).hidden).toEqual(['node_modules/api/.env', 'real']);
 });
 
 test('private directories follow no link, and the defaults follow the project', () => {
