@@ -1,6 +1,7 @@
 // npm run bench -- [PART...] [--json]: measures lea beside its peers, and prints each figure with its target.
 import { cpus, release, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
+import { checkout } from './checkout.mjs';
 import { forwarder } from './forwarder.mjs';
 import { exec, Lab } from './lab.mjs';
 import { launches } from './launches.mjs';
@@ -12,7 +13,7 @@ import { snapshots } from './snapshots.mjs';
 import { tunnels } from './tunnels.mjs';
 
 /** Each yields rows. In this order, so that the removal of many sandboxes disturbs no timing. */
-const PARTS = { launches, runs, tunnels, forwarder, memory, logs, snapshots, 'live-change': liveChange };
+const PARTS = { launches, runs, checkout, tunnels, forwarder, memory, logs, snapshots, 'live-change': liveChange };
 
 const { values, positionals } = parseArgs({ options: { json: { type: 'boolean' } }, allowPositionals: true });
 if (!process.env.TESTBED || !positionals.every((name) => name in PARTS)) {
@@ -52,16 +53,17 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(PARTS)) {
 }
 if (values.json) console.log(JSON.stringify({ machine, rows }, null, 2));
 
-/** With a peer the target is a ratio, and without one it is in the row's unit. */
+/** With a peer the target is a ratio, and without one it is in the row's unit. A row may have none. */
 function judge(row) {
   const ratio = row.peer && row.lea / row.peer.value;
   const figure = ratio ?? row.lea;
   return { ...row, ratio, holds: figure <= (row.atMost ?? Infinity) && figure >= (row.atLeast ?? -Infinity) };
 }
 
-function format({ what, unit, lea, peer, ratio, atMost, atLeast, holds }) {
+function format({ what, unit, lea, peer, ratio, beside: other, atMost, atLeast, holds }) {
   const amount = (value) => `${value.toLocaleString('en', { maximumFractionDigits: value < 20 ? 1 : 0 })} ${unit}`;
   const bound = atMost ?? atLeast;
+  if (bound === undefined) return `| ${what} | ${amount(lea)} | ${other.name}: ${amount(other.value)} | | | |`;
   const target = `${atMost === undefined ? '≥' : '≤'} ${peer ? `${bound}×` : amount(bound)}`;
   const beside = peer ? [`${peer.name}: ${amount(peer.value)}`, `${ratio.toFixed(2)}×`] : ['', ''];
   return `| ${[what, amount(lea), ...beside, target, holds ? 'holds' : '**miss**'].join(' | ')} |`;

@@ -1,18 +1,17 @@
 // Each snapshot is taken in a new process with a monitor's options, as in a cold launch, and timed from within it.
-import { execFileSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { FRUGAL_NODE } from '../../dist/host.js';
+import { makeRepository } from './repository.mjs';
 import { median } from './rounds.mjs';
 
 const FILES = 50_000;
 const ROUNDS = 9;
 const FIRST_ROUNDS = 3;
-const PER_DIRECTORY = 20;
 const SNAPSHOT = `
   import { SnapshotStore } from './src/workspace/snapshots/store.ts';
   const start = performance.now();
@@ -49,24 +48,4 @@ export async function* snapshots() {
   } finally {
     rmSync(root, { recursive: true, force: true });
   }
-}
-
-/** One file in fifty is ignored data. Gives what runs a program there. */
-function makeRepository(workspace, files) {
-  const run = (program, ...args) =>
-    execFileSync(program, args, { cwd: workspace, env: { PATH: process.env.PATH, HOME: workspace } });
-  for (let file = 0; file < files; file++) {
-    const top = file < files / 50 ? 'data' : `package-${Math.floor(file / 1000)}`;
-    const directory = join(workspace, top, `module-${Math.floor(file / PER_DIRECTORY)}`);
-    if (file % PER_DIRECTORY === 0) mkdirSync(directory, { recursive: true });
-    writeFileSync(join(directory, `file-${file}.js`), `export const value = ${file};\n`);
-  }
-  mkdirSync(join(workspace, 'node_modules'));
-  writeFileSync(join(workspace, '.gitignore'), 'node_modules/\ndata/\ndist/\n*.log\n');
-  run('git', 'init', '-q');
-  // Into one pack, as in a clone.
-  run('git', '-c', 'core.bigFileThreshold=1', 'add', '.');
-  run('git', '-c', 'user.name=bench', '-c', 'user.email=bench@example.com', '-c', 'gc.auto=0', 'commit', '-qm', 'All');
-  run('git', 'repack', '-adq', '--window=0');
-  return run;
 }

@@ -56,13 +56,14 @@ export class Carrying {
     for (const { root, skips } of carrier.watched().filter((one) => !this.#listings.has(one.root))) {
       const onChange = (paths: string[]) => {
         if (paths.length === 0 || paths.some((path) => !skips(path) && !path.endsWith('.lock')))
-          this.#wake(GATHERING_MS);
+          this.wake(GATHERING_MS);
       };
       this.#listings.set(root, watcher.watch(root, { enters: (path) => !skips(path), notes: () => false, onChange }));
     }
   }
 
-  #wake(delayMs: number): void {
+  /** Asks for a round. */
+  wake(delayMs: number): void {
     this.#isDirty = true;
     if (!this.#isClosed) this.#timer ??= setTimeout(() => void this.#carry(), delayMs).unref();
   }
@@ -80,7 +81,7 @@ export class Carrying {
       try {
         const { messages, again } = await withLock(lock, () => carrier.carry({ isIdle: isIdle() }));
         for (const message of messages) tell(message);
-        if (again) this.#wake(RETRY_MS);
+        if (again) this.wake(RETRY_MS);
         if (!this.#isClosed) this.#watch();
       } catch (error) {
         this.#isDirty = true;

@@ -13,7 +13,6 @@ import type { Caller } from '../sandbox/target.ts';
 import { ENV } from '../sandbox/view.ts';
 import { withLock } from '../system/lock.ts';
 import type { Layout } from '../workspace/git/layout.ts';
-import { statusAt } from '../workspace/listing.ts';
 import { Watcher } from '../workspace/watcher.ts';
 import { Carrying } from './carrying.ts';
 import { Walls } from './walls.ts';
@@ -64,7 +63,12 @@ export class Guard {
         this.#watch = undefined;
         const parts = { files: this.#files, watcher: this.#watcher, walls: this.walls };
         const checkout = new Checkout(this.#files, rules);
-        this.#watch = new CheckoutWatch({ ...parts, checkout, onChange: (isUrgent) => this.#wake(isUrgent) });
+        this.#watch = new CheckoutWatch({
+          ...parts,
+          checkout,
+          onChange: (isUrgent) => this.#wake(isUrgent),
+          onIgnored: () => this.#open?.carrying?.wake(0),
+        });
         checkout.coverGit(checkout.layout(this.#watch.found));
       }
       const { envContent, workspace } = launch.view;
@@ -142,13 +146,12 @@ export class Guard {
     return this.#inTurn(async () => {
       if (!this.#open) throw new LeaError('The sandbox was stopped as the run started.', 'Try again.');
       const { watch, layout, carrying } = this.#open;
-      await carrying?.flush();
       watch.isDirty ||= watch.findings?.lacksMountPoints ?? false;
       const findings = await watch.cover(this.#active.size > 0 ? 'busy' : 'idle');
+      await carrying?.flush();
       this.#active.add(run);
       this.#listeners.set(run, { messages: new Set(this.#untold.splice(0)), before: findings, warn() {} });
-      const hasHeldFiles = findings.covers.some(({ kind, target }) => kind === 'held' && statusAt(target)?.isFile());
-      return { ...findings, layout, rules: watch.checkout.rules, hasHeldFiles };
+      return { ...findings, layout, rules: watch.checkout.rules };
     });
   }
 

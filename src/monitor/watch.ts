@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { LeaError } from '../errors.ts';
 import { isWithin } from '../policy/paths.ts';
 import { plainText } from '../policy/text.ts';
@@ -23,6 +24,8 @@ export interface WatchParts {
   walls: Walls;
   /** Something has changed that may need `cover`. With `isUrgent`, a run may be able to use that. */
   onChange(isUrgent: boolean): void;
+  /** What git inside is to ignore has changed. */
+  onIgnored(): void;
 }
 
 /** Keeps the listing of a workspace up to date, and its covers on. */
@@ -86,7 +89,9 @@ export class CheckoutWatch {
     if (this.findings && !this.isDirty) return this.findings;
     this.isDirty = false;
     try {
+      const before = this.findings?.ignored;
       this.findings = await this.checkout.settle(this.#moment(activity), shows);
+      if (!isDeepStrictEqual(before, this.findings.ignored)) this.#parts.onIgnored();
       return this.findings;
     } catch (error) {
       this.isDirty = true;
@@ -104,7 +109,10 @@ export class CheckoutWatch {
     const look = () => this.settle(activity, walls.canMount);
     const isSettled =
       !this.isDirty && !watcher.hasLost && this.findings && walls.missing(this.findings.covers).length === 0;
-    if (!isBusy && isSettled && this.findings) return this.findings;
+    if (!isBusy && isSettled && this.findings) {
+      checkout.noteMounted(walls.mounted);
+      return this.findings;
+    }
     let failures = 0;
     for (let round = 0; round < MOST_ROUNDS; round++) {
       if (isBusy && round > 0) await watcher.drain();

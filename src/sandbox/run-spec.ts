@@ -49,6 +49,7 @@ export function describeRun(caller: Caller, launch: Launch, policy: ProxyPolicy,
     hasRelays: policy.egress.hostPorts.length + policy.egress.gitSsh.length > 0,
     shells: resolved.valuesOf('shellPath').filter((shell) => typeof shell === 'string'),
   };
+  const { isWritable, substitutes } = run.guarded.rules;
   const outside = run.guarded.covers.filter(({ target }) => !isWithin(target, workspace));
   const services = serviceVariables(resolved.settings.services, policy);
   const added = INTEGRATIONS.map(({ variables }) => variables?.(caller, launch, policy, run.admitted));
@@ -67,7 +68,7 @@ export function describeRun(caller: Caller, launch: Launch, policy: ProxyPolicy,
       }),
       ...(screens.length > 0 && { LEA_SCREEN: screens.join(' ') }),
       ...landlockVariables({ ...plan, mounts: [...plan.mounts, ...outside] }),
-      ...(run.guarded.hasHeldFiles && { LEA_HELD_FILES: '1' }),
+      ...(isWritable && substitutes && { LEA_HELD_FILES: '1' }),
       ...entranceVariables(entrance),
     },
   };

@@ -4,7 +4,7 @@ import { withLock } from '../../system/lock.ts';
 import { Carrier } from '../../workspace/git/carrier.ts';
 import { hazardsOf } from '../../workspace/git/hazards.ts';
 import { findRepositories, type Layout } from '../../workspace/git/layout.ts';
-import { isBlob, Lookup } from '../../workspace/git/lookup.ts';
+import { indexReader, isBlob, Lookup } from '../../workspace/git/lookup.ts';
 import { Holding, linkTargets, type Scene } from '../../workspace/held/holding.ts';
 import { Mover } from '../../workspace/held/move.ts';
 import { type HeldChange, HeldStore, type Unit } from '../../workspace/held/store.ts';
@@ -15,7 +15,7 @@ import type { Exposed } from '../../workspace/mounts/hidden.ts';
 import type { SandboxFiles } from '../identity.ts';
 import { type Cover, fitCovers, keyAt } from './covers.ts';
 import { GitCovers } from './git-covers.ts';
-import { heldCovers } from './held-covers.ts';
+import { heldCovers, undeletable } from './held-covers.ts';
 import type { CheckoutRules } from './rules.ts';
 import { lookForSecrets, mask } from './secrets.ts';
 
@@ -41,6 +41,8 @@ export interface Findings {
   changes: HeldChange[];
   /** The copies that runs have made too large to compare. */
   overfull: string[];
+  /** Whole paths that git inside is to ignore. */
+  ignored: string[];
   /** Whole paths that need a cover or else watching: held files, and repositories without a private copy. */
   guarded: string[];
   /** Whether the host has empty files or directories that are only there to be mounted on. */
@@ -65,6 +67,7 @@ export class Checkout {
   readonly #lookup: Lookup;
   /** Whole paths, as of the last look. */
   #hidden: string[] = [];
+  #ignored: string[] = [];
   #targets: string[] = [];
 
   constructor(files: SandboxFiles, rules: CheckoutRules) {
@@ -81,7 +84,7 @@ export class Checkout {
       leadsToHeld: (path) => this.paths.leadsToHeld(path),
       isPrivate: (path) => this.paths.isPrivate(path),
       isOnHost: (path, blob) => isBlob(this.#store().adopted(path), blob),
-      hidden: () => this.#hidden,
+      ignored: () => this.#ignored,
     });
   }
 
@@ -138,9 +141,10 @@ export class Checkout {
       const held = heldCovers(store, inventory, { hasCopy, needsPlace, oversized });
       const { hidden, exposed } = this.#lookForSecrets(inventory, moment, true);
       this.#hidden = hidden.map((name) => join(workspace, name));
+      this.#ignored = [...this.#hidden, ...undeletable(held, indexReader(workspace))];
       const covers = [...this.git.current, ...held, ...this.#masks(changes, held)];
       return {
-        ...{ hidden, exposed, changes, oversized: names(oversized), overfull: names(overfull) },
+        ...{ hidden, exposed, changes, ignored: this.#ignored, oversized: names(oversized), overfull: names(overfull) },
         held: names(held.filter(({ kind }) => kind === 'held').map(({ target }) => target)),
         guarded: [...inventory.held, ...this.#openRepositories(inventory, moment)],
         hasMountPoints: store.units.some(({ isMountPoint }) => isMountPoint),

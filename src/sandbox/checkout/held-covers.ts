@@ -45,3 +45,14 @@ export function heldCovers(
     ...openings.map((path) => cover('opening', samePath(path, true))),
   ];
 }
+
+/**
+ * A file that is a mount point is emptied in place of being deleted, and git must ignore what is left. It overwrites
+ * nothing else that is untracked. Ignoring a tracked one changes nothing, so that is done ahead of a checkout.
+ */
+export function undeletable(covers: Cover[], isTracked: (path: string) => boolean): string[] {
+  return covers.flatMap(({ source, target }) => {
+    const copy = source === target ? undefined : statusAt(source);
+    return copy?.isFile() && (copy.size === 0n || isTracked(target)) ? target : [];
+  });
+}

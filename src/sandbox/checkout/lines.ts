@@ -11,8 +11,6 @@ import type { CheckoutRules } from './rules.ts';
 export interface Guarded extends Findings {
   rules: CheckoutRules;
   layout: Layout;
-  /** Whether one of the copies is a single file, which takes the guest's help to replace. */
-  hasHeldFiles: boolean;
 }
 
 /** Where the checkout is not as a user would expect inside. */

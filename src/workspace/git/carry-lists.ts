@@ -20,13 +20,12 @@ export function listsFor({
     ...checkouts.map(({ entry }) => childOf(entry, 'info/sparse-checkout')),
   ];
   const lists = new Map(paths.map((path) => [path, host.text(path, MAX_BYTES) ?? '']));
-  // What covers a hidden file is empty, and `git add -A` would take it for the file.
-  const hidden = (options.hidden?.() ?? []).flatMap((path) =>
+  const ignored = (options.ignored?.() ?? []).flatMap((path) =>
     checkouts
       .filter(({ root }) => isWithin(path, root) && !path.includes('\n'))
       .map(({ root }) => `/${relative(root, path).replace(/[\\*?[ ]/g, '\\$&')}`),
   );
-  return lists.set('info/exclude', asLines([...linesIn(lists.get('info/exclude')), ...new Set(hidden.sort())]));
+  return lists.set('info/exclude', asLines([...linesIn(lists.get('info/exclude')), ...new Set(ignored.sort())]));
 }
 
 /** When the user changes a list, the sandbox gets it with the lines that it had added itself. */

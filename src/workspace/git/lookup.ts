@@ -4,6 +4,7 @@ import { dirname, relative } from 'node:path';
 import { lineage } from '../../policy/paths.ts';
 import { type Item, readTree } from '../held/trees.ts';
 import { statusAt } from '../listing.ts';
+import { type GitIndex, readIndex } from './index-file.ts';
 import { gitDirectoryAt } from './worktree.ts';
 
 const PATIENCE_MS = 5_000;
@@ -72,6 +73,17 @@ export class Lookup {
       ) ?? []
     );
   }
+}
+
+/** Tells whether a file is in the index of its checkout. Each index is read once. */
+export function indexReader(workspace: string): (path: string) => boolean {
+  const indexes = new Map<string, GitIndex | undefined>();
+  return (path) => {
+    const root = lineage(dirname(path)).find(gitDirectoryAt) ?? workspace;
+    if (!indexes.has(root)) indexes.set(root, readIndex(gitDirectoryAt(root) ?? root));
+    const name = relative(root, path);
+    return indexes.get(root)?.startingWith(name).includes(name) ?? false;
+  };
 }
 
 /** Whether it is what git names by this mode and id. */

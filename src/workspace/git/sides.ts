@@ -18,8 +18,8 @@ export interface CarrierOptions extends GitProgram {
   leadsToHeld?(path: string): boolean;
   /** Whether the sandbox sees a directory of its own at this path, and not the user's. */
   isPrivate?(path: string): boolean;
-  /** The hidden paths that exist, which git inside is to ignore. */
-  hidden?(): string[];
+  /** What git inside is to ignore: empty files that are there only because something is mounted. */
+  ignored?(): string[];
 }
 
 /** One repository: the user's git directory, and the sandbox's. */

@@ -1,10 +1,9 @@
 import { dirname, join, relative } from 'node:path';
 import * as z from 'zod';
-import { isWithin, lineage } from '../../policy/paths.ts';
+import { isWithin } from '../../policy/paths.ts';
 import { Patterns } from '../../policy/patterns.ts';
 import { waypoints } from '../../system/links.ts';
-import { type GitIndex, readIndex } from '../git/index-file.ts';
-import { gitDirectoryAt } from '../git/worktree.ts';
+import { indexReader } from '../git/lookup.ts';
 import { identityAt, Listing, statusAt } from '../listing.ts';
 
 export const hidingSchema = z.object({
@@ -106,14 +105,4 @@ function search(workspace: string, files: { identity: string }[]): string[] {
   const identities = new Set<string | undefined>(files.map(({ identity }) => identity));
   const notes = (name: string) => identities.has(identityAt(join(workspace, name)));
   return [...new Listing(workspace, { enters: (name) => !/(^|\/)\.git$/.test(name), notes }).scan().found];
-}
-
-function indexReader(workspace: string): (path: string) => boolean {
-  const indexes = new Map<string, GitIndex | undefined>();
-  return (path) => {
-    const root = lineage(dirname(path)).find(gitDirectoryAt) ?? workspace;
-    if (!indexes.has(root)) indexes.set(root, readIndex(gitDirectoryAt(root) ?? root));
-    const name = relative(root, path);
-    return indexes.get(root)?.startingWith(name).includes(name) ?? false;
-  };
 }

@@ -42,7 +42,7 @@ describe.each(BACKENDS)('held files on %s', (backend) => {
     const shell = await converse(world);
     await shell.run(`mkdir -p app/.vscode; echo evil >app/.vscode/tasks.json; (sleep 1; echo late) >.mcp.json`);
     await expect.poll(() => shell.run('cat app/.vscode/tasks.json .mcp.json'), EVENTUALLY).toBe('evil\nlate\n');
-    await shell.run('echo more >app/.vscode/launch.json; mv app web');
+    expect(await shell.run('echo more >app/.vscode/launch.json; mv app web; sed -i s/late/late/ .mcp.json')).toBe('');
     expect(readdirSync(join(world.workspace, 'web/.vscode'))).toEqual([]);
     expect(read(world, '.mcp.json')).toBe('');
     await shell.end();
@@ -167,7 +167,7 @@ describe.each(BACKENDS)('hidden files on %s', (backend) => {
     const search = 'grep -rh -e secret -e public --exclude-dir=.git .';
     expect((await world.inside(`${search}; git add -A; git add -f .env.production`)).stdout).toBe('public\n'.repeat(3));
     expect((await world.onHost('git ls-files')).stdout).toBe(
-      '.env\n.env.example\n.env.test\napps/web/.env.local.sample\nfile\n',
+      '.env.example\n.env.test\napps/web/.env.local.sample\nfile\n',
     );
 
     const moved = await world.inside(
@@ -175,7 +175,10 @@ describe.each(BACKENDS)('hidden files on %s', (backend) => {
     );
     expect(moved.code).toBe(0);
     await world.lea(['stop']);
-    expect((await world.inside(`chmod 700 vault; ${search}`)).stdout).toBe('public\n'.repeat(3));
+    const unmaskable = await world.inside(`chmod 700 vault; ${search}`);
+    expect(unmaskable).toMatchObject({ code: 125, stdout: '', stderr: expect.stringContaining('vault/dev') });
+    await world.onHost('chmod 700 vault');
+    expect((await world.inside(search)).stdout).toBe('public\n'.repeat(3));
   });
 
   test('a pattern takes **', async () => {

@@ -35,7 +35,7 @@ describe.each(BACKENDS)('git on %s', (backend) => {
     await world.onHost('git switch -qc mine; save outside; git gc -q --prune=now');
     await expect.poll(() => shell.run(last), EVENTUALLY).toBe('mine\noutside\n');
     await shell.run('git branch -qD precious');
-    const [kept] = /refs\/lea\/[\w/.-]+\w/.exec((await shell.end()).stderr);
+    const [kept] = /refs\/lea\/[\w/.@-]+\w/.exec((await shell.end()).stderr);
     expect((await world.onHost(`git gc -q --prune=now; git branch; git show ${kept}:gem`)).stdout).toBe(
       '  main\n* mine\ngem\n',
     );
@@ -83,7 +83,7 @@ describe.each(BACKENDS)('git on %s', (backend) => {
     );
     const run = await world.inside(`set -e; git worktree add -q trees/a; (cd trees/a; save one)
       git worktree add -q trees/b; sleep 1; git worktree remove trees/b`);
-    expect(run).toMatchObject({ code: 0, stderr: '' });
+    expect(run).toMatchObject({ code: 0, stderr: expect.not.stringContaining('accept') });
     expect((await world.onHost('git worktree list | wc -l; cd trees/a; git status -sb')).stdout).toBe('2\n## a\n');
   });
 

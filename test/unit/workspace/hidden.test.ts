@@ -71,7 +71,13 @@ test('a name that git gains is shown once its content is in the history', () => 
 });
 
 test("hides what a link leads to, a file's other names and its backups, and nothing outside", () => {
-  const root = scratch({ 'out/.env': 'x', 'ws/api': '-> ../out', 'ws/.env': '-> real', 'ws/real': 'x', 'ws/.env~': 'x' });
+  const root = scratch({
+    'out/.env': 'x',
+    'ws/api': '-> ../out',
+    'ws/.env': '-> real',
+    'ws/real': 'x',
+    'ws/.env~': 'x',
+  });
   linkSync(join(root, 'ws/real'), join(root, 'ws/twin'));
   expect(look(join(root, 'ws')).hidden).toEqual(['.env~', 'real', 'twin']);
 });

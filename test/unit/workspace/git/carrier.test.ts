@@ -150,7 +150,7 @@ describe.skipIf(!canMount)('carrying', () => {
   it('has git inside ignore hidden files, and names what the settings make git act on', async () => {
     const hidden: string[] = [];
     const setup = `${ONE_COMMIT}; git config core.hooksPath .husky/_; git config include.path ../team.cfg; git config core.fsmonitor ./watch`;
-    const { inside, carry, carrier, workspace } = await checkout(setup, { hidden: () => hidden });
+    const { inside, carry, carrier, workspace } = await checkout(setup, { ignored: () => hidden });
     hidden.push(join(workspace, 'a [b]/.env'));
     await carry();
     expect(inside("mkdir 'a [b]'; touch 'a [b]/.env'; git status --porcelain")).toBe('');
