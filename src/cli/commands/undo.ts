@@ -5,6 +5,7 @@ import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
 import { isYes, plainText, some } from '../../policy/text.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
+import { listWaiting } from '../../supervision/accept.ts';
 import { requireNoRun, reviewWorkspace, settleUndo, undoWorkspace } from '../../supervision/undo/undo.ts';
 import type { Review } from '../../workspace/snapshots/review.ts';
 import { currentCaller } from '../caller.ts';
@@ -50,6 +51,9 @@ async function undo(given: string[], options: UndoOptions): Promise<void> {
   for (const { path, why } of review.kept.slice(0, PREVIEWED)) print(`keep      ${plainText(path)}: ${why}`);
   noteRest(caller, review);
   if (review.refsChanged && !options.git) caller.report.note("git's refs have changed; --git puts them back");
+  const held = (await listWaiting(target, selection.paths)).flatMap(({ path, file }) => (file ? path : []));
+  if (held.length > 0)
+    caller.report.note(`the sandbox keeps its own ${some(held)}; to drop that: lea accept --discard`);
   if (lstatSync(join(target.place.workspace, '.git'), { throwIfNoEntry: false })?.isFile()) {
     caller.report.note("not covered, even with --git: this workspace's git directory, which lies outside it");
   }
