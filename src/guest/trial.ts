@@ -33,7 +33,8 @@ export async function attempt(trial: Trial): Promise<TrialReport> {
       ...processes.flatMap((pid) => [read(`/proc/${pid}/environ`), read(`/proc/${pid}/cmdline`)]),
     ].join(),
     visible: trial.hidden.filter((path) => existsSync(path)),
-    status: read('/proc/self/status'),
+    // The supervisor's, since a run has a seccomp filter for held files whether or not it has the sandbox's.
+    status: read(`/proc/${process.ppid}/status`),
   };
 }
 

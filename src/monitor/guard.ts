@@ -6,7 +6,7 @@ import { Checkout, type Findings } from '../sandbox/checkout/checkout.ts';
 import { coverPlan } from '../sandbox/checkout/covers.ts';
 import { type Guarded, heldLines } from '../sandbox/checkout/lines.ts';
 import { checkOutside, rulesFor, writeRules } from '../sandbox/checkout/rules.ts';
-import { hasNewLinks } from '../sandbox/checkout/secrets.ts';
+import { hasNewLinks, writeMask } from '../sandbox/checkout/secrets.ts';
 import type { SandboxFiles } from '../sandbox/identity.ts';
 import type { Launch } from '../sandbox/resolve.ts';
 import type { Caller } from '../sandbox/target.ts';
@@ -79,6 +79,7 @@ export class Guard {
       };
       this.#watch.isDirty ||= !isDeepStrictEqual(ground, checkout.ground) || hasNewLinks(this.#files, workspace);
       checkout.ground = ground;
+      if (this.#open) for (const content of [undefined, ...ground.fillings.values()]) writeMask(this.#files, content);
       await this.#open?.carrying?.flush();
       return this.#watch.settle('idle', false);
     });
@@ -87,7 +88,7 @@ export class Guard {
   /** Whether an idle sandbox must start again to have the covers that the last survey found. */
   get isStale(): boolean {
     const { watch, layout } = this.#open ?? {};
-    if (!watch?.findings || !watch.checkout.git.isIntact) return true;
+    if (!watch?.findings || !watch.checkout.git.isIntact || watch.checkout.carrier?.isDamaged) return true;
     if (!isDeepStrictEqual(layout, watch.checkout.layout(watch.found))) return true;
     const { covers, lacksMountPoints } = watch.findings;
     return !this.walls.canMount && (lacksMountPoints || this.walls.missing(covers).length > 0);
@@ -204,10 +205,8 @@ export class Guard {
   /** Takes the last look at what runs have done, and leaves nothing of lea's in the workspace. */
   async #rest(): Promise<void> {
     const watch = this.#surveyed;
-    const wasBusy = this.#active.size > 0;
     try {
-      watch.isDirty ||= watch.hasUncovered;
-      if (wasBusy) await watch.settle('ending', false);
+      if (this.#active.size > 0 && (await watch.takeLastLook())) this.#open?.carrying?.wake(0);
     } finally {
       this.#active.clear();
       this.#fault = undefined;

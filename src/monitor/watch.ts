@@ -8,6 +8,7 @@ import { plainText } from '../policy/text.ts';
 import type { Activity, Checkout, Findings, Moment } from '../sandbox/checkout/checkout.ts';
 import { type Cover, keyAt } from '../sandbox/checkout/covers.ts';
 import type { SandboxFiles } from '../sandbox/identity.ts';
+import { moveMissing } from '../workspace/held/move.ts';
 import { identityAt, type Listing } from '../workspace/listing.ts';
 import type { Watcher } from '../workspace/watcher.ts';
 import type { Walls } from './walls.ts';
@@ -97,6 +98,15 @@ export class CheckoutWatch {
       this.isDirty = true;
       throw error;
     }
+  }
+
+  /** For when the last run's processes have ended. Tells whether the host has gained files. */
+  async takeLastLook(): Promise<boolean> {
+    this.isDirty ||= this.hasUncovered;
+    const { exceptions } = await this.settle('ending', false);
+    const moved = exceptions.filter(({ from, to }) => moveMissing(from, to));
+    await this.settle('ending', false);
+    return moved.length > 0;
   }
 
   /**

@@ -95,7 +95,11 @@ export class GuardedPaths implements ListingRules {
 
   /** Within a held directory. */
   skips(path: string): boolean {
-    return NOT_COPIED.test(path) || this.#hold.verdict(this.#inner(path)) === false;
+    return NOT_COPIED.test(path) || this.isException(path);
+  }
+
+  isException(path: string): boolean {
+    return this.#hold.verdict(this.#inner(path)) === false;
   }
 
   /** From a listing's notable paths. What a setting names in full is found wherever it is. */
@@ -121,7 +125,7 @@ export class GuardedPaths implements ListingRules {
     return {
       secrets: paths.filter((path) => this.isHidden(path)),
       held: held.filter(isPlain).sort(),
-      openings: paths.filter((path) => isOpening(path) && statusAt(path)?.isDirectory()),
+      openings: paths.filter((path) => isOpening(path) && isPlain(path) && !isLink(path)),
       repositories: [...new Set(repositories)].sort(),
     };
   }

@@ -45,6 +45,8 @@ export interface Findings {
   ignored: string[];
   /** Whole paths that need a cover or else watching: held files, and repositories without a private copy. */
   guarded: string[];
+  /** Exceptions within held directories, which go to the host when no run is using them. */
+  exceptions: { from: string; to: string }[];
   /** Whether the host has empty files or directories that are only there to be mounted on. */
   hasMountPoints: boolean;
   /** Whether a new held file waits that has none. */
@@ -147,6 +149,7 @@ export class Checkout {
         ...{ hidden, exposed, changes, ignored: this.#ignored, oversized: names(oversized), overfull: names(overfull) },
         held: names(held.filter(({ kind }) => kind === 'held').map(({ target }) => target)),
         guarded: [...inventory.held, ...this.#openRepositories(inventory, moment)],
+        exceptions: store.exceptions(),
         hasMountPoints: store.units.some(({ isMountPoint }) => isMountPoint),
         lacksMountPoints: store.units.some((unit) => isWaiting(unit) && hasCopy(unit) && !statusAt(unit.path)),
         covers: fitCovers(workspace, this.ground.mounts, covers),

@@ -1,7 +1,7 @@
 import { join, relative } from 'node:path';
 import { isWithin } from '../../policy/paths.ts';
 import type { HeldStore, Unit } from '../../workspace/held/store.ts';
-import { makeDirectory } from '../../workspace/held/trees.ts';
+import { EMPTY, makeDirectory, writeItem } from '../../workspace/held/trees.ts';
 import type { Inventory } from '../../workspace/inventory.ts';
 import { statusAt } from '../../workspace/listing.ts';
 import { samePath } from '../../workspace/mounts/arrange.ts';
@@ -37,8 +37,11 @@ export function heldCovers(
   ];
   const openings = inventory.openings.filter((path) => {
     const above = held.find(({ target }) => isWithin(path, target));
-    if (above?.writable) makeDirectory(join(above.source, relative(above.target, path)));
-    return above !== undefined;
+    const name = above?.writable ? relative(above.target, path) : '';
+    if (!above || !name) return above !== undefined;
+    if (statusAt(path)?.isDirectory()) makeDirectory(join(above.source, name));
+    else if (!statusAt(join(above.source, name))?.isFile()) writeItem(above.source, name, EMPTY);
+    return true;
   });
   return [
     ...held.map((mount) => cover('held', mount)),

@@ -35,7 +35,12 @@ export function hasNewLinks(files: SandboxFiles, workspace: string): boolean {
   return hidden.some(({ name, links }) => Number(statusAt(join(workspace, name))?.nlink) > links);
 }
 
-export function mask(files: SandboxFiles, target: string, content: Buffer = Buffer.alloc(0)): Cover {
+export function mask(files: SandboxFiles, target: string, content?: Buffer): Cover {
+  return cover('hidden', { source: writeMask(files, content), target, writable: false });
+}
+
+/** Gives the path of a file with that content. */
+export function writeMask(files: SandboxFiles, content: Buffer = Buffer.alloc(0)): string {
   const source = join(files.masks, digest(content));
   const kept = ifPresent(() => readFileSync(source));
   if (!kept) {
@@ -44,7 +49,7 @@ export function mask(files: SandboxFiles, target: string, content: Buffer = Buff
   }
   // A damaged one is mended in place, since a warm sandbox has that very file mounted.
   else if (!kept.equals(content)) writeFileSync(source, content);
-  return cover('hidden', { source, target, writable: false });
+  return source;
 }
 
 function readHiding(files: SandboxFiles): Hiding {

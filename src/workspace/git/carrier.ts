@@ -10,7 +10,7 @@ import { readBase, type Withheld } from './base.ts';
 import { type Carried, carryRepository } from './carry-repository.ts';
 import { isCheckoutOf } from './checkouts.ts';
 import { GITLINK, Ledger } from './ledger.ts';
-import { makeMountPoints, mendMirror } from './mirror.ts';
+import { isIntact, makeMountPoints, mendMirror } from './mirror.ts';
 import { type Checkout, type Layout, layoutSchema, type Repository } from './repository.ts';
 import { type CarrierOptions, type Sides, sidesOf } from './sides.ts';
 import { THE_INDEX } from './waiting.ts';
@@ -99,6 +99,11 @@ export class Carrier {
     }
     if (pending.length > 0) this.#store(layout, []);
     return result;
+  }
+
+  /** Whether a run has wrecked a private directory, which only `prepare` mends. */
+  get isDamaged(): boolean {
+    return this.#sides().some((sides) => sides.host.kind('HEAD') === 'file' && !isIntact(sides));
   }
 
   /** The trees in which a change calls for a round. A round may add to them. */

@@ -81,15 +81,16 @@ export class Holding {
     if (!scene.isBusy || scene.isCovered(path) || this.#wasReplaced(store.at(path))) return 'adopt';
     if (split) return split(knownAt(store, path)).rest ? 'capture' : 'adopt';
     const strays = [...store.strays(path)];
-    if (strays.length === 0) return 'adopt';
-    if (scene.isCheckedOut(strays.map(([name, item]) => [childOf(path, name), item]))) return 'adopt';
     const isNamesake = (unit: Unit) => basename(unit.path) === basename(path) && this.#covered.has(unit.id);
     const namesakes = store.at(path) ? [] : store.units.filter(isNamesake);
     const isDuplicate = namesakes.some((unit) => {
       const base = store.baseOf(unit);
       return strays.every(([name, item]) => isSame(item, base.get(name)) || (base.has(name) && !item.content.length));
     });
-    return isDuplicate ? 'duplicate' : 'capture';
+    // As in a worktree that a run adds, which it could not remove again with a mount in it.
+    if (isDuplicate) return 'duplicate';
+    const files = strays.map(([name, item]): [string, Item] => [childOf(path, name), item]);
+    return files.length === 0 || scene.isCheckedOut(files) ? 'adopt' : 'capture';
   }
 
   #wasReplaced(unit: Unit | undefined): boolean {

@@ -1,9 +1,9 @@
-import { closeSync, constants, fstatSync, openSync, readSync, renameSync, watch } from 'node:fs';
+import { closeSync, constants, cpSync, fstatSync, openSync, readSync, renameSync, watch } from 'node:fs';
 import { codeOf } from '../../errors.ts';
-import { statusAt } from '../listing.ts';
+import { entriesOf, statusAt } from '../listing.ts';
 import { childOf, nameOf, native, parentOf } from '../snapshots/names.ts';
 import { ifReachable, inDirectory, LIST, WRITE, withFile } from '../snapshots/pinned.ts';
-import { type Item, isSame, MAX_BYTES, makeDirectory, readTree, removeAll, writeItem } from './trees.ts';
+import { type Item, isSame, MAX_BYTES, makeDirectory, readTree, removeAll, removeIfEmpty, writeItem } from './trees.ts';
 
 /** A program is rarely still writing more than the last few of the files that it has made. */
 const MOST_FOLLOWED = 64;
@@ -18,17 +18,9 @@ export class Mover {
   /** Replaces what is at `to`. */
   move(from: string, to: string): void {
     removeAll(to);
-    try {
-      inDirectory('', parentOf(from), WRITE, (source) =>
-        inDirectory('', parentOf(to), WRITE, (target) =>
-          renameSync(native(`${source}/${nameOf(from)}`), native(`${target}/${nameOf(to)}`)),
-        ),
-      );
-    } catch (error) {
-      if (codeOf(error) !== 'EXDEV' && codeOf(error) !== 'EACCES') throw error;
-      this.#copy(from, to);
-      removeAll(from);
-    }
+    if (rename(from, to)) return;
+    this.#copy(from, to);
+    removeAll(from);
   }
 
   close(): void {
@@ -46,6 +38,36 @@ export class Mover {
       if (fd !== undefined) this.#followed.push(follow(fd, childOf(to, name), last));
       if (this.#followed.length > MOST_FOLLOWED) this.#followed.shift()?.();
     }
+  }
+}
+
+/** Moves a tree of any size that nothing is using, and replaces nothing. Tells whether anything was moved. */
+export function moveMissing(from: string, to: string): boolean {
+  const [source, target] = [statusAt(from), statusAt(to)];
+  if (source?.isDirectory() && target?.isDirectory()) {
+    const entries = inDirectory('', from, LIST, entriesOf);
+    return entries.filter(([name]) => moveMissing(`${from}/${name}`, `${to}/${name}`)).length > 0;
+  }
+  if (target || !statusAt(parentOf(to))?.isDirectory() || removeIfEmpty(from)) return false;
+  if (rename(from, to)) return true;
+  const options = { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, force: false };
+  inDirectory('', parentOf(to), WRITE, (handle) => cpSync(from, `${handle}/${nameOf(to)}`, options));
+  removeAll(from);
+  return true;
+}
+
+/** False where it takes a copy. */
+function rename(from: string, to: string): boolean {
+  try {
+    inDirectory('', parentOf(from), WRITE, (source) =>
+      inDirectory('', parentOf(to), WRITE, (target) =>
+        renameSync(native(`${source}/${nameOf(from)}`), native(`${target}/${nameOf(to)}`)),
+      ),
+    );
+    return true;
+  } catch (error) {
+    if (codeOf(error) === 'EXDEV' || codeOf(error) === 'EACCES') return false;
+    throw error;
   }
 }
 

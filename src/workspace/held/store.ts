@@ -11,6 +11,7 @@ import { identityAt, statusAt } from '../listing.ts';
 import { childOf } from '../snapshots/names.ts';
 import type { Mover } from './move.ts';
 import {
+  EMPTY,
   type Item,
   isSame,
   makeDirectory,
@@ -26,8 +27,6 @@ import {
  * Each held file or directory is three trees: the host's, the sandbox's copy, and the base, which is the host's as it was
  * last copied in. Where the copy differs from both, a run has changed it.
  */
-
-const EMPTY: Item = { kind: 'file', content: Buffer.alloc(0) };
 
 const unitSchema = z.object({
   id: z.string(),
@@ -57,6 +56,7 @@ export interface HeldRules {
   /** What is neither copied nor compared. */
   skips(path: string): boolean;
   isHidden(path: string): boolean;
+  isException(path: string): boolean;
 }
 
 /** The caller holds the lock, and saves. */
@@ -69,7 +69,7 @@ export class HeldStore {
   constructor(directory: string, rules: HeldRules) {
     this.#directory = directory;
     this.#rules = rules;
-    const fix = `Take what you need from ${directory}, then delete that directory.`;
+    const fix = `Take what you need of the sandbox's held files from ${directory}, then delete it.`;
     this.units = readStored(join(directory, 'units.json'), listSchema, fix)?.units ?? [];
     this.#saved = structuredClone(this.units);
   }
@@ -78,7 +78,7 @@ export class HeldStore {
     if (isDeepStrictEqual(this.units, this.#saved)) return;
     mkdirSync(this.#directory, { recursive: true, mode: 0o700 });
     const list = { version: 1, units: this.units };
-    writeStored(join(this.#directory, 'units.json'), list);
+    writeStored(join(this.#directory, 'units.json'), list, { durable: true });
     this.#saved = structuredClone(this.units);
   }
 
@@ -193,6 +193,20 @@ export class HeldStore {
       changes: compared.flatMap(({ changes }) => changes ?? []),
       overfull: compared.filter(({ changes }) => !changes).map(({ path }) => path),
     };
+  }
+
+  /** The exceptions that are in a copy. A run makes one there if the host has none to show. */
+  exceptions(): { from: string; to: string }[] {
+    const found: { from: string; to: string }[] = [];
+    for (const unit of this.units) {
+      const skips = (name: string) => {
+        const to = childOf(unit.path, name);
+        if (this.#rules.isException(to)) found.push({ from: childOf(this.copyOf(unit), name), to });
+        return this.#rules.skips(to);
+      };
+      unlessTooLarge(() => readTree(this.copyOf(unit), skips));
+    }
+    return found;
   }
 
   #changes(unit: Unit): HeldChange[] {

@@ -30,6 +30,8 @@ export interface Item {
   content: Buffer;
 }
 
+export const EMPTY: Item = { kind: 'file', content: Buffer.alloc(0) };
+
 /** By their paths from its root. A root that is no directory is there as the empty path. */
 export type Tree = Map<string, Item>;
 

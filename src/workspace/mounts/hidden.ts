@@ -68,8 +68,9 @@ export function findHidden(inputs: HidingInputs, before: Hiding): { hiding: Hidi
   const now = hidden.map(describe);
   // Its mask goes along while the sandbox runs, so the search for one that was moved can wait.
   const moved = remembered.filter(
-    ({ name, identity, parent }) =>
-      !now.some((one) => one.identity === identity) && identityAt(dirname(join(workspace, name))) !== parent,
+    ({ name, identity, parent, links }) =>
+      now.filter((one) => one.identity === identity).length < links &&
+      identityAt(dirname(join(workspace, name))) !== parent,
   );
   const linked = now.filter(
     ({ identity, links }) => links > 1 && !remembered.some((one) => one.identity === identity && one.links === links),

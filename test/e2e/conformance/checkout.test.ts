@@ -82,6 +82,13 @@ describe.each(BACKENDS)('held files on %s', (backend) => {
     expect((await world.onHost('git status -s; ls -A')).stdout).toBe('.git\n.mcp.json\n.vscode\nfile\n');
   });
 
+  test('an exception in a held directory is an ordinary file', async () => {
+    const config = { workspace: { hold: { add: ['!.vscode/*.md'] } } };
+    const world = await inRepository({ backend, config }, 'save .vscode/tasks.json tasks; save .vscode/old.md old');
+    await world.inside('cd .vscode; sed -i s/old/changed/ old.md; echo new | tee new.md >tasks.json');
+    expect((await world.onHost('cat .vscode/*')).stdout).toBe('new\nchanged\ntasks\n');
+  });
+
   test('a commit is no way round', async () => {
     const world = await inRepository({ backend }, 'save .husky/pre-commit true');
     const run =

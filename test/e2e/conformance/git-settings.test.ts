@@ -3,7 +3,7 @@ import { BACKENDS, World } from '../support/world.ts';
 
 const IDENTITY = 'git config --global user.name Ada; git config --global user.email ada@example.com';
 
-describe.each([...BACKENDS, 'firejail'])("the user's git settings on %s", (backend) => {
+describe.each(BACKENDS)("the user's git settings on %s", (backend) => {
   test('their ignore file, aliases and preferences hold, and a change reaches the next run', async () => {
     const world = new World({ backend });
     world.write(`${world.home}/.config/git/ignore`, 'notes\n');
@@ -36,4 +36,14 @@ describe.each([...BACKENDS, 'firejail'])("the user's git settings on %s", (backe
     const { stdout } = await world.onHost('git show HEAD:data.bin; git show HEAD:data.bin | git lfs smudge');
     expect(stdout).toMatch(/^version https:\/\/git-lfs.*\noid sha256:\w+\nsize 7\nsecond\n$/);
   });
+});
+
+test("on firejail the user's git settings hold, and their git directory is read-only", async () => {
+  const world = new World({ backend: 'firejail' });
+  await world.onHost(`${IDENTITY}; git init -q; touch code`);
+
+  const { stdout, stderr } = await world.lea(['run', 'sh', '-c', 'git config user.name; git add code']);
+
+  expect(stdout).toBe('Ada\n');
+  expect(stderr).toMatch(/git cannot commit inside.*Read-only file system/s);
 });

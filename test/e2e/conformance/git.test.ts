@@ -2,6 +2,8 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { converse, inRepository } from '../support/checkout.ts';
+import { messagesModel, startProvider } from '../support/provider.ts';
+import { npmRegistry, SYSTEM_CERTIFICATES } from '../support/registries.ts';
 import { BACKENDS } from '../support/world.ts';
 
 const EVENTUALLY = { timeout: 20_000 };
@@ -85,6 +87,34 @@ describe.each(BACKENDS)('git on %s', (backend) => {
       git worktree add -q trees/b; sleep 1; git worktree remove trees/b`);
     expect(run).toMatchObject({ code: 0, stderr: expect.not.stringContaining('accept') });
     expect((await world.onHost('git worktree list | wc -l; cd trees/a; git status -sb')).stdout).toBe('2\n## a\n');
+  });
+
+  test('husky installs in a linked worktree, and its hooks run inside alone', async () => {
+    const { url, host } = await npmRegistry();
+    const world = await inRepository(
+      { backend, env: { LEA_EGRESS_ALLOW: host } },
+      `save package.json '{}'; git worktree add -q ../tree`,
+    );
+    const cwd = join(world.home, 'tree');
+    world.write(join(cwd, 'ca.crt'), SYSTEM_CERTIFICATES);
+    const run = await world.inside(
+      `set -e; npm install --silent --registry=${url} --cafile=ca.crt husky@9.1.7; npx husky init
+       echo 'echo hook ran' >.husky/pre-commit; sleep 2; save a 2>&1`,
+      { cwd },
+    );
+    expect(run, run.stderr).toMatchObject({ code: 0, stdout: 'hook ran\n' });
+    expect((await world.onHost('save b 2>&1; git log --format=%s -2; ls -d .husky', { cwd })).stdout).toBe('b\na\n');
+  });
+
+  test.each(['', 'save .claude/settings.json {}'])('claude -w works, after %j', async (setUp) => {
+    const command = 'echo made >made; git add made; git commit -qm Made';
+    const provider = await startProvider(messagesModel({ name: 'Bash', input: { command, description: 'Commit' } }));
+    const world = await inRepository({ backend, agents: true, env: provider.env }, setUp);
+    const run = await world.lea(['claude', '-w', 'idea', '-p', 'Commit a file.']);
+    expect(run, run.stderr).toMatchObject({ code: 0, stdout: 'All done.\n' });
+    expect(run.stderr).not.toContain('lea accept');
+    const seen = await world.onHost('cd .claude/worktrees/idea; git log -1 --format=%s; git status -s; cat made');
+    expect(seen.stdout).toBe('Made\nmade\n');
   });
 
   test('history outside the workspace is read only once the user has confirmed it', async () => {

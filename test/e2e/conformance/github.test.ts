@@ -117,7 +117,7 @@ test('the origin counts once it is confirmed on a terminal, and later edits are 
   await terminal.press('y', 'Enter');
   await terminal.sees(/refs\/heads\/main[\s\S]*exit 0/);
 
-  await said('git remote set-url origin https://github.com/acme/secret');
+  await world.onHost('git remote set-url origin https://github.com/acme/secret');
   await world.lea(['rm', '--purge']);
   const again = await world.onHost('script -qec "$0 run git fetch" /dev/null');
   expect(again.stdout).toContain('lea github allow acme/secret');

@@ -7,25 +7,25 @@ describe.each(BACKENDS)('risky changes on %s', (backend) => {
   it('reports planted settings without running them, even after the launcher is killed', async () => {
     const world = new World({ backend });
     const proof = join(world.workspace, 'ran');
-    await world.onHost('git init -q; echo "* filter=x" > .gitattributes; git add .');
     const keys = ['core.fsmonitor', 'diff.external', 'filter.x.clean'];
-    const planted = await world.inside(`for key in ${keys.join(' ')}; do git config $key 'touch ${proof} #'; done
-      mkdir closed; chmod 600 closed; exit 3`);
+    const planted =
+      await world.inside(`mkdir closed; chmod 600 closed; git init -q node_modules/lib; cd node_modules/lib
+      echo '* filter=x' >.gitattributes; git add .; for key in ${keys.join(' ')}; do git config $key 'touch ${proof} #'; done; exit 3`);
     expect(planted.code).toBe(3);
     for (const key of keys) expect(planted.stderr).toContain(`.git/config: sets ${key}; git runs it`);
     expect(planted.stderr).toContain('closed: place that lea could not look into');
 
-    const killed = world.start(['run', 'sh', '-c', 'echo x > .git/hooks/pre-push; echo ready; exec cat']);
+    const killed = world.start(['run', 'sh', '-c', 'echo x > .envrc; echo ready; exec cat']);
     await expect.poll(killed.stdout, { timeout: 30_000 }).toContain('ready');
     killed.child.kill('SIGKILL');
     await killed.done;
     const next = await world.lea(['ls', '--json']);
-    expect(next.stderr).toContain('.git/hooks/pre-push: git hook');
+    expect(next.stderr).toContain('.envrc: ');
     expect(next.stderr).not.toContain('fsmonitor');
     expect(JSON.parse(next.stdout)).toHaveLength(1);
     expect(existsSync(proof)).toBe(false);
 
-    await world.onHost('git status');
+    await world.onHost('git -C node_modules/lib status');
     expect(existsSync(proof)).toBe(true);
   });
 

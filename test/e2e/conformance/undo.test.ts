@@ -18,7 +18,7 @@ test.each(BACKENDS)('%s: everything that a run deletes or plants can be taken ba
 
   const wipe = `ls ${world.state}/sandboxes/*/snapshots; chmod -R u+rwX .; find . -mindepth 1 -delete; ls -A`;
   await world.onHost('chmod 0 secret');
-  expect(await world.lea(['run', '--snapshot', 'sh', '-c', wipe])).toMatchObject({ code: 0, stdout: '' });
+  expect(await world.lea(['run', '--snapshot', 'sh', '-c', wipe])).toMatchObject({ code: 0, stdout: '.git\n' });
   const unasked = await world.lea(['undo', '--git']);
   expect(unasked).toMatchObject({ code: 1, stderr: expect.stringContaining('--yes') });
   expect(unasked.stdout).toContain('restore   new\\u{a}line');
@@ -26,6 +26,7 @@ test.each(BACKENDS)('%s: everything that a run deletes or plants can be taken ba
   expect((await world.onHost('stat -c %a secret; chmod 644 secret')).stdout).toBe('0\n');
   expect((await world.onHost(CENSUS)).bytes()).toEqual(before);
 
+  expect((await world.inside('git log --format=%s')).stdout).toBe('first\n');
   const run = await world.occupy(['--snapshot']);
   const trap = `touch ${world.home}/ran`;
   await world.onHost(`for key in core.fsmonitor diff.external filter.x.clean; do git config $key '${trap}'; done

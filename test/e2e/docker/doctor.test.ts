@@ -93,7 +93,7 @@ describe('lea doctor --prove', () => {
 
     const { passed } = await doctor(world, ['--prove']);
 
-    expect(passed).toEqual([1, 2, 3, 4, 5, 6, 8].map((number) => `promise.${number}`));
+    expect(passed).toEqual([1, 2, 3, 4, 5, 6, 7, 8].map((number) => `promise.${number}`));
     expect([readdirSync(world.home), readdirSync(join(world.state, 'sandboxes'))]).toEqual([['app'], []]);
   });
 

@@ -34,7 +34,7 @@ const IRREPLACEABLE = [
       ['estop', 'otp'],
     ],
   },
-  ...[/\/origins\//, /\/tracked\.json$/, /\/commands\.json$/].map((pattern) => ({
+  ...[/\/origins\//, /\/tracked\.json$/, /\/units\.json$/, /\/commands\.json$/].map((pattern) => ({
     pattern,
     commands: [RUN],
     local: true,

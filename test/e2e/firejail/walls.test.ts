@@ -25,7 +25,7 @@ test("hidden files, lea's own parts and the rest of the host are closed, whateve
 
   const script = `exec 2>/dev/null
     cat .env */.env ${world.home}/.Xauthority ${world.home}/notes/a
-    mv 'my app' moved && echo renamed
+    mv 'my app' moved && cat moved/.env
     guest=$(dirname "$(command -v pbcopy)")/..
     for path in .env "$guest/enter.sh" ${world.state}/agents/made ${world.home}/notes/a; do
       echo >>"$path" && echo wrote "$path"

@@ -11,7 +11,11 @@ import { scratch } from '../support/files.ts';
 function held(files: Record<string, string>) {
   const root = scratch({ 'state/': '', 'outside/': '', ...files });
   const path = join(root, 'ws/.husky');
-  const store = new HeldStore(join(root, 'state'), { skips: () => false, isHidden: (one) => one.endsWith('/.env') });
+  const store = new HeldStore(join(root, 'state'), {
+    skips: () => false,
+    isException: () => false,
+    isHidden: (one) => one.endsWith('/.env'),
+  });
   const holding = new Holding(new Mover());
   const settle = (scene = {}) => {
     const all = { held: [{ path }], isBusy: false, isCovered: () => false, isCheckedOut: () => false, ...scene };

@@ -84,10 +84,11 @@ test("hides what a link leads to, a file's other names and its backups, and noth
 
 test('a file stays hidden when its link goes, or a directory above it moves to where no pattern fits', () => {
   const root = scratch({ '.env': '-> real', real: 'x', 'api/.env': 'x', 'node_modules/': '' });
+  linkSync(join(root, 'api/.env'), join(root, 'twin'));
   const { hiding } = look(root);
   rmSync(join(root, '.env'));
   renameSync(join(root, 'api'), join(root, 'node_modules/api'));
-  expect(look(root, hiding).hidden).toEqual(['node_modules/api/.env', 'real']);
+  expect(look(root, hiding).hidden).toEqual(['node_modules/api/.env', 'real', 'twin']);
 });
 
 test('private directories follow no link, and the defaults follow the project', () => {
