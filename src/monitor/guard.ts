@@ -13,6 +13,7 @@ import type { Caller } from '../sandbox/target.ts';
 import { ENV } from '../sandbox/view.ts';
 import { withLock } from '../system/lock.ts';
 import type { Layout } from '../workspace/git/layout.ts';
+import type { Listing } from '../workspace/listing.ts';
 import { Watcher } from '../workspace/watcher.ts';
 import { Carrying } from './carrying.ts';
 import { Walls } from './walls.ts';
@@ -156,6 +157,10 @@ export class Guard {
     });
   }
 
+  /** Holds for what a run did once it has left. */
+  readonly remember: Listing['remember'] = (directory, read) =>
+    this.#watch?.isCurrent && !this.#watcher.hasLost ? this.#watch.workspace.remember(directory, read) : read();
+
   /** For what cannot wait until the run's end. */
   warnBy(run: string, warn: (text: string) => void): void {
     const listener = this.#listeners.get(run);
@@ -174,6 +179,7 @@ export class Guard {
       try {
         if (this.#active.size === 1 && this.#active.has(run)) await this.#rest();
         else if (this.#active.delete(run)) await this.carry();
+        await this.#watcher.drain();
       } finally {
         this.#listeners.delete(run);
       }

@@ -164,7 +164,8 @@ async function exec(
     for (const line of summariseRefusals(files, bookmark)) teller.note(line);
   });
   if (options.publish) endings.push(await forwarder.publish(options.publish, guest.process.name, report));
-  endings.push(watchRisks(paths, launch, info, { isCommand: program.kind === 'command', hasStarted }));
+  const { remember } = sandbox.guard;
+  endings.push(watchRisks(paths, launch, info, { isCommand: program.kind === 'command', hasStarted, remember }));
   const spec = backend.fit(plan).adapt(describeRun(caller, launch, policy, { ...placed, id: info.id, start, request }));
   const Screen = terminal && (await import('./screen.ts')).Screen;
   await audit(paths, runEvent(files.id, info.id, info.program, 'started', `autonomy: ${plan.autonomy}`));

@@ -32,12 +32,12 @@ export interface WatchParts {
 /** Keeps the listing of a workspace up to date, and its covers on. */
 export class CheckoutWatch {
   readonly checkout: Checkout;
+  readonly workspace: Listing;
   /** Whether `findings` may be out of date. */
   isDirty = true;
   findings: Findings | undefined;
   readonly #parts: WatchParts;
   readonly #identity: string | undefined;
-  readonly #workspace: Listing;
   readonly #copies: Listing;
 
   constructor(parts: WatchParts) {
@@ -52,7 +52,7 @@ export class CheckoutWatch {
     };
     const isGuarded = (path: string) =>
       this.findings?.guarded.some((one) => isWithin(join(rules.workspace, path), one));
-    this.#workspace = watcher.watch(rules.workspace, {
+    this.workspace = watcher.watch(rules.workspace, {
       enters: (path) => paths.enters(path),
       notes: (path) => paths.notes(path),
       onChange: (batch, isNotable) => {
@@ -65,7 +65,7 @@ export class CheckoutWatch {
   }
 
   get found(): Iterable<string> {
-    return this.#workspace.found;
+    return this.workspace.found;
   }
 
   /** False once another directory has the workspace's name. */
@@ -80,7 +80,7 @@ export class CheckoutWatch {
   }
 
   close(): void {
-    for (const listing of [this.#workspace, this.#copies]) this.#parts.watcher.forget(listing);
+    for (const listing of [this.workspace, this.#copies]) this.#parts.watcher.forget(listing);
     this.checkout.mover.close();
   }
 

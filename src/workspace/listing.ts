@@ -19,6 +19,8 @@ interface Folder {
   identity: string | undefined;
   watcher: FSWatcher | undefined;
   children: Map<string, Folder>;
+  /** What `remember` has read of it. */
+  memory?: Dirent[] | undefined;
 }
 
 /** Gone or replaced, which its parent's watch tells of; or another user's, and so closed to a sandbox too. */
@@ -56,6 +58,8 @@ export class Listing {
     if (!parent) return false;
     const identity = identityAt(childOf(this.root, path));
     const known = parent.children.get(name);
+    // A directory's permissions may have changed.
+    for (const folder of [parent, known]) if (folder) folder.memory = undefined;
     if (identity !== undefined && known?.identity === identity) return false;
     const gone = known ? [...this.found].filter((one) => isUnder(one, path)) : this.found.has(path) ? [path] : [];
     for (const one of gone) this.found.delete(one);
@@ -66,6 +70,14 @@ export class Listing {
     const folder = identity?.startsWith('directory') && this.#rules.enters(path) ? this.#read(path) : undefined;
     if (folder) parent.children.set(name, folder);
     return gone.length > 0 || this.found.size > count;
+  }
+
+  /** What `read` gave for a directory, for as long as no name in it has changed. One that is not watched is read anew. */
+  remember(directory: string, read: () => Dirent[] | undefined): Dirent[] | undefined {
+    const folder = this.#folderAt(directory);
+    if (!folder?.watcher) return read();
+    folder.memory ??= read();
+    return folder.memory;
   }
 
   close(): void {

@@ -9,7 +9,7 @@ import { installed } from '../../system/installation.ts';
 import { identify, isAlive } from '../../system/processes.ts';
 import type { Risk } from '../../workspace/risks/judge.ts';
 import { summarise } from '../../workspace/risks/summary.ts';
-import { type Survey, survey } from '../../workspace/risks/survey.ts';
+import { type Survey, type SurveyOptions, survey } from '../../workspace/risks/survey.ts';
 import { predates } from './inventory.ts';
 import {
   readWatch,
@@ -25,18 +25,24 @@ import {
 /** How many directory entries even the shortest command waits for. */
 export const BRIEF_EFFORT = 50_000;
 
+/** How much of the workspace a check may read, and what spares it some. */
+export interface Means extends Pick<SurveyOptions, 'remember'> {
+  effort: number;
+}
+const THOROUGH: Means = { effort: Number.POSITIVE_INFINITY };
+
 type Teller = Pick<Caller, 'paths' | 'report'>;
 
 /** The risky changes so far of a run that is still going. It walks the whole tree, and stores nothing. */
 export function currentRisks(files: SandboxFiles, run: string): Risk[] {
   const watch = readWatch(files, run);
-  const surveys = watch ? surveyAll(files, watch, Number.POSITIVE_INFINITY) : [];
+  const surveys = watch ? surveyAll(files, watch, THOROUGH) : [];
   return surveys.flatMap(({ risks }) => risks).map(({ path, what, why }) => ({ path, what, why }));
 }
 
-/** Reports on a run that has just ended. What `effort` does not cover is left to a process in the background. */
-export function concludeWatch({ paths, report }: Teller, files: SandboxFiles, watch: Watch, effort: number): void {
-  const { fresh, isComplete } = check(files, watch, effort, (risks) => {
+/** Reports on a run that has just ended. What the effort does not cover is left to a process in the background. */
+export function concludeWatch({ paths, report }: Teller, files: SandboxFiles, watch: Watch, means: Means): void {
+  const { fresh, isComplete } = check(files, watch, means, (risks) => {
     if (risks.length > 0) report.warn(describe(files, watch, risks, 'risky changes during this run'));
   });
   if (isComplete) {
@@ -59,7 +65,7 @@ export function concludeWatch({ paths, report }: Teller, files: SandboxFiles, wa
 export function checkInBackground(files: SandboxFiles, run: string): void {
   const watch = readWatch(files, run);
   if (!watch) return;
-  const { fresh } = check(files, watch, Number.POSITIVE_INFINITY, () => {});
+  const { fresh } = check(files, watch, THOROUGH, () => {});
   if (fresh.length > 0) writeWatch(files, { ...watch, untold: fresh });
   else removeWatch(files, run);
 }
@@ -89,14 +95,14 @@ function takeOver({ report }: Teller, files: SandboxFiles, watch: Watch): void {
   }
   // Until its sandbox is cleared away, the command may have outlived its monitor and still be writing.
   const mayGoOn = runsIn(readState(files)).some(({ id }) => id === watch.run);
-  const { fresh } = check(files, watch, Number.POSITIVE_INFINITY, tell);
+  const { fresh } = check(files, watch, THOROUGH, tell);
   if (mayGoOn) writeWatch(files, { ...watch, told: [...watch.told, ...fresh.map(({ id }) => id)] });
   else removeWatch(files, watch.run);
 }
 
 /** Tells before it stores, so that a full disk does not keep a finding from the user. */
-function check(files: SandboxFiles, watch: Watch, effort: number, tell: (risks: Risk[]) => void) {
-  const surveys = surveyAll(files, watch, effort);
+function check(files: SandboxFiles, watch: Watch, means: Means, tell: (risks: Risk[]) => void) {
+  const surveys = surveyAll(files, watch, means);
   const found = surveys.flatMap(({ risks }) => risks);
   const told = new Set(watch.told);
   const fresh = found.filter(({ id }) => !told.has(id));
@@ -107,10 +113,13 @@ function check(files: SandboxFiles, watch: Watch, effort: number, tell: (risks: 
   return { fresh, isComplete };
 }
 
-function surveyAll(files: SandboxFiles, watch: Watch, effort: number): (Survey & { root: string })[] {
+function surveyAll(files: SandboxFiles, watch: Watch, { effort, remember }: Means): (Survey & { root: string })[] {
   return watch.baselines.map((baseline) => ({
     root: baseline.root,
-    ...survey(baseline, effort, { wasThere: predates(files, watch, baseline.root) }),
+    ...survey(baseline, effort, {
+      wasThere: predates(files, watch, baseline.root),
+      remember: baseline.root === watch.workspace ? remember : undefined,
+    }),
   }));
 }
 

@@ -10,7 +10,7 @@ import { identify } from '../../system/processes.ts';
 import type { Reporter } from '../../system/reporter.ts';
 import { takeBaseline } from '../../workspace/risks/baseline.ts';
 import type { Tree } from '../../workspace/risks/inspect.ts';
-import { BRIEF_EFFORT, concludeWatch } from './check.ts';
+import { BRIEF_EFFORT, concludeWatch, type Means } from './check.ts';
 import { takeInventory } from './inventory.ts';
 import { rememberedPaths, type Watch, writeWatch } from './store.ts';
 
@@ -22,7 +22,7 @@ export function watchRisks(
   paths: Paths,
   { files, plan }: Launch,
   run: RunInfo,
-  { isCommand, hasStarted }: { isCommand: boolean; hasStarted: boolean },
+  { isCommand, hasStarted, remember }: { isCommand: boolean; hasStarted: boolean } & Pick<Means, 'remember'>,
 ): (report: Reporter) => void {
   const trees = watchedTrees(plan);
   if (hasStarted) takeInventory(files, trees);
@@ -42,7 +42,10 @@ export function watchRisks(
   return (report) => {
     const earned = BRIEF_EFFORT + EFFORT_PER_MS * (performance.now() - start);
     try {
-      concludeWatch({ paths, report }, files, watch, isCommand ? earned : Number.POSITIVE_INFINITY);
+      concludeWatch({ paths, report }, files, watch, {
+        effort: isCommand ? earned : Number.POSITIVE_INFINITY,
+        remember,
+      });
     } catch (error) {
       // The command's exit code matters more, and the watch stays for the next lea.
       report.warn(`could not finish the check for risky changes: ${messageOf(error)}`);

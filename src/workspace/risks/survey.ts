@@ -2,6 +2,8 @@ import { type Dirent, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { digest } from '../../system/digest.ts';
 import { ifPresent } from '../../system/files.ts';
+import type { Listing } from '../listing.ts';
+import { childOf } from '../snapshots/names.ts';
 import { type Baseline, MAX_REMEMBERED } from './baseline.ts';
 import { linkedFile, type Mark, marksOf, nameIn, type Tree } from './inspect.ts';
 import { mayBeRisky, type Risk } from './judge.ts';
@@ -24,6 +26,8 @@ export interface SurveyOptions {
   wasThere?(id: string): boolean;
   /** The name of directories to leave out. */
   skipped?: string;
+  /** Spares reading a directory that has not changed. */
+  remember?: Listing['remember'] | undefined;
 }
 
 /** Finds the risky changes since a baseline: in its own paths first, then level by level until `effort` is spent. */
@@ -47,16 +51,22 @@ export function survey(baseline: Baseline, effort = Number.POSITIVE_INFINITY, op
     );
   }
   let left = effort;
+  const isNamedFile = (directory: string, entry: Dirent) =>
+    !entry.isDirectory() && mayBeRisky(nameIn(baseline, childOf(directory, entry.name)));
+  const read = (directory: string) => {
+    const all = entriesOf(join(root, directory));
+    left -= CALL_EFFORT + (all?.length ?? 0);
+    return all?.filter((entry) => entry.isDirectory() || entry.isSymbolicLink() || isNamedFile(directory, entry));
+  };
   const queue = [''];
   for (const directory of queue) {
-    const entries = entriesOf(join(root, directory));
+    const entries = options.remember ? options.remember(directory, () => read(directory)) : read(directory);
+    if (left < 0 && directory !== '') return { risks, notable, isComplete: false };
     if (!entries && (isTouched(directory) || isMoved(directory || '.'))) addUnseen(directory);
-    left -= CALL_EFFORT;
     for (const entry of entries ?? []) {
-      if (--left < 0) return { risks, notable, isComplete: false };
-      const path = directory ? `${directory}/${entry.name}` : entry.name;
-      const isNamed = !entry.isDirectory() && mayBeRisky(nameIn(baseline, path));
-      if (!isNamed && !entry.isDirectory() && !entry.isSymbolicLink()) continue;
+      if (left < 0) return { risks, notable, isComplete: false };
+      const path = childOf(directory, entry.name);
+      const isNamed = isNamedFile(directory, entry);
       // A name that is not UTF-8 comes back altered, and would seem to be gone, as would a path that is too long.
       if (entry.name.includes('\ufffd') || Buffer.byteLength(`${root}/${path}`) >= MAX_PATH) {
         if (isTouched(path) || isWritten(dirname(path))) addUnseen(path);

@@ -36,6 +36,13 @@ describe.each(BACKENDS)('risky changes on %s', (backend) => {
     const { stderr } = await world.inside('sed -i s/1.0/1.1/ apps/*/package.json; sed -i s/build/x/ apps/api/*');
     expect(stderr).toContain('apps/api/package.json: postinstall script');
     expect(stderr).not.toContain('apps/web');
+
+    // The monitor remembers each directory's names, and a write through another name raises no event there.
+    const later =
+      await world.inside(`echo x >apps/web/.envrc; mkdir node_modules; ln apps/web/package.json node_modules/a
+      echo '{"scripts":{"prepare":"x"}}' >node_modules/a; chmod 0 apps/api`);
+    for (const line of ['web/.envrc', 'web/package.json: prepare', 'apps/api: place'])
+      expect(later.stderr).toContain(line);
   });
 
   it.runIf(IS_FULL_RUN)('leaves most of 300,000 files to a check in the background', { timeout: 180_000 }, async () => {
