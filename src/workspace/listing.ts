@@ -1,7 +1,7 @@
 import { type BigIntStats, type Dirent, type FSWatcher, lstatSync, readdirSync, statSync } from 'node:fs';
 import { codeOf, LeaError, messageOf } from '../errors.ts';
 import { plainText } from '../policy/text.ts';
-import { childOf, decodeName, isUnder, nameOf, native, parentOf } from './snapshots/names.ts';
+import { childOf, decodeName, isUnder, lineage, nameOf, native, parentOf } from './snapshots/names.ts';
 import { ifReachable, inDirectory, LIST } from './snapshots/pinned.ts';
 
 /** Paths are from the root. */
@@ -21,6 +21,8 @@ interface Folder {
   children: Map<string, Folder>;
   /** What `remember` has read of it. */
   memory?: Dirent[] | undefined;
+  /** That, and all below, came to nothing but directories. */
+  isBare?: boolean;
 }
 
 /** Gone or replaced, which its parent's watch tells of; or another user's, and so closed to a sandbox too. */
@@ -60,6 +62,7 @@ export class Listing {
     const known = parent.children.get(name);
     // A directory's permissions may have changed.
     for (const folder of [parent, known]) if (folder) folder.memory = undefined;
+    for (const above of lineage(path).map((step) => this.#folderAt(step))) if (above) above.isBare = false;
     if (identity !== undefined && known?.identity === identity) return false;
     const gone = known ? [...this.found].filter((one) => isUnder(one, path)) : this.found.has(path) ? [path] : [];
     for (const one of gone) this.found.delete(one);
@@ -72,12 +75,15 @@ export class Listing {
     return gone.length > 0 || this.found.size > count;
   }
 
-  /** What `read` gave for a directory, for as long as no name in it has changed. One that is not watched is read anew. */
+  /**
+   * What `read` gave for a directory, for as long as no name in it has changed, without the directories in which it found
+   * nothing. One that is not watched is read anew.
+   */
   remember(directory: string, read: () => Dirent[] | undefined): Dirent[] | undefined {
     const folder = this.#folderAt(directory);
     if (!folder?.watcher) return read();
     folder.memory ??= read();
-    return folder.memory;
+    return folder.memory?.filter(({ name }) => !isBare(folder.children.get(name)));
   }
 
   close(): void {
@@ -141,6 +147,12 @@ export function entriesOf(handle: string): [name: string, isDirectory: boolean][
   if (!entries.some(({ name }) => name.includes('\ufffd'))) return entries.map((one) => [one.name, one.isDirectory()]);
   const raw = readdirSync(native(handle), { withFileTypes: true, encoding: 'buffer' }) as Dirent<Buffer>[];
   return raw.map((one) => [decodeName(one.name), one.isDirectory()]);
+}
+
+function isBare(folder: Folder | undefined): boolean {
+  if (!folder?.memory) return false;
+  folder.isBare ||= folder.memory.every(({ name }) => isBare(folder.children.get(name)));
+  return folder.isBare;
 }
 
 function closeAll(folder: Folder | undefined): void {

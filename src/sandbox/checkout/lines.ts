@@ -43,7 +43,7 @@ export function heldLines(workspace: string, before: Pick<Findings, 'hidden' | '
   const held = now.changes.filter(isNews);
   return [
     ...(hidden.length > 0
-      ? [`${some(hidden)} appeared during this run, and was hidden from it; see workspace.hide`]
+      ? [`${some(hidden)} appeared during this run, so lea hid that from it; see workspace.hide`]
       : []),
     ...now.overfull.map((name) => `the sandbox's ${plainText(name)} is too large to compare, so it cannot be accepted`),
     ...(held.length > 0

@@ -4,8 +4,9 @@ import { writeAtomic } from '../../system/files.ts';
 import { GitFiles } from './files.ts';
 import { admitted } from './index-checks.ts';
 import { type Entry, formatEntries, modifiedAt } from './index-entries.ts';
-import { byPath, clashesIn, nextBase, type Paths, planIndex, withChanges } from './index-merge.ts';
+import { baseChanges, clashesIn, type Paths, planIndex, withChanges } from './index-merge.ts';
 import { type IndexRead, readEntries } from './index-reader.ts';
+import { IndexTable } from './index-table.ts';
 import { type Checkout, keyOf } from './repository.ts';
 import type { Round } from './round.ts';
 import type { Sides } from './sides.ts';
@@ -17,23 +18,28 @@ const SPARSE_DIRECTORY = '40000';
 export async function carryIndex(round: Round, checkout: Checkout): Promise<void> {
   const [hostFiles, ownFiles] = [round.host.at(checkout.entry), round.own.at(checkout.entry)];
   const [hostRead, ownRead] = [readEntries(hostFiles, round.idBytes), readEntries(ownFiles, round.idBytes)];
-  let host = await expanded(round, hostRead, false);
-  let own = await expanded(round, ownRead, true);
+  const [hostTable, ownTable] = [await expanded(round, hostRead, false), await expanded(round, ownRead, true)];
   const stored = readIndexBase(round, checkout.entry);
   // With no base, or no index inside, every difference counts as the user's.
-  const base = (ownRead && stored) || own;
+  const baseTable = (ownRead && stored) || ownTable;
+  const differing = new Set([...hostTable.differences(ownTable), ...hostTable.differences(baseTable)]);
+  let [host, own] = [hostTable.around(differing), ownTable.around(differing)];
+  const base = baseTable.around(differing);
   const { outward, inward } = planIndex(base, host, own);
 
   const allowed = await admitted(round, checkout, outward, host);
-  for (const path of allowed.size > 0 ? clashesIn(withChanges(host, allowed)) : []) allowed.delete(path);
-  if (allowed.size > 0) host = replace(round, hostFiles, hostRead, host, allowed);
+  for (const path of clashesIn(withChanges(host, allowed))) allowed.delete(path);
+  if (replace(round, hostFiles, hostRead, hostTable, allowed)) host = withChanges(host, allowed);
   if (inward.size > 0 && round.canBringIn) {
     for (const path of clashesIn(withChanges(own, inward)))
       if (!inward.has(path)) inward.set(path, host.get(path) ?? []);
-    own = replace(round, ownFiles, ownRead, own, inward, ownRead ? undefined : hostRead?.modified);
+    const copiedAt = ownRead ? undefined : hostRead?.modified;
+    if (replace(round, ownFiles, ownRead, ownTable, inward, copiedAt)) own = withChanges(own, inward);
   }
-  const next = nextBase(base, host, own) ?? (stored?.size === base.size ? undefined : base);
-  if (next) writeIndexBase(round, checkout.entry, [...next.values()].flat());
+  const agreed = baseChanges(base, host, own);
+  if (agreed.size > 0 || (baseTable !== stored && stored?.size !== baseTable.size)) {
+    writeAtomic(join(round.state, baseName(checkout.entry)), baseTable.with(agreed).bytes);
+  }
 }
 
 export function writeIndexBase({ state, idBytes }: Sides, entry: string, entries: Entry[]): void {
@@ -44,10 +50,9 @@ export function forgetIndexBase({ state }: Sides, entry: string): void {
   rmSync(join(state, baseName(entry)), { force: true });
 }
 
-function readIndexBase({ state, idBytes }: Sides, entry: string): Paths | undefined {
+function readIndexBase({ state, idBytes }: Sides, entry: string): IndexTable | undefined {
   try {
-    const read = readEntries(new GitFiles(state), idBytes, baseName(entry));
-    return read && byPath(read.entries);
+    return readEntries(new GitFiles(state), idBytes, baseName(entry))?.table;
   } catch {
     return undefined;
   }
@@ -65,25 +70,25 @@ function replace(
   round: Round,
   files: GitFiles,
   read: IndexRead | undefined,
-  paths: Paths,
+  table: IndexTable,
   changes: Paths,
   copiedAt?: number,
-): Paths {
+): boolean {
+  if (changes.size === 0) return false;
   const modified = copiedAt ?? read?.modified ?? 1;
   const doubted = (entry: Entry) => (copiedAt || modifiedAt(entry) >= modified ? entry : { ...entry, stat: undefined });
-  const result = withChanges(paths, new Map([...changes].map(([path, entries]) => [path, entries.map(doubted)])));
+  const { bytes } = table.with(new Map([...changes].map(([path, entries]) => [path, entries.map(doubted)])));
   const isUnchanged = () => files.stamp('index') === (read?.stamp ?? '');
-  if (files.swap('index', formatEntries([...result.values()].flat(), round.idBytes), { isUnchanged, modified }))
-    return result;
+  if (files.swap('index', bytes, { isUnchanged, modified })) return true;
   round.retry();
-  return paths;
+  return false;
 }
 
 /** A sparse index names whole directories. */
-async function expanded(round: Round, read: IndexRead | undefined, isOwn: boolean): Promise<Paths> {
-  const entries = read?.entries ?? [];
+async function expanded(round: Round, read: IndexRead | undefined, isOwn: boolean): Promise<IndexTable> {
+  if (!read?.table.isSparse) return read?.table ?? IndexTable.from([], round.idBytes);
+  const { entries } = read.table;
   const directories = entries.filter(({ mode }) => mode === SPARSE_DIRECTORY);
-  if (directories.length === 0) return byPath(entries);
   if (isOwn)
     await round.objects.bringOut(
       directories.map(({ id }) => id),
@@ -96,5 +101,5 @@ async function expanded(round: Round, read: IndexRead | undefined, isOwn: boolea
     const path = file.path.replace(/^(\d+)\//, (_, at) => directories[Number(at)]?.path ?? '');
     return { ...file, path, stage: 0, isSkipped: true };
   });
-  return byPath([...entries.filter(({ mode }) => mode !== SPARSE_DIRECTORY), ...skipped]);
+  return IndexTable.from([...entries.filter(({ mode }) => mode !== SPARSE_DIRECTORY), ...skipped], round.idBytes);
 }

@@ -82,7 +82,7 @@ function mainRoot(sides: Sides, base: Base): string | undefined {
   const isOurs = isSpare && repository.checkouts.length === 0;
   const root = isOurs ? claimedRoot(options, own, host.path) : undefined;
   if (!root) return undefined;
-  writeIndexBase(sides, '', readEntries(host, sides.idBytes)?.entries ?? []);
+  writeIndexBase(sides, '', readEntries(host, sides.idBytes)?.table.entries ?? []);
   base.entries.set('', root);
   base.sources.clear();
   return root;

@@ -1,4 +1,4 @@
-import { decodeName } from '../snapshots/names.ts';
+import { decodeName, native } from '../snapshots/names.ts';
 
 /** Thrown inside the readers of git's files, and never out of them. */
 export class Damaged extends Error {}
@@ -45,4 +45,9 @@ export class Cursor {
 export function decodePath(latin1: string): string {
   if (!/[\x80-\xff]/.test(latin1)) return latin1;
   return latin1.replace(/[^/]+/g, (name) => decodeName(Buffer.from(name, 'latin1')));
+}
+
+export function encodePath(path: string): string {
+  const bytes = native(path);
+  return (typeof bytes === 'string' ? Buffer.from(bytes) : bytes).toString('latin1');
 }

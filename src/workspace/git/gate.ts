@@ -1,4 +1,4 @@
-import { decodePath } from './encoding.ts';
+import { decodePath, encodePath } from './encoding.ts';
 import { asLines, GitFailed } from './host-git.ts';
 import { readEntries } from './index-reader.ts';
 import { type Content, contentKey, GITLINK, Ledger } from './ledger.ts';
@@ -74,8 +74,10 @@ export class Gate {
 
   async #inUse({ entry }: Checkout, paths: string[]): Promise<Content[]> {
     const head = resolved(this.#refs, this.#refs.get(headOf(entry)));
-    const staged = readEntries(this.#sides.host.at(entry), this.#sides.idBytes)?.entries ?? [];
-    return [...staged, ...(head ? await contentOf(this.#objects, head, paths) : [])];
+    const staged = readEntries(this.#sides.host.at(entry), this.#sides.idBytes)?.table.around(
+      new Set(paths.map(encodePath)),
+    );
+    return [...[...(staged?.values() ?? [])].flat(), ...(head ? await contentOf(this.#objects, head, paths) : [])];
   }
 
   async #inHistory(paths: string[]): Promise<Content[]> {

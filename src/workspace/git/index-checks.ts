@@ -71,6 +71,6 @@ async function namesThatGitTakes({ objects, idBytes }: Round, entries: Entry[]):
   const path = objects.scratch('view/trial');
   rmSync(path, { force: true });
   await objects.read(['update-index', '-z', '--index-info'], { input, env: { GIT_INDEX_FILE: path } });
-  const taken = readEntries(new GitFiles(objects.scratch('view')), idBytes, 'trial')?.entries ?? [];
+  const taken = readEntries(new GitFiles(objects.scratch('view')), idBytes, 'trial')?.table.entries ?? [];
   return new Set(taken.map(({ stage, path }) => `${stage}${path}`));
 }

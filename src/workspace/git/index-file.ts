@@ -1,6 +1,6 @@
 import { closeSync, constants, fstatSync, lstatSync, openSync, readSync } from 'node:fs';
 import { lineage, native } from '../snapshots/names.ts';
-import { decodePath, unlessDamaged } from './encoding.ts';
+import { decodePath, encodePath, unlessDamaged } from './encoding.ts';
 import { expandBitmap, type IndexFile, type Names, parseIndex } from './index-format.ts';
 
 // git's index is read as data, since git itself would obey the repository's settings.
@@ -68,11 +68,6 @@ function namesIn({ names, deleted }: Part, prefix: string, most: number): string
     found.push(name);
   }
   return found;
-}
-
-function encodePath(path: string): string {
-  const bytes = native(path);
-  return (typeof bytes === 'string' ? Buffer.from(bytes) : bytes).toString('latin1');
 }
 
 function readPlainFile(directory: string, name: string): Buffer | 'missing' | 'unreadable' {

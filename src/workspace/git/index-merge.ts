@@ -61,12 +61,12 @@ export function clashesIn(paths: Paths): Set<string> {
   return clashes;
 }
 
-/** The base moves on wherever the two sides agree. Undefined if that is nowhere. */
-export function nextBase(base: Paths, host: Paths, own: Paths): Paths | undefined {
+/** The base moves on wherever the two sides agree. */
+export function baseChanges(base: Paths, host: Paths, own: Paths): Paths {
   const changes: Paths = new Map();
   for (const [path, entries] of host) {
     if (!isSame(entries, base.get(path)) && isSame(entries, own.get(path))) changes.set(path, entries);
   }
   for (const path of base.keys()) if (!host.has(path) && !own.has(path)) changes.set(path, []);
-  return changes.size > 0 ? withChanges(base, changes) : undefined;
+  return changes;
 }

@@ -1,10 +1,10 @@
 import type { GitFiles } from './files.ts';
-import { type Entry, parseEntries } from './index-entries.ts';
+import { IndexTable } from './index-table.ts';
 
 const MAX_BYTES = 512 * 1024 ** 2;
 
 export interface IndexRead {
-  entries: Entry[];
+  table: IndexTable;
   /** Taken before the read, so that any later change shows. */
   stamp: string;
   /** In seconds. */
@@ -17,7 +17,7 @@ export function readEntries(files: GitFiles, idBytes: number, name = 'index'): I
   const modified = Number(files.stats(name)?.mtimeMs ?? 0n) / 1000;
   const bytes = files.read(name, MAX_BYTES);
   if (!bytes) return undefined;
-  const entries = parseEntries(bytes, idBytes, (shared) => files.read(shared, MAX_BYTES));
-  if (!entries) throw new Error('the index is damaged');
-  return { entries, stamp, modified: Math.max(1, Math.floor(modified)) };
+  const table = IndexTable.parse(bytes, idBytes, (shared) => files.read(shared, MAX_BYTES));
+  if (!table) throw new Error('the index is damaged');
+  return { table, stamp, modified: Math.max(1, Math.floor(modified)) };
 }

@@ -1,4 +1,4 @@
-import { mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { LeaError } from '../../../src/errors.ts';
@@ -19,7 +19,7 @@ function watched(files = {}, burstLimit?: number) {
     watcher.recover();
     return [...listing.found].sort();
   };
-  return { at: (name: string) => join(root, name), found, watcher, onLoss };
+  return { at: (name: string) => join(root, name), found, listing, watcher, onLoss };
 }
 
 test('a listing follows files and directories as they come, move and go', async () => {
@@ -38,6 +38,20 @@ test('a listing follows files and directories as they come, move and go', async 
   expect(await found()).toEqual(['b/a/.env']);
   writeFileSync(at('b/c/.env'), '');
   expect(await found()).toEqual(['b/a/.env', 'b/c/.env']);
+});
+
+test.runIf(process.platform === 'linux')('a directory is read again only when a name in it has changed', async () => {
+  const { at, found, listing } = watched({ 'a/b/': '', 'node_modules/': '' });
+  const walk = (directory = ''): string[] => {
+    const reads: string[] = [];
+    const read = () => reads.push(directory) && readdirSync(at(directory), { withFileTypes: true });
+    const entries = listing.remember(directory, read);
+    return [...reads, ...entries.flatMap((one) => (one.isFile() ? one.name : walk(join(directory, one.name))))];
+  };
+  expect([walk(), walk()]).toEqual([['', 'a', 'a/b', 'node_modules'], ['node_modules']]);
+  writeFileSync(at('a/b/new'), '');
+  await found();
+  expect(walk()).toEqual(['a/b', 'new', 'node_modules']);
 });
 
 test.runIf(process.platform === 'linux')('a burst that could have overflowed the queue counts as a loss', async () => {
