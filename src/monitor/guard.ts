@@ -2,9 +2,10 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Backend, GuestProcess, SandboxPlan } from '../backends/backend.ts';
 import { LeaError, messageOf } from '../errors.ts';
+import { some } from '../policy/text.ts';
 import { Checkout, type Findings } from '../sandbox/checkout/checkout.ts';
 import { coverPlan } from '../sandbox/checkout/covers.ts';
-import { type Guarded, heldLines } from '../sandbox/checkout/lines.ts';
+import { behindLines, type Guarded, heldLines, newChanges } from '../sandbox/checkout/lines.ts';
 import { checkOutside, rulesFor, writeRules } from '../sandbox/checkout/rules.ts';
 import { hasNewLinks, writeMask } from '../sandbox/checkout/secrets.ts';
 import type { SandboxFiles } from '../sandbox/identity.ts';
@@ -21,6 +22,8 @@ import { CheckoutWatch } from './watch.ts';
 
 const GATHERING_MS = 100;
 const POLL_MS = 1_000;
+/** Each takes a git process. */
+const MOST_COMPARED = 8;
 
 /** What a run is to hear of the checkout. */
 interface Listener {
@@ -133,7 +136,11 @@ export class Guard {
     plan: SandboxPlan,
     start: (covered: SandboxPlan) => Promise<T>,
   ): Promise<T> {
-    const covers = this.#surveyed.findings?.covers ?? [];
+    const { covers = [], moved = [] } = this.#surveyed.findings ?? {};
+    if (moved.length > 0) {
+      const fix = "Wait for the sandbox's runs to end, or launch with the same PATH as they have.";
+      throw new LeaError(`The hidden file ${some(moved)} has been moved, so it cannot be hidden anew.`, fix);
+    }
     const covered = coverPlan(plan, covers);
     backend.check(covered);
     const started = await start(covered);
@@ -188,6 +195,10 @@ export class Guard {
       return [
         ...listener.messages,
         ...heldLines(checkout.rules.workspace, listener.before, findings),
+        ...behindLines(
+          checkout.rules.workspace,
+          checkout.behindGit(newChanges(listener.before, findings).slice(0, MOST_COMPARED)),
+        ),
         ...(checkout.carrier?.unfinished() ?? []),
       ];
     });

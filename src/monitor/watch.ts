@@ -17,6 +17,8 @@ import type { Walls } from './walls.ts';
 const MOST_ROUNDS = 20;
 const MOST_FAILED_MOUNTS = 4;
 const CHECKOUT_PATIENCE_MS = 10_000;
+/** Between the deletion and the new file, when an editor or git saves. */
+const SAVING_MS = 1_000;
 
 export interface WatchParts {
   files: SandboxFiles;
@@ -121,6 +123,7 @@ export class CheckoutWatch {
       !this.isDirty && !watcher.hasLost && this.findings && walls.missing(this.findings.covers).length === 0;
     if (!isBusy && isSettled && this.findings) {
       checkout.noteMounted(walls.mounted);
+      await walls.resume();
       return this.findings;
     }
     let failures = 0;
@@ -157,9 +160,14 @@ export class CheckoutWatch {
     await this.#parts.walls.pause();
     const start = performance.now();
     await this.#catchUp();
-    while (this.checkout.isChanging(this.#moment('busy')) && performance.now() - start < CHECKOUT_PATIENCE_MS) {
+    const isWorthWaiting = (waitedMs: number) =>
+      (waitedMs < SAVING_MS && this.checkout.mayBeSaving) ||
+      (waitedMs < CHECKOUT_PATIENCE_MS && this.checkout.isChanging(this.#moment('busy')));
+    while (isWorthWaiting(performance.now() - start)) {
       await sleep(20);
+      await this.#catchUp();
     }
+    this.checkout.endSaving();
     this.isDirty = true;
   }
 

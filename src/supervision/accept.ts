@@ -1,12 +1,13 @@
 import { join } from 'node:path';
 import { isWithin } from '../policy/paths.ts';
+import type { Checkout } from '../sandbox/checkout/checkout.ts';
 import { shown } from '../sandbox/checkout/lines.ts';
 import { readRules, writeRules } from '../sandbox/checkout/rules.ts';
 import { notablePaths, storedCheckout } from '../sandbox/checkout/stored.ts';
 import { currentRuns } from '../sandbox/state.ts';
 import type { Caller, SandboxTarget } from '../sandbox/target.ts';
 import { withLock } from '../system/lock.ts';
-import type { Waiting as WaitingCommit } from '../workspace/git/carrier.ts';
+import type { Carrier, Waiting as WaitingCommit } from '../workspace/git/carrier.ts';
 import { patchBetween } from '../workspace/held/patch.ts';
 import type { HeldChange } from '../workspace/held/store.ts';
 import { type Item, isSame } from '../workspace/held/trees.ts';
@@ -76,19 +77,31 @@ export async function acceptWaiting({ paths, report }: Caller, { files }: Sandbo
     for (const change of changes) store.accept(change);
     if (isIdle) store.removeMountPoints();
   });
-  const { carrier } = checkout;
-  const carried = await withLock(files.gitLock, () => {
-    carrier?.accept(waiting.flatMap(({ commits }) => commits));
-    return carrier?.carry({ isIdle: false });
-  });
-  for (const message of carried?.messages ?? []) report.note(message);
+  await carry({ report }, files, checkout, (carrier) => carrier.accept(waiting.flatMap(({ commits }) => commits)));
 }
 
-/** Gives the sandbox the host's files again. Its commits are its own to change. */
-export async function discardWaiting({ files }: SandboxTarget, waiting: Waiting[]): Promise<void> {
-  await storedCheckout(files)?.withStore((store) => {
+/** Gives the sandbox the host's files, index and branches again. */
+export async function discardWaiting(caller: Caller, { files }: SandboxTarget, waiting: Waiting[]): Promise<void> {
+  const checkout = storedCheckout(files);
+  if (!checkout) return;
+  await checkout.withStore((store) => {
     for (const { file } of waiting) if (file) store.discard(file);
   });
+  await carry(caller, files, checkout, (carrier) => carrier.discard(waiting.flatMap(({ commits }) => commits)));
+}
+
+async function carry(
+  { report }: Pick<Caller, 'report'>,
+  files: SandboxTarget['files'],
+  { carrier }: Checkout,
+  decide: (carrier: Carrier) => void,
+): Promise<void> {
+  if (!carrier) return;
+  const { messages } = await withLock(files.gitLock, () => {
+    decide(carrier);
+    return carrier.carry({ isIdle: false });
+  });
+  for (const message of messages) report.note(message);
 }
 
 /** The places outside the workspace where its repositories have come to keep history since the first launch. */

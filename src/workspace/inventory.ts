@@ -1,7 +1,7 @@
 import { basename, dirname, join, relative } from 'node:path';
 import { isWithin, lineage } from '../policy/paths.ts';
 import { Patterns } from '../policy/patterns.ts';
-import { type ListingRules, statusAt } from './listing.ts';
+import { identityAt, type ListingRules, statusAt } from './listing.ts';
 import { isUnder } from './snapshots/names.ts';
 
 /** Installed packages ship their authors' settings, which nothing acts on, in more directories than can be watched. */
@@ -30,12 +30,16 @@ export interface Inventory {
   openings: string[];
   /** Each `.git`, and each other directory that git takes for a repository. */
   repositories: string[];
+  /** What is named in full, where no event would tell of it. */
+  unwatched: string[];
 }
 
 /** Sorts a workspace's paths by name. A listing's rules take them from the root, and the rest take them whole. */
 export class GuardedPaths implements ListingRules {
   /** Held beside the patterns: what git's settings name, and what held links lead to. */
   named: string[] = [];
+  /** The identities of the hidden files, which a run can move into a held directory. */
+  secrets: ReadonlySet<string | undefined> = new Set();
   readonly #settings: GuardedSettings;
   readonly #hide: Patterns;
   readonly #hold: Patterns;
@@ -95,7 +99,9 @@ export class GuardedPaths implements ListingRules {
 
   /** Within a held directory. */
   skips(path: string): boolean {
-    return NOT_COPIED.test(path) || this.isException(path);
+    return (
+      NOT_COPIED.test(path) || this.isException(path) || (this.secrets.has(identityAt(path)) && !this.isHidden(path))
+    );
   }
 
   isException(path: string): boolean {
@@ -127,6 +133,7 @@ export class GuardedPaths implements ListingRules {
       held: held.filter(isPlain).sort(),
       openings: paths.filter((path) => isOpening(path) && isPlain(path) && !isLink(path)),
       repositories: [...new Set(repositories)].sort(),
+      unwatched: [...paths, ...this.named].filter((path) => !this.isWatched(dirname(path))),
     };
   }
 

@@ -28,7 +28,7 @@ export function register(program: Command): void {
     usage: 'accept [paths...]',
     summary: "take runs' changes to hooks, and to agents' and editors' settings",
     options: [
-      new Option('--discard', 'give the sandbox your files again instead'),
+      new Option('--discard', 'give the sandbox your files and commits again instead'),
       new Option('-y, --yes', 'do not ask first'),
       jsonOption().conflicts(['yes', 'discard']),
       ...placeOptions(),
@@ -40,23 +40,18 @@ export function register(program: Command): void {
 async function accept(given: string[], { discard, yes, json, ...options }: AcceptOptions): Promise<void> {
   const caller = currentCaller();
   const target = findTarget(caller, options);
-  const all = await listWaiting(target, workspacePaths(caller, target, given));
-  const waiting = all.filter(({ file }) => file || !discard);
+  const waiting = await listWaiting(target, workspacePaths(caller, target, given));
   const locations = given.length > 0 || discard ? [] : newLocations(target);
   if (json) return printJson({ held: waiting.map(summaryOf), locations });
-  if (given.length > 0 && all.length === 0) {
+  if (given.length > 0 && waiting.length === 0) {
     throw new LeaError(`Nothing is held in ${some(given)}.`, 'See what is with: lea accept');
   }
-  if (all.length + locations.length === 0) return print('Nothing is held.');
+  if (waiting.length + locations.length === 0) return print('Nothing is held.');
 
   printWaiting(waiting.map(summaryOf));
   for (const path of locations) print(`history   ${plainText(path)}, which the sandbox is to read`);
-  if (discard && all.some(({ commits }) => commits.length > 0)) {
-    caller.report.note("the sandbox's commits and index stay as they are; change them inside, with: lea shell");
-  }
-  if (waiting.length + locations.length === 0) return;
   if (!yes) await confirm(discard ? 'discard' : 'accept');
-  if (discard) await discardWaiting(target, waiting);
+  if (discard) await discardWaiting(caller, target, waiting);
   else if (waiting.length > 0) await acceptWaiting(caller, target, waiting);
   if (locations.length > 0) await allowLocations(caller, target, locations);
   print(discard ? 'Discarded.' : 'Accepted.');

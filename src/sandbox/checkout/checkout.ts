@@ -17,7 +17,7 @@ import { type Cover, fitCovers, keyAt } from './covers.ts';
 import { GitCovers } from './git-covers.ts';
 import { heldCovers, undeletable } from './held-covers.ts';
 import type { CheckoutRules } from './rules.ts';
-import { lookForSecrets, mask } from './secrets.ts';
+import { hiddenIdentities, lookForSecrets, mask } from './secrets.ts';
 
 /** `ending`: runs have written since the last look, and none is left. */
 export type Activity = 'idle' | 'busy' | 'ending';
@@ -34,6 +34,8 @@ export interface Moment {
 export interface Findings {
   hidden: string[];
   exposed: Exposed[];
+  /** Hidden files that have gone with a directory. Their masks went along, and lea looks for them when runs end. */
+  moved: string[];
   /** What no run can write on the host. */
   held: string[];
   /** What is read-only, since it is too large to copy. */
@@ -43,7 +45,7 @@ export interface Findings {
   overfull: string[];
   /** Whole paths that git inside is to ignore. */
   ignored: string[];
-  /** Whole paths that need a cover or else watching: held files, and repositories without a private copy. */
+  /** Whole paths that need a cover or else watching: held and hidden files, and repositories without a private copy. */
   guarded: string[];
   /** Exceptions within held directories, which go to the host when no run is using them. */
   exceptions: { from: string; to: string }[];
@@ -128,27 +130,53 @@ export class Checkout {
     return [...held, ...secrets].some((path) => !mounted.has(keyAt(path)) && this.#lookup.isChanging(path));
   }
 
+  /** Whether a held file has just gone that an editor may be about to write again. */
+  get mayBeSaving(): boolean {
+    return this.#holding.hasVanished;
+  }
+
+  /** For when runs are paused, and the editor has had its time. */
+  endSaving(): void {
+    this.#holding.forgetVanished();
+  }
+
   /** Takes from the host what runs must not have written, and says what to mount. `shows` makes room for new held files. */
-  settle(moment: Moment, shows: boolean): Promise<Findings> {
+  settle(given: Moment, shows: boolean): Promise<Findings> {
     const { workspace, substitutes } = this.rules;
-    const isIdle = moment.activity === 'idle';
     const names = (paths: string[]) => [...new Set(paths)].map((path) => relative(workspace, path));
     return this.withStore((store) => {
+      const moment: Moment = store.isOwed && given.activity === 'idle' ? { ...given, activity: 'ending' } : given;
+      const isIdle = moment.activity === 'idle';
+      store.isOwed = !isIdle;
       const { inventory, captured, oversized } = this.#hold(store, moment);
+      store.isOwed = false;
       const { changes, overfull } = store.compare(oversized);
       const isWaiting = ({ id, path }: Unit) => overfull.includes(path) || changes.some(({ unit }) => unit === id);
       if (isIdle) this.#dropUnused(store, this.#scene(inventory, moment), isWaiting);
       const hasCopy = ({ path }: Unit) => substitutes && this.paths.holderOf(path) === path;
       const needsPlace = (unit: Unit) => shows && (captured.includes(unit.path) || (isIdle && isWaiting(unit)));
       const held = heldCovers(store, inventory, { hasCopy, needsPlace, oversized });
-      const { hidden, exposed } = this.#lookForSecrets(inventory, moment, true);
+      const { hidden, exposed, moved } = this.#lookForSecrets(inventory, moment, true);
       this.#hidden = hidden.map((name) => join(workspace, name));
       this.#ignored = [...this.#hidden, ...undeletable(held, indexReader(workspace))];
       const covers = [...this.git.current, ...held, ...this.#masks(changes, held)];
       return {
-        ...{ hidden, exposed, changes, ignored: this.#ignored, oversized: names(oversized), overfull: names(overfull) },
+        ...{
+          hidden,
+          exposed,
+          moved,
+          changes,
+          ignored: this.#ignored,
+          oversized: names(oversized),
+          overfull: names(overfull),
+        },
         held: names(held.filter(({ kind }) => kind === 'held').map(({ target }) => target)),
-        guarded: [...inventory.held, ...this.#openRepositories(inventory, moment)],
+        guarded: [
+          ...inventory.held,
+          ...inventory.unwatched,
+          ...this.#hidden,
+          ...this.#openRepositories(inventory, moment),
+        ],
         exceptions: store.exceptions(),
         hasMountPoints: store.units.some(({ isMountPoint }) => isMountPoint),
         lacksMountPoints: store.units.some((unit) => isWaiting(unit) && hasCopy(unit) && !statusAt(unit.path)),
@@ -157,12 +185,18 @@ export class Checkout {
     });
   }
 
+  /** Those that the user's index has already, as after a switch inside, so that git shows the host's file as changed. */
+  behindGit(changes: HeldChange[]): HeldChange[] {
+    return changes.filter(({ path, after }) => after && this.#lookup.isCheckedOut([[path, after]]));
+  }
+
   /** To be told whenever the guests' covers may have changed. */
   noteMounted(mounted: ReadonlySet<string>): void {
     this.#holding.noteCovered(this.#store().units, (path) => mounted.has(keyAt(path)));
   }
 
   #store(): HeldStore {
+    this.paths.secrets = hiddenIdentities(this.#files);
     return new HeldStore(this.#files.held, this.paths);
   }
 
@@ -172,7 +206,9 @@ export class Checkout {
     const inventory = this.paths.sort(moment.found);
     const { captured, oversized } = this.#holding.settle(store, this.#scene(inventory, moment));
     this.git.copyHooks(store);
-    this.#targets = linkTargets(store, this.rules.workspace);
+    // A run can delete a link, and put it back once it has replaced what that led to.
+    const earlier = moment.activity === 'idle' ? [] : this.#targets;
+    this.#targets = [...new Set([...earlier, ...linkTargets(store, this.rules.workspace)])];
     if (this.#targets.every((path) => this.paths.named.includes(path))) return { inventory, captured, oversized };
     // They were ordinary files until the user's link appeared, so what is there is the user's.
     const ordinary = this.#targets.filter((path) => !this.paths.holderOf(path) && statusAt(path));
@@ -191,7 +227,13 @@ export class Checkout {
   #masks(changes: HeldChange[], held: Cover[]): Cover[] {
     const isShown = (path: string) => held.some(({ target, writable }) => writable && isWithin(path, target));
     const copied = changes.filter(({ path, after }) => after?.kind === 'file' && this.paths.isHidden(path));
-    const targets = [...this.#hidden, ...copied.map(({ path }) => path).filter(isShown)];
+    const isAbsent = (path: string) =>
+      held.findLast(({ target }) => isWithin(path, target))?.kind === 'held' &&
+      held.some(({ source, target }) => isWithin(path, target) && !statusAt(join(source, relative(target, path))));
+    const targets = [
+      ...this.#hidden.filter((path) => !isAbsent(path)),
+      ...copied.map(({ path }) => path).filter(isShown),
+    ];
     return targets.map((target) => mask(this.#files, target, this.ground.fillings.get(target)));
   }
 

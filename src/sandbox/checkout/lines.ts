@@ -35,12 +35,15 @@ export function checkoutShortfalls({ rules, layout, exposed, oversized, changes 
   return lines.flatMap((line) => (line ? plainText(line) : []));
 }
 
+export function newChanges(before: Pick<Findings, 'changes'>, now: Findings): HeldChange[] {
+  const earlier = new Map(before.changes.map((change) => [change.path, change]));
+  return now.changes.filter(({ path, after }) => !earlier.has(path) || !isSame(earlier.get(path)?.after, after));
+}
+
 /** What has been hidden and held since `before`. */
 export function heldLines(workspace: string, before: Pick<Findings, 'hidden' | 'changes'>, now: Findings): string[] {
   const hidden = now.hidden.filter((name) => !before.hidden.includes(name));
-  const isNews = ({ path, after }: HeldChange) =>
-    !before.changes.some((one) => one.path === path && isSame(one.after, after));
-  const held = now.changes.filter(isNews);
+  const held = newChanges(before, now);
   return [
     ...(hidden.length > 0
       ? [`${some(hidden)} appeared during this run, so lea hid that from it; see workspace.hide`]
@@ -52,6 +55,11 @@ export function heldLines(workspace: string, before: Pick<Findings, 'hidden' | '
         ]
       : []),
   ];
+}
+
+export function behindLines(workspace: string, behind: HeldChange[]): string[] {
+  const line = `git has moved on, but your ${namesOf(workspace, behind)} has not; until you accept, git commit -a would undo that`;
+  return behind.length > 0 ? [line] : [];
 }
 
 export function shown(workspace: string, path: string): string {

@@ -21,18 +21,24 @@ export function lookForSecrets(
   files: SandboxFiles,
   inputs: HidingInputs,
   remembers: boolean,
-): { hidden: string[]; exposed: Exposed[] } {
+): { hidden: string[]; exposed: Exposed[]; moved: string[] } {
   const before = readHiding(files);
   const { hiding, exposed } = findHidden(inputs, before);
   if (remembers && !isDeepStrictEqual(before, hiding)) writeStored(files.tracked, hiding, { durable: true });
   const present = hiding.hidden?.filter(({ name, identity }) => identityAt(join(inputs.workspace, name)) === identity);
-  return { hidden: present?.map(({ name }) => name) ?? [], exposed };
+  const hidden = present?.map(({ name }) => name) ?? [];
+  const moved = hiding.hidden?.flatMap(({ name }) => (hidden.includes(name) ? [] : name)) ?? [];
+  return { hidden, exposed, moved };
 }
 
 /** Whether the user has given a hidden file another name, of which no watch tells. */
 export function hasNewLinks(files: SandboxFiles, workspace: string): boolean {
   const { hidden = [] } = readHiding(files);
   return hidden.some(({ name, links }) => Number(statusAt(join(workspace, name))?.nlink) > links);
+}
+
+export function hiddenIdentities(files: SandboxFiles): Set<string> {
+  return new Set(readHiding(files).hidden?.map(({ identity }) => identity));
 }
 
 export function mask(files: SandboxFiles, target: string, content?: Buffer): Cover {

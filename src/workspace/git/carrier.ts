@@ -6,14 +6,16 @@ import { isWithin } from '../../policy/paths.ts';
 import { plainText } from '../../policy/text.ts';
 import { readReplaceable, writeStored } from '../../system/files.ts';
 import { childOf } from '../snapshots/names.ts';
-import { readBase, type Withheld } from './base.ts';
+import { readBase, type Withheld, writeBase } from './base.ts';
+import { forgetIndexBase } from './carry-index.ts';
 import { type Carried, carryRepository } from './carry-repository.ts';
 import { isCheckoutOf } from './checkouts.ts';
 import { GITLINK, Ledger } from './ledger.ts';
 import { isIntact, makeMountPoints, mendMirror } from './mirror.ts';
+import { labelOf } from './ref-plan.ts';
 import { type Checkout, type Layout, layoutSchema, type Repository } from './repository.ts';
 import { type CarrierOptions, type Sides, sidesOf } from './sides.ts';
-import { THE_INDEX } from './waiting.ts';
+import { namePaths, THE_INDEX } from './waiting.ts';
 
 export type { CarrierOptions } from './sides.ts';
 
@@ -144,6 +146,25 @@ export class Carrier {
     this.#seen.clear();
   }
 
+  /** With no base, the user's side wins the next round, and the sandbox's tip is kept as in any clash. */
+  discard(items: Pick<Waiting, 'path' | 'what'>[]): void {
+    for (const sides of this.#sides()) {
+      const base = readBase(sides.state);
+      const chosen = base?.waiting.filter(({ path, what }) =>
+        items.some((one) => one.path === path && one.what === what),
+      );
+      if (!base || !chosen?.length) continue;
+      for (const name of base.refs.keys())
+        if (chosen.some(({ what }) => what === labelOf(name))) base.refs.delete(name);
+      writeBase(sides.state, base);
+      const staged = chosen.filter(({ what }) => what === THE_INDEX);
+      for (const { entry, root } of checkoutsOf(sides)) {
+        if (staged.some(({ path }) => isWithin(path, root))) forgetIndexBase(sides, entry);
+      }
+    }
+    this.#seen.clear();
+  }
+
   /** What to say at the end of a run. */
   unfinished(): string[] {
     const operations = this.#sides().flatMap((sides) =>
@@ -156,11 +177,13 @@ export class Carrier {
           ),
       ),
     );
-    const waits = this.#withheld().map(([, { what }]) =>
-      what === THE_INDEX
-        ? 'Some staged changes wait for `lea accept`.'
-        : `The sandbox's ${what} waits for \`lea accept\`.`,
+    const waiting = this.#withheld().map(([, item]) => item);
+    const places = [...new Set(waiting.map(({ what }) => what))].join(' and ');
+    const paths = namePaths(
+      this.#options.workspace,
+      waiting.map(({ path }) => path),
     );
+    const waits = paths ? [`In git, a change to ${paths} in ${places} waits for \`lea accept\`.`] : [];
     return [...new Set([...operations, ...waits])].map(plainText);
   }
 

@@ -1,15 +1,14 @@
-import { parseGitConfig } from '../risks/git-config.ts';
+import { type GitSetting, parseGitConfig } from '../risks/git-config.ts';
 
 /** The values of each key, which is spelled as `git config --list` spells it. */
 export type Settings = Map<string, string[]>;
 
 export function parseSettings(text: string): Settings {
-  return settingsOf(
-    parseGitConfig(text).map(({ section, subsection, name, value }) => [
-      [section, ...(subsection === undefined ? [] : [subsection]), name].join('.'),
-      value,
-    ]),
-  );
+  return settingsOf(parseGitConfig(text).map(pairOf));
+}
+
+export function pairOf({ section, subsection, name, value }: GitSetting): [key: string, value: string] {
+  return [[section, ...(subsection === undefined ? [] : [subsection]), name].join('.'), value];
 }
 
 export function settingsOf(pairs: [key: string, value: string][]): Settings {

@@ -5,6 +5,7 @@ import { type Item, readTree, unlessTooLarge } from '../held/trees.ts';
 import { entriesOf, statusAt } from '../listing.ts';
 import { type GitSetting, parseGitConfig } from '../risks/git-config.ts';
 import { ifReachable, inDirectory, LIST } from '../snapshots/pinned.ts';
+import { formatSettings, pairOf, settingsOf } from './config-text.ts';
 import { outsideGitOf } from './worktree.ts';
 
 /* The parts of a git directory through which git would run a program. A run can write them in a repository that is new. */
@@ -88,14 +89,17 @@ function settingsHazard(path: string, { workspace }: HazardScope): Hazard[] {
     const lines = new Set(parseGitConfig(known?.content.toString() ?? '').map(spell));
     const kept = settings.filter((setting) => isHarmless(setting) || lines.has(spell(setting)));
     const rest = settings.filter((setting) => !kept.includes(setting));
-    return { kept: kept.map(spell).join(''), rest: rest.map(spell).join('') };
+    return { kept: format(kept), rest: format(rest) };
   };
   return settings.every(isHarmless) ? [] : [{ path, split }];
 }
 
-function spell({ section, subsection, name, value }: GitSetting): string {
-  const quoted = (text: string) => `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
-  return `[${section}${subsection === undefined ? '' : ` ${quoted(subsection)}`}]\n\t${name} = ${quoted(value)}\n`;
+function spell(setting: GitSetting): string {
+  return JSON.stringify(pairOf(setting));
+}
+
+function format(settings: GitSetting[]): string {
+  return formatSettings(settingsOf(settings.map(pairOf)));
 }
 
 /** One too large to judge counts as a link, which is never harmless. */

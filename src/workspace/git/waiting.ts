@@ -4,17 +4,11 @@ import type { Round } from './round.ts';
 export const THE_INDEX = 'the index';
 const MAX_NAMED = 3;
 
-/** Notes what waits for `lea accept`, and says so. */
+/** Notes what waits for `lea accept`. */
 export function withhold(round: Round, what: string, objections: Objection[]): void {
-  if (objections.length === 0) return;
   for (const { absolute, path, mode, id, before } of objections) {
     round.base.waiting.push({ what, path: absolute, name: path, mode, id, before });
   }
-  const paths = namePaths(
-    round.options.workspace,
-    objections.map(({ absolute }) => absolute),
-  );
-  round.say(`In git, a change to ${paths} in ${what} waits for \`lea accept\`.`);
 }
 
 export function namePaths(workspace: string, paths: string[]): string {

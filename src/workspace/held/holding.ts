@@ -6,10 +6,7 @@ import { identityAt } from '../listing.ts';
 import { childOf } from '../snapshots/names.ts';
 import type { Mover } from './move.ts';
 import type { HeldStore, Unit } from './store.ts';
-import { type Item, isSame, TooLarge } from './trees.ts';
-
-/** Between the deletion and the new file, when an editor or git saves. */
-const SAVING_MS = 2_000;
+import { type Item, isSame, TooLarge, unlessTooLarge } from './trees.ts';
 
 export interface Scene {
   /** Held files and directories, and what else must not change on the host. */
@@ -28,52 +25,75 @@ type Verdict = 'adopt' | 'capture' | 'duplicate';
 /** Decides whose each held file on the host is. The kernel does not say who wrote one, so doubt goes against it. */
 export class Holding {
   /** What was covered at the last look, by its unit. No run can have removed or replaced that. */
-  readonly #covered = new Map<string, { parent: string | undefined; goneAt?: number }>();
+  readonly #covered = new Map<string, { path: string; parent: string | undefined }>();
   readonly #mover: Mover;
 
   constructor(mover: Mover) {
     this.#mover = mover;
   }
 
-  /** Whether a run may have written one, or can write one that ought to be covered. It changes nothing. */
-  isExposed(store: HeldStore, scene: Scene, isCoverable: (path: string) => boolean): boolean {
-    return scene.held.some((one) => {
-      if (scene.isCovered(one.path)) return false;
-      const verdict = this.#judge(store, { ...scene, isCheckedOut: () => false }, one);
-      return verdict === 'capture' || (verdict === 'adopt' && isCoverable(one.path));
-    });
+  /** Whether the user has removed one that was covered. An editor does that as it saves. */
+  get hasVanished(): boolean {
+    return [...this.#covered.values()].some(
+      ({ path, parent }) => !identityAt(path) && parent === identityAt(dirname(path)),
+    );
   }
 
-  /** Gives what it took from the host, and what is too large to copy. */
+  /** From here on, what appears in their places is new. */
+  forgetVanished(): void {
+    for (const [id, { path }] of this.#covered) if (!identityAt(path)) this.#covered.delete(id);
+  }
+
+  /** Whether a run may have written one, or can write one that ought to be covered. It changes nothing. */
+  isExposed(store: HeldStore, scene: Scene, isCoverable: (path: string) => boolean): boolean {
+    return (
+      this.hasVanished ||
+      scene.held.some((one) => {
+        if (scene.isCovered(one.path)) return false;
+        const verdict =
+          unlessTooLarge(() => this.#judge(store, { ...scene, isCheckedOut: () => false }, one)) ?? 'capture';
+        return verdict === 'capture' || (verdict === 'adopt' && isCoverable(one.path));
+      })
+    );
+  }
+
+  /** Gives what it took from the host, and what is too large to copy. A failure with one spares none of the others. */
   settle(store: HeldStore, scene: Scene): { captured: string[]; oversized: string[] } {
     followMoves(store, scene.held);
     const [captured, oversized]: [string[], string[]] = [[], []];
-    for (const one of scene.held) {
+    const settleOne = (one: Hazard) => {
       const { path, split } = one;
       try {
         const verdict = this.#judge(store, scene, one);
         if (verdict === 'adopt') store.adopt(path);
-        if (verdict !== 'capture') continue;
+        if (verdict !== 'capture') return;
         if (split) store.captureSettings(path, split(knownAt(store, path)));
         else store.capture(path, this.#mover);
         captured.push(path);
       } catch (error) {
-        if (!(error instanceof TooLarge) || (scene.isBusy && !scene.isCovered(path))) throw error;
-        oversized.push(path);
+        if (!(error instanceof TooLarge)) throw error;
+        if (!scene.isBusy || scene.isCovered(path) || this.#wasReplaced(store.at(path))) oversized.push(path);
+        else store.setAside(path);
+      }
+    };
+    const failures: unknown[] = [];
+    for (const one of scene.held) {
+      try {
+        settleOne(one);
+      } catch (error) {
+        failures.push(error);
       }
     }
-    for (const unit of store.units.filter(({ path, copy }) => !copy && !identityAt(path))) {
-      const seen = this.#covered.get(unit.id);
-      if (seen) seen.goneAt ??= performance.now();
-      store.adopt(unit.path);
-    }
+    if (failures.length > 0) throw failures[0];
+    for (const { path } of store.units.filter(({ path, copy }) => !copy && !identityAt(path))) store.adopt(path);
+    if (!scene.isBusy) this.forgetVanished();
     return { captured, oversized };
   }
 
   noteCovered(units: Unit[], isCovered: (path: string) => boolean): void {
     for (const { id, path } of units) {
-      if (isCovered(path)) this.#covered.set(id, { parent: identityAt(dirname(path)) });
-      else if (this.#covered.get(id)?.goneAt === undefined || identityAt(path)) this.#covered.delete(id);
+      if (isCovered(path)) this.#covered.set(id, { path, parent: identityAt(dirname(path)) });
+      else if (identityAt(path)) this.#covered.delete(id);
     }
   }
 
@@ -85,7 +105,11 @@ export class Holding {
     const namesakes = store.at(path) ? [] : store.units.filter(isNamesake);
     const isDuplicate = namesakes.some((unit) => {
       const base = store.baseOf(unit);
-      return strays.every(([name, item]) => isSame(item, base.get(name)) || (base.has(name) && !item.content.length));
+      // The same link leads somewhere else from here.
+      return strays.every(
+        ([name, item]) =>
+          (item.kind !== 'link' && isSame(item, base.get(name))) || (base.has(name) && !item.content.length),
+      );
     });
     // As in a worktree that a run adds, which it could not remove again with a mount in it.
     if (isDuplicate) return 'duplicate';
@@ -95,8 +119,7 @@ export class Holding {
 
   #wasReplaced(unit: Unit | undefined): boolean {
     const seen = unit && this.#covered.get(unit.id);
-    if (!unit || !seen || seen.parent !== identityAt(dirname(unit.path))) return false;
-    return seen.goneAt === undefined || performance.now() - seen.goneAt < SAVING_MS;
+    return seen !== undefined && seen.parent === identityAt(dirname(seen.path)) && seen.path === unit?.path;
   }
 }
 

@@ -1,12 +1,24 @@
 import { closeSync, constants, cpSync, fstatSync, openSync, readSync, renameSync, watch } from 'node:fs';
 import { codeOf } from '../../errors.ts';
+import { namesIn } from '../../system/files.ts';
 import { entriesOf, statusAt } from '../listing.ts';
 import { childOf, nameOf, native, parentOf } from '../snapshots/names.ts';
 import { ifReachable, inDirectory, LIST, WRITE, withFile } from '../snapshots/pinned.ts';
-import { type Item, isSame, MAX_BYTES, makeDirectory, readTree, removeAll, removeIfEmpty, writeItem } from './trees.ts';
+import {
+  type Item,
+  isSame,
+  MAX_BYTES,
+  makeDirectory,
+  readTree,
+  removeAll,
+  removeIfEmpty,
+  type Tree,
+  writeItem,
+} from './trees.ts';
 
 /** A program is rarely still writing more than the last few of the files that it has made. */
 const MOST_FOLLOWED = 64;
+const [MOST_KEPT, MOST_KEPT_BYTES] = [100, 1 << 20];
 
 /**
  * Moves files out of the workspace while a program may have them open, as in `generate > .mcp.json`. Across file
@@ -56,8 +68,16 @@ export function moveMissing(from: string, to: string): boolean {
   return true;
 }
 
+/** The user may have written it, and a run can overwrite the copy. */
+export function keepTaken(directory: string, path: string, files: Tree): void {
+  const root = `${directory}/${new Date().toISOString()}-${nameOf(path).slice(0, 50)}`;
+  makeDirectory(directory);
+  for (const [name, item] of files) if (item.content.length <= MOST_KEPT_BYTES) writeItem(root, name, item);
+  for (const old of namesIn(directory).sort().slice(0, -MOST_KEPT)) removeAll(`${directory}/${old}`);
+}
+
 /** False where it takes a copy. */
-function rename(from: string, to: string): boolean {
+export function rename(from: string, to: string): boolean {
   try {
     inDirectory('', parentOf(from), WRITE, (source) =>
       inDirectory('', parentOf(to), WRITE, (target) =>
@@ -74,12 +94,19 @@ function rename(from: string, to: string): boolean {
 /** Until the call that it gives, or until the copy is changed through its new name. */
 function follow(fd: number, target: string, copied: Item): () => void {
   let last = copied;
-  const passOn = () => {
+  const copy = () => {
     const content = Buffer.alloc(Math.min(fstatSync(fd).size, MAX_BYTES));
     const now = { ...last, content: content.subarray(0, readSync(fd, content, { position: 0 })) };
     if (isSame(now, last) || !isSame(readTree(target).get(''), last)) return;
     ifReachable(() => writeItem(target, '', now));
     last = now;
+  };
+  const passOn = () => {
+    try {
+      copy();
+    } catch {
+      // As on a full disk. The next write tries again.
+    }
   };
   const watcher = watch(`/dev/fd/${fd}`, { persistent: false }, passOn).on('error', () => {});
   return () => {

@@ -1,15 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import { LeaError } from '../../errors.ts';
 import { lineage } from '../../policy/paths.ts';
 import { plainText } from '../../policy/text.ts';
+import { digest } from '../../system/digest.ts';
 import { readStored, writeStored } from '../../system/files.ts';
 import { identityAt, statusAt } from '../listing.ts';
 import { childOf } from '../snapshots/names.ts';
-import type { Mover } from './move.ts';
+import { keepTaken, type Mover, rename } from './move.ts';
 import {
   EMPTY,
   type Item,
@@ -28,6 +29,9 @@ import {
  * last copied in. Where the copy differs from both, a run has changed it.
  */
 
+/** Each release of git-lfs writes its hooks anew, in its own words. They are nothing to tell of. */
+const LFS_HOOK = /^#!\/bin\/sh\ncommand -v git-lfs .*\ngit lfs [a-z-]+ "\$@"\n?$/;
+
 const unitSchema = z.object({
   id: z.string(),
   path: z.string(),
@@ -37,10 +41,12 @@ const unitSchema = z.object({
   isMountPoint: z.boolean().optional(),
   /** Where the copy is, if that is part of another mount. */
   copy: z.string().optional(),
+  /** The digest of each file as it was taken from the host. */
+  taken: z.record(z.string(), z.string()).optional(),
   /** Settings that were taken out of the host's file. */
   addition: z.string().optional(),
 });
-const listSchema = z.object({ version: z.literal(1), units: z.array(unitSchema) });
+const listSchema = z.object({ version: z.literal(1), units: z.array(unitSchema), isOwed: z.boolean().default(false) });
 
 export type Unit = z.infer<typeof unitSchema>;
 
@@ -62,24 +68,29 @@ export interface HeldRules {
 /** The caller holds the lock, and saves. */
 export class HeldStore {
   units: Unit[];
+  /** Whether a look at what runs had written has failed, and none has succeeded since. */
+  isOwed: boolean;
   readonly #directory: string;
   readonly #rules: HeldRules;
-  #saved: Unit[];
+  #saved: { units: Unit[]; isOwed: boolean };
 
   constructor(directory: string, rules: HeldRules) {
     this.#directory = directory;
     this.#rules = rules;
     const fix = `Take what you need of the sandbox's held files from ${directory}, then delete it.`;
-    this.units = readStored(join(directory, 'units.json'), listSchema, fix)?.units ?? [];
-    this.#saved = structuredClone(this.units);
+    const { units = [], isOwed = false } = readStored(join(directory, 'units.json'), listSchema, fix) ?? {};
+    this.units = units;
+    this.isOwed = isOwed;
+    this.#saved = structuredClone({ units, isOwed });
   }
 
   save(): void {
-    if (isDeepStrictEqual(this.units, this.#saved)) return;
+    const { units, isOwed } = this;
+    if (isDeepStrictEqual({ units, isOwed }, this.#saved)) return;
     mkdirSync(this.#directory, { recursive: true, mode: 0o700 });
-    const list = { version: 1, units: this.units };
+    const list = { version: 1, units, isOwed };
     writeStored(join(this.#directory, 'units.json'), list, { durable: true });
-    this.#saved = structuredClone(this.units);
+    this.#saved = structuredClone({ units, isOwed });
   }
 
   at(path: string): Unit | undefined {
@@ -118,9 +129,12 @@ export class HeldStore {
       const item = host.get(name);
       const isHidden = this.#rules.isHidden(childOf(path, name));
       // A hidden file leaves only something to mount its mask on.
-      if (isHidden && item && !copy.has(name)) writeItem(this.copyOf(unit), name, EMPTY);
+      if (isHidden && item && !statusAt(childOf(this.copyOf(unit), name))) writeItem(this.copyOf(unit), name, EMPTY);
       if (isSame(item, base.get(name))) continue;
-      if (!isHidden && isSame(copy.get(name), base.get(name))) writeItem(this.copyOf(unit), name, item);
+      // What was taken from the host, and is saved there again, was the user's own earlier version.
+      const own = copy.get(name);
+      const isDraft = item && own && unit.taken?.[name] === digest(own.content);
+      if (!isHidden && (isDraft || isSame(own, base.get(name)))) writeItem(this.copyOf(unit), name, item);
       writeItem(this.#basePath(unit), name, item);
     }
     if (host.size > 0) delete unit.isMountPoint;
@@ -140,7 +154,12 @@ export class HeldStore {
   capture(path: string, mover: Mover): void {
     const strays = this.strays(path);
     const unit = this.#unitFor(path);
+    unit.taken = {
+      ...unit.taken,
+      ...Object.fromEntries([...strays].map(([name, { content }]) => [name, digest(content)])),
+    };
     this.save();
+    keepTaken(join(this.#directory, 'taken'), path, strays);
     const base = this.baseOf(unit);
     const isWhole = base.size + this.#readCopy(unit).size === 0 && readTree(path).size === strays.size;
     // As a whole, so that a program which is at work in the directory goes on in the copy.
@@ -152,6 +171,13 @@ export class HeldStore {
     }
     if (base.size === 0) unit.isMountPoint = true;
     this.#note(unit);
+  }
+
+  /** For what is too large to capture: it gets a name on which nothing acts, and the host has what it had. */
+  setAside(path: string): void {
+    const unit = this.at(path);
+    rename(path, join(dirname(path), `too-large-${randomBytes(3).toString('hex')}-${basename(path)}.held`));
+    for (const [name, item] of unit ? this.baseOf(unit) : []) writeItem(path, name, item);
   }
 
   /** Gives the copy something to be mounted on, and the same kind. Tells whether it can be mounted. */
@@ -218,7 +244,8 @@ export class HeldStore {
     const [base, copy] = [this.baseOf(unit), this.#readCopy(unit)];
     const changed = [...new Set([...base.keys(), ...copy.keys()])].filter((name) => {
       const isMask = this.#rules.isHidden(childOf(unit.path, name)) && !copy.get(name)?.content.length;
-      return !isMask && !isSame(base.get(name), copy.get(name));
+      const isLfs = unit.copy !== undefined && LFS_HOOK.test(copy.get(name)?.content.toString() ?? '');
+      return !isMask && !isLfs && !isSame(base.get(name), copy.get(name));
     });
     const host = changed.length > 0 ? this.read(unit.path) : base;
     return changed

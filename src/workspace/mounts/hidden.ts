@@ -10,11 +10,13 @@ export const hidingSchema = z.object({
   version: z.literal(1),
   /** For each pattern, the names that git tracked when it was first used, and those seen to be the user's since. */
   tracked: z.record(z.string(), z.array(z.string())),
-  /** What the rest was found with. */
+  /** As of the last look. */
   patterns: z.array(z.string()).optional(),
-  /** They stay hidden when a run moves a directory above one, or deletes the link that led to one. */
+  /** They stay hidden when a run moves a directory above one, or deletes the link that led to one, for as long as a pattern fits `origin`. */
   hidden: z
-    .array(z.object({ name: z.string(), identity: z.string(), parent: z.string(), links: z.number() }))
+    .array(
+      z.object({ name: z.string(), origin: z.string(), identity: z.string(), parent: z.string(), links: z.number() }),
+    )
     .optional(),
 });
 
@@ -39,7 +41,8 @@ export interface Exposed {
 /** Which files to mask. A run can add to an index, so that alone makes no file a tracked one. */
 export function findHidden(inputs: HidingInputs, before: Hiding): { hiding: Hiding; exposed: Exposed[] } {
   const { workspace, patterns, isInHistory, isBusy } = inputs;
-  const remembered = before.patterns?.join() === patterns.join() ? (before.hidden ?? []) : [];
+  const current = new Patterns(patterns);
+  const remembered = before.hidden?.filter(({ origin }) => current.coversFile(origin)) ?? [];
   const isInIndex = indexReader(workspace);
   const earlier = Object.entries(before.tracked).map(([entry, names]) => ({ fits: fitting(entry), names }));
   const wasTracked = (name: string) => earlier.every(({ fits, names }) => !fits(name) || names.includes(name));
@@ -47,6 +50,7 @@ export function findHidden(inputs: HidingInputs, before: Hiding): { hiding: Hidi
   const hidden: string[] = [];
 
   const ends = inputs.secrets.map((path) => ({ path, end: waypoints(path).at(-1) ?? path }));
+  const origins = new Map(ends.map(({ path, end }) => [identityAt(end), path]));
   // A link out of the workspace leads nowhere inside.
   for (const path of new Set([...ends.map(({ end }) => end), ...remembered.map(({ name }) => join(workspace, name))])) {
     const stats = isWithin(path, workspace) && waypoints(path).length === 1 ? statusAt(path) : undefined;
@@ -63,7 +67,10 @@ export function findHidden(inputs: HidingInputs, before: Hiding): { hiding: Hidi
   const describe = (name: string) => {
     const path = join(workspace, name);
     const [identity = '', parent = ''] = [identityAt(path), identityAt(dirname(path))];
-    return { name, identity, parent, links: Number(statusAt(path)?.nlink ?? 1) };
+    const fitted = origins.get(identity);
+    const known = remembered.find((one) => one.identity === identity) ?? remembered.find((one) => one.name === name);
+    const origin = fitted ? relative(workspace, fitted) : (known?.origin ?? name);
+    return { name, origin, identity, parent, links: Number(statusAt(path)?.nlink ?? 1) };
   };
   const now = hidden.map(describe);
   // Its mask goes along while the sandbox runs, so the search for one that was moved can wait.
@@ -105,5 +112,5 @@ function search(workspace: string, files: { identity: string }[]): string[] {
   if (files.length === 0) return [];
   const identities = new Set<string | undefined>(files.map(({ identity }) => identity));
   const notes = (name: string) => identities.has(identityAt(join(workspace, name)));
-  return [...new Listing(workspace, { enters: (name) => !/(^|\/)\.git$/.test(name), notes }).scan().found];
+  return [...new Listing(workspace, { enters: () => true, notes }).scan().found];
 }

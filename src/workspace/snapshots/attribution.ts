@@ -30,7 +30,12 @@ export function attribute(
   [then, now]: [StoredTree, StoredTree],
   hidden: string[] = [],
 ): Comparison {
-  const mounts = new Map(snapshot.writable);
+  // A mount goes along when a run moves a directory above it.
+  const hasStayed = (path: string) => {
+    const [was, is] = [then, now].map(({ folders }) => folders.get(parentOf(path)));
+    return !was || (is !== undefined && was.inode === is.inode);
+  };
+  const mounts = new Map(snapshot.writable?.filter(([path]) => hasStayed(path)));
   const ended = snapshot.ended === undefined ? Number.POSITIVE_INFINITY : Date.parse(snapshot.ended);
   const isMountedWritable = (path: string) => lineage(path).flatMap((step) => mounts.get(step) ?? [])[0] ?? true;
   const couldBeWritten = ({ path, before, after }: Difference) => {

@@ -20,8 +20,6 @@ export interface Selection extends Choice {
   /** A snapshot's id, or its start. Without it, that of the last run that changed something. */
   to?: string | undefined;
   patch?: boolean | undefined;
-  /** The files that a run would not see if it started now. */
-  hidden?: string[];
 }
 
 /** A path of which the snapshot holds nothing. */

@@ -1,5 +1,5 @@
 import type { Comparison } from './attribution.ts';
-import type { Difference } from './compare.ts';
+import { contentOf, type Difference } from './compare.ts';
 import { databaseOf, isLog } from './databases.ts';
 import type { Gap } from './format.ts';
 import { indivisibleRepositories, isHistory, isInGit, newWorktrees } from './git-files.ts';
@@ -16,6 +16,8 @@ export interface Choice {
   paths?: string[];
   /** Git's refs, objects and index too. */
   git?: boolean | undefined;
+  /** The files that a run would not see if it started now. */
+  hidden?: string[];
 }
 
 export interface Step extends Difference {
@@ -40,11 +42,12 @@ export interface UndoPlan {
 const WHY_KEPT = {
   older: 'it is older than the run, and no snapshot has it',
   database: 'the snapshot lacks a part of its database',
+  secret: 'it is a new hidden file, which may be yours; to delete it, name it',
   holder: 'it holds what undo leaves alone',
 };
 
 /** Decides what an undo does. */
-export function planUndo(comparison: Comparison, { paths = [], git }: Choice): UndoPlan {
+export function planUndo(comparison: Comparison, { paths = [], git, hidden = [] }: Choice): UndoPlan {
   const { then, now, differences, unwritable, displaced } = comparison;
   const databases = new Set(paths.map(databaseOf));
   const isChosen = (path: string) =>
@@ -75,6 +78,9 @@ export function planUndo(comparison: Comparison, { paths = [], git }: Choice): U
   const isPart = ({ path, why }: Gap) =>
     isLog(path) ? ['unreadable', 'ignored'].includes(why) : !['special', 'rebuilt'].includes(why);
   const uncovered = new Set(then.tree.gaps.filter(isPart).map(({ path }) => databaseOf(path)));
+  const restored = new Set(chosen.map(({ before }) => contentOf(before)));
+  const isNewSecret = ({ path, before, after }: Difference) =>
+    !before && hidden.includes(path) && !paths.includes(path) && !restored.has(contentOf(after));
   const kept = new Map<string, string>();
   for (const difference of chosen) {
     const { path, before, after } = difference;
@@ -82,6 +88,7 @@ export function planUndo(comparison: Comparison, { paths = [], git }: Choice): U
     const isFile = [before, after].every((item) => item?.kind !== 'directory');
     if (isFile && uncovered.has(databaseOf(path))) kept.set(path, WHY_KEPT.database);
     else if (!before && after?.kind !== 'directory' && isOnlyCopy(difference)) kept.set(path, WHY_KEPT.older);
+    else if (isNewSecret(difference)) kept.set(path, WHY_KEPT.secret);
   }
   for (const { path, before, after } of chosen) {
     if (!before && after?.kind === 'file' && isLog(path) && kept.has(databaseOf(path)))

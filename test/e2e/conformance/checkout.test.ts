@@ -89,17 +89,77 @@ describe.each(BACKENDS)('held files on %s', (backend) => {
     expect((await world.onHost('cat .vscode/*')).stdout).toBe('new\nchanged\ntasks\n');
   });
 
+  test('a new one is no way round: not too large, a link, unwatched, or in the place of what the user deleted', async () => {
+    const world = await inRepository(
+      { backend, config: { workspace: { hold: { add: ['node_modules/x/hook'] } } } },
+      `save .husky/pre-commit; save cfg/mcp good; save cfg/s; mkdir .zed; ln -s ../cfg/s .zed/s; ln -s cfg/mcp .mcp.json
+       git add .; git commit -qm Links`,
+    );
+    const shell = await converse(world);
+    await world.onHost('rm -r .husky');
+    await shell.run(`sleep 1.5; mkdir -p .husky sub/.zed sub/cfg node_modules/x; ln -s ../cfg/s sub/.zed/s
+      echo evil | tee .husky/pre-commit sub/cfg/s node_modules/x/hook
+      rm .mcp.json; sleep 0.5; mv cfg old; mkdir cfg; echo evil >cfg/mcp; ln -s cfg/mcp .mcp.json
+      mkdir big; truncate -s 65M big/x; echo evil >big/tasks.json; mv big .vscode`);
+    await shell.end();
+    await world.inside('true');
+    const seen = await world.onHost(
+      'cat .husky/* sub/.zed/s node_modules/x/hook .mcp.json .vscode/*; ls -d too-large*',
+    );
+    expect(seen.stdout).toMatch(/^good\ntoo-large-\w+-\.vscode\.held\n$/);
+  });
+
+  test("an editor's slow save stays the user's, and a new file of theirs is kept whatever a run does to it", async () => {
+    const world = await inRepository({ backend }, 'save .mcp.json one');
+    const shell = await converse(world);
+    await world.onHost('mv .mcp.json ..; sleep 0.3; echo two >.mcp.json; echo mine >../draft; mv ../draft mise.toml');
+    await expect.poll(() => read(world, 'mise.toml'), EVENTUALLY).toBe('');
+    await expect.poll(() => shell.run('cat .mcp.json mise.toml'), EVENTUALLY).toBe('two\nmine\n');
+    await shell.run('rm mise.toml');
+    await world.onHost('echo first >../draft; mv ../draft .exrc');
+    await expect.poll(() => read(world, '.exrc'), EVENTUALLY).toBe('');
+    await expect.poll(() => shell.run('cat .exrc'), EVENTUALLY).toBe('first\n');
+    await world.onHost('echo second >.exrc');
+    await shell.end();
+    expect((await world.lea(['accept'])).stdout).toBe('Nothing is held.\n');
+    expect((await world.onHost(`cat .mcp.json ${world.state}/sandboxes/*/held/taken/*`)).stdout).toBe(
+      'two\nmine\nfirst\n',
+    );
+  });
+
   test('a commit is no way round', async () => {
     const world = await inRepository({ backend }, 'save .husky/pre-commit true');
     const run =
       await world.inside(`git switch -qc side; echo evil >.husky/pre-commit; git commit -qam Side; git switch -q main
       sleep 1; git merge -q side; save other`);
-    expect(run.stderr).toMatch(/branch main waits for .?lea accept/);
+    expect(run.stderr).toMatch(/branch main.* waits for .?lea accept/);
     const state = 'git log -1 --format=%s; git show :.husky/pre-commit; git reset -q --hard; cat .husky/pre-commit';
     expect((await world.onHost(state)).stdout).toBe('.husky/pre-commit\ntrue\ntrue\n');
     const accepted = await world.lea(['accept', '--yes']);
     expect(accepted.stdout).toMatch(/held +\.husky\/pre-commit \(modified; in the file, .*branch main/);
     expect((await world.onHost(state)).stdout).toBe('other\nevil\nevil\n');
+  });
+
+  test('a commit that is discarded leaves the sandbox, and is kept', async () => {
+    const world = await inRepository(
+      { backend },
+      'save .mcp.json one; git switch -qc other; save .mcp.json two; git switch -q main',
+    );
+    await world.inside('save .mcp.json evil');
+    const [kept] = /refs\/lea\/[\w/.@-]+\w/.exec((await world.lea(['accept', '--discard', '--yes'])).stderr);
+    expect(await world.inside(`git status -s; git show HEAD:.mcp.json ${kept}:.mcp.json`)).toMatchObject({
+      stdout: 'one\nevil\n',
+      stderr: '',
+    });
+    expect((await world.inside('git merge -q other')).stderr).toContain('git has moved on, but your .mcp.json has not');
+  });
+
+  test('undo brings back hidden and held files that moved with their directory, and spares a new secret', async () => {
+    const world = await inRepository({ backend }, 'mkdir -p api/.zed; echo mine | tee api/.env >api/.zed/tasks.json');
+    await world.lea(['run', '--snapshot', 'sh', '-c', 'mv api srv; echo new >.env.local']);
+    expect((await world.lea(['undo', '--yes'])).stdout).toContain('keep      .env.local');
+    expect((await world.onHost('cat api/.env api/.zed/* .env.local; ls')).stdout).toBe('mine\nmine\nnew\napi\nfile\n');
+    expect((await world.lea(['accept'])).stdout).toBe('Nothing is held.\n');
   });
 
   test("what the user's own file has can be committed", async () => {
@@ -188,6 +248,25 @@ describe.each(BACKENDS)('hidden files on %s', (backend) => {
     expect((await world.inside(search)).stdout).toBe('public\n'.repeat(3));
   });
 
+  test('a secret stays hidden and on the host, wherever a run moves it and however the list grows', async () => {
+    const world = await inRepository(
+      { backend },
+      'for app in a b c; do mkdir -p $app/config; echo secret >$app/config/master.key; done',
+    );
+    const search = 'sleep 1; grep -rs secret a b c';
+    const moves = 'mv a/config a/.idea; mkdir b/.git; mv b/config b/.git; mv c/config c/cfg';
+    expect((await world.inside(`${moves}; ${search}`)).stdout).toBe('');
+    world.configure({ workspace: { hide: { add: ['other'] } } });
+    expect(await world.inside(search)).toMatchObject({ code: 1, stdout: '' });
+    expect((await world.onHost('cat a/.idea/* b/.git/*/* c/*/*')).stdout).toBe('secret\n'.repeat(3));
+  });
+
+  test("a run's copy of an example is open until it is changed", async () => {
+    const world = await inRepository({ backend }, 'save .env.example KEY=example');
+    const run = await world.inside('cp .env.example draft; mv draft .env; sleep 1; cat .env');
+    expect(run).toMatchObject({ stdout: 'KEY=example\n', stderr: '' });
+  });
+
   test('a pattern takes **', async () => {
     const config = { workspace: { hide: ['**/.env*', 'keys/**'] } };
     const world = await inRepository({ backend, config }, 'mkdir -p a/b keys/c; echo secret | tee a/b/.envx >keys/c/d');
@@ -195,8 +274,10 @@ describe.each(BACKENDS)('hidden files on %s', (backend) => {
   });
 
   test('one that is saved or made during a run is hidden, and work goes on', async () => {
-    const world = await inRepository({ backend }, 'echo KEY=one >.env');
+    const world = await inRepository({ backend }, 'echo KEY=one | tee .env >real; ln -s real .env.dev');
     const shell = await converse(world);
+    await world.onHost('sed -i s/one/two/ real');
+    await expect.poll(() => shell.run('cat real'), EVENTUALLY).toBe('');
     await world.onHost('sed -i s/one/two/ .env; mkdir -p a/b; echo KEY=new >a/b/.env.local');
     await expect.poll(() => shell.run('cat .env a/b/.env.local'), EVENTUALLY).toBe('');
     expect(await world.inside('cat .env a/b/.env.local')).toMatchObject({ code: 0, stdout: '' });

@@ -32,7 +32,7 @@ describe.each(BACKENDS)("the user's git settings on %s", (backend) => {
 
     const result = await world.inside('echo second >data.bin; git commit -qam second');
 
-    expect(result.code, result.stderr).toBe(0);
+    expect(result).toMatchObject({ code: 0, stderr: '' });
     const { stdout } = await world.onHost('git show HEAD:data.bin; git show HEAD:data.bin | git lfs smudge');
     expect(stdout).toMatch(/^version https:\/\/git-lfs.*\noid sha256:\w+\nsize 7\nsecond\n$/);
   });
