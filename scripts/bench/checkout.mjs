@@ -34,6 +34,18 @@ export async function* checkout(lab) {
   yield { what: 'A commit reaches the host, 50,000 files', unit: 'ms', lea: carried, atMost: 1000 };
   await committer.end();
 
+  const removing =
+    ({ ask }) =>
+    () =>
+      ask({ task: 'remove', count: 10_000 });
+  const clients = [
+    lab.client('bubblewrap', small, 'checkout.mjs'),
+    lab.converse(lab.start(['node', 'checkout.mjs'], small)),
+  ];
+  const [inside, outside] = await medians(5, clients.map(removing), 1);
+  yield { what: 'Deleting 10,000 files', unit: 'ms', lea: inside, beside: { name: 'on the host', value: outside } };
+  for (const { end } of clients) await end();
+
   for (const [backend, title] of Object.entries(BACKENDS)) {
     const workspace = lab.workspace(backend);
     const { ask, end } = lab.client(backend, workspace, 'checkout.mjs');

@@ -28,6 +28,13 @@ const TASKS = {
     writeFileSync(path, '{}');
     return time;
   },
+  remove({ count }) {
+    mkdirSync('node_modules/many', { recursive: true });
+    for (let file = 0; file < count; file++) writeFileSync(`node_modules/many/${file}`, '');
+    const start = now();
+    execFileSync('rm', ['-r', 'node_modules/many']);
+    return now() - start;
+  },
   commit({ path }) {
     writeFileSync(path, path);
     execFileSync('git', ['add', path]);

@@ -147,10 +147,11 @@ describe.each(BACKENDS)('held files on %s', (backend) => {
     );
     await world.inside('save .mcp.json evil');
     const [kept] = /refs\/lea\/[\w/.@-]+\w/.exec((await world.lea(['accept', '--discard', '--yes'])).stderr);
-    expect(await world.inside(`git status -s; git show HEAD:.mcp.json ${kept}:.mcp.json`)).toMatchObject({
-      stdout: 'one\nevil\n',
+    expect(await world.inside('git status -s; git show HEAD:.mcp.json')).toMatchObject({
+      stdout: 'one\n',
       stderr: '',
     });
+    expect((await world.onHost(`git show ${kept}:.mcp.json`)).stdout).toBe('evil\n');
     expect((await world.inside('git merge -q other')).stderr).toContain('git has moved on, but your .mcp.json has not');
   });
 

@@ -132,7 +132,7 @@ describe.skipIf(!canMount)('the gate', () => {
     await play('save .mcp.json worse');
     carrier.accept(shown);
     await carry();
-    expect([host('git show HEAD:.mcp.json'), carrier.unfinished().length]).toEqual(['mine', 2]);
+    expect([host('git show HEAD:.mcp.json'), carrier.unfinished().length]).toEqual(['mine', 1]);
     carrier.accept(await carrier.waiting());
     expect(await carry()).toBe('');
     expect(host(`${STATE}; git for-each-ref refs/lea`)).toBe(inside(STATE));
