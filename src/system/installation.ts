@@ -30,3 +30,5 @@ export function thisClient(): Client {
 
 /** For a program that mostly idles. V8 would keep 32 MB for its young generation, and more for each of its threads. */
 export const FRUGAL_NODE = ['--max-semi-space-size=1', '--v8-pool-size=1'];
+/** The guest only passes bytes on, and the optimising compiler takes several MB once it has run. */
+export const GUEST_NODE = [...FRUGAL_NODE, '--no-opt'];

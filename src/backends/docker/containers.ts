@@ -4,7 +4,7 @@ import additions from '../../../seccomp/variants.json' with { type: 'json' };
 import { INSIDE, PROXY_ENVIRONMENT } from '../../policy/inside.ts';
 import { sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
 import { writeAtomic } from '../../system/files.ts';
-import { FRUGAL_NODE } from '../../system/installation.ts';
+import { GUEST_NODE } from '../../system/installation.ts';
 import { proxyOwner, type User } from '../../system/user.ts';
 import type { Mount } from '../../workspace/mounts/arrange.ts';
 import type { SandboxPlan } from '../backend.ts';
@@ -52,7 +52,7 @@ export function agentSpec(plan: SandboxPlan, site: Site, files: Mount[]): Contai
   const spec: ContainerSpec = {
     name: names.agent,
     Image: site.images.agent,
-    Entrypoint: [...INIT, 'node', ...FRUGAL_NODE, `${INSIDE.guest}/guest.cjs`, 'reside'],
+    Entrypoint: [...INIT, 'node', ...GUEST_NODE, `${INSIDE.guest}/guest.cjs`, 'reside'],
     // The init's stdin ends when the monitor that is attached to it dies.
     OpenStdin: true,
     StdinOnce: true,

@@ -10,7 +10,7 @@ import { LeaError } from '../../errors.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import type { RunSpec } from '../../protocol/guest.ts';
 import { spawnApart } from '../../system/descriptors.ts';
-import { FRUGAL_NODE } from '../../system/installation.ts';
+import { GUEST_NODE } from '../../system/installation.ts';
 import { identify, type ProcessIdentity } from '../../system/processes.ts';
 import { joinStreams } from '../../system/splice.ts';
 import type { Backend, Fit, GuestProcess, Host, Presence, SandboxPlan, StartedSandbox } from '../backend.ts';
@@ -116,7 +116,7 @@ export abstract class NativeBackend implements Backend {
 
   async #launch(plan: SandboxPlan, scene: Scene, confirm: Confirm): Promise<GuestProcess> {
     const name = randomBytes(8).toString('hex');
-    const command = [process.execPath, ...FRUGAL_NODE, `${INSIDE.guest}/guest.cjs`, 'reside', name];
+    const command = [process.execPath, ...GUEST_NODE, `${INSIDE.guest}/guest.cjs`, 'reside', name];
     const confinement = await this.confine(plan, scene, name, command);
     const { program, args, argv0 = program, mark, givesInit, mount } = confinement;
     const count = 3 + confinement.pipes;
