@@ -48,10 +48,10 @@ describe.each(BACKENDS)('risky changes on %s', (backend) => {
   it.runIf(IS_FULL_RUN)('leaves most of 300,000 files to a check in the background', { timeout: 180_000 }, async () => {
     const world = new World({ backend });
     await world.onHost('mkdir -p 0/a/b {1..300}; (cd 1; touch {1..1000}); for d in {2..300}; do cp -al 1/. $d; done');
-    const run = await world.inside('echo x > .envrc; echo x > 0/a/b/.mcp.json');
+    const run = await world.inside('echo x > .envrc; echo x > 0/a/b/.envrc');
     expect(run.stderr).toMatch(/\.envrc: shell environment.*\n.*the check for risky changes goes on/);
     const later = async () => (await world.lea(['ls'])).stderr;
-    await expect.poll(later, { timeout: 90_000, interval: 1000 }).toMatch(/:\n {2}0\/a\/b\/\.mcp\.json: MCP[^\n]*\n$/);
+    await expect.poll(later, { timeout: 90_000, interval: 1000 }).toMatch(/:\n {2}0\/a\/b\/\.envrc: shell[^\n]*\n$/);
     expect(await later()).toBe('');
   });
 });
