@@ -13,6 +13,7 @@ import type { Launch } from '../sandbox/resolve.ts';
 import type { Caller } from '../sandbox/target.ts';
 import { ENV } from '../sandbox/view.ts';
 import { withLock } from '../system/lock.ts';
+import { oneAtATime } from '../system/waiting.ts';
 import type { Layout } from '../workspace/git/layout.ts';
 import type { Listing } from '../workspace/listing.ts';
 import { Watcher } from '../workspace/watcher.ts';
@@ -36,7 +37,7 @@ interface Listener {
 
 /** Keeps a sandbox's runs from the user's git directories, held files and hidden files, for as long as its monitor lasts. */
 export class Guard {
-  readonly walls = new Walls();
+  readonly #walls = new Walls();
   readonly #files: SandboxFiles;
   readonly #watcher = new Watcher(() => this.#wake(true));
   readonly #listeners = new Map<string, Listener>();
@@ -45,7 +46,7 @@ export class Guard {
   #watch: CheckoutWatch | undefined;
   /** From the start of the sandbox to its stop. */
   #open: { watch: CheckoutWatch; layout: Layout; carrying: Carrying | undefined } | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = oneAtATime();
   #isWoken = false;
   #timer: NodeJS.Timeout | undefined;
   #fault: LeaError | undefined;
@@ -65,7 +66,7 @@ export class Guard {
         await this.#shut();
         this.#watch?.close();
         this.#watch = undefined;
-        const parts = { files: this.#files, watcher: this.#watcher, walls: this.walls };
+        const parts = { files: this.#files, watcher: this.#watcher, walls: this.#walls };
         const checkout = new Checkout(this.#files, rules);
         this.#watch = new CheckoutWatch({
           ...parts,
@@ -95,7 +96,7 @@ export class Guard {
     if (!watch?.findings || !watch.checkout.git.isIntact || watch.checkout.carrier?.isDamaged) return true;
     if (!isDeepStrictEqual(layout, watch.checkout.layout(watch.found))) return true;
     const { covers, lacksMountPoints } = watch.findings;
-    return !this.walls.canMount && (lacksMountPoints || this.walls.missing(covers).length > 0);
+    return !this.#walls.canMount && (lacksMountPoints || this.#walls.missing(covers).length > 0);
   }
 
   /** Before the sandbox starts, and after a survey. */
@@ -145,8 +146,8 @@ export class Guard {
     backend.check(covered);
     const started = await start(covered);
     const { guest } = started;
-    this.walls.add(guest, covers);
-    guest.stream.once('close', () => this.walls.remove(guest));
+    this.#walls.add(guest, covers);
+    guest.stream.once('close', () => this.#walls.remove(guest));
     return started;
   }
 
@@ -215,7 +216,7 @@ export class Guard {
     } finally {
       await this.#open?.carrying?.close();
       this.#open = undefined;
-      this.walls.clear();
+      this.#walls.clear();
     }
   }
 
@@ -231,7 +232,7 @@ export class Guard {
     await this.carry();
     watch.checkout.mover.close();
     if (watch.findings?.hasMountPoints) await watch.checkout.withStore((store) => store.removeMountPoints());
-    await this.walls.resume();
+    await this.#walls.resume();
   }
 
   #wake(isUrgent: boolean, delayMs = GATHERING_MS): void {
@@ -254,7 +255,7 @@ export class Guard {
       try {
         watch.isDirty ||= watch.hasUncovered;
         // A run that is not paused can get in the way.
-        await watch.cover('busy').catch(() => this.walls.pause().then(() => watch.cover('busy')));
+        await watch.cover('busy').catch(() => this.#walls.pause().then(() => watch.cover('busy')));
         if (this.#fault) this.#warn('the sandbox goes on');
         this.#fault = undefined;
         if (watch.hasUncovered) this.#wake(false, POLL_MS);
@@ -271,7 +272,7 @@ export class Guard {
     const fault = new LeaError(`The sandbox is paused: ${messageOf(error)}`, fix);
     if (fault.message !== this.#fault?.message) this.#warn(`${fault.message} ${fault.fix}`);
     this.#fault = fault;
-    await this.walls.pause().catch(() => this.walls.end());
+    await this.#walls.pause().catch(() => this.#walls.end());
     this.#wake(false, POLL_MS);
   }
 
@@ -287,11 +288,5 @@ export class Guard {
   get #surveyed(): CheckoutWatch {
     if (!this.#watch) throw new LeaError('The workspace is not being watched.', 'Try again.');
     return this.#watch;
-  }
-
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.#queue.then(work);
-    this.#queue = done.catch(() => {});
-    return done;
   }
 }

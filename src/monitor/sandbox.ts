@@ -19,7 +19,7 @@ import { audit, auditOrWarn, policyChange, runEvent, stopEvent } from '../superv
 import { refuseIfStopped } from '../supervision/estop/guard.ts';
 import { telling, withLock } from '../system/lock.ts';
 import { identify } from '../system/processes.ts';
-import { within } from '../system/waiting.ts';
+import { oneAtATime, within } from '../system/waiting.ts';
 import { Guard } from './guard.ts';
 import { Guest } from './guest.ts';
 import { type HostPorts, serveHostPorts } from './host-ports.ts';
@@ -70,7 +70,7 @@ export class Sandbox {
   readonly #onRest: () => void;
   readonly #runs = new Map<string, { info: RunInfo; guest: Guest }>();
   #running: Running | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = oneAtATime();
   #queued = 0;
   #idleTimer: NodeJS.Timeout | undefined;
 
@@ -342,16 +342,16 @@ export class Sandbox {
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
     this.#queued++;
     clearTimeout(this.#idleTimer);
-    const done = this.#queue.then(work).finally(() => {
-      this.#queued--;
-      if (this.#queued === 0 && this.#running && !this.isBusy) {
-        const idleMs = Math.min(this.#running.policy.idleSeconds * 1000, LONGEST_TIMER_MS);
-        this.#idleTimer = setTimeout(() => void this.stop('idle', { unlessBusy: true }), idleMs);
-      }
-      setImmediate(this.#onRest);
-    });
-    this.#queue = done.catch(() => {});
-    return done;
+    return this.#queue(() =>
+      work().finally(() => {
+        this.#queued--;
+        if (this.#queued === 0 && this.#running && !this.isBusy) {
+          const idleMs = Math.min(this.#running.policy.idleSeconds * 1000, LONGEST_TIMER_MS);
+          this.#idleTimer = setTimeout(() => void this.stop('idle', { unlessBusy: true }), idleMs);
+        }
+        setImmediate(this.#onRest);
+      }),
+    );
   }
 }
 

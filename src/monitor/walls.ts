@@ -7,10 +7,6 @@ export class Walls {
   readonly #guests = new Map<GuestProcess, Set<string>>();
   #isPaused = false;
 
-  get isPaused(): boolean {
-    return this.#isPaused;
-  }
-
   get canMount(): boolean {
     return [...this.#guests.keys()].every(({ mount }) => mount);
   }

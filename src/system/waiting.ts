@@ -24,3 +24,13 @@ export function within<T>(timeoutMs: number, promise: Promise<T>): Promise<T | u
     promise.then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }
+
+/** Gives a queue, in which each piece of work starts when the last has ended, however that went. */
+export function oneAtATime(): <T>(work: () => Promise<T>) => Promise<T> {
+  let last: Promise<unknown> = Promise.resolve();
+  return (work) => {
+    const done = last.then(work);
+    last = done.catch(() => {});
+    return done;
+  };
+}

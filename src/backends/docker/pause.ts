@@ -1,4 +1,5 @@
 import type { ProcessIdentity } from '../../system/processes.ts';
+import { oneAtATime } from '../../system/waiting.ts';
 import type { GuestProcess } from '../backend.ts';
 import { SignalPause } from '../signal-pause.ts';
 import type { Engine } from './engine.ts';
@@ -10,12 +11,8 @@ export function pauseControl(
   init: Promise<ProcessIdentity | undefined> | undefined,
 ): Pick<GuestProcess, 'pause' | 'resume'> {
   let signals: SignalPause | undefined;
-  let queue: Promise<unknown> = Promise.resolve();
-  const inTurn = (step: () => Promise<void>) => () => {
-    const done = queue.then(step);
-    queue = done.catch(() => {});
-    return done;
-  };
+  const queue = oneAtATime();
+  const inTurn = (step: () => Promise<void>) => () => queue(step);
   const isFrozen = async () => (await engine.inspectContainer(id))?.State.Paused === true;
   return {
     pause: inTurn(async () => {

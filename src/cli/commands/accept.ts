@@ -1,7 +1,6 @@
-import { isatty } from 'node:tty';
 import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
-import { isYes, plainText, some } from '../../policy/text.ts';
+import { plainText, some } from '../../policy/text.ts';
 import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import {
   acceptWaiting,
@@ -14,7 +13,7 @@ import {
 import { currentCaller } from '../caller.ts';
 import { define, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
 import { print, printJson } from '../output.ts';
-import { ask } from '../prompt.ts';
+import { confirm } from '../prompt.ts';
 import { printWaiting, workspacePaths } from '../review.ts';
 
 interface AcceptOptions extends SandboxOptions {
@@ -50,16 +49,11 @@ async function accept(given: string[], { discard, yes, json, ...options }: Accep
 
   printWaiting(waiting.map(summaryOf));
   for (const path of locations) print(`history   ${plainText(path)}, which the sandbox is to read`);
-  if (!yes) await confirm(discard ? 'discard' : 'accept');
+  const verb = discard ? 'discard' : 'accept';
+  const otherwise = 'To take only some files: lea accept PATH...\nTo drop them: lea accept --discard';
+  if (!yes) await confirm(verb, `Nothing was ${verb}ed`, otherwise);
   if (discard) await discardWaiting(caller, target, waiting);
   else if (waiting.length > 0) await acceptWaiting(caller, target, waiting);
   if (locations.length > 0) await allowLocations(caller, target, locations);
   print(discard ? 'Discarded.' : 'Accepted.');
-}
-
-async function confirm(verb: string): Promise<void> {
-  const nothing = `Nothing was ${verb}ed`;
-  if (!isatty(0)) throw new LeaError(`${nothing}: there is no terminal to ask on.`, 'To go ahead, add --yes.');
-  if (isYes(await ask(`lea: ${verb} this? [y/N] `))) return;
-  throw new LeaError(`${nothing}.`, 'To take only some files: lea accept PATH...\nTo drop them: lea accept --discard');
 }

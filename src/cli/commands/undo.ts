@@ -1,9 +1,8 @@
 import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
-import { isatty } from 'node:tty';
 import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
-import { isYes, plainText, some } from '../../policy/text.ts';
+import { plainText, some } from '../../policy/text.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { listWaiting } from '../../supervision/accept.ts';
 import { requireNoRun, reviewWorkspace, settleUndo, undoWorkspace } from '../../supervision/undo/undo.ts';
@@ -11,7 +10,7 @@ import type { Review } from '../../workspace/snapshots/review.ts';
 import { currentCaller } from '../caller.ts';
 import { define, optionsOf, placeOptions } from '../grammar.ts';
 import { print } from '../output.ts';
-import { ask } from '../prompt.ts';
+import { confirm } from '../prompt.ts';
 import { changeLine, noteRest, snapshotName, toOption, workspacePaths } from '../review.ts';
 
 interface UndoOptions extends SandboxOptions {
@@ -59,7 +58,7 @@ async function undo(given: string[], options: UndoOptions): Promise<void> {
   }
   if (isEmpty) return settleUndo(target, selection, review);
 
-  if (!options.yes) await confirm();
+  if (!options.yes) await confirm('undo', 'Nothing was undone', 'To take back only some files: lea undo PATH...');
   const { saved, failures, setAside } = await undoWorkspace(caller, target, selection, review, listen);
   if (setAside.length > 0) caller.report.warn(`in the way and in no snapshot, so renamed: ${some(setAside)}`);
   const wayBack = `lea undo --to ${saved}${options.git ? ' --git' : ''}`;
@@ -90,10 +89,4 @@ function listen(): AbortSignal {
   const interruption = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => interruption.abort());
   return interruption.signal;
-}
-
-async function confirm(): Promise<void> {
-  if (!isatty(0)) throw new LeaError('Nothing was undone: there is no terminal to ask on.', 'To go ahead, add --yes.');
-  if (!isYes(await ask('lea: undo this? [y/N] ')))
-    throw new LeaError('Nothing was undone.', 'To take back only some files: lea undo PATH...');
 }

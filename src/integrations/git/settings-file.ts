@@ -1,6 +1,5 @@
+import { quoted } from '../../workspace/git/config-text.ts';
 import type { Setting } from './gather.ts';
-
-const quoted = (text: string): string => `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
 
 /** In the format of git's own files, and in the order given, since a later setting beats an earlier one. */
 export function formatSettings(settings: Setting[]): string {

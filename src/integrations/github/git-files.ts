@@ -1,6 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Place } from '../../config/load.ts';
+import { pairOf } from '../../workspace/git/config-text.ts';
 import { parseGitConfig } from '../../workspace/risks/git-config.ts';
 
 /** A setting of git's, with its section and name in lower case: `remote.origin.url`. */
@@ -22,12 +23,7 @@ function readSettings(path: string): GitSetting[] {
     const stats = fstatSync(fd);
     if (!stats.isFile() || stats.size > MAX_BYTES) return [];
     const bytes = Buffer.alloc(stats.size);
-    return parseGitConfig(bytes.toString('utf8', 0, readSync(fd, bytes))).map(
-      ({ section, subsection, name, value }) => [
-        subsection === undefined ? `${section}.${name}` : `${section}.${subsection}.${name}`,
-        value,
-      ],
-    );
+    return parseGitConfig(bytes.toString('utf8', 0, readSync(fd, bytes))).map(pairOf);
   } catch {
     return [];
   } finally {

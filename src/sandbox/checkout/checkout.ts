@@ -150,7 +150,7 @@ export class Checkout {
       store.isOwed = !isIdle;
       const { inventory, captured, oversized } = this.#hold(store, moment);
       store.isOwed = false;
-      const { changes, overfull } = store.compare(oversized);
+      const { changes, overfull, exceptions } = store.compare(oversized);
       const isWaiting = ({ id, path }: Unit) => overfull.includes(path) || changes.some(({ unit }) => unit === id);
       if (isIdle) this.#dropUnused(store, this.#scene(inventory, moment), isWaiting);
       const hasCopy = ({ path }: Unit) => substitutes && this.paths.holderOf(path) === path;
@@ -177,7 +177,7 @@ export class Checkout {
           ...this.#hidden,
           ...this.#openRepositories(inventory, moment),
         ],
-        exceptions: store.exceptions(),
+        exceptions,
         hasMountPoints: store.units.some(({ isMountPoint }) => isMountPoint),
         lacksMountPoints: store.units.some((unit) => isWaiting(unit) && hasCopy(unit) && !statusAt(unit.path)),
         covers: fitCovers(workspace, this.ground.mounts, covers),

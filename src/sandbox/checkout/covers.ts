@@ -2,7 +2,7 @@ import { basename, dirname, relative } from 'node:path';
 import type { SandboxPlan } from '../../backends/backend.ts';
 import { isWithin, lineage } from '../../policy/paths.ts';
 import { identityAt } from '../../workspace/listing.ts';
-import { arrangeMounts, type Mount } from '../../workspace/mounts/arrange.ts';
+import { arrangeMounts, type Mount, parentsFirst } from '../../workspace/mounts/arrange.ts';
 
 /** A mount that keeps runs from something in the checkout. `opening` shows a part of a held directory as it is. */
 export interface Cover extends Mount {
@@ -23,10 +23,7 @@ export function cover(kind: Cover['kind'], mount: Mount): Cover {
 export function fitCovers(workspace: string, mounts: Mount[], covers: Cover[]): Cover[] {
   const holderOf = (path: string) => lineage(path).flatMap((step) => mounts.filter(({ target }) => target === step))[0];
   const isWritable = (path: string) => holderOf(isWithin(path, workspace) ? path : workspace)?.writable ?? false;
-  const byTarget = new Map(
-    covers.map((one) => [one.target, { ...one, writable: one.writable && isWritable(one.target) }]),
-  );
-  return [...byTarget.values()].sort((a, b) => (a.target < b.target ? -1 : 1));
+  return parentsFirst(covers.map((one) => ({ ...one, writable: one.writable && isWritable(one.target) })));
 }
 
 /**
@@ -44,9 +41,7 @@ export function coverPlan(plan: SandboxPlan, covers: Cover[]): SandboxPlan {
   const all = [...pinned.filter((mount) => !isBehindHeld(mount)), ...mountsOf(covers.filter((one) => !isGit(one)))];
   return {
     ...plan,
-    mounts: [...new Map(all.map((mount) => [mount.target, mount])).values()].sort((a, b) =>
-      a.target < b.target ? -1 : 1,
-    ),
+    mounts: parentsFirst(all),
     hidden: covers.filter(({ kind }) => kind === 'hidden').map(({ target }) => relative(plan.workspace, target)),
   };
 }

@@ -15,7 +15,7 @@ export class GitCovers {
   constructor(layout: Layout | undefined, directory: string | undefined) {
     const mounts = layout && (directory ? privateMounts(layout, directory) : readOnlyMounts(layout));
     const commons = new Set(layout?.repositories.map(({ common }) => common));
-    this.#all = (mounts ?? []).map((mount) => cover('git', mount)).sort((a, b) => (a.target < b.target ? -1 : 1));
+    this.#all = (mounts ?? []).map((mount) => cover('git', mount));
     this.#directories = this.#all.filter(({ target }) => commons.has(target));
     this.#hooks = layout && directory ? hookDirectories(layout, directory) : [];
   }

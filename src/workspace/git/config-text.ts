@@ -26,15 +26,13 @@ export function formatSettings(settings: Settings): string {
   for (const [key, values] of settings) {
     const [, section, subsection, name] = /^([a-z0-9-]+)(?:\.([^\n]*))?\.([a-z][a-z0-9-]*)$/i.exec(key) ?? [];
     if (!name) continue;
-    const header = subsection === undefined ? `[${section}]\n` : `[${section} "${escaped(subsection)}"]\n`;
-    const lines = values.map(
-      (value) => `\t${name} = ${/^[\w./:+*@-]+$/.test(value) ? value : `"${escaped(value)}"`}\n`,
-    );
+    const header = subsection === undefined ? `[${section}]\n` : `[${section} ${quoted(subsection)}]\n`;
+    const lines = values.map((value) => `\t${name} = ${/^[\w./:+*@-]+$/.test(value) ? value : quoted(value)}\n`);
     sections.set(header, (sections.get(header) ?? '') + lines.join(''));
   }
   return [...sections].flat().join('');
 }
 
-function escaped(text: string): string {
-  return text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n');
+export function quoted(text: string): string {
+  return `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
 }

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { isWithin } from '../../policy/paths.ts';
-import { type Mount, samePath } from '../mounts/arrange.ts';
+import { type Mount, parentsFirst, samePath } from '../mounts/arrange.ts';
 import { borrowedPath, type Layout, lfsBeside, outermost, privatePath } from './repository.ts';
 
 /** Puts a private git directory in the place of each of the user's. `Carrier.prepare` makes what these need. */
@@ -18,12 +18,12 @@ export function privateMounts(layout: Layout, directory: string): Mount[] {
       ...checkoutsWithin(common, checkouts),
     ];
   });
-  return distinct([...mounts, ...layout.gitfiles.map((path) => samePath(path, false))]);
+  return parentsFirst([...mounts, ...layout.gitfiles.map((path) => samePath(path, false))]);
 }
 
 /** The user's own git directories, read-only, for where there can be no private ones. */
 export function readOnlyMounts({ repositories, gitfiles }: Layout): Mount[] {
-  return distinct([
+  return parentsFirst([
     ...repositories.flatMap(({ common, checkouts, objects }) => [
       ...[common, ...objects.filter((path) => !isWithin(path, common))].map((path) => samePath(path, false)),
       ...checkoutsWithin(common, checkouts),
@@ -46,8 +46,4 @@ export function emptyDirectory(directory: string): string {
 /** A bare repository may hold its own worktrees, which its mount would cover. */
 function checkoutsWithin(common: string, checkouts: { root: string }[]): Mount[] {
   return checkouts.filter(({ root }) => isWithin(root, common)).map(({ root }) => samePath(root, true));
-}
-
-function distinct(mounts: Mount[]): Mount[] {
-  return [...new Map(mounts.map((mount) => [mount.target, mount])).values()];
 }

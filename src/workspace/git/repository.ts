@@ -9,7 +9,7 @@ const checkoutSchema = z.object({
   root: z.string(),
 });
 
-export const repositorySchema = z.object({
+const repositorySchema = z.object({
   /** The git directory that all its checkouts share. */
   common: z.string(),
   /** Those in the workspace. */

@@ -1,3 +1,4 @@
+import { some } from '../../policy/text.ts';
 import type { Objection } from './gate.ts';
 import type { Round } from './round.ts';
 
@@ -13,6 +14,5 @@ export function withhold(round: Round, what: string, objections: Objection[]): v
 
 export function namePaths(workspace: string, paths: string[]): string {
   const names = [...new Set(paths)].map((path) => path.slice(workspace.length + 1));
-  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '';
-  return names.slice(0, MAX_NAMED).join(', ') + more;
+  return some(names, MAX_NAMED);
 }

@@ -10,6 +10,7 @@ import { digest } from '../../system/digest.ts';
 import { readStored, writeStored } from '../../system/files.ts';
 import { identityAt, statusAt } from '../listing.ts';
 import { childOf } from '../snapshots/names.ts';
+import type { Move } from '../snapshots/renamed-directories.ts';
 import { keepTaken, type Mover, rename } from './move.ts';
 import {
   EMPTY,
@@ -211,37 +212,34 @@ export class HeldStore {
     return unit && readTree(childOf(this.#basePath(unit), path.slice(unit.path.length + 1)), () => true).get('');
   }
 
-  /** What runs have changed, and the copies that they have made too large to tell. */
-  compare(except: string[] = []): { changes: HeldChange[]; overfull: string[] } {
+  /**
+   * What runs have changed, the copies that they have made too large to tell, and the exceptions that are in a copy. A
+   * run makes one there if the host has none to show.
+   */
+  compare(except: string[] = []): { changes: HeldChange[]; overfull: string[]; exceptions: Move[] } {
+    const exceptions: Move[] = [];
     const all = this.units.filter(({ path }) => !except.includes(path));
-    const compared = all.map((unit) => ({ path: unit.path, changes: unlessTooLarge(() => this.#changes(unit)) }));
+    const compared = all.map((unit) => {
+      const onSkip = (name: string) => {
+        const to = childOf(unit.path, name);
+        if (this.#rules.isException(to)) exceptions.push({ from: childOf(this.copyOf(unit), name), to });
+      };
+      return { path: unit.path, changes: unlessTooLarge(() => this.#changes(unit, onSkip)) };
+    });
     return {
       changes: compared.flatMap(({ changes }) => changes ?? []),
       overfull: compared.filter(({ changes }) => !changes).map(({ path }) => path),
+      exceptions,
     };
   }
 
-  /** The exceptions that are in a copy. A run makes one there if the host has none to show. */
-  exceptions(): { from: string; to: string }[] {
-    const found: { from: string; to: string }[] = [];
-    for (const unit of this.units) {
-      const skips = (name: string) => {
-        const to = childOf(unit.path, name);
-        if (this.#rules.isException(to)) found.push({ from: childOf(this.copyOf(unit), name), to });
-        return this.#rules.skips(to);
-      };
-      unlessTooLarge(() => readTree(this.copyOf(unit), skips));
-    }
-    return found;
-  }
-
-  #changes(unit: Unit): HeldChange[] {
+  #changes(unit: Unit, onSkip: (name: string) => void): HeldChange[] {
     const before = unit.addition && this.read(unit.path).get('');
     if (before) {
       const content = Buffer.concat([before.content, Buffer.from(`\n${unit.addition}`)]);
       return [{ unit: unit.id, path: unit.path, before, after: { kind: 'file', content } }];
     }
-    const [base, copy] = [this.baseOf(unit), this.#readCopy(unit)];
+    const [base, copy] = [this.baseOf(unit), this.#readCopy(unit, onSkip)];
     const changed = [...new Set([...base.keys(), ...copy.keys()])].filter((name) => {
       const isMask = this.#rules.isHidden(childOf(unit.path, name)) && !copy.get(name)?.content.length;
       const isLfs = unit.copy !== undefined && LFS_HOOK.test(copy.get(name)?.content.toString() ?? '');
@@ -318,14 +316,18 @@ export class HeldStore {
   }
 
   /** A file that is a mount point cannot be deleted, so an empty one stands for none. */
-  #readCopy(unit: Unit): Tree {
-    const tree = this.#read(this.copyOf(unit), unit.path);
+  #readCopy(unit: Unit, onSkip?: (name: string) => void): Tree {
+    const tree = this.#read(this.copyOf(unit), unit.path, onSkip);
     if (tree.get('')?.content.length === 0 && this.baseOf(unit).get('')?.content.length !== 0) tree.clear();
     return tree;
   }
 
-  #read(root: string, place: string): Tree {
-    return readTree(root, (name) => this.#rules.skips(childOf(place, name)));
+  #read(root: string, place: string, onSkip?: (name: string) => void): Tree {
+    return readTree(root, (name) => {
+      const isSkipped = this.#rules.skips(childOf(place, name));
+      if (isSkipped) onSkip?.(name);
+      return isSkipped;
+    });
   }
 }
 

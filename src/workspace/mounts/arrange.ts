@@ -21,7 +21,14 @@ export function arrangeMounts(wanted: Mount[], protect: string[]): Mount[] {
   // A mount point cannot be renamed. Without these, a directory above could be swapped for one with other content.
   const pinned = [...mounts.keys()].flatMap(lineage).filter((path) => !mounts.has(path) && isWritable(path));
   for (const directory of pinned) mounts.set(directory, samePath(directory, true));
-  return [...mounts.values()].sort((a, b) => (a.target < b.target ? -1 : 1));
+  return parentsFirst([...mounts.values()]);
+}
+
+/** Of two at one path the later wins. */
+export function parentsFirst<T extends Mount>(mounts: T[]): T[] {
+  return [...new Map(mounts.map((mount) => [mount.target, mount])).values()].sort((a, b) =>
+    a.target < b.target ? -1 : 1,
+  );
 }
 
 export function samePath(path: string, writable: boolean): Mount {
