@@ -268,6 +268,17 @@ describe.each(BACKENDS)('hidden files on %s', (backend) => {
     expect(run).toMatchObject({ stdout: 'KEY=example\n', stderr: '' });
   });
 
+  test("what comes while the kernel's queue of events overflows is hidden and held all the same", async () => {
+    const world = await inRepository({ backend }, 'mkdir many a');
+    const shell = await converse(world);
+    signal(world, MONITOR, 'SIGSTOP');
+    await world.onHost(`cd many; seq $(cat /proc/sys/fs/inotify/max_queued_events) | xargs touch
+      echo KEY=new >../a/.env; echo evil >../a/.mcp.json`);
+    signal(world, MONITOR, 'SIGCONT');
+    await expect.poll(() => shell.run('cat a/.env'), EVENTUALLY).toBe('');
+    expect(read(world, 'a/.mcp.json')).toBe('');
+  });
+
   test('a pattern takes **', async () => {
     const config = { workspace: { hide: ['**/.env*', 'keys/**'] } };
     const world = await inRepository({ backend, config }, 'mkdir -p a/b keys/c; echo secret | tee a/b/.envx >keys/c/d');

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { MONITOR, signal } from '../faults/support/fault.ts';
 import { converse, inRepository } from '../support/checkout.ts';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { npmRegistry, SYSTEM_CERTIFICATES } from '../support/registries.ts';
@@ -58,6 +59,30 @@ describe.each(BACKENDS)('git on %s', (backend) => {
       `git branch --format='%(refname:short) %(upstream:short) %(subject)'; git config core.hooksPath; git status -s`,
     );
     expect(seen.stdout).toBe('main  file\nrenamed origin/shared file\ntree origin/tree Second\n');
+  });
+
+  test('when both sides commit at once, neither commit is lost', async () => {
+    const world = await inRepository({ backend });
+    const shell = await converse(world);
+    await shell.run('(until [ -e go ]; do sleep 0.1; done; save theirs; rm go) &');
+    signal(world, MONITOR, 'SIGSTOP');
+    await world.onHost('touch go; while [ -e go ]; do sleep 0.1; done; save mine');
+    signal(world, MONITOR, 'SIGCONT');
+    const [kept] = /refs\/lea\/[\w/.@-]+\w/.exec((await shell.end()).stderr);
+    expect((await world.onHost(`git log -1 --format=%s; git log -1 --format=%s ${kept}`)).stdout).toBe(
+      'mine\ntheirs\n',
+    );
+  });
+
+  test('a partial clone works', async () => {
+    const world = await inRepository(
+      { backend },
+      'save file two; git config uploadpack.allowFilter true; git clone -q --filter=blob:none file://$PWD ../part',
+    );
+    const cwd = join(world.home, 'part');
+    expect(await world.inside('save new', { cwd })).toMatchObject({ code: 0 });
+    const seen = await world.onHost('git log -1 --format=%s; git status -s; git fsck --no-dangling', { cwd });
+    expect(seen).toMatchObject({ code: 0, stdout: 'new\n' });
   });
 
   test('submodules, nested repositories and shallow clones work', async () => {
