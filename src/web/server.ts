@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
@@ -15,17 +16,11 @@ import { createMethods } from './methods.ts';
 
 const ADDRESS = '127.0.0.1';
 const MAX_BODY_BYTES = 256 * 1024;
-const FILES = new Map([
-  ['/', { name: 'index.html', type: 'text/html' }],
-  ['/page.js', { name: 'page.js', type: 'text/javascript' }],
-  ['/page.css', { name: 'page.css', type: 'text/css' }],
-]);
 const POLICY = [
-  "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:",
+  "default-src 'none'; connect-src 'self'; img-src 'self' data:",
   "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
 ];
 const HEADERS = new Map([
-  ['content-security-policy', POLICY.join('; ')],
   ['cross-origin-opener-policy', 'same-origin'],
   ['cross-origin-resource-policy', 'same-origin'],
   ['x-content-type-options', 'nosniff'],
@@ -47,6 +42,7 @@ export async function serveWeb(caller: Caller, wanted: number): Promise<WebServe
   const { port } = server.address() as AddressInfo;
   claimPort(caller.paths, port);
 
+  const page = readPage();
   const gate = new Gate(port);
   const overseer = new Overseer(caller);
   const methods = new Map(
@@ -61,14 +57,14 @@ export async function serveWeb(caller: Caller, wanted: number): Promise<WebServe
         fix: `Use http://${ADDRESS}:${port}.`,
       });
     }
-    const file = method === 'GET' && FILES.get(path);
-    const token = file && new URLSearchParams(query).get('token');
+    const isPage = method === 'GET' && path === '/';
+    const token = isPage && new URLSearchParams(query).get('token');
     if (token) {
       const cookie = gate.exchange(token);
       // The page says what to do if there is no session after all.
       return void response.writeHead(303, { location: '/', ...(cookie && { 'set-cookie': cookie }) }).end();
     }
-    if (file) return send(response, 200, file.type, readFileSync(installed('dist/web', file.name)));
+    if (isPage) return send(response, 200, 'text/html', page.html);
     if (!gate.hasSession(headers))
       return fail(response, 401, { cause: 'Each link opens lea web once.', fix: NEW_LINK });
     if (method === 'GET' && path === '/api/live') return feed(response, caller.paths, overseer);
@@ -78,6 +74,7 @@ export async function serveWeb(caller: Caller, wanted: number): Promise<WebServe
   };
   server.on('request', (request, response) => {
     for (const [name, value] of HEADERS) response.setHeader(name, value);
+    response.setHeader('content-security-policy', page.policy);
     route(request, response).catch((error) =>
       fail(response, error instanceof LeaError ? { usage: 400, failure: 409 }[error.kind] : 500, failureOf(error)),
     );
@@ -85,6 +82,21 @@ export async function serveWeb(caller: Caller, wanted: number): Promise<WebServe
   return {
     newLink: () => `http://${ADDRESS}:${port}/?token=${gate.issueToken()}`,
     close: () => void server.close().closeAllConnections(),
+  };
+}
+
+/**
+ * The page as one document. Chromium drops requests when the host's network changes, as it does when a sandbox starts,
+ * and a script that was dropped would leave the page blank for good.
+ */
+function readPage(): { html: string; policy: string } {
+  const read = (name: string) => readFileSync(installed('dist/web', name), 'utf8');
+  const [script, style] = [read('page.js'), read('page.css')];
+  const hash = (text: string) => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
+  const parts = `<style>${style}</style><script type="module">${script}</script></head>`;
+  return {
+    html: read('index.html').replace('</head>', () => parts),
+    policy: [...POLICY, `script-src ${hash(script)}`, `style-src ${hash(style)}`].join('; '),
   };
 }
 
