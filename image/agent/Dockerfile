@@ -15,6 +15,15 @@ RUN apt-get update \
  && git lfs uninstall --system --skip-repo \
  && rm -rf /var/lib/apt/lists/*
 
+# GitHub rejects some calls of Debian's gh, so GitHub's own build takes its place, where the network lets it.
+ARG CURL_CA_BUNDLE
+RUN key=/usr/share/keyrings/githubcli.gpg list=/etc/apt/sources.list.d/githubcli.list \
+ && { curl -fsSL --connect-timeout 10 -o $key https://cli.github.com/packages/githubcli-archive-keyring.gpg \
+      && echo "deb [signed-by=$key] https://cli.github.com/packages stable main" >$list \
+      && apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends gh \
+      || echo "W: cli.github.com cannot be reached, so the image has $(gh --version | head -1)"; } \
+ && rm -rf $key $list /var/lib/apt/lists/*
+
 # Any UTF-8 locale that the host names behaves as C.UTF-8, in place of a warning from every program.
 RUN sed -n 's/\(\.UTF-8\)\? UTF-8$//p' /usr/share/i18n/SUPPORTED \
   | while read -r name; do [ -e "/usr/lib/locale/$name.utf8" ] || ln -s C.utf8 "/usr/lib/locale/$name.utf8"; done
