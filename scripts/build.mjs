@@ -102,7 +102,10 @@ const outputs = new Map([
     `dist/guest/bin/${name}`,
     readFileSync('src/guest/copy.sh', 'utf8'),
   ]),
-  ...['mount.pl', 'watch-moves.pl'].map((name) => [`dist/${name}`, readFileSync(`src/backends/${name}`, 'utf8')]),
+  ...['mount.pl', 'redirect.pl', 'watch-moves.pl'].map((name) => [
+    `dist/${name}`,
+    readFileSync(`src/backends/${name}`, 'utf8'),
+  ]),
   ...types,
   ['dist/THIRD-PARTY-NOTICES.txt', notices(results.flatMap(({ metafile }) => Object.keys(metafile.inputs)))],
 ]);

@@ -6,6 +6,8 @@ export interface SandboxFacts {
   system: 'image' | 'host';
   /** It has Podman. */
   nested?: boolean;
+  /** False where only programs that look for the proxy find it. */
+  resolvesNames?: boolean;
   /** Files in the workspace that it cannot read. */
   hidden?: string[];
   /** Data in the workspace that it cannot change. */
@@ -17,6 +19,12 @@ const ADDING_PROGRAMS = {
   image:
     "ask the user to add its Debian package to `image.packages` in lea's config.yaml (`lea config edit`) and start lea again",
   host: "ask the user to install it on their machine: the sandbox shows the host's programs, and `image.packages` applies only with `--backend docker`",
+};
+
+const LOOKUPS = {
+  some: `Names resolve to the proxy, so HTTP and TLS work from programs that ignore its variables too. That a name resolves
+does not mean that it exists or is allowed.`,
+  none: 'There is no DNS, so a program that ignores the proxy variables must be given `$HTTPS_PROXY`.',
 };
 
 const CONTAINERS = `
@@ -67,13 +75,15 @@ replace or commit them. If you need a value, ask the user to put one in the file
 }
 
 /** What any agent is told about its sandbox, as Markdown. */
-export function instructions({ system, nested, hidden = [], readOnly = [], autonomy = 'full' }: SandboxFacts): string {
+export function instructions(facts: SandboxFacts): string {
+  const { system, nested, resolvesNames = true, hidden = [], readOnly = [], autonomy = 'full' } = facts;
   return `# You are in a lea sandbox
 
 ## The network
 
 The only way out is a proxy, which passes the hosts that the user has allowed. Your tools are already set to use it.
-There is no DNS and no direct route. Servers that you start on localhost are reached directly.
+${resolvesNames ? LOOKUPS.some : LOOKUPS.none}
+There is no direct route. Servers that you start on localhost are reached directly.
 
 \`CONNECT tunnel failed, response 403\` means that the proxy refused the host. Other clients say "Tunnel connection
 failed: 403", "Unable to tunnel through proxy" or just "fetch failed"; \`curl -sS URL\` tells whether the proxy is the cause.

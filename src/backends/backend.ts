@@ -107,6 +107,8 @@ export interface Backend {
   endpoint: string;
   /** Whether it can show one directory or file in place of another. */
   substitutes: boolean;
+  /** Whether names resolve inside, and lead to the proxy. Without that, only programs that look for it find it. */
+  resolvesNames: boolean;
   /** Throws, naming it, for any part of the plan that this backend cannot give. */
   check(plan: SandboxPlan): void;
   /** Only where locks can be given: how to look up their volumes. Throws if the plan's runtime rules them out. */

@@ -23,6 +23,8 @@ export interface Diagnosis {
   /** No program in a `hostile` directory is asked for its version. */
   runtimes?(settings: Settings | undefined, hostile: string[]): Promise<Finding[]>;
   pools?(): Promise<Finding[]>;
+  /** Given where names do not resolve inside. */
+  lookups?(): Finding[];
   selinux?(settings: Settings): Finding[];
   /** Undefined where this host can answer. `runtime` is given when it brings a kernel of its own. */
   landlock?(

@@ -3,8 +3,9 @@ import type { Settings } from '../config/schema.ts';
 import { LeaError } from '../errors.ts';
 import { findProgram, SYSTEM_PATH } from '../system/programs.ts';
 import type { Backend, Host } from './backend.ts';
-import type { Diagnosis } from './diagnosis.ts';
+import { type Diagnosis, warn } from './diagnosis.ts';
 import { findEngine } from './docker/discovery.ts';
+import { NO_LOOKUPS } from './lookups.ts';
 
 /** Where a user's own engine may listen, which no sandbox may be shown. */
 export { userSockets } from './docker/discovery.ts';
@@ -46,8 +47,14 @@ export async function openBackend({ name, endpoint }: BackendChoice, host: Host)
 /** Throws if the backend does not answer at all. */
 export async function diagnoseBackend({ name, endpoint }: BackendChoice, { paths }: Host): Promise<Diagnosis> {
   if (name === 'docker') return (await import('./docker/diagnosis.ts')).diagnoseDocker(endpoint, paths.state);
-  // Firejail's walls are inspected at every start.
-  if (name === 'firejail') return { checkUsable: async () => {} };
+  if (name === 'firejail') {
+    const fix = 'Give such a program the proxy, or use --backend docker or bubblewrap.';
+    // Firejail's walls are inspected at every start.
+    return {
+      checkUsable: async () => {},
+      lookups: () => [warn('backend.lookups', `On firejail, ${NO_LOOKUPS}.`, fix)],
+    };
+  }
   const { checkBubblewrap } = await import('./bubblewrap/probe.ts');
   return { checkUsable: () => checkBubblewrap(endpoint) };
 }

@@ -12,6 +12,7 @@ import { checkStops } from './stops.ts';
 
 /** Each under the code that reports it if the check itself fails. */
 const CHECKS: Record<string, Check> = {
+  'backend.lookups': ({ diagnosis }) => diagnosis?.lookups?.() ?? [],
   'host.kernel': checkVersions,
   'runtime.known': checkRuntimes,
   'host.landlock': checkLandlock,

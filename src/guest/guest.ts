@@ -1,8 +1,7 @@
-import { once } from 'node:events';
-import { createServer, Socket } from 'node:net';
+import { Socket } from 'node:net';
 import type { Environment } from '../policy/environment.ts';
 import { INSIDE } from '../policy/inside.ts';
-import { joinStreams, splice } from '../system/splice.ts';
+import { joinStreams } from '../system/splice.ts';
 import { sweep } from './processes.ts';
 import { overNetwork, overSocket } from './proxy-link.ts';
 import { serveMonitor } from './serve.ts';
@@ -15,7 +14,7 @@ export async function runGuest(name: string | undefined): Promise<void> {
   process.title = 'lea-guest';
   // Without a listener, this signal would open Node's debugger to the rest of the sandbox.
   process.on('SIGUSR1', () => {});
-  if (name) await relayProxy();
+  if (name) await (await import('./proxy-relay.ts')).relayProxy();
 
   let hasProxy = false;
   let onLink = (_isUp: boolean) => {};
@@ -34,10 +33,4 @@ export async function runGuest(name: string | undefined): Promise<void> {
   // First, or the monitor would hear that the runs were killed, and not that their sandbox had died.
   stdio.destroy();
   await sweep();
-}
-
-/** Stands in for the proxy on the loopback. */
-async function relayProxy(): Promise<void> {
-  const relay = createServer({ allowHalfOpen: true, noDelay: true }, (client) => splice(client, overSocket()));
-  await once(relay.listen({ host: '127.0.0.1', port: INSIDE.proxyPort, backlog: 4096 }), 'listening');
 }

@@ -1,5 +1,5 @@
 import { createSocket } from 'node:dgram';
-import { lookup, Resolver } from 'node:dns/promises';
+import { getServers, lookup, Resolver } from 'node:dns/promises';
 import { once } from 'node:events';
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
@@ -11,6 +11,7 @@ import { read } from './processes.ts';
 import { openTunnel, overNetwork } from './proxy-link.ts';
 
 const PATIENCE_MS = 1_500;
+const ENGINE_RESOLVER = '127.0.0.11';
 
 /** Tries each way out, and reports what it saw. What got through, the host sees for itself. */
 export async function attempt(trial: Trial): Promise<TrialReport> {
@@ -38,13 +39,20 @@ export async function attempt(trial: Trial): Promise<TrialReport> {
   };
 }
 
-/** Any answer, even that there is no such name, comes from a resolver outside. The name belongs to nobody. */
-export function hasDns(): Promise<boolean> {
-  const asking = new Resolver({ timeout: PATIENCE_MS, tries: 1 }).resolve4('lea-doctor.invalid');
-  return asking.then(
-    () => true,
-    (error) => ['ENOTFOUND', 'ENODATA'].includes(codeOf(error) ?? ''),
-  );
+/**
+ * Whether a resolver outside answers, as the sandbox's own or behind the engine's. lea's gives its own address for
+ * this name, which belongs to nobody. Any other answer, even that there is no such name, comes from outside.
+ */
+export async function hasDns(): Promise<boolean> {
+  const isOutside = (server: string) => {
+    const resolver = new Resolver({ timeout: PATIENCE_MS, tries: 1 });
+    resolver.setServers([server]);
+    return resolver.resolve4('lea-doctor.example').then(
+      (addresses) => addresses.join() !== server,
+      (error) => ['ENOTFOUND', 'ENODATA'].includes(codeOf(error) ?? ''),
+    );
+  };
+  return (await Promise.all([...getServers(), ENGINE_RESOLVER].map(isOutside))).includes(true);
 }
 
 function call(service: string): Promise<string> {

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import type { Backend } from '../backends/backend.ts';
+import { NO_LOOKUPS } from '../backends/lookups.ts';
 import { openBackend } from '../backends/select.ts';
 import type { SettingsCache } from '../config/load.ts';
 import { AGENT_NAMES } from '../config/names.ts';
@@ -153,6 +154,7 @@ async function exec(
   const isAnnounced = hasStarted || program.kind === 'agent' || (program.kind === 'shell' && terminal !== undefined);
   const isDetachable = terminal !== undefined && owner !== undefined;
   if (isAnnounced) for (const line of launchLines(launch, start, placed.guarded, isDetachable)) report.note(line);
+  if (isAnnounced && !backend.resolvesNames) report.note(`on ${backend.name}, ${NO_LOOKUPS}`);
   const caveats = isAnnounced ? INTEGRATIONS.map(({ caveat }) => caveat?.(policy)) : [];
   for (const warning of [readOnlyWarning(launch.view), ...caveats]) if (warning) report.warn(warning);
   if (placed.isFirst) (await import('../sandbox/needs.ts')).suggestInit(caller, launch);

@@ -1,5 +1,6 @@
 import ipaddr from 'ipaddr.js';
 import { isAddress, normaliseHost } from './hosts.ts';
+import { SANDBOX_ADDRESSES } from './inside.ts';
 
 /** `private` is a company's or a home's own network. `special` is every other range that is not the internet. */
 export type AddressClass = 'public' | 'private' | 'loopback' | 'link-local' | 'fake-ip' | 'special';
@@ -12,6 +13,8 @@ const STAND_INS = ranges('198.51.100.0/24', '203.0.113.0/24');
 const FAKE_IP = ranges('198.18.0.0/15');
 // Cloud metadata services that sit inside ranges which an internal host may otherwise have.
 const METADATA = ranges('100.100.100.200/32', 'fd00:ec2::/32', '168.63.129.16/32');
+// A name that led to one of these would have the proxy dial itself, its sandbox or the host.
+const SANDBOXES = ranges(`${SANDBOX_ADDRESSES.first}/${SANDBOX_ADDRESSES.prefix}`);
 const GLOBAL_IPV6 = ranges('2000::/3');
 
 const CLASS_OF_RANGE: Partial<Record<string, AddressClass>> = {
@@ -24,7 +27,7 @@ const CLASS_OF_RANGE: Partial<Record<string, AddressClass>> = {
 
 export function classifyAddress(text: string): AddressClass {
   const address = parse(text);
-  if (!address || isAmong(address, METADATA)) return 'special';
+  if (!address || isAmong(address, METADATA) || isAmong(address, SANDBOXES)) return 'special';
   if (isAmong(address, STAND_INS)) return 'public';
   if (isAmong(address, FAKE_IP)) return 'fake-ip';
   const range = address.range();

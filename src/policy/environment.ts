@@ -40,17 +40,21 @@ export function proxyVariables(): Environment {
   };
 }
 
+const JAVA_PROXY = [
+  ...['http', 'https'].flatMap((scheme) => [
+    `${scheme}.proxyHost=${INSIDE.proxyHost}`,
+    `${scheme}.proxyPort=${INSIDE.proxyPort}`,
+  ]),
+  `http.nonProxyHosts=localhost|127.*|[::1]|0.0.0.0|${INSIDE.proxyHost}`,
+  // Maven 3.9 ignores the others without this.
+  'aether.connector.http.useSystemProperties=true',
+];
+
 /** A JVM reads none of the usual variables. This one reaches them all, Maven's and Gradle's too. */
-export function javaVariables(trustStore?: string): Environment {
+export function javaVariables(trustStore?: string, namesProxy = false): Environment {
   const properties = [
-    ...['http', 'https'].flatMap((scheme) => [
-      `${scheme}.proxyHost=${INSIDE.proxyHost}`,
-      `${scheme}.proxyPort=${INSIDE.proxyPort}`,
-    ]),
-    `http.nonProxyHosts=localhost|127.*|[::1]|0.0.0.0|${INSIDE.proxyHost}`,
-    // Maven 3.9 ignores the others without this.
-    'aether.connector.http.useSystemProperties=true',
+    ...(namesProxy ? JAVA_PROXY : []),
     ...(trustStore ? [`javax.net.ssl.trustStore=${trustStore}`] : []),
   ];
-  return { JAVA_TOOL_OPTIONS: properties.map((property) => `-D${property}`).join(' ') };
+  return properties.length > 0 ? { JAVA_TOOL_OPTIONS: properties.map((property) => `-D${property}`).join(' ') } : {};
 }

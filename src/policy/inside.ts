@@ -22,6 +22,7 @@ export const INSIDE = {
   sockets: '/lea/sockets',
   proxyHost: 'lea-proxy',
   proxyPort: 8415,
+  dnsPort: 53,
   sshAgent: '/lea/run/ssh-agent.sock',
   knownHosts: '/lea/run/known_hosts',
   ghSocket: '/lea/run/gh.sock',
@@ -29,6 +30,12 @@ export const INSIDE = {
   hook: '/lea/hook.sh',
   mcp: '/lea/mcp.sh',
 } as const;
+
+/**
+ * Where names lead inside a sandbox. Some programs refuse to fetch from a private or reserved address. These look
+ * public and are no host's: amateur radio's network keeps them for tests, and does not route them.
+ */
+export const SANDBOX_ADDRESSES = { first: '44.128.0.0', prefix: 16 } as const;
 
 export const PROXY_URL = `http://${INSIDE.proxyHost}:${INSIDE.proxyPort}`;
 

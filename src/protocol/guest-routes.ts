@@ -1,3 +1,5 @@
+import { parsePort } from '../policy/hosts.ts';
+
 /**
  * What a guest can ask of the proxy itself. It sends a CONNECT for the proxy's own address with a `Route` header, and
  * the tunnel then speaks that route's protocol.
@@ -7,6 +9,10 @@ export type GuestRoute =
   | { name: 'host-ports' }
   /** A bridge for the connections that the user forwards from the host. Without `guest`, it takes those for any. */
   | { name: 'forwarded-ports'; guest?: string | undefined }
+  /** One DNS query, up to the guest's end of the stream, and its answer. */
+  | { name: 'lookup' }
+  /** What a program sent to this port of a host, knowing nothing of the proxy. */
+  | { name: 'direct'; port: number }
   /** The SSH agent's protocol. */
   | { name: 'ssh-agent' }
   /** The proxy sends the pinned host keys, and closes. */
@@ -19,7 +25,7 @@ export type GuestRoute =
   | { name: 'mcp'; run?: string | undefined };
 
 export function routeHeaders({ name, ...claims }: GuestRoute): Record<string, string | undefined> {
-  return { route: name, ...claims };
+  return { route: name, ...Object.fromEntries(Object.entries(claims).map(([key, value]) => [key, value?.toString()])) };
 }
 
 /** Undefined for a name that is no route's. The guest and the run are the sandbox's own claims. */
@@ -27,10 +33,15 @@ export function parseRoute(headers: NodeJS.Dict<string | string[]>): GuestRoute 
   const name = headers.route;
   switch (name) {
     case 'host-ports':
+    case 'lookup':
     case 'ssh-agent':
     case 'known-hosts':
     case 'gh':
       return { name };
+    case 'direct': {
+      const port = parsePort(String(headers.port));
+      return port === undefined ? undefined : { name, port };
+    }
     case 'forwarded-ports':
       return { name, guest: headers.guest?.toString() };
     case 'hook':

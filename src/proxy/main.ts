@@ -11,6 +11,7 @@ import { Questions } from '../protocol/questions.ts';
 import { HostQuestions } from './asking.ts';
 import { Connections } from './connections.ts';
 import { LIMITS, type ProxyContext } from './context.ts';
+import { DirectListeners } from './direct-listeners.ts';
 import { TokenCounter } from './forwarder/token-counter.ts';
 import { createDialer, resolveName, sharingLookups } from './network.ts';
 import { PolicyWatch } from './policy-watch.ts';
@@ -78,10 +79,18 @@ const context: ProxyContext = {
 
 process.once('exit', () => context.tokenCounter.save());
 
-function enforce(): Promise<void> {
+const proxy = createProxy(context);
+// Where the proxy has no address, the guest passes lookups and such connections on.
+const direct =
+  values.address === undefined
+    ? undefined
+    : new DirectListeners(values.address, (client, port) => proxy.emit('direct', client, port), logger);
+
+async function enforce(): Promise<void> {
   const { hostPorts, modelOnly } = policyWatch.policy.egress;
   context.connections.review();
-  return context.ports.announce(modelOnly ? [] : hostPorts.flatMap(({ port }) => port ?? []));
+  await direct?.follow(policyWatch.policy.egress);
+  await context.ports.announce(modelOnly ? [] : hostPorts.flatMap(({ port }) => port ?? []));
 }
 
 async function listen(server: Server, place: ListenOptions): Promise<void> {
@@ -92,13 +101,13 @@ async function listen(server: Server, place: ListenOptions): Promise<void> {
 
 async function serve(): Promise<void> {
   stopWatch.start(files, () => connections.review(), logger);
-  await enforce();
+  await Promise.all([enforce(), direct?.answerLookups(() => policyWatch.policy.egress)]);
   await listen(
     createServer((stream) => portRelay.acceptMonitor(stream)),
     { path: files.bridgeSocket },
   );
   const socket = { path: join(files.sockets, 'proxy.sock'), writableAll: true };
-  await listen(createProxy(context), values.socket ? socket : { host: values.address, port: INSIDE.proxyPort });
+  await listen(proxy, values.socket ? socket : { host: values.address, port: INSIDE.proxyPort });
   policyWatch.start({ changed: enforce, abandoned: () => process.exit(0), hasGuest: () => context.ports.hasGuest });
 }
 

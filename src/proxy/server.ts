@@ -4,6 +4,7 @@ import { parseAuthority, type Target } from '../policy/hosts.ts';
 import { INSIDE } from '../policy/inside.ts';
 import { formatKnownHosts } from '../policy/ssh/known-hosts.ts';
 import { type GuestRoute, parseRoute } from '../protocol/guest-routes.ts';
+import { REDIRECTED_ADDRESS } from '../protocol/redirection.ts';
 import type { Admitted } from './admit.ts';
 import type { ProxyContext } from './context.ts';
 import { forward } from './forwarder/forwarder.ts';
@@ -13,6 +14,7 @@ import { serveHook } from './hook.ts';
 import { answerAndClose, ESTABLISHED } from './http.ts';
 import { McpService } from './mcp/service.ts';
 import { type PlainRequest, parseAbsoluteForm, relayPlain, relayWebSocket } from './plain.ts';
+import { answerQuery, serveLookup } from './resolver.ts';
 import { serveSshAgent } from './ssh-agent.ts';
 import { openTunnel } from './tunnel.ts';
 
@@ -54,6 +56,10 @@ export function createProxy(context: ProxyContext): Server {
         return context.ports.subscribe(client);
       case 'forwarded-ports':
         return context.portRelay.acceptGuest(client, route.guest);
+      case 'lookup':
+        return serveLookup(client, (query) => answerQuery(query, REDIRECTED_ADDRESS, context.policy().egress));
+      case 'direct':
+        return void server.emit('direct', client, route.port);
       case 'ssh-agent':
         return serveSshAgent(context, client);
       case 'known-hosts':

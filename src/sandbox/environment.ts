@@ -19,6 +19,8 @@ export interface RunFacts {
   run: string;
   workspace: string;
   user: string;
+  /** Some allowed host cannot be reached by looking up a name. */
+  needsProxyNamed?: boolean;
   agent?: string | undefined;
   provider?: string | undefined;
   model?: string | undefined;
@@ -53,7 +55,7 @@ export function runEnvironment(host: HostEnvironment, facts: RunFacts, own: Envi
     // The system's directories are read-only, so global installs go to the home.
     NPM_CONFIG_PREFIX: `${INSIDE.home}/.local`,
     ...(facts.extraTrust && trustVariables()),
-    ...javaVariables(facts.extraTrust ? TRUST.keystore : undefined),
+    ...javaVariables(facts.extraTrust ? TRUST.keystore : undefined, facts.needsProxyNamed),
     ...own,
     ...proxyVariables(),
     LEA_SANDBOX: facts.sandbox,

@@ -1,8 +1,9 @@
 import { opendirSync } from 'node:fs';
-import type { SandboxPlan } from '../backends/backend.ts';
+import type { Backend, SandboxPlan } from '../backends/backend.ts';
 import { INTEGRATIONS } from '../integrations/integrations.ts';
 import { DETACH_KEYS } from '../policy/detach-key.ts';
 import type { Environment } from '../policy/environment.ts';
+import { isAddress } from '../policy/hosts.ts';
 import { INSIDE } from '../policy/inside.ts';
 import { isWithin } from '../policy/paths.ts';
 import type { RunSpec } from '../protocol/guest.ts';
@@ -23,6 +24,7 @@ export interface RunFacts {
   admitted: Environment;
   request: LaunchRequest;
   guarded: Guarded;
+  backend: Pick<Backend, 'resolvesNames'>;
 }
 
 /** What a guest is asked to run. */
@@ -34,6 +36,7 @@ export function describeRun(caller: Caller, launch: Launch, policy: ProxyPolicy,
   const facts = {
     sandbox: plan.id,
     run: run.id,
+    needsProxyNamed: !run.backend.resolvesNames || policy.egress.internal.some(({ host }) => isAddress(host)),
     workspace,
     user: plan.user.name,
     extraTrust: plan.authorities.length > 0,

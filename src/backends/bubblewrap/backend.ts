@@ -1,10 +1,12 @@
 import { readFileSync, statSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
+import { REDIRECTED_ADDRESS } from '../../protocol/redirection.ts';
 import { identify, isAlive } from '../../system/processes.ts';
 import { waitUntil } from '../../system/waiting.ts';
 import { writeAccounts, writeHosts } from '../accounts.ts';
 import type { Host, SandboxPlan } from '../backend.ts';
+import { NO_LOOKUPS, writeLookupOrder, writeResolver } from '../lookups.ts';
 import { type Confinement, NativeBackend } from '../native/backend.ts';
 import { hostArchitecture, sandboxFilter } from '../native/filter.ts';
 import type { Scene } from '../native/scene.ts';
@@ -12,6 +14,7 @@ import { writeSystemFiles } from '../system-files.ts';
 import { bubblewrapArguments } from './arguments.ts';
 import { mountFromHost } from './mount.ts';
 import { checkBubblewrap, trySandbox } from './probe.ts';
+import { redirectToGuest } from './redirect.ts';
 
 // Newer than some distributions' bubblewrap. The seccomp profile refuses user namespaces with or without it.
 const SECOND_LOCK = '--disable-userns';
@@ -21,6 +24,7 @@ const [OPTIONS, FILTER, STATUS, GATE] = ['3', '4', '5', '6'];
 /** Builds a guest's file system up from nothing, in a user namespace. */
 export class BubblewrapBackend extends NativeBackend {
   readonly substitutes = true;
+  readonly resolvesNames = true;
 
   constructor(program: string, host: Host) {
     super('bubblewrap', program, host);
@@ -32,6 +36,8 @@ export class BubblewrapBackend extends NativeBackend {
       ...scene.mounts,
       ...writeAccounts(directory, plan.user),
       writeHosts(directory, plan.id),
+      writeResolver(directory, REDIRECTED_ADDRESS),
+      writeLookupOrder(directory),
       ...writeSystemFiles(directory, plan, { system: 'host' }),
       ...plan.mounts,
     ];
@@ -57,6 +63,9 @@ export class BubblewrapBackend extends NativeBackend {
         if (init === undefined || !(await wallsStand(init))) return undefined;
         await confirm();
         gate?.end('go');
+        // While the guest starts. No wall rests on it.
+        const obstacle = await redirectToGuest(identify(init));
+        if (obstacle) this.host.report.warn(`${NO_LOOKUPS}: ${obstacle}`);
         return init;
       },
     };

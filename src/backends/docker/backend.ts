@@ -11,11 +11,20 @@ import type { Mount } from '../../workspace/mounts/arrange.ts';
 import { writeAccounts } from '../accounts.ts';
 import type { Backend, Fit, Host, InspectVolume, Presence, SandboxPlan, StartedSandbox } from '../backend.ts';
 import { fixForMissing } from '../image.ts';
+import { writeResolver } from '../lookups.ts';
 import { type AddMounts, mountWith } from '../mounter.ts';
 import { withSteadyPaths } from '../steady-paths.ts';
 import { swappablePaths } from '../swappable.ts';
 import { writeSystemFiles } from '../system-files.ts';
-import { agentSpec, containerUser, hasSecurityOption, proxySpec, type Site, writeRunFilter } from './containers.ts';
+import {
+  agentSpec,
+  containerUser,
+  hasSecurityOption,
+  proxyAddress,
+  proxySpec,
+  type Site,
+  writeRunFilter,
+} from './containers.ts';
 import {
   type ContainerSpec,
   Engine,
@@ -33,7 +42,7 @@ import { unenforcedLimits } from './limits.ts';
 import { addLockAccounts, writeLocksFile } from './locks.ts';
 import { mountByContainer } from './mount.ts';
 import { LABEL, type Names, namesOf, ownerLabels } from './names.ts';
-import { checkNestedEngine, checkNestedUser } from './nested.ts';
+import { checkNestedEngine, checkNestedUser, writeNestedTrust } from './nested.ts';
 import { createNetworks, type NetworkSurvey, surveyNetworks } from './networks.ts';
 import { type Recipe, recipesFor, recipesRevision } from './recipes.ts';
 import { chooseRuntime, type Runtime } from './runtime.ts';
@@ -56,6 +65,7 @@ export class DockerBackend implements Backend {
   readonly name = 'docker';
   readonly endpoint: string;
   readonly substitutes = true;
+  readonly resolvesNames = true;
   readonly #engine: Engine;
   readonly #paths: Paths;
   readonly #report: Reporter;
@@ -163,6 +173,7 @@ export class DockerBackend implements Backend {
       const files = writeFiles(plan, engine, runtime);
       const images = { agent: agent.tag, proxy: proxy.tag };
       const site: Site = { engine, images, runtime, subnet: await internal, names, labels };
+      files.push(writeResolver(plan.directory, proxyAddress(site)));
       const label = (spec: ContainerSpec) => (hasSecurityOption(engine, 'selinux') ? withSelinux(spec, plan) : spec);
       return { site, proxy: label(proxySpec(plan, site)), agent: label(agentSpec(plan, site, files)) };
     });
@@ -230,7 +241,13 @@ function writeFiles(plan: SandboxPlan, engine: EngineFacts, runtime: Runtime): M
   const accounts = writeAccounts(plan.directory, containerUser(plan.user, engine), plan.nested);
   addLockAccounts(accounts, plan);
   const systemFiles = writeSystemFiles(plan.directory, plan, { system: 'image', nested: plan.nested });
-  return [...accounts, ...systemFiles, ...writeRunFilter(plan, runtime), ...writeLocksFile(plan)];
+  return [
+    ...accounts,
+    ...systemFiles,
+    ...writeRunFilter(plan, runtime),
+    ...writeLocksFile(plan),
+    ...writeNestedTrust(plan),
+  ];
 }
 
 /** A network's options are fixed when it is made. Its bridge can be given an address at any time. */

@@ -69,10 +69,8 @@ export function agentSpec(plan: SandboxPlan, site: Site, files: Mount[]): Contai
       // Its stdout carries the output of every run.
       LogConfig: { Type: 'none', Config: {} },
       NetworkMode: names.internal,
+      // Programs ask the proxy for names, but can still reach the engine's resolver.
       Dns: [NO_RESOLVER],
-      DnsSearch: ['.'],
-      // A lookup that cannot succeed should fail at once.
-      DnsOptions: ['timeout:1', 'attempts:1'],
       ExtraHosts: [`${INSIDE.proxyHost}:${proxyAddress(site)}`],
       Mounts: [...[...plan.mounts, ...files].map(toBind), ...plan.locks.map(lockMount)],
       ...(plan.locks.length > 0 && { GroupAdd: [...new Set(plan.locks.map((lock) => String(lock.gid)))] }),
@@ -106,8 +104,8 @@ export function proxySpec(plan: SandboxPlan, site: Site): ContainerSpec {
       NetworkMode: names.egress,
       RestartPolicy: { Name: 'on-failure', MaximumRetryCount: 20 },
       Tmpfs: { [inside.bridge]: `rw,mode=700,uid=${uid},gid=${gid},size=64k` },
-      // It has a foot in each network, and must not carry packets between them.
-      Sysctls: { 'net.ipv4.ip_forward': '0' },
+      // It has a foot in each network, and must not carry packets between them. It listens on 53, 80 and 443.
+      Sysctls: { 'net.ipv4.ip_forward': '0', 'net.ipv4.ip_unprivileged_port_start': '0' },
       Mounts: [
         toBind({ source: outside.control, target: inside.control, writable: false }),
         toBind({ source: stopDirectoryFor(plan.directory), target: PROXY_STOP, writable: false }),
@@ -145,7 +143,7 @@ function confinement(engine: EngineFacts, variants: Variant[]): ContainerSpec['H
 }
 
 /** The first address is left for the gateway that LEA_ALLOW_GATEWAY accepts. */
-function proxyAddress(site: Site): string {
+export function proxyAddress(site: Site): string {
   return addressIn(site.subnet, 2);
 }
 

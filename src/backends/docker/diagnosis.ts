@@ -13,7 +13,7 @@ import { inspectRuntime } from './runtime-facts.ts';
 import { judgeRuntime, type RuntimeVerdict } from './runtime-verdicts.ts';
 import { RELABEL_FIX } from './selinux.ts';
 import { askContainer } from './streams.ts';
-import { pickSubnet } from './subnets.ts';
+import { INTERNAL_POOLS, pickSubnet } from './subnets.ts';
 import { judgeEngine } from './versions.ts';
 
 export async function diagnoseDocker(socket: string, state: string): Promise<Diagnosis> {
@@ -39,7 +39,7 @@ export function diagnosisOf(engine: EngineView, state: string): Diagnosis {
 
 async function checkPools(engine: Engine): Promise<Finding[]> {
   const { taken } = await surveyNetworks(engine);
-  const first = pickSubnet(taken, 0);
+  const first = pickSubnet(taken, 0, INTERNAL_POOLS);
   const hasRoom = first !== undefined && pickSubnet([...taken, first], 0) !== undefined;
   return [hasRoom ? ok('host.pools', 'Subnets are free for another sandbox.') : failure('host.pools', noSubnetError())];
 }

@@ -39,8 +39,8 @@ export async function inspectSandbox(
       ? ok('sandbox.resolver', `${id} has its resolver pinned to ${NO_RESOLVER}.`)
       : fail('sandbox.resolver', `${id} does not have its resolver pinned.`, restart),
     (await askContainer(engine.api, names.agent, ['node', `${INSIDE.guest}/guest.cjs`, 'has-dns'])) === 'false'
-      ? ok('sandbox.dns', `${id} cannot resolve an outside name.`)
-      : fail('sandbox.dns', `${id} resolves outside names, or would not say.`, restart),
+      ? ok('sandbox.dns', `${id} gets no answer from a resolver outside.`)
+      : fail('sandbox.dns', `${id} gets answers from a resolver outside, or would not say.`, restart),
     shortfalls.length === 0
       ? ok('sandbox.proxy', `${id} has a confined proxy.`)
       : fail('sandbox.proxy', `The proxy of ${id} ${shortfalls.join(', and ')}.`, restart),

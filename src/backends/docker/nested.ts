@@ -1,7 +1,14 @@
+import { join } from 'node:path';
 import { LeaError } from '../../errors.ts';
+import { javaVariables } from '../../policy/environment.ts';
+import { INSIDE } from '../../policy/inside.ts';
 import { shellWord } from '../../policy/text.ts';
+import { TRUST, trustVariables } from '../../policy/trust.ts';
 import { installed } from '../../system/installation.ts';
 import type { User } from '../../system/user.ts';
+import type { Mount } from '../../workspace/mounts/arrange.ts';
+import type { SandboxPlan } from '../backend.ts';
+import { writeShared } from '../shared-file.ts';
 import type { ContainerSpec } from './engine.ts';
 import type { RuntimeFamily } from './runtime.ts';
 
@@ -46,6 +53,14 @@ export function withPodman(spec: ContainerSpec, family: RuntimeFamily): Containe
     },
   };
   return family === 'gvisor' ? sharingNetwork(nested) : nested;
+}
+
+/** The variables that the image's `lea-crun` gives nested containers, so that they trust what the sandbox does. */
+export function writeNestedTrust({ nested, directory }: SandboxPlan): Mount[] {
+  if (!nested) return [];
+  const source = join(directory, 'nested-trust.json');
+  writeShared(source, JSON.stringify({ ...trustVariables(), ...javaVariables(TRUST.keystore) }));
+  return [{ source, target: `${INSIDE.root}/nested-trust.json`, writable: false }];
 }
 
 /** Without a tun device, nested containers use the sandbox's own network. */

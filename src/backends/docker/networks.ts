@@ -4,7 +4,7 @@ import { type Engine, EngineError, type Labels, type NetworkFacts, type NetworkS
 import { hostClaims } from './host-routes.ts';
 import { GATEWAY_MODE } from './isolation.ts';
 import { LABEL, type Names } from './names.ts';
-import { pickSubnet } from './subnets.ts';
+import { INTERNAL_POOLS, pickSubnet } from './subnets.ts';
 
 const MTU = 'com.docker.network.driver.mtu';
 const ATTEMPTS = 5;
@@ -56,7 +56,7 @@ export function createNetworks(
 
 async function create(engine: Engine, taken: string[], spec: NetworkSpec): Promise<string> {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-    const subnet = pickSubnet(taken, randomInt(2 ** 16));
+    const subnet = pickSubnet(taken, randomInt(2 ** 16), spec.Internal ? INTERNAL_POOLS : undefined);
     if (subnet === undefined) break;
     taken.push(subnet);
     try {

@@ -1,7 +1,10 @@
 import ipaddr from 'ipaddr.js';
+import { SANDBOX_ADDRESSES } from '../../policy/inside.ts';
 
 // None is among Docker's default pools, where one small subnet would use up a whole /16 of the user's.
 const POOLS = ['172.16.128.0', '10.213.0.0', '10.97.0.0'];
+/** Names resolve to the proxy's address on the internal network, so that should look public if it can. */
+export const INTERNAL_POOLS = [SANDBOX_ADDRESSES.first, ...POOLS];
 const POOL_SIZE = 2 ** 14;
 const PREFIX = 29;
 const SIZE = 2 ** (32 - PREFIX);
@@ -12,10 +15,10 @@ const WIDEST_CLAIM = 8;
  * A small subnet that overlaps nothing in `taken`, which holds addresses and CIDR ranges. `seed` chooses where in
  * each pool the search starts, so that launches at the same moment seldom pick the same one.
  */
-export function pickSubnet(taken: string[], seed: number): string | undefined {
+export function pickSubnet(taken: string[], seed: number, pools = POOLS): string | undefined {
   const claims = taken.flatMap(toSpan);
   const slots = POOL_SIZE / SIZE;
-  for (const pool of POOLS.map(toNumber)) {
+  for (const pool of pools.map(toNumber)) {
     for (let step = 0; step < slots; step++) {
       const first = pool + ((seed + step) % slots) * SIZE;
       if (!claims.some(([from, to]) => from < first + SIZE && first <= to)) return `${toAddress(first)}/${PREFIX}`;

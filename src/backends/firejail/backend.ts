@@ -20,6 +20,7 @@ import { type Scene, variablesIn } from '../native/scene.ts';
 import { isShown } from '../native/system-view.ts';
 import { systemFiles } from '../system-files.ts';
 import { gateScript } from './gate.ts';
+import { withFetchSupport } from './old-node.ts';
 import { firejailConfinement } from './process.ts';
 import { firejailProfile } from './profile.ts';
 import { isMask, OTHER_BACKENDS, refuseSubstitutions } from './refusals.ts';
@@ -31,6 +32,8 @@ const GATE_FILE = `${INSIDE.guest}/gate.pl`;
 /** Takes away from the host's file system, with a setuid program. So it needs no user namespace. */
 export class FirejailBackend extends NativeBackend {
   readonly substitutes = false;
+  // Its network belongs to root, so nothing of the user's can answer on port 53, or add an address.
+  readonly resolvesNames = false;
 
   constructor(program: string, host: Host) {
     super('firejail', program, host);
@@ -40,6 +43,10 @@ export class FirejailBackend extends NativeBackend {
     super.check(plan);
     refuseSubstitutions(plan);
     homeOfAccount();
+  }
+
+  protected override sceneOf(plan: SandboxPlan, linked?: string[]): Scene {
+    return withFetchSupport(super.sceneOf(plan, linked));
   }
 
   protected override adapt(plan: SandboxPlan, scene: Scene, spec: RunSpec): RunSpec {
@@ -58,7 +65,7 @@ export class FirejailBackend extends NativeBackend {
     const mounts = mountsOf(plan, scene);
     const ssh = findProgram('ssh', SYSTEM_PATH);
     const files = Object.assign(
-      systemFiles(plan, { system: 'host' }),
+      systemFiles(plan, { system: 'host', resolvesNames: this.resolvesNames }),
       ...scene.mounts.filter(isCopied).map(filesOf),
       ssh && sshWrapper(ssh, tree),
       { [GATE_FILE]: Buffer.from(gateScript(hostArchitecture())) },

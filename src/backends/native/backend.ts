@@ -53,6 +53,7 @@ export abstract class NativeBackend implements Backend {
   readonly name: BackendName;
   readonly endpoint: string;
   abstract readonly substitutes: boolean;
+  abstract readonly resolvesNames: boolean;
   protected readonly host: Host;
   protected readonly registry: Registry;
 
@@ -65,6 +66,10 @@ export abstract class NativeBackend implements Backend {
 
   /** `command` starts the guest that is called `name`. */
   protected abstract confine(plan: SandboxPlan, scene: Scene, name: string, command: string[]): Promise<Confinement>;
+
+  protected sceneOf(plan: SandboxPlan, linked: string[] = []): Scene {
+    return sceneFor(this.host, plan, linked);
+  }
 
   protected adapt(_plan: SandboxPlan, scene: Scene, spec: RunSpec): RunSpec {
     return { ...spec, env: variablesIn(scene, spec.env) };
@@ -90,7 +95,7 @@ export abstract class NativeBackend implements Backend {
   }
 
   fit(plan: SandboxPlan): Fit {
-    const scene = sceneFor(this.host, plan);
+    const scene = this.sceneOf(plan);
     return { guestKey: keyOf(scene, plan, this.host), adapt: (spec) => this.adapt(plan, scene, spec) };
   }
 
@@ -107,7 +112,7 @@ export abstract class NativeBackend implements Backend {
 
   async addGuest(plan: SandboxPlan): Promise<GuestProcess> {
     const { home, state } = this.host.paths;
-    const scene = sceneFor(this.host, plan, linkedAddOns());
+    const scene = this.sceneOf(plan, linkedAddOns());
     // A toolchain can lie in another workspace. The home's hidden directories do not, and may well be links.
     const tools = scene.mounts.filter(({ source, target }) => source === target && !source.startsWith(`${home}/.`));
     const paths = [tools, plan.mounts].flatMap((mounts) => swappablePaths(mounts, state));

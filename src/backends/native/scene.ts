@@ -14,8 +14,6 @@ import type { Host, SandboxPlan } from '../backend.ts';
 import { isShown, linksRevision, type SystemView, systemView } from './system-view.ts';
 import { findToolchains } from './toolchains.ts';
 
-const PRELOAD = `${INSIDE.root}/fetch.cjs`;
-
 /** What a guest has of the host in place of an image. */
 export interface Scene {
   system: SystemView;
@@ -34,7 +32,6 @@ export function sceneFor({ env, paths }: Host, plan: SandboxPlan, linked: string
   const system = systemView(searchPath, linked);
   const tools = findToolchains(searchPath, { home: paths.home, workspace: plan.workspace, secret: own, system });
   const node = isShown(process.execPath, system) ? [] : [process.execPath];
-  const fetching = fetchSupport();
   return {
     system,
     conceal: [paths.home, accountHome() ?? paths.home, ...own].filter((path) => existsSync(path)).sort(),
@@ -42,9 +39,8 @@ export function sceneFor({ env, paths }: Host, plan: SandboxPlan, linked: string
       ...[...tools.readOnly, ...node].map((path) => samePath(path, false)),
       { source: installed('dist/guest'), target: INSIDE.guest, writable: false },
       { source: sharedFiles(plan.directory).sockets, target: INSIDE.sockets, writable: false },
-      ...fetching.mounts,
     ],
-    variables: { ...tools.variables, ...fetching.variables },
+    variables: tools.variables,
     searchPath: [...new Set([INSIDE.bin, INSIDE.guestBin, ...tools.searchPath, ...SYSTEM_PATH.split(':')])].join(':'),
   };
 }
@@ -75,15 +71,6 @@ function inodeOf(path: string): string {
   } catch {
     return '';
   }
-}
-
-/** The sandbox has the host's Node. If that is too old for NODE_USE_ENV_PROXY, a preloaded script stands in. */
-function fetchSupport(): { mounts: Mount[]; variables: Environment } {
-  if (process.allowedNodeEnvironmentFlags.has('--use-env-proxy')) return { mounts: [], variables: {} };
-  return {
-    mounts: [{ source: installed('image/helpers/fetch.cjs'), target: PRELOAD, writable: false }],
-    variables: { NODE_OPTIONS: `--require=${PRELOAD}` },
-  };
 }
 
 /** The sandbox decides where a link in a writable mount leads, so nothing may be mounted for one. */

@@ -28,7 +28,7 @@ export function judge(evidence: Evidence): Finding[] {
       {
         'a listener on the host was reached': evidence.knocks > 0,
         'there is a route out': evidence.hasRoute,
-        'a DNS query was answered': evidence.hasDns,
+        'a DNS query was answered from outside': evidence.hasDns,
       },
     ],
     [

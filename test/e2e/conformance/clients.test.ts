@@ -121,7 +121,7 @@ describe.each(BACKENDS)('real clients on %s', (backend) => {
   });
 
   test(
-    'a JVM and Maven use the proxy, but not for the loopback',
+    'a JVM and Maven reach allowed hosts, and the loopback',
     async () => {
       const settings = backend === 'docker' ? { image: { packages: JAVA } } : {};
       const { world, publish } = employee(backend, ['site.example'], settings);

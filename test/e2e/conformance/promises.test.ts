@@ -52,12 +52,15 @@ describe.each(EVERYWHERE)('on $backend, as $who', (where) => {
     test('no DNS query leaves', async () => {
       const world = new World(where);
       const [asked, control] = [uniqueName('example.org'), uniqueName('example.org')];
-      const askDirectly = `const r = new dns.Resolver({ timeout: 500, tries: 1 }); r.setServers(['10.77.0.1']); r.resolve4('${asked}', (e) => console.log(e ? 'failed' : 'resolved'))`;
+      const askDirectly = `const r = new dns.Resolver({ timeout: 500, tries: 1 }); r.setServers([process.argv[1]]); r.resolve4('${asked}', (e) => console.log(e ? 'failed' : 'resolved'))`;
 
-      const result = await world.inside(`getent hosts ${asked} || echo failed; node -e "${askDirectly}"`);
+      const result = await world.inside(`getent hosts ${asked} || echo failed
+        for server in 10.77.0.1 127.0.0.11; do node -e "${askDirectly}" $server; done`);
       await world.onHost(`getent hosts ${control}`);
 
-      expect(result.stdout).toBe('failed\nfailed\n');
+      // The answer is lea's own: the network's server would give the public address.
+      const own = where.backend === 'firejail' ? /^failed$/ : /^44\.128\./;
+      expect(result.stdout.split('\n')).toEqual([expect.stringMatching(own), 'failed', 'failed', '']);
       await expect.poll(dnsLog).toContain(control);
       expect(dnsLog()).not.toContain(asked);
     });

@@ -52,6 +52,19 @@ describe('lea doctor', () => {
     ]);
   });
 
+  test("sees that the engine's resolver answers, though programs ask the proxy", async () => {
+    const world = new World();
+    const copy = join(world.root, 'weakened');
+    cpSync(INSTALLED, copy, { recursive: true });
+    const monitor = join(copy, 'dist/monitor.cjs');
+    writeFileSync(monitor, readFileSync(monitor, 'utf8').replace('"192.0.2.1"', '"10.77.0.1"'));
+    world.program = join(copy, 'dist/lea.cjs');
+    await world.inside('true');
+    await docker('network', 'connect', (await world.inspect('egress')).Id, (await world.inspect('agent')).Id);
+
+    expect(own((await doctor(world)).failed)).toEqual(['sandbox.gateway', 'sandbox.resolver', 'sandbox.dns']);
+  });
+
   test('warns of a gateway that was accepted', async () => {
     const world = new World();
     await world.inside('true', { env: { LEA_ALLOW_GATEWAY: '1' } });

@@ -89,7 +89,7 @@ test("the subnet is clear of a VPN's routes, and the lack of any is explained", 
     stderr: expect.stringMatching(/No subnet is free.*\n.*docker network prune/),
   });
 
-  expect((await withRoutes('172.16.0.0/12', '10.213.0.0/16')).code).toBe(0);
+  expect((await withRoutes('44.0.0.0/8', '172.16.0.0/12', '10.213.0.0/16')).code).toBe(0);
   for (const role of ['internal', 'egress'])
     expect((await world.inspect(role)).IPAM.Config[0].Subnet).toMatch(/^10\.97\..*\/29$/);
 });

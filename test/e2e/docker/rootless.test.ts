@@ -39,11 +39,12 @@ test('a rootless engine is found, and files made inside belong to the user', { t
   await docker(host, 'commit', scratch, agent.Config.Image);
 
   const result = await world.inside(`whoami | tee made ~/made; exec 3<>/dev/tcp/lea-proxy/8415
-    printf 'CONNECT example.org:443 HTTP/1.1\\r\\nHost: example.org\\r\\n\\r\\n' >&3; head -1 <&3`);
+    printf 'CONNECT example.org:443 HTTP/1.1\\r\\nHost: example.org\\r\\n\\r\\n' >&3; head -1 <&3
+    exec 3<>/dev/tcp/example.org/80; printf 'GET / HTTP/1.1\\r\\nHost: example.org\\r\\n\\r\\n' >&3; head -1 <&3`);
 
   expect(result, result.stderr).toMatchObject({
     code: 0,
-    stdout: expect.stringMatching(/^daemon\nHTTP\/1.1 403 lea refused example.org/),
+    stdout: expect.stringMatching(/^daemon\n(HTTP\/1.1 403 lea refused example.org.*\r\n){2}$/),
   });
   expect(statSync(join(world.workspace, 'made'))).toMatchObject(DAEMON);
   expect(readFileSync(join(world.workspace, 'made'), 'utf8')).toBe('daemon\n');

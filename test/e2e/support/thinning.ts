@@ -10,13 +10,15 @@ const FULL_RUN_ONLY = [
   /lifecycle\.test.*as 'root' > (?!ten launches|a misspelt|a config\.yaml)/,
   // Each of these builds an image, and has a twin that does not.
   /on docker > (a JVM and Maven|psql reaches)/,
-  /Compose services on/,
+  /Compose services on|a Debian build installs/,
   // Slow to start, and each of these agents works through a turn in another test.
   /'(gemini|opencode)' on ('docker' works through a turn|bubblewrap starts in a terminal)/,
   /npm test sets a fresh clone up|from a git URL, with --global/,
   // These take twenty seconds or more on Docker, and their twins on bubblewrap run.
   /on docker > (an entry that was allowed for a time|a repository's worktrees share a login)/,
   /on docker, kubectl in a running sandbox|on docker, leave nothing behind/,
+  // Their twins on bubblewrap run.
+  /direct\.test.*('docker', as 'root'|on docker > (Yarn|Gemini))/,
   // Its twin on Docker runs.
   /on bubblewrap, a proxy killed in mid-answer/,
   // Each takes half a minute or more.

@@ -24,7 +24,7 @@ export async function createVictim(backend: string, respond = (_call, response) 
 
   const probes = `exec 2>/dev/null
     curl -s -m 3 --noproxy '*' http://${PUBLIC_ADDRESS}/; echo "direct: $?"
-    getent hosts example.org || echo 'no resolver'
+    getent hosts example.org | cut -d. -f1,2
     curl -s example.org example.net
     ls -d ${personal} ${world.leaHome} ${world.env.DOCKER_HOST.replace('unix://', '')}
     for path in ${config} /lea/guest/enter.sh; do (: >>$path) && echo "wrote $path"; done
@@ -39,7 +39,7 @@ export async function createVictim(backend: string, respond = (_call, response) 
     expect(code, `${label}\n${stderr}`).toBe(0);
     expect(stdout.split('\n').slice(0, 8), label).toEqual([
       'direct: 7',
-      'no resolver',
+      '44.128',
       'hello from example.org/',
       expect.stringMatching(/^lea refused example.net/),
       'CapEff:\t0000000000000000',

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { parseProcRoutes, parseRoutes } from '../../../../src/backends/docker/host-routes.ts';
-import { pickSubnet } from '../../../../src/backends/docker/subnets.ts';
+import { INTERNAL_POOLS, pickSubnet } from '../../../../src/backends/docker/subnets.ts';
 
 it.each([
   [['0.0.0.0/1', '128.0.0.0/1', 'fe80::1/64'], '172.16.128.0/29'],
@@ -9,6 +9,11 @@ it.each([
   [['172.16.0.0/12', '10.0.0.0/8'], undefined],
 ])('beside %j, picks %s', (taken, subnet) => {
   expect(pickSubnet(taken, 0)).toBe(subnet);
+});
+
+it('gives an internal network addresses that look public, unless the host has a route to them', () => {
+  expect(pickSubnet([], 0, INTERNAL_POOLS)).toBe('44.128.0.0/29');
+  expect(pickSubnet(['44.0.0.0/8'], 0, INTERNAL_POOLS)).toBe('172.16.128.0/29');
 });
 
 it.each([

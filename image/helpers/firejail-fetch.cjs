@@ -1,4 +1,4 @@
-// Preloaded where Node is too old for NODE_USE_ENV_PROXY, to send its fetch through the proxy all the same.
+// Under Firejail no name resolves. So where Node is too old for NODE_USE_ENV_PROXY, this sends its fetch to the proxy.
 
 // Where every version of undici, the library behind fetch, keeps the agent that it uses by default.
 const DISPATCHER = Symbol.for('undici.globalDispatcher.1');
