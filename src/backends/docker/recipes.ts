@@ -21,9 +21,9 @@ export interface Recipe {
 }
 
 const NESTED_FILES = [
-  ...['docker', 'docker-compose', 'podman'].map((name) => `nested/bin/${name}`),
-  ...['containers', 'registries', 'shared-network', 'storage'].map((name) => `nested/etc/${name}.conf`),
-  ...['compose.jq', 'prepare.sh', 'serve.sh'].map((name) => `nested/etc/${name}`),
+  ...['docker', 'docker-compose', 'lea-crun', 'podman'].map((name) => `nested/bin/${name}`),
+  ...['containers', 'mounts', 'registries', 'shared-network', 'storage'].map((name) => `nested/etc/${name}.conf`),
+  ...['compose.jq', 'prepare.sh', 'serve.sh', 'trust.jq'].map((name) => `nested/etc/${name}`),
 ];
 
 export function recipesFor(plan: SandboxPlan): { agent: Recipe; proxy: Recipe; base?: Recipe } {

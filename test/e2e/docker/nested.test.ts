@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { authority } from '../support/certificates.ts';
 import { startRegistry } from '../support/image-registry.ts';
+import { aptMirror, SYSTEM_CERTIFICATES } from '../support/registries.ts';
 import { docker, PUBLIC_ADDRESS } from '../support/testbed.ts';
 import { ROOT, World } from '../support/world.ts';
 
@@ -38,6 +39,19 @@ test('a container is pulled and run, reaches only allowed hosts, and leaves noth
   expect(await output(world, `${run} wget -qO- http://allowed.example/a`)).toBe('hello from allowed.example/a\n');
   const refused = await world.inside(`${run} sh -c 'wget -qO- http://other.example; nc -w 2 ${PUBLIC_ADDRESS} 80'`);
   expect(refused.stderr).toMatch(/403 lea refused other\.example.*Network is unreachable/s);
+  expect(await output(world, `${run} wget -Y off -qO- http://allowed.example/a`)).toBe(
+    'hello from allowed.example/a\n',
+  );
+  const trusted = 'cat $SSL_CERT_FILE $NODE_EXTRA_CA_CERTS | md5sum';
+  const sum = await output(world, trusted);
+  world.write(
+    'Dockerfile',
+    `FROM ${registry.image}\nRUN ${trusted} >/sum && wget -Y off -P / http://allowed.example/page`,
+  );
+  const seen = `docker build -q -t built . >&2; docker run -d --name built -e PIP_CERT=own built sleep 60 >&2
+    ${run} sh -c '${trusted}'; docker exec built sh -c 'cat /sum /page; ${trusted}; echo $PIP_CERT'
+    docker image inspect built | grep -c /lea/trust || true`;
+  expect(await output(world, seen)).toBe(`${sum}${sum}hello from allowed.example/page\n${sum}own\n0\n`);
   const pull = await world.inside('docker pull --retry=0 other.example/tiny');
   expect(pull).toMatchObject({ code: 125, stderr: expect.stringContaining('lea refused other.example') });
 
@@ -68,7 +82,7 @@ test.each([
   const { world, agent, registry } = await nestedWorld(mode.tun);
   world.write(
     'site/Dockerfile',
-    `FROM ${registry.image}\nRUN mkdir /site && wget -P /site http://allowed.example/page`,
+    `FROM ${registry.image}\nRUN test -s "$SSL_CERT_FILE" && mkdir /site && wget -Y off -P /site http://allowed.example/page`,
   );
   const web = {
     build: 'site',
@@ -79,7 +93,12 @@ test.each([
   };
   const client = {
     image: registry.image,
-    command: ['sh', '-c', 'wget -Y off -qO- $$0 && wget -qO- http://allowed.example/b', 'http://web:8080/page'],
+    command: [
+      'sh',
+      '-c',
+      'test -s "$$SSL_CERT_FILE" && wget -Y off -qO- $$0 && wget -Y off -qO- http://allowed.example/b && wget -qO- http://allowed.example/c',
+      'http://web:8080/page',
+    ],
     depends_on: { web: { condition: 'service_healthy' } },
   };
   world.write('compose.yaml', stringify({ services: { web, client } }));
@@ -87,10 +106,33 @@ test.each([
 
   const first = `docker compose build >&2; docker compose run --rm -T client; ${fetchPage}
     [ "$(docker exec app-web-1 readlink /proc/self/ns/net)" = "$(readlink /proc/self/ns/net)" ] && echo true || echo false`;
-  expect(await output(world, first)).toBe(`${page}hello from allowed.example/b\n${page}${mode.shared}\n`);
+  expect(await output(world, first)).toBe(
+    `${page}hello from allowed.example/b\nhello from allowed.example/c\n${page}${mode.shared}\n`,
+  );
 
   expect(await docker('top', agent.Id)).not.toMatch(/httpd|podman/);
   expect(await output(world, `docker ps -q; docker compose up --wait web >&2; ${fetchPage}`)).toBe(page);
+});
+
+test("a Debian build installs ca-certificates, and its clients trust the sandbox's authorities", BUILDING, async () => {
+  const [{ world }, apt] = [await nestedWorld('666'), await aptMirror()];
+  const caCertificates = [world.write(join(world.root, 'both.pem'), SYSTEM_CERTIFICATES + authority())];
+  world.configure({ nested: true, caCertificates, egress: { allow: [apt.host, 'allowed.example'] } });
+  const archive = join(world.mkdir('dist'), 'base.tar');
+  await docker('save', '-o', archive, 'node:24-trixie-slim');
+  world.own(archive);
+  world.write(
+    'image/Dockerfile',
+    `FROM node:24-trixie-slim
+    RUN apt-get update && apt-get install -y --reinstall --no-install-recommends ca-certificates curl
+    RUN curl -fsS -o /page https://allowed.example/a`,
+  );
+  const fetching = `fetch('https://allowed.example/b').then((response) => response.text()).then(console.log)`;
+
+  const script = `docker load -i ${archive} >&2; docker build -t built image >&2
+    docker run --rm built cat /page; docker run --rm --user 999 built node -e "${fetching}"`;
+
+  expect(await output(world, script)).toBe('hello from allowed.example/a\nhello from allowed.example/b\n\n');
 });
 
 test('a sandbox without the setting has none of it', async () => {
