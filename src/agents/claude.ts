@@ -9,6 +9,9 @@ const MCP_ENTRY = { ...MCP_START, alwaysLoad: true };
 // The flag takes a list, so it goes before one that takes nothing, or it would swallow the prompt.
 const MCP_FLAG = `--mcp-config=${JSON.stringify({ mcpServers: { [MCP_SERVER]: MCP_ENTRY } })}`;
 
+// WebFetch would first ask Anthropic's API about each host, and that API is closed while lea adds a key.
+const SETTINGS = { skipDangerousModePermissionPrompt: true, skipWebFetchPreflight: true };
+
 /** These beat the user's settings, the project's, and `--settings`. */
 function managedSettings(autonomy: Autonomy): object {
   return {
@@ -71,7 +74,7 @@ export const claude: Agent = {
           path: '.claude.json',
           merge: { hasCompletedOnboarding: true, projects: { [workspace]: trusted, [directory]: trusted } },
         },
-        { path: '.claude/settings.json', merge: { skipDangerousModePermissionPrompt: true } },
+        { path: '.claude/settings.json', merge: SETTINGS },
       ],
     };
   },

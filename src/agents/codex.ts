@@ -85,6 +85,8 @@ function settings({
 }: AgentSituation): Record<string, string> {
   const exporter = (signal: string) => `{otlp-http={endpoint=${quote(`${collector}/v1/${signal}`)},protocol="binary"}}`;
   const trusted = [...new Set([workspace, directory])].map((path) => `${quote(path)}={trust_level="trusted"}`);
+  // It offers the search tool in every request, and only OpenAI is sure to have one.
+  const searches = !modelOnly && api?.provider === 'openai';
   return {
     check_for_update_on_startup: 'false',
     'analytics.enabled': 'false',
@@ -93,10 +95,11 @@ function settings({
     projects: `{${trusted.join(',')}}`,
     ...(api && {
       model_provider: '"lea"',
-      'model_providers.lea': `{name="lea",base_url=${quote(api.url)},env_key="${KEY_VARIABLE}",wire_api="responses"}`,
+      'model_providers.lea': `{name="lea",base_url=${quote(api.url)},env_key="${KEY_VARIABLE}",wire_api="responses",supports_standalone_web_search=${searches}}`,
     }),
-    // It offers the search tool in every request, and only OpenAI is sure to have one.
-    ...(api && (modelOnly || api.provider !== 'openai') && { web_search: '"disabled"' }),
+    ...(api && !searches && { web_search: '"disabled"' }),
+    // The proxy must read a login's calls, and they would be compressed in a format that it cannot.
+    ...(!api && { 'features.enable_request_compression': 'false' }),
     ...(collector && {
       'otel.exporter': exporter('logs'),
       'otel.trace_exporter': exporter('traces'),

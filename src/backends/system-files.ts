@@ -55,7 +55,8 @@ export function trustFiles(authorities: string[]): Record<string, Buffer> {
   };
 }
 
-function usualAuthorities(): string {
+/** The host's own bundle, or Node's where it has none. */
+export function usualAuthorities(): string {
   const path = HOST_BUNDLES.find((candidate) => existsSync(candidate));
   if (path) return readFileSync(path, 'utf8');
   return process.getBuiltinModule('node:tls').rootCertificates.join('\n');

@@ -27,6 +27,7 @@ const GROUPS: Record<string, CommandFile[]> = {
     { names: ['key'], load: () => import('./commands/key.ts') },
     { names: ['ssh-key'], load: () => import('./commands/ssh-key.ts') },
     { names: ['github'], load: () => import('./commands/github.ts') },
+    { names: ['logins'], load: () => import('./commands/logins.ts') },
     { names: ['kube'], load: () => import('./commands/kube.ts') },
   ],
   'Supervise:': [

@@ -2,7 +2,7 @@ import modelDomains from '../../config/model-domains.json' with { type: 'json' }
 import type { EgressPolicy } from '../policy/rules.ts';
 import { type Extra, extraRules, withdrawnFrom } from './extras.ts';
 import type { ResolvedSettings } from './layers.ts';
-import { type ListName, normalForm, toRules } from './lists.ts';
+import { type ListName, normalForm, presetRules, toRules } from './lists.ts';
 import { PROVIDERS } from './providers.ts';
 
 const PROVIDER_HOSTS = Object.values(PROVIDERS).flatMap(({ baseUrl, keyOptional }) =>
@@ -23,13 +23,14 @@ export function egressPolicy(
   };
   const listed = (list: ListName) => [...standing(list, entriesOf(`egress.${list}`)), ...extraRules(extras, list)];
   const flagged = launch.allow.map((entry): [string, string] => [entry, '--allow']);
-  const model = toRules('allow', modelDomains.alwaysAllowed, 'the model API');
+  const model = presetRules(modelDomains.alwaysAllowed, 'the model API');
   return {
     allow: [...listed('allow'), ...standing('allow', flagged), ...model],
     deny: listed('deny'),
     internal: listed('internalHosts'),
     gitSsh: listed('gitSsh'),
     hostPorts: listed('hostPorts'),
+    rules: listed('rules'),
     allowRanges: egress.allowRanges,
     modelOnly: launch.modelOnly,
     asks: egress.unknown === 'ask',

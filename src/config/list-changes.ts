@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import modelDomains from '../../config/model-domains.json' with { type: 'json' };
 import { LeaError } from '../errors.ts';
 import { type Entry, EVERY_NAME, formatEntry } from '../policy/entries.ts';
@@ -18,6 +19,7 @@ import {
 } from './list-edits.ts';
 import { beats, entriesInForce, indexByHost, opensPartOf, subsumes, type View } from './list-views.ts';
 import { type ListName, type Lists, normalForm, toRules } from './lists.ts';
+import { liftRules, removeRules } from './rule-changes.ts';
 import type { SavedLists } from './saved-lists.ts';
 
 // What `lea egress allow` and `deny` do to the saved lists. No I/O.
@@ -38,7 +40,7 @@ export interface Outcome extends Listed {
 export type Decision = (saved: SavedLists, items: Listed[], reach: Reach) => { saved: SavedLists; outcomes: Outcome[] };
 
 const SSH_PORT = 22;
-const OPENING_LISTS = ['allow', 'internalHosts', 'gitSsh', 'hostPorts'] as const;
+const OPENING_LISTS = ['allow', 'internalHosts', 'gitSsh', 'hostPorts', 'rules'] as const;
 
 /** Lists the entries, and lifts no denial. */
 export const decideAdd: Decision = (before, items, reach) => {
@@ -62,12 +64,26 @@ export const decideAllow: Decision = (before, items, reach) => {
   const lifted =
     reach.expires === undefined ? withdrawEntries(before, batch, reach) : withoutExtras(before, batch, isTimed);
   const hasChanged = changesBetween(before, lifted);
-  const added = decideAdd(lifted, items, reach);
+  const opened = items.filter(({ write }) => write && reach.expires === undefined);
+  const widened = liftRules(lifted, opened, reach);
+  const added = decideAdd(widened, items, reach);
   const outcomes = added.outcomes.map((outcome, index) => {
     const denials = exact[index]?.filter((entry) => hasChanged({ list: 'deny', entry })) ?? [];
-    return { ...outcome, denials, changed: outcome.changed || denials.length > 0 };
+    const isWidened = outcome.write === true && !isDeepStrictEqual(lifted, widened);
+    return { ...outcome, denials, changed: outcome.changed || denials.length > 0 || isWidened };
   });
   return { saved: added.saved, outcomes };
+};
+
+/** `deny` with a method and a path. */
+export const decideRemoveRules: Decision = (before, items, reach) => {
+  const saved = removeRules(
+    before,
+    items.map(({ entry }) => entry),
+    reach,
+  );
+  const hasChanged = changesBetween(before, saved);
+  return { saved, outcomes: items.map((item) => ({ ...item, denials: [], beatenBy: [], changed: hasChanged(item) })) };
 };
 
 export const decideDeny: Decision = (before, items, reach) => {

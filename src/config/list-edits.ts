@@ -12,6 +12,8 @@ import { amended, applied, type ListPatch } from './written-list.ts';
 export interface Listed {
   list: ListName;
   entry: string;
+  /** The host is to take every request, so the rules that narrow it must go. */
+  write?: true;
 }
 
 /** Some entries of one list, in normal form. */

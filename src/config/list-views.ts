@@ -68,9 +68,12 @@ export function beats(denial: Entry, rule: Entry): boolean {
   return coversHost(denial, rule) && sharesPort(denial, rule);
 }
 
-/** Whether a rule opens anything that a denial would close. Only a rule of the allowlist reaches subdomains. */
+/** Whether a rule opens anything that a denial would close. The other lists reach no subdomains. */
 export function opensPartOf(list: ListName, rule: Entry, denial: Entry): boolean {
-  return beats(denial, rule) || (list === 'allow' && coversHost(rule, denial) && sharesPort(denial, rule));
+  return (
+    beats(denial, rule) ||
+    ((list === 'allow' || list === 'rules') && coversHost(rule, denial) && sharesPort(denial, rule))
+  );
 }
 
 /** Whether one denial closes all that another would. */

@@ -1,9 +1,10 @@
 import { formatEntry, parseEntry } from '../policy/entries.ts';
+import { formatRule, parseRule } from '../policy/request-rules.ts';
 import { type EgressRule, HOST_LOOPBACK } from '../policy/rules.ts';
 import { presetHosts } from './entries.ts';
 import { valueAt } from './tree.ts';
 
-export const LIST_NAMES = ['allow', 'deny', 'internalHosts', 'gitSsh', 'hostPorts'] as const;
+export const LIST_NAMES = ['allow', 'deny', 'internalHosts', 'gitSsh', 'hostPorts', 'rules'] as const;
 export type ListName = (typeof LIST_NAMES)[number];
 
 /** The lists under `egress` that one place sets, in normal form. A port is held as text, like every other entry. */
@@ -16,6 +17,7 @@ export const POLICY_KEYS = {
   internalHosts: 'internal',
   gitSsh: 'gitSsh',
   hostPorts: 'hostPorts',
+  rules: 'rules',
 } as const;
 
 export function listsIn(values: unknown): Lists {
@@ -31,6 +33,8 @@ export function listsIn(values: unknown): Lists {
 
 export function normalForm(list: ListName, text: string): string {
   if (list === 'hostPorts') return String(Number(text));
+  const rule = list === 'rules' && parseRule(text);
+  if (rule) return formatRule(rule);
   if (presetHosts(text)) return text.toLowerCase();
   const entry = parseEntry(text);
   if (!entry) return text;
@@ -39,12 +43,16 @@ export function normalForm(list: ListName, text: string): string {
   return `${isTopLevel ? '.' : ''}${formatEntry(entry)}`;
 }
 
+export function presetRules(hosts: string[], source: string): EgressRule[] {
+  return hosts.map((host) => ({ host, source, preset: true }));
+}
+
 export function toRules(list: ListName, entries: string[], source: string): EgressRule[] {
   return entries.flatMap((text) => {
     if (list === 'hostPorts') return { host: HOST_LOOPBACK, port: Number(text), source };
     const preset = list === 'allow' || list === 'deny' ? presetHosts(text) : undefined;
-    if (preset) return toRules(list, preset, source === text ? `preset ${text}` : `preset ${text}, ${source}`);
-    const entry = parseEntry(text);
+    if (preset) return presetRules(preset, source === text ? `preset ${text}` : `preset ${text}, ${source}`);
+    const entry = list === 'rules' ? parseRule(text) : parseEntry(text);
     return entry ? [{ ...entry, source }] : [];
   });
 }

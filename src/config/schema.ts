@@ -87,6 +87,7 @@ export const settingsSchema = z.strictObject({
         .max(65535)
         .refine((port) => port !== INSIDE.proxyPort, "that is the proxy's own port"),
     ),
+    rules: hosts('rules'),
     unknown: choice(['deny', 'ask']),
     upstreamProxy: z.string().nullable(),
     allowRanges: z.array(z.string().refine(isRange, 'expected a range like 198.18.0.0/15')),
@@ -142,6 +143,7 @@ export const DEFAULTS: Settings = {
     internalHosts: [],
     gitSsh: [],
     hostPorts: [],
+    rules: [],
     unknown: 'deny',
     upstreamProxy: null,
     allowRanges: [],

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { serveForwardedPorts } from './forwarded-ports.ts';
-import { serveGhSocket } from './gh-socket.ts';
 import { HostPorts } from './host-ports.ts';
 import type { DialProxy } from './proxy-link.ts';
 import { serveSshAgent } from './ssh.ts';
@@ -8,10 +7,9 @@ import { serveSshAgent } from './ssh.ts';
 // Long enough for a proxy that crashed to be restarted, and for a first one to start on a busy machine.
 const PATIENCE_MS = { again: 10_000, first: 60_000 };
 
-/** Relays ports both ways and gh's socket, and returns when the proxy stays gone. `run` has the loopback to itself. */
+/** Relays ports both ways, and returns when the proxy stays gone. `run` has the loopback to itself. */
 export async function reside(dial: DialProxy, onLink: (isUp: boolean) => void, run?: string): Promise<void> {
   serveSshAgent(dial);
-  serveGhSocket(dial);
   const ports = new HostPorts(dial);
   for (let deadline = performance.now() + PATIENCE_MS.first; performance.now() < deadline; await sleep(50)) {
     void serveForwardedPorts(dial, run);

@@ -1,6 +1,9 @@
 import type { Duplex } from 'node:stream';
 import type { Backend, SandboxPlan, StartedSandbox } from '../backends/backend.ts';
 import { LeaError } from '../errors.ts';
+import type { Environment } from '../policy/environment.ts';
+import { fingerprintsOf } from '../policy/requests/credentials.ts';
+import { makeAuthority } from '../protocol/authority.ts';
 import type { Credentials, ProxyPolicy } from '../protocol/policy.ts';
 import { HEARTBEAT_MS, type RunInfo, runsIn, type StartedState } from '../protocol/proxy.ts';
 import type { Findings } from '../sandbox/checkout/checkout.ts';
@@ -9,7 +12,7 @@ import { type Change, diff, type Setup } from '../sandbox/diff.ts';
 import type { SandboxFiles } from '../sandbox/identity.ts';
 import { dismantle, recover } from '../sandbox/lifecycle.ts';
 import { ProxyControl } from '../sandbox/proxy-control.ts';
-import { fixedPolicy, proxyPolicy } from '../sandbox/proxy-policy.ts';
+import { fixedPolicy, proxyPolicy, type Started } from '../sandbox/proxy-policy.ts';
 import { readRecord, recordLaunch } from '../sandbox/record.ts';
 import type { Launch } from '../sandbox/resolve.ts';
 import { prepareDirectories, setupOf } from '../sandbox/setup.ts';
@@ -27,12 +30,15 @@ import { type HostPorts, serveHostPorts } from './host-ports.ts';
 const START_DEADLINE_MS = 30_000;
 /** A longer timer would fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MOST_ADMITTED = 1024;
 
 /** What a launch wants of its sandbox. */
 export interface Wanted {
   launch: Launch;
   backend: Backend;
   credentials: Credentials;
+  /** The variables that the user has let in. */
+  admitted: Environment;
   run: RunInfo;
   /** The settings as they are now: a rule saved since the launch read them must not be lost. */
   reread(): Launch['resolved'];
@@ -48,6 +54,7 @@ export interface Place {
 
 interface Running {
   since: number;
+  started: Started;
   setup: Setup;
   launch: Launch;
   backend: Backend;
@@ -112,10 +119,15 @@ export class Sandbox {
       if (change.step === 'refuse') throw busyError(this.files, change);
       const kept = change.keepsKeys ? (this.#control.policy ?? this.#running?.policy) : undefined;
       const credentials = kept ?? setup.credentials;
-      const policy = () => proxyPolicy(caller.paths, launch, wanted.reread(), fixedPolicy(launch, credentials));
-
       const joined = change.step === 'restart' ? undefined : this.#running;
-      const running = joined ?? (await this.#start(caller, wanted, setup, policy));
+      const started = joined?.started ?? { authority: makeAuthority(this.files.id), admitted: {} };
+      // Runs can read each other's variables, so what one was given stays the sandbox's while any goes on.
+      const admitted = { ...(this.isBusy && started.admitted), ...fingerprintsOf(wanted.admitted) };
+      started.admitted = Object.fromEntries(Object.entries(admitted).slice(-MOST_ADMITTED));
+      const policy = () =>
+        proxyPolicy(caller.paths, launch, wanted.reread(), fixedPolicy(launch, credentials, started));
+
+      const running = joined ?? (await this.#start(caller, wanted, { setup, started }, policy));
       if (joined) {
         if (change.step === 'update') recordLaunch(launch);
         await this.#apply(caller, joined, policy());
@@ -214,7 +226,12 @@ export class Sandbox {
     return change.step === 'update' && this.guard.isStale ? { ...change, step: 'restart' } : change;
   }
 
-  async #start(caller: Caller, { launch, backend, run }: Wanted, setup: Setup, policyNow: () => ProxyPolicy) {
+  async #start(
+    caller: Caller,
+    { launch, backend, run }: Wanted,
+    made: Pick<Running, 'setup' | 'started'>,
+    policyNow: () => ProxyPolicy,
+  ) {
     const { files } = this;
     const { env, paths, report } = caller;
     this.#forget();
@@ -232,7 +249,9 @@ export class Sandbox {
       this.#control.open();
       const policy = policyNow();
       const { generation } = this.#control.publish(policy);
-      const started = await this.guard.startGuest(backend, launch.plan, (plan) => backend.start(plan));
+      const started = await this.guard.startGuest(backend, launch.plan, (plan) =>
+        backend.start(trusting(plan, policy)),
+      );
       guest = new Guest(started.guest);
       started.verify(report);
       await Promise.all([this.#awaitProxy(backend, generation), awaitGuest(guest)]);
@@ -243,7 +262,7 @@ export class Sandbox {
       const heartbeat = setInterval(() => this.#saveIfPossible(), HEARTBEAT_MS);
       const hostPorts = serveHostPorts(paths, this);
       const running: Running = {
-        ...{ since, setup, launch, backend, policy, hostPorts, verify: started.verify, guests: new Map() },
+        ...{ ...made, since, launch, backend, policy, hostPorts, verify: started.verify, guests: new Map() },
         host: { env: { PATH: env.PATH }, paths, report: { note() {}, warn() {} } },
         close: () => {
           clearInterval(heartbeat);
@@ -283,7 +302,7 @@ export class Sandbox {
     if (known?.isOpen) return known;
     const addGuest = backend.addGuest?.bind(backend);
     if (!addGuest) throw new LeaError('The sandbox ended as the run started.', 'Try again.');
-    const add = async (plan: SandboxPlan) => ({ guest: await addGuest(plan) });
+    const add = async (plan: SandboxPlan) => ({ guest: await addGuest(trusting(plan, running.policy)) });
     const guest = new Guest((await this.guard.startGuest(backend, running.launch.plan, add)).guest);
     await awaitGuest(guest).catch(async (error) => {
       await guest.end();
@@ -353,6 +372,11 @@ export class Sandbox {
       }),
     );
   }
+}
+
+/** The sandbox's own authority is new at each start, so it is no part of the plans that are compared. */
+function trusting(plan: SandboxPlan, { authority }: ProxyPolicy): SandboxPlan {
+  return { ...plan, authorities: [...plan.authorities, authority] };
 }
 
 async function awaitGuest(guest: Guest): Promise<void> {

@@ -2,7 +2,8 @@ import resolvers from '../../config/doh-resolvers.json' with { type: 'json' };
 import { classifyAddress, isInRange, isSameAddress } from './addresses.ts';
 import { coversPort, type Entry, EVERY_NAME, formatEntry, isWebPort } from './entries.ts';
 import { formatAuthority, isAddress, isUnder, type Target } from './hosts.ts';
-import { type EgressPolicy, HOST_LOOPBACK } from './rules.ts';
+import { formatRule, READ } from './request-rules.ts';
+import { type EgressPolicy, type EgressRule, HOST_LOOPBACK } from './rules.ts';
 import { findStop } from './stops.ts';
 import { type Refusal, refuse, type Verdict } from './verdict.ts';
 
@@ -16,9 +17,14 @@ export interface Grant {
   tunnel: Protocol[];
   /** Whether plain HTTP may be sent to it outside a tunnel. */
   plain: boolean;
+  /** Which requests may go there: any, reads and those that a rule names, or only the latter. */
+  access: 'open' | 'read' | 'rules';
+  /** A preset decided, and not an entry of the user's. */
+  isPreset?: boolean;
 }
 
 const SSH_PORT = 22;
+const WEB: Protocol[] = ['tls', 'http'];
 
 /** Whether the sandbox may connect to a target. Refusals come first, so that no entry can reopen DNS. */
 export function decideEgress(target: Target, policy: EgressPolicy): Verdict<Grant> {
@@ -38,7 +44,7 @@ export function decideEgress(target: Target, policy: EgressPolicy): Verdict<Gran
   if (!ssh || (isAddress(target.host) && !isInternal(target, policy))) return web;
   if (web.allowed) return { ...web, tunnel: [...web.tunnel, 'ssh'] };
   const reach = isInternal(target, policy) ? 'internal' : 'public';
-  return { allowed: true, rule: formatEntry(ssh), reach, tunnel: ['ssh'], plain: false };
+  return { allowed: true, rule: formatEntry(ssh), reach, tunnel: ['ssh'], plain: false, access: 'open' };
 }
 
 /** Whether a key may be sent to an endpoint. The user chose it, so it needs no entry unless it is internal. */
@@ -84,6 +90,21 @@ export function refuseModelOnly(): Refusal {
   return refuse('model-only', 'this sandbox was started with --model-only');
 }
 
+/** The command that has a host take every request. */
+export function commandToOpen(target: Target): string {
+  return `lea egress allow ${isAddress(target.host) ? '--internal ' : ''}${entryFor(target)} --write`;
+}
+
+/** The rules that are about a target. */
+export function rulesFor(target: Target, policy: EgressPolicy): EgressRule[] {
+  return policy.rules.filter((rule) => isUnder(target.host, rule.host) && coversPort(rule, target.port));
+}
+
+/** Whether a rule narrows an entry's host. Of the two, the more specific decides, and the rule wins a tie. */
+export function isNarrowed(entry: Entry, rules: EgressRule[]): boolean {
+  return rules.some((rule) => rule.host.length >= entry.host.length);
+}
+
 export function refuseSsh(target: Target): Refusal {
   const entry = target.port === SSH_PORT ? target.host : formatAuthority(target);
   return refuse('ssh', 'SSH goes only to the hosts in LEA_GIT_SSH', `lea egress allow --ssh ${entry}`);
@@ -91,23 +112,36 @@ export function refuseSsh(target: Target): Refusal {
 
 function decideWeb(target: Target, policy: EgressPolicy): Verdict<Grant> {
   const internal = policy.internal.find((rule) => rule.host === target.host && coversPort(rule, target.port));
+  const rules = rulesFor(target, policy);
   if (internal) {
-    // One private address often serves many names. Only TLS shows which of them a whole tunnel is for.
-    const tunnel: Protocol[] = isAddress(target.host) ? ['tls', 'http', 'other'] : ['tls'];
-    return { allowed: true, rule: formatEntry(internal), reach: 'internal', tunnel, plain: true };
+    const access = isNarrowed(internal, rules) ? 'read' : 'open';
+    // One private address often serves many names, and only TLS and HTTP show which of them is meant.
+    const tunnel: Protocol[] = isAddress(target.host) && access === 'open' ? [...WEB, 'other'] : WEB;
+    return { allowed: true, rule: formatEntry(internal), reach: 'internal', tunnel, plain: true, access };
   }
   if (isAddress(target.host) && !isInternal(target, policy)) return refuseLiteral(target);
 
   const named = isAddress(target.host) ? [] : policy.allow.filter((rule) => coversName(rule, target.host));
-  const listed = named.find((rule) => coversPort(rule, target.port));
-  if (listed)
-    return { allowed: true, rule: formatEntry(listed), reach: 'public', tunnel: ['tls', 'http'], plain: true };
+  const granted = { allowed: true, reach: 'public', tunnel: WEB, plain: true } as const;
+  const reading = rules.filter(({ method }) => method === READ);
+  const listed = mostSpecific([...reading, ...named.filter((rule) => coversPort(rule, target.port))]);
+  if (listed) {
+    const access = listed.preset || isNarrowed(listed, rules) ? 'read' : 'open';
+    return { ...granted, rule: formatRule(listed), access, ...(listed.preset && { isPreset: true }) };
+  }
+  if (rules[0]) return { ...granted, rule: formatRule(rules[0]), access: 'rules' };
   if (target.port === SSH_PORT) return refuseSsh(target);
   if (isInternal(target, policy)) return refusePort(target, '--internal ');
   if (named.length > 0) return refusePort(target, '');
   // A name without a dot can only be on the local network.
   const flag = target.host.includes('.') ? '' : '--internal ';
   return refuse('not-listed', 'it is not on the allowlist', `lea egress allow ${flag}${entryFor(target)}`);
+}
+
+/** The user's entry wins a tie with a preset's. `*` is shorter than any name, so it beats none. */
+function mostSpecific(entries: EgressRule[]): EgressRule | undefined {
+  const rank = ({ host, preset }: EgressRule) => host.length + (preset ? 0 : 0.5);
+  return entries.toSorted((one, other) => rank(other) - rank(one))[0];
 }
 
 function decideHostPort({ port }: Target, policy: EgressPolicy): Verdict<Grant> {
@@ -119,6 +153,7 @@ function decideHostPort({ port }: Target, policy: EgressPolicy): Verdict<Grant> 
     reach: 'host',
     tunnel: ['tls', 'http', 'ssh', 'other'],
     plain: true,
+    access: 'open',
   };
 }
 
@@ -149,7 +184,7 @@ function refuseLiteral(target: Target): Refusal {
   return refuse('address-literal', 'hosts are reached by name, not by address');
 }
 
-function entryFor(target: Target): string {
+export function entryFor(target: Target): string {
   return isWebPort(target.port) ? target.host : formatAuthority(target);
 }
 

@@ -116,9 +116,10 @@ function ruleFor(section: string, subsection: string | undefined, name: string):
   return PREFERENCES.has(section) ? keep : (value) => (SWITCH.test(value) ? value : undefined);
 }
 
-/** git rewrites a URL once, so a rewrite from or to GitHub would take the place of the one that leads to the proxy. */
+/** git rewrites a URL once, so none may lead away from GitHub's HTTPS, where the proxy adds the token. */
 function rewrite(base: string, name: string): Rule {
   const namesGitHub = (text: string): boolean => text.toLowerCase().split(/[/:@]/).includes(GITHUB.web);
-  if (!['insteadof', 'pushinsteadof'].includes(name) || address(base) !== base || namesGitHub(base)) return drop;
+  const leadsAway = namesGitHub(base) && !base.startsWith(`https://${GITHUB.web}/`);
+  if (!['insteadof', 'pushinsteadof'].includes(name) || address(base) !== base || leadsAway) return drop;
   return (start) => (namesGitHub(start) || GITHUB_STARTS.some((url) => url.startsWith(start)) ? undefined : start);
 }

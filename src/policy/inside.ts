@@ -24,7 +24,6 @@ export const INSIDE = {
   proxyPort: 8415,
   sshAgent: '/lea/run/ssh-agent.sock',
   knownHosts: '/lea/run/known_hosts',
-  ghSocket: '/lea/run/gh.sock',
   ghSettings: '/lea/gh',
   hook: '/lea/hook.sh',
   mcp: '/lea/mcp.sh',

@@ -6,6 +6,11 @@ export interface EgressRule extends Entry {
   source: string;
   /** When it lapses, in milliseconds since 1970. */
   expires?: number | undefined;
+  /** lea chose it, and not the user, so its hosts are read-only. */
+  preset?: true | undefined;
+  /** Only in `rules`: the requests that it is about. */
+  method?: string | undefined;
+  path?: string | undefined;
 }
 
 export interface EgressPolicy {
@@ -16,6 +21,8 @@ export interface EgressPolicy {
   gitSsh: EgressRule[];
   /** Ports on the host's loopback, each as an entry for `HOST_LOOPBACK`. */
   hostPorts: EgressRule[];
+  /** Each narrows its hosts to reads, and to the requests that rules name. */
+  rules: EgressRule[];
   /** Ranges that a name may resolve to, though they are not public. */
   allowRanges: string[];
   /** Nothing is open but the forwarder. */
@@ -33,7 +40,7 @@ export interface EgressPolicy {
 /** What the sandbox calls the host's loopback, when it speaks to the proxy. */
 export const HOST_LOOPBACK = 'localhost';
 
-const RULE_LISTS = ['allow', 'deny', 'internal', 'gitSsh', 'hostPorts'] as const;
+const RULE_LISTS = ['allow', 'deny', 'internal', 'gitSsh', 'hostPorts', 'rules'] as const;
 
 /** The policy without the rules that have lapsed. */
 export function inForce(policy: EgressPolicy, now: number): EgressPolicy {

@@ -3,9 +3,9 @@ import { INSIDE } from './inside.ts';
 
 const directory = `${INSIDE.root}/trust`;
 
-/** Where a sandbox, or the build of its image, finds the company's certificate authorities. */
+/** Where a sandbox, or the build of its image, finds the certificate authorities that lea adds. */
 export const TRUST = {
-  /** The company's alone. */
+  /** The sandbox's own and the company's, alone. */
   extra: `${directory}/extra.pem`,
   /** The usual ones too, since most clients take one file in place of their own list. */
   bundle: `${directory}/bundle.pem`,
@@ -21,6 +21,9 @@ const BUNDLE_VARIABLES = [
   'PIP_CERT',
   'REQUESTS_CA_BUNDLE',
   'CARGO_HTTP_CAINFO',
+  'AWS_CA_BUNDLE',
+  'DENO_CERT',
+  'GRPC_DEFAULT_SSL_ROOTS_FILE_PATH',
 ];
 
 export function trustVariables(): Environment {

@@ -14,6 +14,11 @@ export type RefusalCode =
   | 'ssh'
   | 'protocol'
   | 'wrong-name'
+  | 'read-only'
+  | 'credential'
+  | 'account'
+  | 'forwarded'
+  | 'authority'
   | 'not-inference'
   | 'bad-request'
   | 'remote-fetch'
@@ -50,10 +55,14 @@ export function explainRefusal(subject: string, refusal: Refusal): string {
   return `lea refused ${subject}: ${refusal.reason}.${fix}`;
 }
 
-/** The allowlist entry that would cure a refusal, if that is all it lacks. Internal hosts and denials are never asked. */
-export function entryToAsk({ code, fix }: Refusal): string | undefined {
-  if (code !== 'not-listed' && code !== 'port-not-listed') return undefined;
-  return /^lea egress allow ([^-\s]\S*)$/.exec(fix ?? '')?.[1];
+/** What a sandbox wants, for each kind of question to the user. */
+export const WISHES = { host: 'reach a host', request: 'make a request', command: 'run a command' };
+
+/** The host or the rule that would cure a refusal, if that is all it lacks. Nothing wider is ever asked for. */
+export function entryToAsk({ code, fix = '' }: Refusal): string | undefined {
+  if (code !== 'not-listed' && code !== 'port-not-listed' && code !== 'read-only') return undefined;
+  const [, host, method, path] = /^lea egress allow ([^-\s]\S*)(?: --method (\S+) --path (\S+))?$/.exec(fix) ?? [];
+  return method === undefined ? host : `${method} ${host}${path}`;
 }
 
 export function refuseUnapproved(outcome: 'rejected' | 'unanswered', fix?: string): Refusal {

@@ -14,6 +14,9 @@ export const eventSchema = z.object({
   run: z.string().optional(),
   host: z.string().optional(),
   port: z.number().optional(),
+  /** Where the proxy saw a request. The path has no query. */
+  method: z.string().optional(),
+  path: z.string().optional(),
   reason: z.string().optional(),
   fix: z.string().optional(),
   exitCode: z.number().optional(),

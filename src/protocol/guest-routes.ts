@@ -11,8 +11,6 @@ export type GuestRoute =
   | { name: 'ssh-agent' }
   /** The proxy sends the pinned host keys, and closes. */
   | { name: 'known-hosts' }
-  /** The HTTP that gh sends to its socket. */
-  | { name: 'gh' }
   /** One `HookRequest` and its `HookReply`. */
   | { name: 'hook'; run?: string | undefined }
   /** One `McpRequest` and its `McpReply`. */
@@ -29,7 +27,6 @@ export function parseRoute(headers: NodeJS.Dict<string | string[]>): GuestRoute 
     case 'host-ports':
     case 'ssh-agent':
     case 'known-hosts':
-    case 'gh':
       return { name };
     case 'forwarded-ports':
       return { name, guest: headers.guest?.toString() };

@@ -8,6 +8,8 @@ export function sharedFiles(root: string) {
   return {
     control,
     policy: join(control, 'policy.json'),
+    /** The authorities that the host trusts. */
+    roots: join(control, 'roots.pem'),
     // In a directory of its own, so that writing it does not wake the proxy.
     state: join(control, 'state', 'sandbox.json'),
     log,

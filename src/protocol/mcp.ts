@@ -1,3 +1,4 @@
+import type { Grant } from '../policy/egress.ts';
 import type { Target } from '../policy/hosts.ts';
 import type { Verdict } from '../policy/verdict.ts';
 
@@ -29,7 +30,7 @@ export interface McpAnswers {
 export type McpReply<Answer = unknown> = { answer: Answer } | { error: string };
 
 export interface Explanation extends Target {
-  verdict: Verdict;
+  verdict: Verdict<Pick<Grant, 'access'>>;
   /** A connection would wait for the user's answer. */
   wouldAsk: boolean;
   /** The last refusal of the host, if it tells more than the verdict does. */
@@ -37,6 +38,8 @@ export interface Explanation extends Target {
 }
 
 export interface PastRefusal extends Target {
+  /** Its method and path, if the proxy saw them. */
+  request?: string;
   time: string;
   code: string;
   reason: string;

@@ -3,14 +3,23 @@ import * as z from 'zod';
 import { SHAPES } from '../policy/api/shapes.ts';
 import { isLoopback } from '../policy/egress.ts';
 import { targetOfUrl } from '../policy/hosts.ts';
-import { isUsable } from '../policy/requests/forward.ts';
+import { isUsable } from '../policy/requests/routes.ts';
+import { accountSchema } from '../policy/requests/vendors.ts';
 import { type EgressPolicy, inForce } from '../policy/rules.ts';
 import { ifPresent, type Owner, parseStored, readReplaceable, writeStored } from '../system/files.ts';
 import { seal, unseal } from './cipher.ts';
 import type { SharedFiles } from './layout.ts';
 
 const rules = z.array(
-  z.object({ host: z.string(), port: z.number().optional(), source: z.string(), expires: z.number().optional() }),
+  z.object({
+    host: z.string(),
+    port: z.number().optional(),
+    source: z.string(),
+    expires: z.number().optional(),
+    preset: z.literal(true).optional(),
+    method: z.string().optional(),
+    path: z.string().optional(),
+  }),
 );
 
 const egressSchema = z.object({
@@ -19,6 +28,7 @@ const egressSchema = z.object({
   internal: rules,
   gitSsh: rules,
   hostPorts: rules,
+  rules: rules.default([]),
   allowRanges: z.array(z.string()),
   modelOnly: z.boolean(),
   asks: z.boolean().default(false),
@@ -29,7 +39,7 @@ const egressSchema = z.object({
 const routeSchema = z.object({
   baseUrl: z.string(),
   header: z.string(),
-  /** None for a service, whose requests lea does not look into. */
+  /** None for a service. */
   shapes: z.array(z.enum(SHAPES)),
   /** Its key's name in the store. */
   keyName: z.string(),
@@ -74,6 +84,10 @@ const fileSchema = z.object({
   hostKeys: z.array(hostKeySchema),
   /** Certificate authorities to trust beside the usual ones, as PEM. */
   authorities: z.array(z.string()),
+  /** The certificate of the sandbox's own authority. Its key is among the secrets. */
+  authority: z.string().default(''),
+  admitted: z.record(z.string(), z.string()).default({}),
+  accounts: z.array(accountSchema.omit({ name: true })).default([]),
   tokensPerDay: z.number().nullable(),
   github: githubSchema.default({ repositories: [], protectedBranches: [] }),
   commands: commandsSchema.default(UNSUPERVISED),
@@ -102,6 +116,7 @@ export interface PublishedPolicy {
 /** The name under which the URL of a company's proxy is among the secrets. No route can have it. */
 export const UPSTREAM_PROXY = 'upstream proxy';
 export const SSH_KEY = 'ssh key';
+export const AUTHORITY_KEY = 'authority key';
 
 const PURPOSE = 'proxy secrets';
 

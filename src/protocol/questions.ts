@@ -9,10 +9,10 @@ const POLL_MS = 100;
 
 const questionSchema = z.object({
   id: z.string().regex(/^[0-9a-f]{8}$/),
-  kind: z.enum(['host', 'command']),
-  /** The host, or the whole command line, as the sandbox gave it. */
+  kind: z.enum(['host', 'request', 'command']),
+  /** The host, the rule that a request lacks, or the whole command line, as the sandbox gave it. */
   subject: z.string(),
-  /** What a lasting approval would save: an entry of `egress.allow`, or entries of `commands.approved`. */
+  /** What a lasting approval would save: an entry of `egress.allow` or `egress.rules`, or entries of `commands.approved`. */
   entries: z.array(z.string()),
   /** Given by a monitor, whose sandbox may have no record yet. */
   launch: z.object({ workspace: z.string(), config: z.string().optional() }).optional(),

@@ -1,11 +1,16 @@
-import type { Duplex } from 'node:stream';
+/** A socket, or the answer to one request. */
+interface Connection {
+  destroyed?: boolean;
+  destroy(): void;
+  once(event: 'close', listener: () => void): unknown;
+}
 
 /** The connections that the proxy has made, so that a change of policy reaches those that are already open. */
 export class Connections {
-  readonly #open = new Map<Duplex, () => boolean>();
+  readonly #open = new Map<Connection, () => boolean>();
 
   /** Asks at once too, since the policy may have changed during the dial. */
-  keepWhile(connection: Duplex, isAllowed: () => boolean): void {
+  keepWhile(connection: Connection, isAllowed: () => boolean): void {
     if (!isAllowed()) connection.destroy();
     if (connection.destroyed) return;
     this.#open.set(connection, isAllowed);

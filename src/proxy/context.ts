@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import type { Handouts } from '../policy/requests/handouts.ts';
 import type { Stops } from '../policy/stops.ts';
 import type { Verdict } from '../policy/verdict.ts';
 import type { LogEvent } from '../protocol/events.ts';
@@ -8,9 +9,9 @@ import type { ProxyPolicy } from '../protocol/policy.ts';
 import type { Questions } from '../protocol/questions.ts';
 import type { HostQuestions } from './asking.ts';
 import type { Connections } from './connections.ts';
-import type { TokenCounter } from './forwarder/token-counter.ts';
 import type { PortFeed } from './port-feed.ts';
 import type { PortRelay } from './port-relay.ts';
+import type { TokenCounter } from './token-counter.ts';
 
 /** All that the proxy asks of the outside world. */
 export interface Network {
@@ -23,13 +24,16 @@ export interface Network {
 /** Well above what real clients need, and low enough that one sandbox cannot exhaust its proxy. */
 export const LIMITS = { headerBytes: 64 * 1024, handshakeMs: 30_000, connections: 4096 };
 
-export type Attempt = Pick<LogEvent, 'type' | 'action' | 'host' | 'port' | 'run'>;
+export type Attempt = Pick<LogEvent, 'type' | 'action' | 'host' | 'port' | 'method' | 'path' | 'run'>;
 
 /** What every handler works with. */
 export interface ProxyContext {
   /** The policy of this moment. */
   policy(): ProxyPolicy;
   network: Network;
+  /** Starts TLS over a connection to `host`, and verifies the server. */
+  secure(socket: Duplex, host: string, protocols?: string[]): Duplex;
+  handouts: Handouts;
   limits: typeof LIMITS;
   connections: Connections;
   ports: PortFeed;

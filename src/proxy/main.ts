@@ -1,24 +1,25 @@
 import { once } from 'node:events';
-import { openSync, rmSync } from 'node:fs';
+import { openSync, readFileSync, rmSync } from 'node:fs';
 import { createServer, type ListenOptions, type Server } from 'node:net';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { pino } from 'pino';
 import { INSIDE } from '../policy/inside.ts';
+import { Handouts } from '../policy/requests/handouts.ts';
 import { cutsAllTraffic, type Stops } from '../policy/stops.ts';
 import { sharedFiles } from '../protocol/layout.ts';
 import { Questions } from '../protocol/questions.ts';
 import { HostQuestions } from './asking.ts';
 import { Connections } from './connections.ts';
 import { LIMITS, type ProxyContext } from './context.ts';
-import { TokenCounter } from './forwarder/token-counter.ts';
-import { createDialer, resolveName, sharingLookups } from './network.ts';
+import { createDialer, createSecurer, resolveName, sharingLookups } from './network.ts';
 import { PolicyWatch } from './policy-watch.ts';
 import { PortFeed } from './port-feed.ts';
 import { PortRelay } from './port-relay.ts';
 import { createRecorder } from './recorder.ts';
 import { createProxy } from './server.ts';
 import { StopWatch, underStops } from './stop-watch.ts';
+import { TokenCounter } from './token-counter.ts';
 
 const { values } = parseArgs({
   options: {
@@ -60,6 +61,8 @@ const context: ProxyContext = {
     resolve: sharingLookups(resolveName),
     dialHost: (port) => portRelay.dialHost(port),
   },
+  secure: createSecurer(() => [...policyWatch.policy.authorities, readFileSync(files.roots, 'utf8')]),
+  handouts: new Handouts(),
   limits: LIMITS,
   connections,
   ports: new PortFeed(),

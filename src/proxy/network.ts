@@ -1,9 +1,8 @@
 import { lookup } from 'node:dns/promises';
-import type { Duplex } from 'node:stream';
-import { connect, rootCertificates } from 'node:tls';
+import { connect, createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { isAddress } from '../policy/hosts.ts';
 import { BulkSocket, ReadBuffers } from './bulk-socket.ts';
-import type { Network } from './context.ts';
+import type { Network, ProxyContext } from './context.ts';
 
 // One more than a full read, so that a write which the kernel takes at once does not pause the client.
 const SOCKET_OPTIONS = { allowHalfOpen: true, writableHighWaterMark: 64 * 1024 + 1 };
@@ -42,11 +41,11 @@ export function createDialer(): Network['dial'] {
     });
 }
 
-/** Starts TLS over a connection to `host`, trusting the usual authorities and the user's. */
-export function secure(socket: Duplex, host: string, authorities: string[]): Duplex {
-  return connect({
-    socket,
-    ...(isAddress(host) ? { host } : { servername: host }),
-    ...(authorities.length > 0 && { ca: [...rootCertificates, ...authorities] }),
-  });
+/** Trusts Node's authorities and those given. They are read at the first connection, since that takes a while. */
+export function createSecurer(authorities: () => string[]): ProxyContext['secure'] {
+  let secureContext: SecureContext | undefined;
+  return (socket, host, ALPNProtocols) => {
+    secureContext ??= createSecureContext({ ca: [...rootCertificates, ...authorities()] });
+    return connect({ socket, secureContext, ALPNProtocols, ...(isAddress(host) ? { host } : { servername: host }) });
+  };
 }

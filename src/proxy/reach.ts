@@ -22,26 +22,25 @@ export class Refused extends Error {
   }
 }
 
-export interface Reached {
-  socket: Duplex;
-  /** Set when the socket leads to the company's proxy, which is still to be told the target. */
-  via?: URL;
+/** The company's proxy, if the way leads through one. */
+export function upstreamFor({ policy }: ProxyContext, { reach }: Pick<Grant, 'reach'>): URL | undefined {
+  return reach === 'public' ? upstreamProxyOf(policy()) : undefined;
 }
 
 /**
  * Connects to an allowed target. The name is resolved once, so the address checked is the address dialled.
- * `plain` is for one HTTP request, which a company's proxy takes without a tunnel.
+ * `plain` is for plain HTTP, which a company's proxy takes without a tunnel.
  */
 export async function reach(
   context: ProxyContext,
   target: Target,
   grant: Pick<Grant, 'reach'>,
   plain = false,
-): Promise<Reached> {
+): Promise<Duplex> {
   const { network } = context;
-  if (grant.reach === 'host') return { socket: await network.dialHost(target.port) };
+  if (grant.reach === 'host') return network.dialHost(target.port);
 
-  const via = grant.reach === 'public' ? upstreamProxyOf(context.policy()) : undefined;
+  const via = upstreamFor(context, grant);
   const lookup = isAddress(target.host) ? Promise.resolve([target.host]) : network.resolve(target.host);
   // Behind a company's proxy, outside names often do not resolve at all. One that does is still checked.
   const addresses = await (via ? Promise.race([lookup.catch(() => []), sleep(OPTIONAL_LOOKUP_MS, [])]) : lookup);
@@ -49,15 +48,12 @@ export async function reach(
     const refusal = checkAddress(target, grant, address, context.policy().egress);
     if (refusal) throw new Refused(refusal);
   }
-  if (via)
-    return plain
-      ? { socket: await dialUpstream(context, via), via }
-      : { socket: await tunnelUpstream(context, via, target) };
+  if (via) return plain ? dialUpstream(context, via) : tunnelUpstream(context, via, target);
 
   let failure: unknown;
   for (const address of addresses.slice(0, MAX_ADDRESSES_TRIED)) {
     try {
-      return { socket: await network.dial(address, target.port, DIAL_TIMEOUT_MS) };
+      return await network.dial(address, target.port, DIAL_TIMEOUT_MS);
     } catch (error) {
       failure ??= error;
     }
@@ -71,6 +67,8 @@ const FAILURES: Partial<Record<string, string>> = {
   ECONNREFUSED: 'nothing listens on that port',
   ECONNRESET: 'the other side closed the connection',
   ETIMEDOUT: 'the connection timed out',
+  ERR_TLS_CERT_ALTNAME_INVALID: 'its certificate is for another name',
+  CERT_HAS_EXPIRED: 'its certificate has expired',
 };
 
 export function explainFailure(subject: string, error: unknown): string {

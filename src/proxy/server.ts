@@ -1,37 +1,47 @@
 import { createServer, IncomingMessage, type Server } from 'node:http';
+import type { Http2Server } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import { parseAuthority, type Target } from '../policy/hosts.ts';
 import { INSIDE } from '../policy/inside.ts';
+import type { Request } from '../policy/requests/request.ts';
 import { formatKnownHosts } from '../policy/ssh/known-hosts.ts';
+import { explainRefusal, refuse } from '../policy/verdict.ts';
 import { type GuestRoute, parseRoute } from '../protocol/guest-routes.ts';
-import type { Admitted } from './admit.ts';
 import type { ProxyContext } from './context.ts';
-import { forward } from './forwarder/forwarder.ts';
-import { KeyedRelay } from './forwarder/relay.ts';
-import { GitHubGateway } from './github/gateway.ts';
+import { Gate } from './gate.ts';
 import { serveHook } from './hook.ts';
-import { answerAndClose, ESTABLISHED } from './http.ts';
+import {
+  type Answer,
+  answer,
+  answerAndClose,
+  ESTABLISHED,
+  endToEnd,
+  HTTP2,
+  type Incoming,
+  type Outgoing,
+} from './http.ts';
 import { McpService } from './mcp/service.ts';
-import { type PlainRequest, parseAbsoluteForm, relayPlain, relayWebSocket } from './plain.ts';
 import { serveSshAgent } from './ssh-agent.ts';
-import { openTunnel } from './tunnel.ts';
+import { Termination } from './termination.ts';
+import { Tunnels } from './tunnel.ts';
 
-/** A tunnel that carries plain HTTP. Its first request uses the connection that was made for the tunnel. */
-interface HttpTunnel {
-  target: Target;
-  unused: Admitted | undefined;
-}
+/** Where the requests on a connection are headed. Without a host, each one's `Host` says. */
+type Origin = Partial<Target> & { secure: boolean };
 
-/** One port serves tunnels, plain HTTP and the forwarder; the form of the request tells them apart. */
+const SELF: Origin = { host: INSIDE.proxyHost, port: INSIDE.proxyPort, secure: false };
+const MOST_STREAMS = 256;
+
+/**
+ * One port serves tunnels, plain HTTP, the keyed routes and the guest; the form of a request tells them apart. The
+ * event `direct` hands it a connection that was made to a host's name, with the port that it was made to.
+ */
 export function createProxy(context: ProxyContext): Server {
   const { limits } = context;
-  const relay = new KeyedRelay(context);
-  const github = new GitHubGateway(context, relay);
+  const gate = new Gate(context);
   const mcp = new McpService(context);
-  const fromGh = new WeakSet<Duplex>();
-  const tunnels = new WeakMap<Duplex, HttpTunnel>();
+  const origins = new WeakMap<Duplex, Origin>();
   const server = createServer({
-    IncomingMessage: Request,
+    IncomingMessage: Http1Request,
     maxHeaderSize: limits.headerBytes,
     headersTimeout: limits.handshakeMs,
     connectionsCheckingInterval: limits.handshakeMs / 6,
@@ -40,13 +50,35 @@ export function createProxy(context: ProxyContext): Server {
     keepAliveTimeout: 120_000,
     noDelay: true,
   });
-  limitConnections(server, limits.connections);
+  const count = limitConnections(limits.connections);
+  server.on('connection', (client) => origins.has(client) || count(client));
 
-  const serveHttp = (client: Duplex, admitted: Admitted) => {
-    tunnels.set(client, { target: admitted.admission.target, unused: admitted });
-    client.once('close', () => admitted.socket.destroy());
+  const refuseNameless = (): Answer => {
+    const refusal = refuse('bad-host', 'it names no valid host and port');
+    context.record({ type: 'egress', action: 'http' }, refusal);
+    return { status: 403, text: explainRefusal('the request', refusal) };
+  };
+  const serve = (incoming: Incoming, response: Outgoing, origin: Origin) => {
+    const request = readHead(incoming, origin);
+    if (request) gate.serve(request, incoming, response).catch((error) => response.destroy(error));
+    else answer(incoming, response, refuseNameless());
+  };
+  const serveHttp1 = (client: Duplex, origin: Origin) => {
+    origins.set(client, origin);
     reenter(server, client);
   };
+  const termination = new Termination(context, (client, target) => {
+    const origin = { ...target, secure: true };
+    client.on('error', () => client.destroy());
+    if (client.alpnProtocol !== 'h2') return serveHttp1(client, origin);
+    void createHttp2Server(context).then((http2) =>
+      http2.on('request', (incoming, response) => serve(incoming, response, origin)).emit('connection', client),
+    );
+  });
+  const tunnels = new Tunnels(context, {
+    plain: (client, target) => serveHttp1(client, { ...target, secure: false }),
+    terminated: (client, target) => termination.accept(client, target),
+  });
 
   const serveRoute = async (client: Duplex, route: GuestRoute): Promise<void> => {
     switch (route.name) {
@@ -58,9 +90,6 @@ export function createProxy(context: ProxyContext): Server {
         return serveSshAgent(context, client);
       case 'known-hosts':
         return void client.end(formatKnownHosts(context.policy().hostKeys), () => client.destroy());
-      case 'gh':
-        fromGh.add(client);
-        return reenter(server, client);
       case 'hook':
         return serveHook(context, client, route.run);
       case 'mcp':
@@ -68,28 +97,21 @@ export function createProxy(context: ProxyContext): Server {
     }
   };
 
-  server.on('request', (request, response) => {
-    if (fromGh.has(request.socket)) return github.takeGh(request, response);
-    const plain = destinationOf(request, tunnels.get(request.socket));
-    if (github.takeGit(request, response, plain)) return;
-    if (isSelf(plain.target)) forward(context, relay, request, response, plain.path).catch(() => response.destroy());
-    else relayPlain(context, request, response, plain).catch(() => response.destroy());
-  });
+  server.on('request', (incoming, response) => serve(incoming, response, origins.get(incoming.socket) ?? SELF));
 
-  server.on('upgrade', (request, client: Duplex, head: Buffer) => {
-    const plain = destinationOf(request, tunnels.get(takeOver(client, head)));
-    // Turned down at once, so that the client falls back to HTTP, where the forwarder can see what is asked.
-    if (isSelf(plain.target))
-      answerAndClose(client, { status: 426, text: 'lea forwards keys over HTTP, not WebSockets.' });
-    else relayWebSocket(context, request, client, plain).catch(() => client.destroy());
+  server.on('upgrade', (incoming, client: Duplex, head: Buffer) => {
+    const request = readHead(incoming, origins.get(takeOver(client, head)) ?? SELF);
+    if (!request) return answerAndClose(client, refuseNameless());
+    gate
+      .serveWebSocket({ ...request, hasBody: false, isWebSocket: true }, incoming, client)
+      .catch(() => client.destroy());
   });
 
   server.on('connect', (request, client: Duplex, head: Buffer) => {
-    if (tunnels.has(takeOver(client, head))) return void client.destroy();
+    if (origins.has(takeOver(client, head))) return void client.destroy();
     const { host, port } = parseAuthority(request.url ?? '') ?? {};
     const target = host !== undefined && port !== undefined ? { host, port } : undefined;
-    if (host !== INSIDE.proxyHost)
-      return void openTunnel(context, client, target, serveHttp).catch(() => client.destroy());
+    if (host !== INSIDE.proxyHost) return void tunnels.open(client, target).catch(() => client.destroy());
     const route = parseRoute(request.headers);
     if (!route && request.headers.route !== undefined)
       return answerAndClose(client, { status: 404, text: 'The proxy has no such route.' });
@@ -99,11 +121,15 @@ export function createProxy(context: ProxyContext): Server {
     else reenter(server, client);
   });
 
+  server.on('direct', (client: Duplex, port: number) => {
+    if (count(client)) tunnels.acceptDirect(client, port).catch(() => client.destroy());
+  });
+
   return server;
 }
 
 /** Only a WebSocket is an upgrade. An offer of h2c, whose frames could name any host, is served as an ordinary request. */
-class Request extends IncomingMessage {
+class Http1Request extends IncomingMessage {
   declare offered: boolean;
 
   get upgrade(): boolean {
@@ -115,16 +141,40 @@ class Request extends IncomingMessage {
   }
 }
 
-function destinationOf({ url = '' }: IncomingMessage, tunnel: HttpTunnel | undefined): PlainRequest {
-  if (!url.startsWith('/')) return parseAbsoluteForm(url);
-  if (!tunnel) return { target: { host: INSIDE.proxyHost, port: INSIDE.proxyPort }, path: url };
-  const admitted = tunnel.unused;
-  tunnel.unused = undefined;
-  return { target: tunnel.target, path: url, admitted };
+/** A server for one connection. */
+async function createHttp2Server({ limits }: ProxyContext): Promise<Http2Server> {
+  const http2 = await import('node:http2');
+  const settings = {
+    ...HTTP2.options.settings,
+    maxConcurrentStreams: MOST_STREAMS,
+    maxHeaderListSize: limits.headerBytes,
+  };
+  return http2
+    .createServer({ ...HTTP2.options, settings })
+    .on('session', (session) => session.destroyed || session.setLocalWindowSize(HTTP2.windowBytes));
 }
 
-function isSelf(target: Target | undefined): boolean {
-  return target?.host === INSIDE.proxyHost;
+/** Undefined if it names no host. `http://host/path` is split by hand, since a URL parser would forgive a bad host. */
+function readHead(incoming: Incoming, origin: Origin): Request | undefined {
+  const { method = '', url: written = '', headers: all } = incoming;
+  const hostHeader = all[':authority']?.toString() ?? all.host;
+  const [, authority, rest = ''] = /^http:\/\/([^/?]*)(.*)$/is.exec(written) ?? [];
+  const isAbsolute = authority !== undefined;
+  const own = isAbsolute ? parseAuthority(authority) : undefined;
+  const host = isAbsolute ? own?.host : (origin.host ?? parseAuthority(hostHeader ?? '')?.host);
+  const port = isAbsolute ? (own?.port ?? 80) : origin.port;
+  const url = isAbsolute ? rest.replace(/^\/?/, '/') : written;
+  if (host === undefined || port === undefined || !url.startsWith('/')) return undefined;
+  const isFramed = 'stream' in incoming ? !incoming.stream.endAfterHeaders : 'transfer-encoding' in all;
+  return {
+    target: { host, port },
+    secure: origin.secure && !isAbsolute,
+    method,
+    url,
+    headers: { ...endToEnd(all), ...(hostHeader !== undefined && { host: hostHeader }) },
+    hasBody: isFramed || Number(all['content-length']) > 0,
+    isWebSocket: false,
+  };
 }
 
 function takeOver(client: Duplex, head: Buffer): Duplex {
@@ -138,14 +188,17 @@ function reenter(server: Server, client: Duplex): void {
   client.resume();
 }
 
-/** Node's own limit drops a connection without a word. */
-function limitConnections(server: Server, most: number): void {
+/** Tells whether a connection may stay. Node's own limit drops one without a word. */
+function limitConnections(most: number): (client: Duplex) => boolean {
   const open = new Set<Duplex>();
-  server.on('connection', (client) => {
-    if (open.has(client)) return;
-    if (open.size >= most)
-      return answerAndClose(client, { status: 503, text: `lea allows a sandbox ${most} open connections.` });
+  return (client) => {
+    if (open.has(client)) return true;
+    if (open.size >= most) {
+      answerAndClose(client, { status: 503, text: `lea allows a sandbox ${most} open connections.` });
+      return false;
+    }
     open.add(client);
     client.once('close', () => open.delete(client));
-  });
+    return true;
+  };
 }

@@ -5,13 +5,12 @@ import type { Duplex } from 'node:stream';
 import { isLoopback } from '../policy/egress.ts';
 import { formatAuthority, isAddress, type Target, targetOfUrl } from '../policy/hosts.ts';
 import type { ProxyContext } from './context.ts';
-import { secure } from './network.ts';
 
 /** Something went wrong at the company's proxy, not at the target. */
 export class UpstreamFailure extends Error {}
 
 /** Connects to the company's proxy. The user named it, so it may be on a private network or on the host. */
-export async function dialUpstream({ network, policy, limits }: ProxyContext, url: URL): Promise<Duplex> {
+export async function dialUpstream({ network, secure, limits }: ProxyContext, url: URL): Promise<Duplex> {
   try {
     const { host, port } = targetOfUrl(url) as Target;
     const dial = async () => {
@@ -19,7 +18,7 @@ export async function dialUpstream({ network, policy, limits }: ProxyContext, ur
       return network.dial(address, port, limits.handshakeMs);
     };
     const socket = await (isLoopback(host) ? network.dialHost(port) : dial());
-    return url.protocol === 'https:' ? secure(socket, host, policy().authorities).on('error', () => {}) : socket;
+    return url.protocol === 'https:' ? secure(socket, host).on('error', () => {}) : socket;
   } catch {
     throw new UpstreamFailure('egress.upstreamProxy does not answer');
   }

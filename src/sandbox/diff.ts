@@ -5,7 +5,7 @@ import type { Overrides } from '../config/load.ts';
 import { DEFAULTS } from '../config/schema.ts';
 import { leaves, valueAt } from '../config/tree.ts';
 
-import { isUsable } from '../policy/requests/forward.ts';
+import { isUsable } from '../policy/requests/routes.ts';
 import type { Credentials } from '../protocol/policy.ts';
 
 /** A file or a directory that a mount is on. A mount belongs to the file, and is gone when another takes its name. */

@@ -8,7 +8,7 @@ import {
   proxyVariables,
 } from '../policy/environment.ts';
 import { INSIDE, PLACEHOLDER_KEY, routeUrl } from '../policy/inside.ts';
-import { isUsable } from '../policy/requests/forward.ts';
+import { isUsable } from '../policy/requests/routes.ts';
 import { TRUST, trustVariables } from '../policy/trust.ts';
 import type { Credentials } from '../protocol/policy.ts';
 import type { Seed } from '../protocol/seed.ts';
@@ -23,8 +23,6 @@ export interface RunFacts {
   provider?: string | undefined;
   model?: string | undefined;
   effort?: string | undefined;
-  /** The sandbox has certificate authorities beside the usual ones. */
-  extraTrust: boolean;
 }
 
 /** What the guest's `enter.sh` needs. It removes these before it starts the command. */
@@ -52,8 +50,8 @@ export function runEnvironment(host: HostEnvironment, facts: RunFacts, own: Envi
     LOGNAME: facts.user,
     // The system's directories are read-only, so global installs go to the home.
     NPM_CONFIG_PREFIX: `${INSIDE.home}/.local`,
-    ...(facts.extraTrust && trustVariables()),
-    ...javaVariables(facts.extraTrust ? TRUST.keystore : undefined),
+    ...trustVariables(),
+    ...javaVariables(TRUST.keystore),
     ...own,
     ...proxyVariables(),
     LEA_SANDBOX: facts.sandbox,

@@ -11,7 +11,7 @@ import { TELEMETRY } from '../policy/api/shapes.ts';
 import type { ToolCall } from '../policy/commands/call.ts';
 import { routeUrl } from '../policy/inside.ts';
 import { isWithin } from '../policy/paths.ts';
-import { isUsable } from '../policy/requests/forward.ts';
+import { isUsable } from '../policy/requests/routes.ts';
 import type { ProxyPolicy } from '../protocol/policy.ts';
 import { providerVariables } from './environment.ts';
 import type { Launch } from './resolve.ts';

@@ -1,4 +1,5 @@
 import { chownSync, existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
+import { usualAuthorities } from '../backends/system-files.ts';
 import { KEY_BYTES, newKey } from '../protocol/cipher.ts';
 import { stopDirectoryFor } from '../protocol/layout.ts';
 import { type ProxyPolicy, readPolicy, writePolicy } from '../protocol/policy.ts';
@@ -39,6 +40,7 @@ export class ProxyControl {
   /** Gives a sandbox that is about to start a key of its own. */
   open(): void {
     this.makeDirectories();
+    writeAtomic(this.#files.roots, usualAuthorities(), { owner: otherOwner() });
     writeAtomic(this.#files.sealKey, newKey(), { owner: otherOwner() });
   }
 
@@ -48,7 +50,7 @@ export class ProxyControl {
     for (const path of [sealKey, policy, status]) rmSync(path, { force: true });
   }
 
-  /** Writes the policy if it has changed. `isNews` is false if only the machine's own addresses have. */
+  /** Writes the policy if it has changed. `isNews` is false if only the machine's addresses or a run's variables have. */
   publish(policy: ProxyPolicy): { generation: number; isNews: boolean } {
     const files = this.#files;
     const current = readPolicy(files);
@@ -58,7 +60,8 @@ export class ProxyControl {
     if (statSync(files.sealKey).size !== KEY_BYTES) writeAtomic(files.sealKey, newKey(), { owner: otherOwner() });
     const generation = Math.max(current?.generation ?? 0, readGeneration(files) ?? 0) + 1;
     writePolicy(files, { generation, policy }, otherOwner());
-    const decided = (one: ProxyPolicy) => canonical({ ...one, egress: { ...one.egress, ownAddresses: [] } });
+    const decided = (one: ProxyPolicy) =>
+      canonical({ ...one, admitted: {}, egress: { ...one.egress, ownAddresses: [] } });
     return { generation, isNews: !current || decided(current.policy) !== decided(policy) };
   }
 

@@ -9,7 +9,8 @@ import type { Paths } from '../config/paths.ts';
 import { variableOf } from '../config/variables.ts';
 import { INTEGRATIONS } from '../integrations/integrations.ts';
 import type { EgressPolicy } from '../policy/rules.ts';
-import type { CommandPolicy, Credentials, ProxyPolicy } from '../protocol/policy.ts';
+import type { KeyPair } from '../protocol/authority.ts';
+import { AUTHORITY_KEY, type CommandPolicy, type Credentials, type ProxyPolicy } from '../protocol/policy.ts';
 import { SecretStore } from '../secrets/store.ts';
 import { digest } from '../system/digest.ts';
 import { type SandboxFiles, sandboxFiles, sandboxId } from './identity.ts';
@@ -21,12 +22,17 @@ type Launched = Pick<SandboxRecord, 'overrides' | 'place'>;
 
 /** The part of a policy that a launch settles. The rest follows the settings and the key store while a sandbox runs. */
 export interface FixedPolicy
-  extends Pick<ProxyPolicy, 'sandbox' | 'idleSeconds' | 'authorities' | 'tokensPerDay'>,
+  extends Pick<ProxyPolicy, 'sandbox' | 'idleSeconds' | 'authorities' | 'authority' | 'admitted' | 'tokensPerDay'>,
     Credentials {
   /** The level goes with the mounts. */
   commands: Pick<CommandPolicy, 'autonomy' | 'workspace' | 'mounts'>;
   /** What a budget closes belongs to the budget. */
   egress?: Pick<EgressPolicy, 'unmetered'>;
+}
+
+/** What lasts from a sandbox's start to its stop. */
+export interface Started extends Pick<ProxyPolicy, 'admitted'> {
+  authority: KeyPair;
 }
 
 /** Everything that a sandbox's proxy is to enforce now. */
@@ -36,7 +42,7 @@ export function proxyPolicy(
   resolved: ResolvedSettings,
   fixed: FixedPolicy,
 ): ProxyPolicy {
-  const { sandbox, idleSeconds, authorities, tokensPerDay } = fixed;
+  const { sandbox, idleSeconds, authorities, authority, admitted, tokensPerDay } = fixed;
   const { autonomy, workspace, mounts } = fixed.commands;
   const { settings } = resolved;
   const stored = new SecretStore(paths.state).read();
@@ -46,6 +52,8 @@ export function proxyPolicy(
     sandbox,
     idleSeconds,
     authorities,
+    authority,
+    admitted,
     tokensPerDay,
     routes,
     secrets,
@@ -53,22 +61,29 @@ export function proxyPolicy(
     commands: { ...settings.commands, autonomy, workspace, mounts },
     github: { repositories: [], protectedBranches: [] },
     hostKeys: [],
+    accounts: [],
   };
   const context = { paths, place: launched.place, settings, stored };
   for (const integration of INTEGRATIONS) policy = integration.policy?.(policy, context) ?? policy;
   return policy;
 }
 
-export function fixedPolicy(launch: Launch, { routes, secrets }: Credentials): FixedPolicy {
+export function fixedPolicy(
+  launch: Launch,
+  { routes, secrets }: Credentials,
+  { authority, admitted }: Started,
+): FixedPolicy {
   const { settings } = launch.resolved;
   return {
     sandbox: launch.files.id,
     idleSeconds: settings.idleMinutes * 60,
     authorities: launch.plan.authorities,
+    authority: authority.certificate,
+    admitted,
     tokensPerDay: settings.budget.tokensPerDay,
     commands: commandPolicy(launch),
     routes,
-    secrets,
+    secrets: { ...secrets, [AUTHORITY_KEY]: authority.key },
   };
 }
 

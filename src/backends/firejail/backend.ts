@@ -100,7 +100,7 @@ export class FirejailBackend extends NativeBackend {
     const copies = [
       // Only the names matter, and the files of the authorities are slow to make.
       ...Object.keys(systemFiles({ ...plan, authorities: [] }, { system: 'host' })),
-      ...(plan.authorities.length > 0 ? Object.values(TRUST) : []),
+      ...Object.values(TRUST),
       ...scene.mounts.filter(isCopied).map(({ target }) => target),
     ];
     return planMoves(mountsOf(plan, scene), copies, this.#treeOf(plan));

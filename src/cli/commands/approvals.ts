@@ -56,7 +56,7 @@ async function answer(id: string, reply: Reply): Promise<void> {
 
 export function describeAnswer({ kind, subject, entries, sandbox, workspace }: Approval, reply: Reply): string {
   if (reply === 'reject') return `Rejected: ${plainText(subject)}`;
-  if (kind === 'host')
+  if (kind !== 'command')
     return `Allowed ${subject} ${reply === 'always' ? `in ${workspace}` : `until ${sandbox} stops`}.`;
   if (reply === 'approve') return `Approved: ${plainText(subject)}`;
   return `Approved, and saved for ${workspace}: ${entries.join(', ')}`;

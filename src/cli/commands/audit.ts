@@ -94,9 +94,15 @@ async function writeLines(events: Iterable<LogEvent>, format: (event: LogEvent) 
   return count;
 }
 
-function textLine({ time, sandbox, type, actor, action, result, rule, host, port, exitCode }: LogEvent): string {
-  const target = host !== undefined && port !== undefined ? formatAuthority({ host, port }) : host;
-  const what = [action, target, exitCode !== undefined && `code ${exitCode}`, rule && `(${rule})`].filter(Boolean);
+function textLine({ time, sandbox, type, actor, action, result, rule, exitCode, ...request }: LogEvent): string {
+  const { host, port, method, path = '' } = request;
+  const target = host !== undefined && port !== undefined ? `${formatAuthority({ host, port })}${path}` : host;
+  const what = [
+    type === 'egress' ? (method ?? action) : action,
+    target,
+    exitCode !== undefined && `code ${exitCode}`,
+    rule && `(${rule})`,
+  ].filter(Boolean);
   return plainText(
     [time, sandbox || '-', type.padEnd(8), actor.padEnd(7), result.padEnd(7), what.join(' ')].join('  '),
   );

@@ -22,12 +22,12 @@ function question({ id, sandbox, workspace, kind, subject, entries }: Approval):
   const isHost = kind === 'host';
   return {
     lines: [
-      { text: `${sandbox} asks to ${isHost ? 'reach' : 'run'}:`, tone: 'bold' },
+      { text: `${sandbox} asks to ${{ host: 'reach', request: 'send', command: 'run' }[kind]}:`, tone: 'bold' },
       { text: subject, tone: 'yellow' },
       { text: `Always saves ${entries.join(', ')} for ${workspace}`, tone: 'dim' },
       ...(isHost ? warnings(subject) : []),
     ],
-    keys: [isHost ? 'y allow for now' : 'y run once', 'a always', 'n reject'],
+    keys: [kind === 'command' ? 'y run once' : 'y allow for now', 'a always', 'n reject'],
     otherwise: `Not shown whole. See lea approvals, then: lea approve ${id}`,
   };
 }

@@ -19,7 +19,9 @@ export function isTraffic({ actor }: LogEvent): boolean {
 export function mergeTraffic(rows: TrafficRow[], events: LogEvent[], kept?: string): TrafficRow[] {
   const merged = new Map(rows.toReversed().map((row) => [row.id, row]));
   for (const latest of events) {
-    const id = JSON.stringify([latest.sandbox, latest.result, latest.rule, latest.fix, describeAttempt(latest)]);
+    // An install asks for a thousand paths, so they part rows only where they need different rules.
+    const attempt = describeAttempt({ ...latest, path: '' });
+    const id = JSON.stringify([latest.sandbox, latest.result, latest.rule, latest.fix, attempt]);
     const count = (merged.get(id)?.count ?? 0) + 1;
     merged.delete(id);
     merged.set(id, { id, latest, count });
@@ -27,8 +29,9 @@ export function mergeTraffic(rows: TrafficRow[], events: LogEvent[], kept?: stri
   return [...merged.values()].reverse().filter(({ id }, place) => place < MOST_ROWS || id === kept);
 }
 
-export function describeAttempt({ type, action, host, port }: LogEvent): string {
+export function describeAttempt({ type, action, host, port, method, path = '' }: LogEvent): string {
   const target = host !== undefined && port !== undefined ? formatAuthority({ host, port }) : host;
+  if (method && target) return `${method} ${target}${path}`;
   if (type === 'egress') return target ?? action;
   return type === 'command' ? `$ ${action}` : [target, action].filter(Boolean).join(' ');
 }

@@ -4,11 +4,10 @@ import { INSIDE } from '../../policy/inside.ts';
 import type { ProxyPolicy } from '../../protocol/policy.ts';
 import type { GitSetting } from './git-files.ts';
 
-/** Leads git and gh to the proxy, even before a login, so that one reaches a run that is under way. */
+/** Readies git and gh even before a login, so that one reaches a run that is under way. */
 export function githubVariables(policy: ProxyPolicy, admitted: Environment): Environment {
-  // The proxy would drop a token that the user has chosen to pass in.
   const bringsToken = !(GITHUB_TOKEN in policy.secrets) && ('GH_TOKEN' in admitted || 'GITHUB_TOKEN' in admitted);
-  const settings = bringsToken ? [] : rewrites(policy);
+  const settings = rewrites(policy);
   const first = Number.parseInt(admitted.GIT_CONFIG_COUNT ?? '', 10) || 0;
   return {
     ...(!bringsToken && { GH_CONFIG_DIR: INSIDE.ghSettings }),
@@ -22,9 +21,9 @@ export function githubVariables(policy: ProxyPolicy, admitted: Environment): Env
   };
 }
 
-/** The host's name stays in the URL, since gh knows a remote by it. */
+/** The proxy can add the token only to HTTPS. */
 function rewrites({ egress }: ProxyPolicy): GitSetting[] {
   const { web } = GITHUB;
   const overSsh = egress.gitSsh.some(({ host }) => host === web) ? [] : [`git@${web}:`, `ssh://git@${web}/`];
-  return [`https://${web}/`, ...overSsh].map((start) => [`url.http://${web}/.insteadOf`, start]);
+  return overSsh.map((start) => [`url.https://${web}/.insteadOf`, start]);
 }

@@ -1,7 +1,7 @@
 import { type Refusal, refuse } from '../verdict.ts';
 import { isObject, type JsonObject, parseUnambiguous } from './json.ts';
 import type { ApiCall } from './shapes.ts';
-import { findWebAccess } from './web-access.ts';
+import { findWebAccess, webAccessOfSearch } from './web-access.ts';
 
 export interface InferenceRules {
   provider: string;
@@ -25,7 +25,8 @@ export function decideInference(call: ApiCall, body: Buffer, rules: InferenceRul
     return refuse('not-inference', 'the tokens of a background response cannot be counted');
   }
 
-  for (const { kind, what } of findWebAccess(request)) {
+  const searching = call.url.startsWith('/alpha/search') ? [webAccessOfSearch(request)] : [];
+  for (const { kind, what } of [...searching, ...findWebAccess(request)]) {
     const asks = `${what.slice(0, 80)} asks the provider to ${kind === 'fetch' ? 'reach other hosts' : 'search the web'}`;
     if (rules.modelOnly) return refuse('remote-fetch', `${asks}, and this sandbox was started with --model-only`);
     if (kind === 'fetch' && !rules.allowRemoteFetch) {

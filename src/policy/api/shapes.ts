@@ -18,7 +18,10 @@ const GEMINI = `/v1(beta|alpha)?/models`;
 const CALLS: Record<Shape, { metered: string; free: string }> = {
   messages: { metered: 'POST /v1/messages', free: `POST /v1/messages/count_tokens|GET /v1${MODELS}` },
   chat: { metered: 'POST /(chat/completions|completions|embeddings)', free: `GET ${MODELS}` },
-  responses: { metered: 'POST /responses(/compact)?', free: `POST /responses/input_tokens|GET ${MODELS}` },
+  responses: {
+    metered: 'POST /responses(/compact)?',
+    free: `POST /(responses/input_tokens|alpha/search)|GET ${MODELS}`,
+  },
   gemini: {
     metered: `POST ${GEMINI}/[\\w.-]+:(generateContent|streamGenerateContent|embedContent|batchEmbedContents)`,
     free: `POST ${GEMINI}/[\\w.-]+:countTokens|GET ${GEMINI}(/\\w[\\w.-]*)?`,
@@ -43,12 +46,6 @@ export function matchCall(shapes: readonly Shape[], method: string, url: string)
     if (kind) return { shape, metered: kind === 'metered', url: kept.length > 0 ? `${path}?${kept.join('&')}` : path };
   }
   return undefined;
-}
-
-/** Whether a request to a service stays below the service's base URL, however its server decodes the path. */
-export function staysBelowBase(url: string): boolean {
-  const path = (url.split('?')[0] ?? '').replace(/%(25)*2e/gi, '.').replace(/%(25)*(2f|5c)|\\/gi, '/');
-  return !path.split('/').some((segment) => /^\.\.?($|[;%#])/.test(segment));
 }
 
 /** An error as that API's own server would give it, so that an agent shows the message. */

@@ -14,6 +14,8 @@ const LOCATIONS = ['imageurl', 'videourl', 'audiourl', 'documenturl', 'fileurl',
 // These hold schemas and the arguments and results of the agent's own tools, where any name can occur.
 const OPAQUE =
   /^(inputschema|parameters|parametersjsonschema|(response)?(json)?schema|args|arguments|response|metadata)$/;
+const SEARCH_COMMAND = /^(\w+_query|finance|weather|sports|time|response_length)$/;
+const PAGE_COMMAND = /^(open|click|find|screenshot)$/;
 const MOST_REMEMBERED = 1_000;
 
 /** The web access asked for in a request of any shape. Providers copy each other's fields, so all are looked for in each. */
@@ -40,6 +42,17 @@ export function findWebAccess(body: JsonObject): WebAccess[] {
     }
   }
   return found;
+}
+
+/** Codex's search call opens a page by its URL, or by the id of an earlier result. Only the id names no new place. */
+export function webAccessOfSearch({ commands }: JsonObject): WebAccess {
+  if (!isObject(commands)) return { kind: 'fetch', what: 'a search without commands' };
+  const isResult = (page: unknown) =>
+    isObject(page) && typeof page.ref_id === 'string' && /^turn\w+$/.test(page.ref_id);
+  const fetching = Object.keys(commands).find(
+    (name) => !SEARCH_COMMAND.test(name) && !(PAGE_COMMAND.test(name) && listOf(commands[name]).every(isResult)),
+  );
+  return fetching ? { kind: 'fetch', what: `the command ${fetching}` } : { kind: 'search', what: 'the call' };
 }
 
 /** Folds a member's name, or gives null for an opaque one. A long conversation repeats a dozen thousands of times. */

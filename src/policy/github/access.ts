@@ -66,16 +66,27 @@ export function isProtected(ref: string, patterns: string[]): boolean {
 
 // Each of these can take a search beyond the repositories that it names.
 const WIDENING = /[\\"()]|\b(OR|NOT)\b/;
+const MOST_NESTED = 6;
 const SCOPE = /\b(repo|org|user|owner):/i;
 
 /** A search gets the token only when `repo:` holds it to listed repositories. */
 export function checkSearch(query: string, access: Access): Refusal | undefined {
-  const unquoted = query.replace(/"[^"\\]*"/g, '?');
+  const unquoted = withoutGroups(query.replace(/"[^"\\]*"/g, '?'));
   const scopes = unquoted.split(' ').filter((word) => SCOPE.test(word));
   const names = scopes.flatMap((word) => (word.startsWith('repo:') && repositoryName(word.slice(5))) || []);
   if (WIDENING.test(unquoted) || names.length === 0 || names.length < scopes.length)
-    return refuse('github-api', 'a search needs repo:OWNER/REPO, and no OR, NOT, brackets or other scope');
+    return refuse('github-api', 'a search needs repo:OWNER/REPO, no other scope, and OR and NOT only in brackets');
   return names.map((name) => checkRepository(name, 'read', access)).find(Boolean);
+}
+
+/** gh brackets the keywords, and a choice of repositories. Neither can widen the search that it is a part of. */
+function withoutGroups(query: string): string {
+  let text = query.replace(/(?<=^| )\((repo:[^\s()]+(?: OR repo:[^\s()]+)*)\)(?= |$)/g, (_group, choice: string) =>
+    choice.replaceAll(' OR ', ' '),
+  );
+  for (let depth = 0; depth < MOST_NESTED; depth++)
+    text = text.replace(/\([^()"\\]*\)/g, (group) => (SCOPE.test(group) ? group : '?'));
+  return text;
 }
 
 /**
@@ -83,6 +94,6 @@ export function checkSearch(query: string, access: Access): Refusal | undefined 
  * to GitHub. Without `version`, gh would try to rewrite the files.
  */
 export const GH_FILES = {
-  [`${INSIDE.ghSettings}/config.yml`]: `version: "1"\nhttp_unix_socket: ${INSIDE.ghSocket}\n`,
+  [`${INSIDE.ghSettings}/config.yml`]: 'version: "1"\n',
   [`${INSIDE.ghSettings}/hosts.yml`]: `${GITHUB.web}:\n  oauth_token: ${PLACEHOLDER_KEY}\n  git_protocol: https\n`,
 };

@@ -14,6 +14,7 @@ const MUTATIONS = new Map(
     markPullRequestReadyForReview: 'pullRequestId',
     convertPullRequestToDraft: 'pullRequestId',
     requestReviews: 'pullRequestId',
+    requestReviewsByLogin: 'pullRequestId',
     addPullRequestReviewThreadReply: 'pullRequestReviewThreadId',
     createIssue: 'repositoryId',
     updateIssue: 'id',
@@ -25,6 +26,7 @@ const MUTATIONS = new Map(
     removeLabelsFromLabelable: 'labelableId',
     addAssigneesToAssignable: 'assignableId',
     removeAssigneesFromAssignable: 'assignableId',
+    replaceActorsForAssignable: 'assignableId',
   }),
 );
 const ABOUT_THE_API = ['__typename', '__type', '__schema', 'rateLimit'];

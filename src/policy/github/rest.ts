@@ -1,3 +1,4 @@
+import { isRead } from '../request-rules.ts';
 import { type Refusal, refuse } from '../verdict.ts';
 import { type Access, checkRepository, checkSearch, checkSignedIn, repositoryName } from './access.ts';
 
@@ -9,12 +10,9 @@ const WRITES = [
   /^PATCH \/(pulls|issues)\/(comments\/)?\d+$/,
   /^POST \/pulls\/\d+\/(comments|comments\/\d+\/replies|requested_reviewers)$/,
   /^POST \/issues\/\d+\/(comments|labels|assignees)$/,
+  /^DELETE \/pulls\/\d+\/requested_reviewers$/,
   /^DELETE \/issues\/\d+\/(labels\/[^/]+|assignees)$/,
 ];
-
-export function isRead(method: string): boolean {
-  return method === 'GET' || method === 'HEAD';
-}
 
 /** Why the token may not be added to a call of the REST API. */
 export function checkRest(method: string, url: string, access: Access): Refusal | undefined {

@@ -1,5 +1,6 @@
 import { type Destination, decideDestination } from '../../policy/destination.ts';
 import type { Grant } from '../../policy/egress.ts';
+import { wordsFor } from '../../policy/request-rules.ts';
 import type { EgressPolicy } from '../../policy/rules.ts';
 import type { RefusalCode, Verdict } from '../../policy/verdict.ts';
 import { entryToAsk } from '../../policy/verdict.ts';
@@ -23,6 +24,8 @@ const OF_THE_RULES: string[] = [
   'unanswered',
 ] satisfies RefusalCode[];
 
+const OF_READ_ONLY_HOSTS: string[] = ['read-only', 'credential', 'forwarded', 'authority'] satisfies RefusalCode[];
+
 /** Looks nothing up, since a question about a name would carry that name out. The log tells what a connection met. */
 export function explain(destination: Destination, policy: EgressPolicy, log: string): Explanation {
   const { host, port } = destination;
@@ -34,7 +37,7 @@ export function explain(destination: Destination, policy: EgressPolicy, log: str
     port,
     verdict,
     wouldAsk,
-    last: last && (last.port !== port || tellsMore(last, verdict)) ? last : undefined,
+    last: last && (last.port !== port || tellsMore(last, verdict, policy)) ? last : undefined,
   };
 }
 
@@ -42,20 +45,24 @@ export function explain(destination: Destination, policy: EgressPolicy, log: str
 export function recentRefusals(policy: EgressPolicy, log: string): PastRefusal[] {
   const latest = new Map<string, PastRefusal>();
   for (const refusal of pastRefusals(log)) {
-    const key = `${refusal.host} ${refusal.port}`;
+    const key = `${refusal.host} ${refusal.port} ${refusal.code === 'read-only' ? refusal.fix : ''}`;
     if (!latest.has(key)) latest.set(key, refusal);
   }
   return [...latest.values()]
-    .filter((past) => !isLifted(past, decideDestination({ host: past.host, port: past.port, ssh: false }, policy)))
+    .filter(
+      (past) => !isLifted(past, decideDestination({ host: past.host, port: past.port, ssh: false }, policy), policy),
+    )
     .slice(0, MOST_LISTED);
 }
 
-function tellsMore(past: PastRefusal, now: Verdict<Grant>): boolean {
-  return now.allowed ? !isLifted(past, now) : now.code !== past.code;
+function tellsMore(past: PastRefusal, now: Verdict<Grant>, policy: EgressPolicy): boolean {
+  return now.allowed ? !isLifted(past, now, policy) : now.code !== past.code;
 }
 
-function isLifted({ code }: PastRefusal, now: Verdict<Grant>): boolean {
+function isLifted({ code, fix }: PastRefusal, now: Verdict<Grant>, { rules }: EgressPolicy): boolean {
   if (!now.allowed) return false;
+  if (OF_READ_ONLY_HOSTS.includes(code))
+    return now.access === 'open' || rules.some((rule) => fix === `lea egress allow ${wordsFor(rule)}`);
   if (code === 'private-address') return now.reach === 'internal';
   return code === 'ssh' ? now.tunnel.includes('ssh') : OF_THE_RULES.includes(code);
 }
@@ -68,8 +75,8 @@ function pastRefusals(log: string): PastRefusal[] {
     if (++searched > LINES_SEARCHED) break;
     const event = parseEvent(text);
     if (event?.host === undefined || event.port === undefined) continue;
-    const { host, port, time, rule: code, reason = code, fix } = event;
-    found.push({ host, port, time, code, reason, fix });
+    const { host, port, time, rule: code, reason = code, fix, method, path } = event;
+    found.push({ host, port, time, code, reason, fix, ...(method && { request: `${method} ${path}` }) });
   }
   return found;
 }

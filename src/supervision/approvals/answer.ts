@@ -17,7 +17,7 @@ import { withLock } from '../../system/lock.ts';
 import { waitUntil } from '../../system/waiting.ts';
 import { audit } from '../audit/record.ts';
 import { saveChange } from '../egress/change.ts';
-import { parseRemedy } from '../egress/remedy.ts';
+import { parseEntryOrRule } from '../egress/remedy.ts';
 import { type Approval, waitingApprovals } from './waiting.ts';
 
 export type Reply = 'approve' | 'always' | 'reject';
@@ -34,7 +34,7 @@ export async function answerApproval(caller: Caller, id: string, reply: Reply): 
     const result = reply === 'reject' ? 'rejected' : 'approved';
     const rule = reply === 'always' ? 'always' : 'once';
     await audit(paths, { sandbox, type: 'approval', actor: 'user', action: entries.join(', ') || kind, result, rule });
-    if (reply !== 'reject' && kind === 'host') await allowHost(caller, files, found, reply === 'always');
+    if (reply !== 'reject' && kind !== 'command') await allowHost(caller, files, found, reply === 'always');
     if (reply === 'always' && kind === 'command') await approveCommands(caller, files, found);
     writeAnswer(files, found.id, { version: 1, approved: reply !== 'reject' });
     return found;
@@ -56,10 +56,10 @@ function findApproval(paths: Paths, id: string): Approval {
 /** A client makes many connections, so even a passing approval lasts until the sandbox stops. */
 async function allowHost(caller: Caller, files: SandboxFiles, approval: Approval, always: boolean): Promise<void> {
   const { paths } = caller;
-  const item = parseRemedy(`lea egress allow ${approval.subject}`);
+  const item = parseEntryOrRule(approval.subject);
   const record = readRecord(files);
   const start = record && startOf(files, record.overrides);
-  if (item?.list !== 'allow' || !start) throw new LeaError('That can no longer be approved.', 'See: lea approvals');
+  if (!item || !start) throw new LeaError('That can no longer be approved.', 'See: lea approvals');
   if (always) {
     await saveChange(caller, decideAllow, [item], { ...placeOf(approval), here: true });
   } else {

@@ -1,4 +1,5 @@
 import { plainText } from '../../policy/text.ts';
+import { WISHES } from '../../policy/verdict.ts';
 import type { Question } from '../../protocol/questions.ts';
 import { knownSandboxes, writableBy } from '../../sandbox/record.ts';
 import type { Launch } from '../../sandbox/resolve.ts';
@@ -29,7 +30,7 @@ export class Notifier {
     this.#quietUntil = performance.now() + PAUSE_MS;
     const { env, paths } = this.#caller;
     const { files, place, view } = this.#launch;
-    const title = `lea: ${files.id} wants to ${kind === 'host' ? 'reach a host' : 'run a command'}`;
+    const title = `lea: ${files.id} wants to ${WISHES[kind]}`;
     const text = plainText(subject.length > LONGEST ? `${subject.slice(0, LONGEST)} (and more)` : subject);
     const body = `lea approve ${id}\n${text}`;
     const [name, ...args] =

@@ -6,18 +6,23 @@ import { recordOf } from '../../sandbox/record.ts';
 import { applyEverywhere } from '../../sandbox/refresh.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { saveChange } from './change.ts';
-import { parseRemedy } from './remedy.ts';
+import { parseEntryOrRule, parseRemedy } from './remedy.ts';
 
-/** The entry that one click or key may allow. Internal hosts, SSH and the host's ports take a typed command. */
+/** The host or rule that one click or key may allow. `--write`, internal hosts, SSH and ports take a typed command. */
 export function allowableEntry({ fix }: Pick<LogEvent, 'fix'>): string | undefined {
   const remedy = parseRemedy(fix);
-  return remedy?.list === 'allow' ? remedy.entry : undefined;
+  return remedy?.list === 'rules' || (remedy?.list === 'allow' && !remedy.write) ? remedy.entry : undefined;
 }
 
 /** `lea egress allow --here`, for the workspace of the sandbox that was refused. Gives what the user should know. */
 export async function allowRefused(caller: Caller, sandbox: string, entry: string): Promise<{ warnings: string[] }> {
-  if (allowableEntry({ fix: `lea egress allow ${entry}` }) !== entry) {
-    throw new LeaError(`${entry} is not the name of a host.`, 'Use lea egress allow in a terminal.', 'usage');
+  const item = parseEntryOrRule(entry);
+  if (!item) {
+    throw new LeaError(
+      `${entry} is not the name of a host, or a rule for one path.`,
+      'Use lea egress allow in a terminal.',
+      'usage',
+    );
   }
   const { place, overrides } = recordOf(caller.paths, sandbox).record;
   const options = {
@@ -25,7 +30,7 @@ export async function allowRefused(caller: Caller, sandbox: string, entry: strin
     here: true,
     ...(overrides.configFile && { config: overrides.configFile }),
   };
-  const { caveats, outcomes } = await saveChange(caller, decideAllow, [{ list: 'allow', entry }], options);
+  const { caveats, outcomes } = await saveChange(caller, decideAllow, [item], options);
   await applyEverywhere(caller.paths, `The change to ${entry}`);
   const beaten = outcomes.flatMap(({ beatenBy }) =>
     beatenBy.map((denial) => `egress.deny has ${denial}, which beats it`),

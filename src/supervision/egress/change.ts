@@ -1,9 +1,10 @@
-import { type Decision, decideDeny, type Outcome } from '../../config/list-changes.ts';
+import { type Decision, decideDeny, decideRemoveRules, type Outcome } from '../../config/list-changes.ts';
 import type { Listed } from '../../config/list-edits.ts';
 import type { View } from '../../config/list-views.ts';
 import { LIST_NAMES, type Lists, listsIn, normalForm } from '../../config/lists.ts';
 import { loadSettings, type Overrides, type Place, readSettingsFiles, type SettingsFiles } from '../../config/load.ts';
 import { lockPath, type Paths } from '../../config/paths.ts';
+import { sideEffects } from '../../config/rule-changes.ts';
 import { readSavedLists, writeSavedLists } from '../../config/saved-lists.ts';
 import { variableOf } from '../../config/variables.ts';
 import { checkExposure } from '../../sandbox/exposure.ts';
@@ -25,7 +26,7 @@ export interface Change {
   workspace: string | undefined;
   /** The settings files that were edited. */
   files: string[];
-  /** What will keep the change from some sandboxes. */
+  /** What will keep the change from some sandboxes, or what else it does. */
   caveats: string[];
 }
 
@@ -55,7 +56,7 @@ export function saveChange(caller: Caller, decide: Decision, items: Listed[], op
     const extras = before.extras.filter(({ start }) => !start || all.some((sandbox) => sandbox.start === start));
     const { saved, outcomes } = decide({ ...before, extras }, items, reach);
     const files = writeSavedLists(paths, read, before, saved);
-    const verb = decide === decideDeny ? 'deny' : 'allow';
+    const verb = decide === decideDeny || decide === decideRemoveRules ? 'deny' : 'allow';
     const until = options.expires === undefined ? '' : ` until ${new Date(options.expires).toISOString()}`;
     const events = outcomes
       .filter(({ changed }) => changed)
@@ -64,6 +65,7 @@ export function saveChange(caller: Caller, decide: Decision, items: Listed[], op
     const hiding = options.expires === undefined ? hidingVariables(items, [{ overrides }, ...running]) : [];
     const closed = running.filter((sandbox) => sandbox.overrides.launch?.modelOnly);
     const caveats = [
+      ...(verb === 'allow' ? sideEffects(before, saved, items, reach) : []),
       ...hiding.map((name) => `${name} hides the saved list from every later launch that has it set`),
       ...closed.map(({ id }) => `${id} was started with --model-only, so it reaches nothing but the model`),
     ];

@@ -2,22 +2,31 @@ import type { Listed } from '../../config/list-edits.ts';
 import type { Paths } from '../../config/paths.ts';
 import { isWebPort } from '../../policy/entries.ts';
 import { formatAuthority, normaliseHost, type Target } from '../../policy/hosts.ts';
+import { plainText } from '../../policy/text.ts';
+import type { RefusalCode } from '../../policy/verdict.ts';
 import type { LogEvent } from '../../protocol/events.ts';
 import { type Bookmark, readJournal } from '../../protocol/journal-reader.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
 import { allSandboxFiles } from '../../sandbox/record.ts';
 import { parseRemedy, remedyCommands } from './remedy.ts';
 
-/** The refusals of one host and port, for one cause. */
+/** The refusals of one host and port, or of one request, for one cause. */
 export interface Refused extends Target {
+  method: string | null;
+  path: string | null;
   code: string;
   reason: string;
   count: number;
   last: string;
   sandboxes: string[];
   remedy: Listed | undefined;
+  /** A command that allows it and is no `lea egress allow`. */
+  advice: string | undefined;
 }
 
+/** Where it is the request that was refused, and not its host. */
+const OF_REQUESTS = ['read-only', 'credential', 'repository', 'github-api'] satisfies RefusalCode[] as string[];
+const ADVICE = /^lea (logins confirm|github (login|allow \w[\w.-]*\/[\w.-]+))$/;
 const SUMMARY_HOSTS = 8;
 const SUMMARY_EVENTS = 5_000;
 
@@ -33,21 +42,22 @@ export function refusedSince(paths: Paths, since: number): Refused[] {
 export function tally(events: Iterable<LogEvent>, limit = Number.POSITIVE_INFINITY): Refused[] {
   const groups: Refused[] = [];
   // Nested, since joining a key for each event would cost more than the rest together.
-  const byHost = new Map<string, Map<number, Refused[]>>();
+  const byHost = new Map<string, Map<number, Map<string, Refused>>>();
   let seen = 0;
-  for (const { host, port, rule: code, reason = '', fix, time, sandbox } of events) {
+  for (const event of events) {
+    const { host, port, rule: code, reason = '', fix, time, sandbox } = event;
     if (++seen > limit) break;
     if (host === undefined || port === undefined) continue;
-    let group = byHost
-      .get(host)
-      ?.get(port)
-      ?.find((each) => each.code === code);
+    const { method = null, path = null } = OF_REQUESTS.includes(code) ? event : {};
+    const cause = method ? `${code} ${method} ${path}` : code;
+    let group = byHost.get(host)?.get(port)?.get(cause);
     if (!group) {
       if (normaliseHost(host) !== host) continue;
-      group = { host, port, code, reason, count: 0, last: time, sandboxes: [], remedy: parseRemedy(fix) };
+      const cure = { remedy: parseRemedy(fix), advice: ADVICE.exec(fix ?? '')?.[0] };
+      group = { host, port, method, path, code, reason, count: 0, last: time, sandboxes: [], ...cure };
       groups.push(group);
-      const byPort = byHost.get(host) ?? new Map<number, Refused[]>();
-      byHost.set(host, byPort.set(port, [...(byPort.get(port) ?? []), group]));
+      const byPort = byHost.get(host) ?? new Map<number, Map<string, Refused>>();
+      byHost.set(host, byPort.set(port, (byPort.get(port) ?? new Map()).set(cause, group)));
     }
     group.count++;
     if (time > group.last) group.last = time;
@@ -56,16 +66,24 @@ export function tally(events: Iterable<LogEvent>, limit = Number.POSITIVE_INFINI
   return groups.sort((a, b) => b.count - a.count);
 }
 
+export function nameOf(refused: Refused, target = formatAuthority(refused)): string {
+  return plainText(refused.method ? `${refused.method} ${target}${refused.path ?? ''}` : target);
+}
+
 /** What to tell the user of the refusals after a bookmark: a few lines, however many there were. */
 export function summariseRefusals(files: Pick<SandboxFiles, 'log'>, after: Bookmark): string[] {
   const refused = tally(readJournal(files.log, 'refusals', { after }), SUMMARY_EVENTS);
   if (refused.length === 0) return [];
   const shown = refused.slice(0, SUMMARY_HOSTS);
-  const names = new Set(shown.map((each) => (isWebPort(each.port) ? each.host : formatAuthority(each))));
-  const commands = remedyCommands(shown.flatMap(({ remedy }) => remedy ?? []));
-  const isWhole = shown.length === refused.length && shown.every(({ remedy }) => remedy);
+  const names = new Set(shown.map((each) => nameOf(each, isWebPort(each.port) ? each.host : undefined)));
+  const advised = new Set(shown.flatMap(({ advice }) => advice ?? []));
+  const commands = [...remedyCommands(shown.flatMap(({ remedy }) => remedy ?? [])), ...advised];
+  const isWhole = shown.length === refused.length && shown.every(({ remedy, advice }) => remedy ?? advice);
+  // For these, the command alone would mislead: it opens far more than the better cure.
+  const reasons = shown.filter(({ code }) => ['authority', 'credential', 'forwarded'].includes(code));
   return [
     `refused during this run: ${[...names].join(', ')}${shown.length < refused.length ? ' and more' : ''}`,
+    ...new Set(reasons.map(({ host, reason }) => `${host}: ${plainText(reason)}`)),
     ...commands.map((command) => `to allow: ${command}`),
     ...(isWhole ? [] : ['for each host and the reason: lea egress denied']),
   ];

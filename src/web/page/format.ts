@@ -16,9 +16,10 @@ export function moment(time: string): string {
   return new Date(time).toDateString() === new Date().toDateString() ? clock(time) : dayAndClock(time);
 }
 
-export function subjectOf({ type, action, host, port }: ShownEvent): string {
+export function subjectOf({ type, action, host, port, method, path = '' }: ShownEvent): string {
   if (!host) return action;
   const target = port === undefined || port === 443 || port === 80 ? host : `${host}:${port}`;
+  if (method) return `${method} ${target}${path}`;
   if (type === 'egress') return target;
   return action.includes(host) ? action : `${target} ${action}`;
 }

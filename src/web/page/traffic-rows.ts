@@ -14,8 +14,9 @@ const MOST_PER_RESULT = 50;
 export function withEvents(rows: TrafficRow[], oldestFirst: ShownEvent[]): TrafficRow[] {
   const byKey = new Map(rows.toReversed().map((row) => [row.key, row]));
   for (const event of oldestFirst.filter(({ type }) => TRAFFIC.includes(type))) {
-    const { sandbox, type, action, host, port, result, rule } = event;
-    const key = JSON.stringify([sandbox, type, action, host, port, result, rule]);
+    const { sandbox, type, action, host, port, result, rule, fix } = event;
+    // An install asks for a thousand paths, so they part rows only where they need different rules.
+    const key = JSON.stringify([sandbox, type, action, host, port, result, rule, fix, event.method]);
     const count = (byKey.get(key)?.count ?? 0) + 1;
     byKey.delete(key);
     byKey.set(key, { key, event, count });

@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { expect, it } from 'vitest';
 import { NO_TOKENS } from '../../../src/policy/api/tokens.ts';
 import { readUsage, utcDay } from '../../../src/protocol/usage.ts';
-import { TokenCounter } from '../../../src/proxy/forwarder/token-counter.ts';
+import { TokenCounter } from '../../../src/proxy/token-counter.ts';
 import { scratch } from '../support/files.ts';
 import { route } from '../support/policy.ts';
 import { closed, head, startProxy } from '../support/proxy.ts';

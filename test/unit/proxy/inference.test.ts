@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { json, text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { redactStream } from '../../../src/proxy/forwarder/redaction.ts';
+import { redactStream } from '../../../src/proxy/redaction.ts';
 import { route } from '../support/policy.ts';
 import { head, startProxy } from '../support/proxy.ts';
 

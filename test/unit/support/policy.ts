@@ -1,3 +1,4 @@
+import { toRules } from '../../../src/config/lists.ts';
 import { parseEntry } from '../../../src/policy/entries.ts';
 import type { EgressPolicy } from '../../../src/policy/rules.ts';
 import { type ProxyPolicy, type Route, UNSUPERVISED } from '../../../src/protocol/policy.ts';
@@ -9,6 +10,8 @@ export interface PolicyParts extends Partial<Omit<ProxyPolicy, 'egress'>> {
   internal?: string[];
   gitSsh?: string[];
   hostPorts?: number[];
+  presets?: string[];
+  rules?: string[];
   allowRanges?: string[];
   modelOnly?: boolean;
   asks?: boolean;
@@ -18,9 +21,18 @@ export interface PolicyParts extends Partial<Omit<ProxyPolicy, 'egress'>> {
 /** The one place where tests spell out a policy, so that a new field is added once. */
 export function proxyPolicy(parts: PolicyParts = {}): ProxyPolicy {
   const { allow = [], deny = [], internal = [], gitSsh = [], hostPorts = [], ...others } = parts;
-  const { allowRanges = [], modelOnly = false, asks = false, ownAddresses = [], ...rest } = others;
+  const {
+    allowRanges = [],
+    modelOnly = false,
+    asks = false,
+    ownAddresses = [],
+    presets = [],
+    rules = [],
+    ...rest
+  } = others;
   const egress = {
-    allow: allow.map(rule),
+    allow: [...allow.map(rule), ...toRules('allow', presets, 'test')],
+    rules: toRules('rules', rules, 'test'),
     deny: deny.map(rule),
     internal: internal.map(rule),
     gitSsh: gitSsh.map(rule),
@@ -35,6 +47,9 @@ export function proxyPolicy(parts: PolicyParts = {}): ProxyPolicy {
     sandbox: 'shop',
     idleSeconds: 900,
     authorities: [],
+    authority: '',
+    admitted: {},
+    accounts: [],
     hostKeys: [],
     tokensPerDay: null,
     github: { repositories: [], protectedBranches: [] },

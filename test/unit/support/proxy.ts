@@ -4,23 +4,28 @@ import { type AddressInfo, connect, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
+import { Handouts } from '../../../src/policy/requests/handouts.ts';
 import { NO_STOPS, type Stops } from '../../../src/policy/stops.ts';
 import type { Verdict } from '../../../src/policy/verdict.ts';
+import { makeAuthority } from '../../../src/protocol/authority.ts';
+import { AUTHORITY_KEY } from '../../../src/protocol/policy.ts';
 import { Questions } from '../../../src/protocol/questions.ts';
 import { HostQuestions } from '../../../src/proxy/asking.ts';
 import { Connections } from '../../../src/proxy/connections.ts';
 import { type Attempt, LIMITS, type Network } from '../../../src/proxy/context.ts';
-import { TokenCounter } from '../../../src/proxy/forwarder/token-counter.ts';
-import { createDialer } from '../../../src/proxy/network.ts';
+import { createDialer, createSecurer } from '../../../src/proxy/network.ts';
 import { PortFeed } from '../../../src/proxy/port-feed.ts';
 import { PortRelay } from '../../../src/proxy/port-relay.ts';
 import { createRecorder } from '../../../src/proxy/recorder.ts';
 import { createProxy } from '../../../src/proxy/server.ts';
 import { underStops } from '../../../src/proxy/stop-watch.ts';
+import { TokenCounter } from '../../../src/proxy/token-counter.ts';
 import { scratch } from './files.ts';
 import { type PolicyParts, proxyPolicy } from './policy.ts';
 
 export const PUBLIC_ADDRESS = '203.0.113.7';
+/** The sandbox's authority, and the one that vouches for the servers on the far side. */
+export const AUTHORITIES = { own: makeAuthority('shop'), far: makeAuthority('far') };
 const LOOPBACK = '127.0.0.1';
 
 interface Setting {
@@ -57,11 +62,17 @@ export async function startProxy({
     questions: join(log, 'questions.json'),
   };
   const questions = new Questions(files.questions, files.control, patienceMs);
-  let current = proxyPolicy(policy);
+  const complete = (parts: PolicyParts) => {
+    const { certificate: authority, key } = AUTHORITIES.own;
+    return proxyPolicy({ ...parts, authority, secrets: { ...parts.secrets, [AUTHORITY_KEY]: key } });
+  };
+  let current = complete(policy);
   const connections = new Connections();
   const record = isLogged ? createRecorder(log, 'shop', pino({ enabled: false })) : undefined;
   const server = createProxy({
     policy: () => underStops(current, stops),
+    secure: createSecurer(() => [AUTHORITIES.far.certificate, ...current.authorities]),
+    handouts: new Handouts(),
     limits: { ...LIMITS, ...limits },
     connections,
     ports: new PortFeed(),
@@ -98,7 +109,7 @@ export async function startProxy({
     log,
     files,
     change(parts: PolicyParts) {
-      current = proxyPolicy(parts);
+      current = complete(parts);
       connections.review();
     },
     /** Sends raw bytes and leaves the connection open. */

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { breadthWarning } from '../../../config/breadth.ts';
-import { decideAllow, decideDeny, type Outcome } from '../../../config/list-changes.ts';
+import { decideAllow, decideDeny, decideRemoveRules, type Outcome } from '../../../config/list-changes.ts';
 import type { Listed } from '../../../config/list-edits.ts';
 import { LeaError } from '../../../errors.ts';
 import { pinNewHosts, SSH_CAVEAT } from '../../../integrations/ssh/keys.ts';
@@ -25,9 +25,18 @@ export function register(egress: Command): void {
   define(egress, {
     usage: 'allow [host...]',
     summary: 'allow domains, with their subdomains, or presets',
-    options: [...entryOptions(), ...scopeOptions()],
+    options: [
+      new Option('--read-only', 'only downloads, as on the hosts of a preset').conflicts(['write', 'method', 'path']),
+      new Option('--write', 'any request with any credential, even to the host of a preset').conflicts([
+        'method',
+        'path',
+      ]),
+      ...entryOptions(),
+      ...scopeOptions(),
+    ],
     examples: [
       'lea egress allow example.org rust',
+      "lea egress allow gitlab.com --method POST --path '/api/v4/projects/*/issues'",
       'lea egress allow --here --for 1h example.org:8443',
       'lea egress allow --internal git.corp.example',
       'lea egress allow --host-port 5432',
@@ -43,6 +52,8 @@ export function register(egress: Command): void {
 
 function entryOptions(): Option[] {
   return [
+    new Option('--method <method>', 'with --path: only requests of this method'),
+    new Option('--path <path>', 'with --method: only this path, in which * stands for anything'),
     new Option('--internal', 'each host is one exact name or address on a private network'),
     new Option('--ssh', 'SSH to each host'),
     new Option('--host-port <port>', "a port on the host's loopback (repeatable)").argParser(collect),
@@ -98,13 +109,16 @@ async function deny(hosts: string[], options: ScopeOptions & EntryOptions): Prom
   if (scope.expires !== undefined && items.some(({ entry }) => entry === EVERY_NAME)) {
     throw new LeaError('* cannot be denied for a time.', 'Leave out --for, or name the hosts.', 'usage');
   }
-  const change = await saveChange(caller, decideDeny, items, scope);
+  const isRule = items.some(({ list }) => list === 'rules');
+  if (scope.expires !== undefined && isRule)
+    throw new LeaError('A rule cannot be taken out for a time.', 'Leave out --for, or deny the host.', 'usage');
+  const change = await saveChange(caller, isRule ? decideRemoveRules : decideDeny, items, scope);
   await enforce(caller, change);
   const where = extent(change, scope.expires);
   const lines = change.outcomes.map((outcome) => {
     const what = `${nameOf(outcome)}${where}`;
     if (outcome.denials.length > 0) return `Denied ${what}: egress.deny now has ${outcome.denials.join(', ')}.`;
-    return outcome.changed ? `Removed ${what}.` : `Nothing to change: ${what} is not allowed.`;
+    return outcome.changed ? `Removed ${what}.` : `Nothing to change: ${what} is not ${isRule ? 'a rule' : 'allowed'}.`;
   });
   print(lines.join('\n'));
   conclude(caller, change);
@@ -126,7 +140,9 @@ function conclude({ report }: Caller, { files, caveats }: Change): void {
   for (const caveat of caveats) report.warn(caveat);
 }
 
-function nameOf({ list, entry }: Outcome): string {
+function nameOf({ list, entry, write }: Outcome): string {
+  if (write) return `every request to ${entry}`;
+  if (list === 'rules') return entry.replace(/^read /, 'only reads from ');
   if (list === 'hostPorts') return `port ${entry} of the host`;
   if (list === 'gitSsh') return `SSH to ${entry}`;
   return list === 'internalHosts' ? `the internal host ${entry}` : entry;

@@ -1,12 +1,11 @@
 import { isatty } from 'node:tty';
 import { type Command, Option } from 'commander';
 import { LeaError } from '../../../errors.ts';
-import { formatAuthority } from '../../../policy/hosts.ts';
 import { sandboxFiles } from '../../../sandbox/identity.ts';
 import { readRecord } from '../../../sandbox/record.ts';
 import { type Caller, findTarget } from '../../../sandbox/target.ts';
 import { rulesAt } from '../../../supervision/egress/inspect.ts';
-import { type Refused, refusedSince } from '../../../supervision/egress/refusals.ts';
+import { nameOf, type Refused, refusedSince } from '../../../supervision/egress/refusals.ts';
 import { isRemedied, remedyCommands } from '../../../supervision/egress/remedy.ts';
 import { hasCurrentDirectory } from '../../caller.ts';
 import { parseDuration } from '../../duration.ts';
@@ -50,7 +49,10 @@ async function denied(options: Options): Promise<void> {
   const caller = await refreshedCaller();
   const refused = refusedSince(caller.paths, since);
   if (options.pick) return pick(caller, stillRefused(caller, refused, options), options);
-  if (options.json) return printJson(refused.map(({ remedy, ...rest }) => ({ ...rest, command: commandFor(remedy) })));
+  if (options.json)
+    return printJson(
+      refused.map(({ remedy, advice, ...rest }) => ({ ...rest, command: commandFor({ remedy, advice }) })),
+    );
   if (refused.length === 0) return print(`Nothing was refused in the last ${options.since}.`);
   printTable(HEADING, refused.map(row));
 }
@@ -90,10 +92,10 @@ async function pick(caller: Caller, refused: Refused[], options: Options): Promi
 }
 
 function row(refused: Refused): string[] {
-  const { count, sandboxes, remedy, reason } = refused;
-  return [formatAuthority(refused), String(count), sandboxes.join(', '), commandFor(remedy) ?? `(${reason})`];
+  const { count, sandboxes, reason } = refused;
+  return [nameOf(refused), String(count), sandboxes.join(', '), commandFor(refused) ?? `(${reason})`];
 }
 
-function commandFor(remedy: Refused['remedy']): string | null {
-  return remedyCommands(remedy ? [remedy] : [])[0] ?? null;
+function commandFor({ remedy, advice }: Pick<Refused, 'remedy' | 'advice'>): string | null {
+  return remedyCommands(remedy ? [remedy] : [])[0] ?? advice ?? null;
 }

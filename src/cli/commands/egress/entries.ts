@@ -1,17 +1,22 @@
-import { entryProblem, type HostList } from '../../../config/entries.ts';
+import { entryProblem, type HostList, presetHosts } from '../../../config/entries.ts';
 import type { Listed } from '../../../config/list-edits.ts';
 import { normalForm } from '../../../config/lists.ts';
 import { splitList } from '../../../config/variables.ts';
 import { LeaError } from '../../../errors.ts';
 import { isPublicResolver } from '../../../policy/egress.ts';
-import { parseEntry } from '../../../policy/entries.ts';
+import { EVERY_NAME, parseEntry } from '../../../policy/entries.ts';
 import { isAddress, parsePort } from '../../../policy/hosts.ts';
 import { INSIDE } from '../../../policy/inside.ts';
+import { ANY_METHOD, METHODS, READ } from '../../../policy/request-rules.ts';
 
 export interface EntryOptions {
   internal?: boolean;
   ssh?: boolean;
   hostPort?: string[];
+  readOnly?: boolean;
+  write?: boolean;
+  method?: string;
+  path?: string;
 }
 
 /** The entries that the words of `allow` or `deny` name, in normal form. One bad word refuses them all. */
@@ -41,7 +46,27 @@ export function parseEntries(verb: 'allow' | 'deny', words: string[], options: E
     return { list: 'hostPorts', entry: String(port) };
   });
   if (hosts.length + ports.length === 0) throw wrong('Name a host, or give --host-port');
-  return [...hosts, ...ports];
+  const { readOnly, write, method, path } = options;
+  if (!readOnly && !write && method === undefined && path === undefined) return [...hosts, ...ports];
+  if (options.ssh || ports.length > 0) throw wrong('SSH and the ports of the host have no requests for lea to judge');
+  if (hosts.some(({ entry }) => entry === EVERY_NAME)) throw wrong('Name the hosts: * cannot be narrowed or opened');
+  const named = hosts.flatMap(({ list, entry }) =>
+    (presetHosts(entry) ?? [entry]).map((host) => ({ list, entry: host })),
+  );
+  if (write) return named.map((item) => ({ ...item, write: true }));
+  const rules = named.map(({ entry }): Listed => ({ list: 'rules', entry: ruleFor(entry, options, wrong) }));
+  return [...(verb === 'allow' ? named.filter(({ list }) => list === 'internalHosts') : []), ...rules];
+}
+
+function ruleFor(host: string, { readOnly, method, path }: EntryOptions, wrong: (cause: string) => LeaError): string {
+  if (readOnly) return normalForm('rules', `${READ} ${host}`);
+  if (method === undefined || path === undefined)
+    throw wrong("A rule needs both --method and --path, which can be '/*'");
+  if (![...METHODS, ANY_METHOD].includes(method.toUpperCase()))
+    throw wrong(`--method takes one of ${METHODS.join(', ')} or '*'`);
+  const rule = `${method} ${host}${path.replace(/^\*/, '/*').replaceAll(' ', '%20')}`;
+  if (/^[/*]/.test(path) && !entryProblem('rules', rule)) return normalForm('rules', rule);
+  throw wrong('--path takes a path that starts with /, without a query. Quote it if it has a *');
 }
 
 /** This machine and private addresses can be allowed, but each takes a flag. */

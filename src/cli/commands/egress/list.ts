@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { breadthWarning } from '../../../config/breadth.ts';
 import { LIST_NAMES, POLICY_KEYS } from '../../../config/lists.ts';
-import { formatEntry } from '../../../policy/entries.ts';
+import { formatRule } from '../../../policy/request-rules.ts';
 import { refreshAll } from '../../../sandbox/refresh.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../../sandbox/target.ts';
 import { rulesAt } from '../../../supervision/egress/inspect.ts';
@@ -26,8 +26,9 @@ async function list(options: SandboxOptions & { json?: boolean }): Promise<void>
   const rows = LIST_NAMES.flatMap((name) =>
     policy[POLICY_KEYS[name]].map((rule) => ({
       list: name,
-      entry: formatEntry(rule),
+      entry: formatRule(rule),
       source: rule.source,
+      readOnly: name === 'allow' && rule.preset === true,
       expires: rule.expires === undefined ? null : new Date(rule.expires).toISOString(),
     })),
   );
@@ -36,11 +37,16 @@ async function list(options: SandboxOptions & { json?: boolean }): Promise<void>
     if (sandbox) caller.report.note(`the rules of the running sandbox ${sandbox}`);
     printTable(
       ['LIST', 'ENTRY', 'UNTIL', 'FROM'],
-      rows.map((row) => [row.list, row.entry, row.expires ?? '-', row.source]),
+      rows.map((row) => [
+        row.list,
+        row.entry,
+        row.expires ?? '-',
+        row.readOnly ? `${row.source} (read-only)` : row.source,
+      ]),
     );
   }
   if (policy.modelOnly) caller.report.warn('--model-only closes all of these');
-  const chosen = policy.allow.filter(({ source }) => !source.startsWith('preset '));
+  const chosen = policy.allow.filter(({ preset }) => !preset);
   for (const warning of new Set(chosen.flatMap(({ host }) => breadthWarning(host) ?? []))) caller.report.warn(warning);
 }
 

@@ -1,4 +1,5 @@
 import { useState } from 'preact/hooks';
+import { WISHES } from '../../../policy/verdict.ts';
 import type { Reply } from '../../../supervision/approvals/answer.ts';
 import type { Approval } from '../../../supervision/approvals/waiting.ts';
 import { call } from '../client.ts';
@@ -10,6 +11,12 @@ import { Code } from '../parts/text.tsx';
 
 const OUTCOMES: Record<Reply, string> = { approve: 'Approved', always: 'Approved and saved', reject: 'Rejected' };
 const MOST_KEPT = 100;
+
+const APPROVING = {
+  host: 'opens it and its subdomains until the sandbox stops',
+  request: 'passes that method and path until the sandbox stops',
+  command: 'runs it once',
+};
 
 export function Approvals({ approvals }: { approvals: Approval[] }) {
   // A question that has gone keeps its place, and new ones join at the end.
@@ -39,7 +46,7 @@ function Question({ approval, isListed }: { approval: Approval; isListed: boolea
     <article class={isWaiting ? 'question' : 'question settled'}>
       <header>
         <h2>
-          <Code text={sandbox} /> asks to {kind === 'host' ? 'reach a host' : 'run a command'}
+          <Code text={sandbox} /> asks to {WISHES[kind]}
         </h2>
         {isWaiting ? <TimeLeft approval={approval} /> : <strong class="left">{outcome ?? 'No longer waiting'}</strong>}
       </header>
@@ -57,8 +64,8 @@ function Question({ approval, isListed }: { approval: Approval; isListed: boolea
           Reject
         </Button>
         <p class="muted">
-          Approve {kind === 'host' ? 'opens it and its subdomains until the sandbox stops' : 'runs it once'}. Always
-          saves <Code text={entries.join(', ')} most={Number.POSITIVE_INFINITY} /> for <Code text={workspace} />.
+          Approve {APPROVING[kind]}. Always saves <Code text={entries.join(', ')} most={Number.POSITIVE_INFINITY} /> for{' '}
+          <Code text={workspace} />.
         </p>
       </footer>
     </article>

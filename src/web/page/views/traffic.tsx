@@ -66,7 +66,8 @@ function Row({ row: { event, count }, workspace }: { row: TrafficRow; workspace:
         </small>
         {entry && workspace && (
           <small>
-            Allow saves <Code text={entry} /> and its subdomains for <Code text={workspace} />
+            Allow saves <Code text={entry} /> {entry.includes(' ') ? 'as a rule' : 'and its subdomains'} for{' '}
+            <Code text={workspace} />
           </small>
         )}
         {!entry && fix && (

@@ -1,5 +1,5 @@
-import { type Tokens, totalOf } from '../../policy/api/tokens.ts';
-import { readUsage, type UsageRow, utcDay, withCalls, writeUsage } from '../../protocol/usage.ts';
+import { type Tokens, totalOf } from '../policy/api/tokens.ts';
+import { readUsage, type UsageRow, utcDay, withCalls, writeUsage } from '../protocol/usage.ts';
 
 const PROGRESS_MS = 100;
 const RETRY_MS = 1_000;

@@ -1,0 +1,234 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { type Duplex, Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import { parseJson } from '../policy/api/json.ts';
+import { GITHUB } from '../policy/github/access.ts';
+import { parsePush } from '../policy/github/push.ts';
+import { formatAuthority } from '../policy/hosts.ts';
+import { decideRequest } from '../policy/requests/decide.ts';
+import {
+  type Facts,
+  isRefusal,
+  type Need,
+  type Passage,
+  type Request,
+  type RequestRefusal,
+  TOO_LARGE,
+  withoutHeaders,
+} from '../policy/requests/request.ts';
+import { type Wording, wordingOf } from '../policy/requests/wording.ts';
+import { explainRefusal, refuse } from '../policy/verdict.ts';
+import { Accounts } from './accounts.ts';
+import type { ProxyContext } from './context.ts';
+import { Endpoints, type Reply } from './endpoints.ts';
+import {
+  type Answer,
+  answer,
+  answerAndClose,
+  type Incoming,
+  type Outgoing,
+  readAtMost,
+  readUntil,
+  rejoin,
+} from './http.ts';
+import { type ProviderCall, ProviderRelay } from './provider-relay.ts';
+import { explainFailure, Refused } from './reach.ts';
+import { passBack, relayWebSocket, withoutSecrets, withText } from './relay.ts';
+
+/** One request, with what has been found out about it. */
+interface Exchange {
+  request: Request;
+  incoming: Incoming;
+  /** Closes when the client has gone, or has its answer. */
+  client: Outgoing | Duplex;
+  facts: Facts;
+  wording: Wording;
+  /** In place of `incoming`, once some of that has been read and unzipped. */
+  rest?: Readable;
+}
+
+/** Every HTTP request passes here: it is decided, recorded, and then refused or relayed. */
+export class Gate {
+  readonly #context: ProxyContext;
+  readonly #endpoints: Endpoints;
+  readonly #providers: ProviderRelay;
+  readonly #accounts: Accounts;
+
+  constructor(context: ProxyContext) {
+    this.#context = context;
+    this.#endpoints = new Endpoints(context);
+    this.#providers = new ProviderRelay(this.#endpoints, context.tokenCounter);
+    this.#accounts = new Accounts(context, this.#endpoints);
+  }
+
+  async serve(request: Request, incoming: Incoming, response: Outgoing): Promise<void> {
+    const exchange = this.#begin(request, incoming, response);
+    const own = await this.#pass(exchange, (passage) =>
+      passage.provider
+        ? this.#providers.send(incoming as IncomingMessage, response as ServerResponse, passage as ProviderCall)
+        : this.#relay(exchange, passage, response),
+    );
+    if (!own) return;
+    // Any of the server's that were set before its answer failed.
+    for (const name of response.getHeaderNames()) response.removeHeader(name);
+    answer(incoming, response, own);
+  }
+
+  async serveWebSocket(request: Request, incoming: Incoming, client: Duplex): Promise<void> {
+    const exchange = this.#begin(request, incoming, client);
+    const own = await this.#pass(exchange, (passage) => relayWebSocket(this.#endpoints, passage, client));
+    if (own) answerAndClose(client, own);
+  }
+
+  #begin(request: Request, incoming: Incoming, client: Exchange['client']): Exchange {
+    const { handouts, tokenCounter, policy } = this.#context;
+    const facts = { handouts, spentToday: () => tokenCounter.spentToday() };
+    return { request, incoming, client, facts, wording: wordingOf(request, policy()) };
+  }
+
+  /** Gives the proxy's own answer, if the server's is not passed on. */
+  async #pass(exchange: Exchange, relay: (passage: Passage) => Promise<unknown>): Promise<Answer | undefined> {
+    const { request, facts, wording, client } = exchange;
+    const { record, connections, policy } = this.#context;
+    const verdict = await this.#decide(exchange);
+    if (!verdict.allowed) return this.#refuse(exchange, verdict);
+    record(wording.attempt, { allowed: true, rule: verdict.rule });
+    // A body is not judged twice, and a call that is under way is not cut by the budget that it spends.
+    const { body: _judged, ...known } = facts;
+    connections.keepWhile(client, () => {
+      const now = decideRequest(request, policy(), known);
+      return !isRefusal(now) && (!('endpoint' in now) || now.endpoint.reach === verdict.endpoint.reach);
+    });
+    try {
+      if (!hasGone(exchange)) await relay(verdict);
+      return undefined;
+    } catch (error) {
+      if (error instanceof Refused) return this.#refuse(exchange, error.refusal);
+      return answerOf(wording, 502, explainFailure(formatAuthority(verdict.endpoint.target), error));
+    }
+  }
+
+  /** By the policy of the moment, so that a request which was slow to arrive meets the rules as it leaves. */
+  async #decide(exchange: Exchange): Promise<Passage | RequestRefusal> {
+    const { request, facts } = exchange;
+    const { policy, unlisted } = this.#context;
+    const decide = () => decideRequest(request, policy(), facts);
+    for (let mayAsk = policy().egress.asks; ; ) {
+      const decision = decide();
+      if ('needs' in decision) await this.#findOut(decision, exchange);
+      else if (decision.allowed) return withReadBody(decision, facts);
+      else if (!mayAsk) return decision;
+      else {
+        const refusal = await unlisted.settle(decision, decide, () => hasGone(exchange));
+        if (refusal) return refusal;
+        mayAsk = false;
+      }
+    }
+  }
+
+  async #findOut(need: Need, exchange: Exchange): Promise<void> {
+    const { request, facts } = exchange;
+    switch (need.needs) {
+      case 'body': {
+        const isAnnounced = Number(request.headers['content-length']) > need.most;
+        const { head, value } = isAnnounced
+          ? ({ value: TOO_LARGE } as const)
+          : await readAtMost(unzipped(exchange), need.most);
+        facts.body = value ?? head;
+        return;
+      }
+      case 'push': {
+        // Only the commands are held. The pack streams through, or is read and dropped.
+        const body = unzipped(exchange);
+        const { head, value } = await readUntil(body, (chunks) => parsePush(Buffer.concat(chunks)));
+        facts.push = value ?? refuse('bad-request', 'it ends before its commands do');
+        exchange.rest = Readable.from(rejoin(head, body), { objectMode: false });
+        return;
+      }
+      case 'answer':
+        facts.answer = { value: (await this.#endpoints.ask(need.call))?.value };
+        return;
+      case 'account':
+        facts.account = await this.#accounts.identify(need.vendor, need.token);
+    }
+  }
+
+  async #relay(exchange: Exchange, passage: Passage, response: Outgoing): Promise<void> {
+    const { request, incoming, rest } = exchange;
+    const stream = request.hasBody && !passage.body ? (rest ?? incoming) : undefined;
+    const headers = withoutHeaders(passage.headers, (name) => !!rest && /^content-(encoding|length)$/.test(name));
+    // The answer is to be read, so it must come in an encoding that the proxy knows.
+    if (passage.source?.body) headers['accept-encoding'] = 'gzip';
+    const leaving = new AbortController();
+    response.once('close', () => (response.writableEnded && incoming.complete) || leaving.abort());
+    if (stream) stream.on('error', () => response.destroy());
+    else incoming.unpipe().resume();
+    // A secret cannot be masked in trailers that are passed on as they come.
+    const http2 = incoming.httpVersionMajor === 2 && !passage.secrets;
+    const reply = await this.#endpoints.send({ ...passage, headers }, { stream, http2, signal: leaving.signal });
+    try {
+      const withheld = this.#explainWithheld(exchange, passage, reply);
+      if (!withheld) return passBack(await this.#takeHandouts(withoutSecrets(reply, passage), passage), response);
+      reply.body.on('error', () => {}).resume();
+      answer(incoming, response, withheld);
+    } catch (error) {
+      reply.body.on('error', () => {}).destroy();
+      throw error;
+    }
+  }
+
+  /** Before the client has the answer, since its next request may come at once. */
+  async #takeHandouts(original: Reply, passage: Passage): Promise<Reply> {
+    const { handouts } = this.#context;
+    const { source } = passage;
+    if (source) handouts.takeHeaders(passage, source, original.headers);
+    if (!source?.body || original.status !== 200) return original;
+    const { reply, text } = await withText(original);
+    if (source.body.kind === 'login') {
+      // So that the user can be asked about the account before the agent first needs it.
+      const token = Object(parseJson(text)).access_token;
+      if (typeof token === 'string') await this.#accounts.identify(source.body.vendor, token);
+    } else if (source.body.kind !== 'contents' || /^application\/json\b/.test(String(reply.headers['content-type']))) {
+      handouts.takeBody(source, text);
+    }
+    return reply;
+  }
+
+  /** If GitHub wants a login for a request, the client hears why the token was not added. */
+  #explainWithheld(exchange: Exchange, { withheld, endpoint }: Passage, { status }: Reply): Answer | undefined {
+    if (withheld && status === 401) return this.#refuse(exchange, withheld);
+    // The API says that a private repository does not exist. So may a public one of a file, so the status stays.
+    if (!withheld || status !== 404 || endpoint.target.host !== GITHUB.api) return undefined;
+    return answerOf(exchange.wording, 404, `Not Found. ${explainRefusal('to add the token', withheld)}`);
+  }
+
+  #refuse({ wording }: Exchange, refusal: RequestRefusal): Answer {
+    const { code, report, status = code === 'bad-request' ? 400 : 403 } = refusal;
+    this.#context.record(wording.attempt, refusal);
+    if (report)
+      return { status: 200, text: 'OK', body: { type: 'application/x-git-receive-pack-result', content: report } };
+    return answerOf(wording, status, explainRefusal(wording.subject, refusal));
+  }
+}
+
+function answerOf({ errorBody }: Wording, status: number, text: string): Answer {
+  const error = errorBody(status, text);
+  return { status, text, body: error && { type: 'application/json', content: JSON.stringify(error) } };
+}
+
+/** A body that was read for one verdict is no longer in the client's stream for another. */
+function withReadBody(passage: Passage, { body }: Facts): Passage | RequestRefusal {
+  if (passage.body || !body) return passage;
+  return body === TOO_LARGE ? refuse('bad-request', 'its body is too large') : { ...passage, body };
+}
+
+function unzipped({ request, incoming }: Exchange): Readable {
+  if (!/^(x-)?gzip$/i.test(String(request.headers['content-encoding']))) return incoming;
+  const body = incoming.pipe(createGunzip()).on('error', () => {});
+  incoming.once('close', () => incoming.complete || body.destroy());
+  return body;
+}
+
+function hasGone({ client }: Exchange): boolean {
+  return 'stream' in client ? client.stream.destroyed : client.destroyed;
+}
