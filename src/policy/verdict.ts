@@ -49,6 +49,11 @@ export function refuse(code: RefusalCode, reason: string, fix?: string): Refusal
   return { allowed: false, code, reason, ...(fix !== undefined && { fix }) };
 }
 
+/** Whether it is the request that was refused, and not its host. */
+export function isOfRequest(code: string): boolean {
+  return (['read-only', 'credential', 'repository', 'github-api'] satisfies RefusalCode[] as string[]).includes(code);
+}
+
 /** One line, since that is all that many clients show. */
 export function explainRefusal(subject: string, refusal: Refusal): string {
   const fix = refusal.fix === undefined ? '' : ` To allow it, run on the host: ${refusal.fix}`;

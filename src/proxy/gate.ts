@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { type Duplex, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
@@ -69,6 +70,8 @@ export class Gate {
         : this.#relay(exchange, passage, response),
     );
     if (!own) return;
+    // git takes an early success for the end of the exchange.
+    if (own.status === 200 && !incoming.complete) await once(incoming.unpipe().resume(), 'end');
     // Any of the server's that were set before its answer failed.
     for (const name of response.getHeaderNames()) response.removeHeader(name);
     answer(incoming, response, own);
@@ -207,7 +210,7 @@ export class Gate {
     this.#context.record(wording.attempt, refusal);
     if (report)
       return { status: 200, text: 'OK', body: { type: 'application/x-git-receive-pack-result', content: report } };
-    return answerOf(wording, status, explainRefusal(wording.subject, refusal));
+    return answerOf(wording, status, explainRefusal(wording.subject(refusal), refusal));
   }
 }
 

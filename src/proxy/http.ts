@@ -27,13 +27,14 @@ export interface Answer {
 export function answer(request: Incoming, response: Outgoing, { status, text, body }: Answer): void {
   const { type, content } = body ?? { type: 'text/plain', content: `${text}\n` };
   const headers = { 'content-type': type, 'content-length': Buffer.byteLength(content) };
-  if ('stream' in response) response.writeHead(status, headers);
-  else response.writeHead(status, statusText(text), { ...headers, connection: 'close' });
-  (response as ServerResponse).write(content);
-  // Many clients hear no answer until they have sent it all, and would lose it to a reset.
-  if (request.complete) response.end();
-  else request.unpipe().once('end', () => response.end());
-  request.resume();
+  request.unpipe().resume();
+  if ('stream' in response) response.writeHead(status, headers).end(content);
+  else {
+    response.writeHead(status, statusText(text), { ...headers, connection: 'close' }).write(content);
+    // Many clients hear no answer until they have sent it all, and would lose it to a reset.
+    if (request.complete) response.end();
+    else request.once('end', () => response.end());
+  }
 }
 
 export function answerAndClose(socket: Duplex, { status, text }: Answer): void {

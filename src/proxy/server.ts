@@ -1,32 +1,20 @@
 import { createServer, IncomingMessage, type Server } from 'node:http';
 import type { Http2Server } from 'node:http2';
 import type { Duplex } from 'node:stream';
-import { parseAuthority, type Target } from '../policy/hosts.ts';
+import { parseAuthority } from '../policy/hosts.ts';
 import { INSIDE } from '../policy/inside.ts';
-import type { Request } from '../policy/requests/request.ts';
 import { formatKnownHosts } from '../policy/ssh/known-hosts.ts';
 import { explainRefusal, refuse } from '../policy/verdict.ts';
 import { type GuestRoute, parseRoute } from '../protocol/guest-routes.ts';
 import type { ProxyContext } from './context.ts';
 import { Gate } from './gate.ts';
+import { type Origin, readHead } from './head.ts';
 import { serveHook } from './hook.ts';
-import {
-  type Answer,
-  answer,
-  answerAndClose,
-  ESTABLISHED,
-  endToEnd,
-  HTTP2,
-  type Incoming,
-  type Outgoing,
-} from './http.ts';
+import { type Answer, answer, answerAndClose, ESTABLISHED, HTTP2, type Incoming, type Outgoing } from './http.ts';
 import { McpService } from './mcp/service.ts';
 import { serveSshAgent } from './ssh-agent.ts';
 import { Termination } from './termination.ts';
 import { Tunnels } from './tunnel.ts';
-
-/** Where the requests on a connection are headed. Without a host, each one's `Host` says. */
-type Origin = Partial<Target> & { secure: boolean };
 
 const SELF: Origin = { host: INSIDE.proxyHost, port: INSIDE.proxyPort, secure: false };
 const MOST_STREAMS = 256;
@@ -152,29 +140,6 @@ async function createHttp2Server({ limits }: ProxyContext): Promise<Http2Server>
   return http2
     .createServer({ ...HTTP2.options, settings })
     .on('session', (session) => session.destroyed || session.setLocalWindowSize(HTTP2.windowBytes));
-}
-
-/** Undefined if it names no host. `http://host/path` is split by hand, since a URL parser would forgive a bad host. */
-function readHead(incoming: Incoming, origin: Origin): Request | undefined {
-  const { method = '', url: written = '', headers: all } = incoming;
-  const hostHeader = all[':authority']?.toString() ?? all.host;
-  const [, authority, rest = ''] = /^http:\/\/([^/?]*)(.*)$/is.exec(written) ?? [];
-  const isAbsolute = authority !== undefined;
-  const own = isAbsolute ? parseAuthority(authority) : undefined;
-  const host = isAbsolute ? own?.host : (origin.host ?? parseAuthority(hostHeader ?? '')?.host);
-  const port = isAbsolute ? (own?.port ?? 80) : origin.port;
-  const url = isAbsolute ? rest.replace(/^\/?/, '/') : written;
-  if (host === undefined || port === undefined || !url.startsWith('/')) return undefined;
-  const isFramed = 'stream' in incoming ? !incoming.stream.endAfterHeaders : 'transfer-encoding' in all;
-  return {
-    target: { host, port },
-    secure: origin.secure && !isAbsolute,
-    method,
-    url,
-    headers: { ...endToEnd(all), ...(hostHeader !== undefined && { host: hostHeader }) },
-    hasBody: isFramed || Number(all['content-length']) > 0,
-    isWebSocket: false,
-  };
 }
 
 function takeOver(client: Duplex, head: Buffer): Duplex {

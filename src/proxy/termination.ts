@@ -27,6 +27,8 @@ export class Termination {
 
   async accept(client: Duplex, target: Target): Promise<void> {
     const server = await this.#servers.obtain(formatAuthority(target), () => this.#serverFor(target));
+    // Otherwise a client that hangs up in the handshake is not noticed until that times out.
+    client.allowHalfOpen = false;
     if (!client.destroyed) server.emit('connection', client);
   }
 

@@ -21,6 +21,7 @@ const POLICY = [
   "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
 ];
 const HEADERS = new Map([
+  ['content-security-policy', POLICY.join('; ')],
   ['cross-origin-opener-policy', 'same-origin'],
   ['cross-origin-resource-policy', 'same-origin'],
   ['x-content-type-options', 'nosniff'],
@@ -42,7 +43,6 @@ export async function serveWeb(caller: Caller, wanted: number): Promise<WebServe
   const { port } = server.address() as AddressInfo;
   claimPort(caller.paths, port);
 
-  const page = readPage();
   const gate = new Gate(port);
   const overseer = new Overseer(caller);
   const methods = new Map(
@@ -64,7 +64,7 @@ export async function serveWeb(caller: Caller, wanted: number): Promise<WebServe
       // The page says what to do if there is no session after all.
       return void response.writeHead(303, { location: '/', ...(cookie && { 'set-cookie': cookie }) }).end();
     }
-    if (isPage) return send(response, 200, 'text/html', page.html);
+    if (isPage) return sendPage(response);
     if (!gate.hasSession(headers))
       return fail(response, 401, { cause: 'Each link opens lea web once.', fix: NEW_LINK });
     if (method === 'GET' && path === '/api/live') return feed(response, caller.paths, overseer);
@@ -74,7 +74,6 @@ export async function serveWeb(caller: Caller, wanted: number): Promise<WebServe
   };
   server.on('request', (request, response) => {
     for (const [name, value] of HEADERS) response.setHeader(name, value);
-    response.setHeader('content-security-policy', page.policy);
     route(request, response).catch((error) =>
       fail(response, error instanceof LeaError ? { usage: 400, failure: 409 }[error.kind] : 500, failureOf(error)),
     );
@@ -89,15 +88,19 @@ export async function serveWeb(caller: Caller, wanted: number): Promise<WebServe
  * The page as one document. Chromium drops requests when the host's network changes, as it does when a sandbox starts,
  * and a script that was dropped would leave the page blank for good.
  */
-function readPage(): { html: string; policy: string } {
+function sendPage(response: ServerResponse): void {
   const read = (name: string) => readFileSync(installed('dist/web', name), 'utf8');
   const [script, style] = [read('page.js'), read('page.css')];
   const hash = (text: string) => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
   const parts = `<style>${style}</style><script type="module">${script}</script></head>`;
-  return {
-    html: read('index.html').replace('</head>', () => parts),
-    policy: [...POLICY, `script-src ${hash(script)}`, `style-src ${hash(style)}`].join('; '),
-  };
+  const policy = [...POLICY, `script-src ${hash(script)}`, `style-src ${hash(style)}`];
+  response.setHeader('content-security-policy', policy.join('; '));
+  send(
+    response,
+    200,
+    'text/html',
+    read('index.html').replace('</head>', () => parts),
+  );
 }
 
 /** No form, and no script of another origin without leave, can send this type. */

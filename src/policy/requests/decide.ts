@@ -34,8 +34,9 @@ export function decideTunnel(target: Target, rules: RequestRules, handouts: Hand
   const addsToken =
     (isGitHub(target) && Object.hasOwn(rules.secrets, GITHUB_TOKEN)) || servicesAt(target, rules).length > 0;
   if (verdict.allowed) return { ...verdict, isTerminated: addsToken || verdict.access !== 'open' };
-  const isUnlisted = verdict.code === 'not-listed' || verdict.code === 'port-not-listed';
-  if (!isUnlisted || !(addsToken || handouts.leadsTo(target))) return verdict;
+  // Where the host is closed outright, its requests are refused in turn, in words that git and gh show.
+  const isOfLists = ['not-listed', 'port-not-listed', 'denied', 'model-only'].includes(verdict.code);
+  if (!isOfLists || !(addsToken || handouts.leadsTo(target))) return verdict;
   const grant: Grant = { reach: 'public', tunnel: ['tls', 'http'], plain: true, access: 'rules' };
   return { allowed: true, rule: 'endpoint', ...grant, isTerminated: true };
 }

@@ -44,7 +44,10 @@ export function decideGitHub(request: Request, rules: RequestRules, facts: Facts
   const bare = decideHost(request, rules, facts);
   const bringsOwn = credentialsInHeaders(request.headers).some((credential) => !isPlaceholder(credential));
   if (bringsOwn) return bare;
-  if (isPassage(bare)) return mayLogIn(request, rules) ? bare : { ...bare, withheld: keyed };
+  if (isPassage(bare) && mayLogIn(request, rules)) return bare;
+  // git shows the reason only for the first request of a push.
+  if (request.url.endsWith('=git-receive-pack')) return keyed;
+  if (isPassage(bare)) return { ...bare, withheld: keyed };
   const isTokenTheWay = keyed.fix !== undefined || Object.hasOwn(rules.secrets, GITHUB_TOKEN);
   return isRefusal(bare) && !isRead(request.method) && isTokenTheWay ? keyed : bare;
 }

@@ -3,6 +3,7 @@ import { GITHUB } from '../github/access.ts';
 import type { Target } from '../hosts.ts';
 import { INSIDE } from '../inside.ts';
 import { spellPath, splitUrl } from '../url-paths.ts';
+import { isOfRequest, type Refusal } from '../verdict.ts';
 import { isForGitHub } from './github.ts';
 import type { Request, RequestRules } from './request.ts';
 import { routeOf, targetOfRoute } from './routes.ts';
@@ -11,7 +12,7 @@ import { vendorApiAt } from './vendors.ts';
 /** How a request is named in the log and to its client. */
 export interface Wording {
   attempt: { type: string; action: string; method: string; path: string } & Partial<Target>;
-  subject: string;
+  subject(refusal: Refusal): string;
   /** An error in the form that this API's clients show. Undefined where that is plain text. */
   errorBody(status: number, message: string): object | undefined;
 }
@@ -27,7 +28,10 @@ export function wordingOf(request: Request, rules: RequestRules): Wording {
   const [written = ''] = splitUrl(isAtProxy ? (routed?.url ?? '') : request.url)[0].split(/[#;]/);
   const path = spellPath(written.slice(0, LONGEST_PATH)).slice(0, LONGEST_PATH);
   const attempt = { ...target, method, path };
-  const subject = isAtProxy ? `a call to ${target?.host ?? routed?.name}` : `${method} ${target?.host}${path}`;
+  const subject = ({ code }: Refusal) => {
+    if (isAtProxy) return `a call to ${target?.host ?? routed?.name}`;
+    return isOfRequest(code) ? `${method} ${request.target.host}${path}` : request.target.host;
+  };
   if (routed) {
     return {
       attempt: { type: 'forward', action: `${method} ${routed.name}`, ...attempt },
@@ -40,7 +44,7 @@ export function wordingOf(request: Request, rules: RequestRules): Wording {
     const messageBody = (_status: number, message: string) => (isJson ? { message } : undefined);
     return { attempt: { type: 'github', action: method, ...attempt }, subject, errorBody: messageBody };
   }
-  const shape = vendorApiAt(request.target.host)?.shapes[0];
+  const shape = request.secure ? vendorApiAt(request.target.host)?.shapes[0] : undefined;
   return {
     attempt: { type: 'egress', action: 'http', ...attempt },
     subject,

@@ -3,7 +3,7 @@ import type { Paths } from '../../config/paths.ts';
 import { isWebPort } from '../../policy/entries.ts';
 import { formatAuthority, normaliseHost, type Target } from '../../policy/hosts.ts';
 import { plainText } from '../../policy/text.ts';
-import type { RefusalCode } from '../../policy/verdict.ts';
+import { isOfRequest } from '../../policy/verdict.ts';
 import type { LogEvent } from '../../protocol/events.ts';
 import { type Bookmark, readJournal } from '../../protocol/journal-reader.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
@@ -24,8 +24,6 @@ export interface Refused extends Target {
   advice: string | undefined;
 }
 
-/** Where it is the request that was refused, and not its host. */
-const OF_REQUESTS = ['read-only', 'credential', 'repository', 'github-api'] satisfies RefusalCode[] as string[];
 const ADVICE = /^lea (logins confirm|github (login|allow \w[\w.-]*\/[\w.-]+))$/;
 const SUMMARY_HOSTS = 8;
 const SUMMARY_EVENTS = 5_000;
@@ -48,7 +46,7 @@ export function tally(events: Iterable<LogEvent>, limit = Number.POSITIVE_INFINI
     const { host, port, rule: code, reason = '', fix, time, sandbox } = event;
     if (++seen > limit) break;
     if (host === undefined || port === undefined) continue;
-    const { method = null, path = null } = OF_REQUESTS.includes(code) ? event : {};
+    const { method = null, path = null } = isOfRequest(code) ? event : {};
     const cause = method ? `${code} ${method} ${path}` : code;
     let group = byHost.get(host)?.get(port)?.get(cause);
     if (!group) {

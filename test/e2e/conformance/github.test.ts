@@ -37,7 +37,7 @@ describe.each(BACKENDS)('%s', (backend) => {
     const zipped = await said(`post() {
         line="${main} ${main} refs/heads/$1"
         printf '%04x%s\\0report-status0000' $((\${#line} + 18)) "$line" | gzip | curl -s --data-binary @- \\
-          -H 'content-encoding: gzip' http://github.com/acme/shop/git-receive-pack
+          -H 'content-encoding: gzip' https://github.com/acme/shop/git-receive-pack
       }; post main; post zipped`);
     expect(zipped).toContain('ng refs/heads/main lea refused');
     expect(hub.seen.at(-1).body).toContain('refs/heads/zipped');
@@ -48,7 +48,7 @@ describe.each(BACKENDS)('%s', (backend) => {
     const { hub, world, said, keyed } = await arrange(backend);
     const unlisted = await said(`git clone -q https://github.com/other/public && echo cloned
       git -C public push origin HEAD:topic; git ls-remote https://github.com/acme/secret
-      curl -s -d '{"operation":"upload","objects":[]}' http://github.com/other/public.git/info/lfs/objects/batch`);
+      curl -s -d '{"operation":"upload","objects":[]}' https://github.com/other/public.git/info/lfs/objects/batch`);
     expect(unlisted).toContain('cloned');
     expect(unlisted.match(/lea github allow other\/public/g)).toHaveLength(2);
     expect(unlisted).toContain('lea github allow acme/secret');

@@ -5,16 +5,18 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
 import { parseUnambiguous } from '../../../src/policy/api/json.ts';
-import { matchCall, SHAPES, staysBelowBase } from '../../../src/policy/api/shapes.ts';
+import { matchCall, SHAPES } from '../../../src/policy/api/shapes.ts';
 import { findWebAccess } from '../../../src/policy/api/web-access.ts';
 import { parseGitRequest, repositoryOfRemote } from '../../../src/policy/github/git.ts';
 import { checkRest } from '../../../src/policy/github/rest.ts';
 import { formatAuthority, parseAuthority } from '../../../src/policy/hosts.ts';
 import { readOpening } from '../../../src/policy/opening.ts';
+import { Handouts } from '../../../src/policy/requests/handouts.ts';
 import { NO_STOPS } from '../../../src/policy/stops.ts';
+import { hasNoDotSegment, resolvePath } from '../../../src/policy/url-paths.ts';
 import { Connections } from '../../../src/proxy/connections.ts';
 import { LIMITS } from '../../../src/proxy/context.ts';
-import { parseAbsoluteForm } from '../../../src/proxy/plain.ts';
+import { readHead } from '../../../src/proxy/head.ts';
 import { readRequest } from '../../../src/proxy/request-line.ts';
 import { createProxy } from '../../../src/proxy/server.ts';
 import { scratch } from '../support/files.ts';
@@ -47,7 +49,7 @@ describe('a CONNECT target', () => {
 
 it('an absolute request target names the place that a URL parser sees, and keeps its path as sent', () => {
   const check = (text: string) => {
-    const { target, path } = parseAbsoluteForm(text);
+    const { target, url: path } = readHead({ url: text, headers: {} }, {}) ?? {};
     // Without brackets it is no URL, but has only one reading.
     if (!target || (target.host.includes(':') && !text.includes('['))) return;
     expect(target).toEqual(placeOf(text));
@@ -66,6 +68,7 @@ function proxyInMemory() {
     policy: () => policy,
     stops: () => NO_STOPS,
     limits: LIMITS,
+    handouts: new Handouts(),
     connections: new Connections(),
     files: { log, control: join(log, 'control'), leases: join(log, 'leases') },
     record: (attempt, verdict) => seen.verdicts.push({ ...attempt, ...verdict }),
@@ -150,7 +153,19 @@ describe('a path that gets a key', () => {
   const resolved = (url: string) => new URL(`https://api.test${url}`).pathname;
 
   it('stays below the base of a service', () => {
-    fuzz(sent(path), (url) => staysBelowBase(url) && expect(resolved(`/base${url}`)).toMatch(/^\/base\//), 5);
+    fuzz(sent(path), (url) => hasNoDotSegment(url) && expect(resolved(`/base${url}`)).toMatch(/^\/base\//), 5);
+  });
+
+  it('is where a URL parser takes it, once a rule has resolved it', () => {
+    const check = (url: string) => {
+      const path = resolvePath(url.split('?')[0]);
+      if (path)
+        expect([resolvePath(path), decodeURI(resolved(path).replaceAll('%', '%25')).split('/').length]).toEqual([
+          path,
+          path.split('/').length,
+        ]);
+    };
+    fuzz(sent(path), check, 5);
   });
 
   it('is the model call that it was taken for', () => {

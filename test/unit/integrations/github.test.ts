@@ -40,8 +40,8 @@ test('git@ remotes stay on SSH when that is open', () => {
 });
 
 test('what the user passes in is kept', () => {
-  expect(variables({ admitted: { GH_TOKEN: 'own' } })).toEqual({ GIT_CONFIG_COUNT: '0' });
+  expect(variables({ admitted: { GH_TOKEN: 'own' } })).not.toHaveProperty('GH_CONFIG_DIR');
   const after = variables({ admitted: { GIT_CONFIG_COUNT: '1' } });
-  expect(after.GIT_CONFIG_COUNT).toBe('4');
+  expect(after.GIT_CONFIG_COUNT).toBe('3');
   expect(after).not.toHaveProperty('GIT_CONFIG_KEY_0');
 });

@@ -3,7 +3,8 @@ import { expect, it } from 'vitest';
 import { decideInference } from '../../../src/policy/api/inference.ts';
 import { parseUnambiguous } from '../../../src/policy/api/json.ts';
 import { Meter } from '../../../src/policy/api/meter.ts';
-import { matchCall, SHAPES, staysBelowBase } from '../../../src/policy/api/shapes.ts';
+import { matchCall, SHAPES } from '../../../src/policy/api/shapes.ts';
+import { hasNoDotSegment } from '../../../src/policy/url-paths.ts';
 import { seeded } from '../fuzz/support.ts';
 
 const SEEDED = seeded();
@@ -43,7 +44,7 @@ it.each([
   ['/@corp%2flib', true],
   ['/a/..b/c?x=../y', true],
   ...['/..', '/a/../b', '/%2E%2e/b', '/a%2f..%2fb', '/a\\..\\b', '/..;/b', '/%252e%252e/b'].map((url) => [url, false]),
-])('a service path %s stays below its base: %s', (url, stays) => expect(staysBelowBase(url)).toBe(stays));
+])('a service path %s stays below its base: %s', (url, stays) => expect(hasNoDotSegment(url)).toBe(stays));
 
 const judge = (body, rules = {}, shape = 'messages') => {
   const bytes = Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));

@@ -64,11 +64,10 @@ it('masks a key that is split between chunks, wherever the cut is', async () => 
   }
 });
 
-it('refuses a body that would reach a service as a second request', async () => {
-  const proxy = await start(() => {}, { shapes: [] });
+it('frames a body, so that it cannot reach a service as a second request', async () => {
+  const proxy = await start(async (request, response) => response.end(await text(request)), { shapes: [] });
   const chunked = { method: 'DELETE', headers: { 'transfer-encoding': 'chunked' } };
-  expect((await proxy.call('/api/item', chunked, head('GET', '/admin'))).statusCode).toBe(400);
-  expect(proxy.dials).toEqual([]);
+  expect(await text(await proxy.call('/api/item', chunked, head('GET', '/admin')))).toBe(head('GET', '/admin'));
 });
 
 it('turns a WebSocket down at once', async () => {

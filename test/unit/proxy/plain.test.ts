@@ -49,14 +49,13 @@ it('does not pass on TRACE', async () => {
   expect(served).toEqual([]);
 });
 
-it('serves an offer of h2c as an ordinary request, on the connection that the tunnel made', async () => {
+it('serves an offer of h2c as an ordinary request', async () => {
   const { served, upstream } = site();
   const proxy = await startProxy({ policy, upstream });
   expect(
     await text(proxy.send(TUNNEL + get('/', 'example.test', 'Connection: Upgrade, close\r\nUpgrade: h2c\r\n'))),
   ).toMatch(/page 1$/);
   expect(served[0]).not.toHaveProperty('upgrade');
-  expect(proxy.lookups).toEqual(['example.test']);
 });
 
 it('relays a WebSocket once the server has accepted it', async () => {

@@ -10,6 +10,7 @@ export interface PolicyParts extends Partial<Omit<ProxyPolicy, 'egress'>> {
   internal?: string[];
   gitSsh?: string[];
   hostPorts?: number[];
+  /** Presets, or hosts that count as a preset's. */
   presets?: string[];
   rules?: string[];
   allowRanges?: string[];
@@ -31,7 +32,7 @@ export function proxyPolicy(parts: PolicyParts = {}): ProxyPolicy {
     ...rest
   } = others;
   const egress = {
-    allow: [...allow.map(rule), ...toRules('allow', presets, 'test')],
+    allow: [...allow.map(rule), ...toRules('allow', presets, 'test').map((each) => ({ ...each, preset: true }))],
     rules: toRules('rules', rules, 'test'),
     deny: deny.map(rule),
     internal: internal.map(rule),

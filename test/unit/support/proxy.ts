@@ -1,13 +1,16 @@
 import { once } from 'node:events';
 import { type IncomingMessage, type RequestOptions, request } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
 import { type AddressInfo, connect, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { type ConnectionOptions, connect as connectTls, createSecureContext, type TLSSocket } from 'node:tls';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
 import { Handouts } from '../../../src/policy/requests/handouts.ts';
 import { NO_STOPS, type Stops } from '../../../src/policy/stops.ts';
 import type { Verdict } from '../../../src/policy/verdict.ts';
-import { makeAuthority } from '../../../src/protocol/authority.ts';
+import { certificateFor, makeAuthority } from '../../../src/protocol/authority.ts';
 import { AUTHORITY_KEY } from '../../../src/protocol/policy.ts';
 import { Questions } from '../../../src/protocol/questions.ts';
 import { HostQuestions } from '../../../src/proxy/asking.ts';
@@ -119,6 +122,31 @@ export async function startProxy({
       socket.write(bytes);
       return socket;
     },
+    /** A TLS connection to a host through a tunnel, by a client that trusts the sandbox's authority. */
+    async secure(host: string, options: ConnectionOptions = {}): Promise<TLSSocket> {
+      const socket = this.send(head('CONNECT', `${host}:443`));
+      const [line] = String(await once(socket, 'data')).split('\r\n');
+      if (!line.includes(' 200 ')) throw new Error(line);
+      const secured = connectTls({ socket, servername: host, ca: AUTHORITIES.own.certificate, ...options });
+      await once(secured, 'secureConnect');
+      return secured.on('error', () => {});
+    },
+    /** One request in such a connection. A refused tunnel counts as its answer. */
+    async fetch(url: string, { body, ...options }: RequestOptions & { body?: string | Buffer } = {}) {
+      const [, host, path] = /^https:\/\/([^/]+)(.*)$/.exec(url);
+      const socket = await this.secure(host).catch((error: Error) => error);
+      if (socket instanceof Error) return { status: 403, text: socket.message, headers: {} };
+      const headers = { host, ...(body && { 'content-length': Buffer.byteLength(body) }), ...options.headers };
+      const sent = request({
+        method: body ? 'POST' : 'GET',
+        ...options,
+        path,
+        headers,
+        createConnection: () => socket,
+      });
+      const [reply] = await once(sent.end(body), 'response');
+      return { status: reply.statusCode, text: await text(reply), headers: reply.headers };
+    },
     call(path: string, options: RequestOptions = {}, body?: string): Promise<IncomingMessage> {
       return new Promise((answered, failed) =>
         request({ ...options, host: LOOPBACK, port, path, agent: false }, answered)
@@ -127,6 +155,27 @@ export async function startProxy({
       );
     },
   };
+}
+
+/** Options for a TLS server on the far side that is whichever host it is asked for. */
+export function anyName(authority = AUTHORITIES.far, nameFor = (name: string) => name) {
+  return {
+    SNICallback(name: string, done) {
+      const { certificate: cert, key } = certificateFor(nameFor(name), authority);
+      done(null, createSecureContext({ cert, key }));
+    },
+  };
+}
+
+/** Every host on the far side. It keeps what it receives, and answers with `respond` or else with "ok". */
+export function farSide(respond = (_seen, _response) => false as unknown) {
+  const seen = [];
+  const upstream = createTlsServer(anyName(), async (incoming, response) => {
+    const { method, url, headers } = incoming;
+    seen.push({ line: `${method} ${headers.host}${url}`, headers, body: await text(incoming).catch(() => '') });
+    if (!respond(seen.at(-1), response)) response.end('ok');
+  });
+  return { seen, upstream, lines: () => seen.map(({ line }) => line) };
 }
 
 export function head(method: string, target: string): string {
