@@ -51,10 +51,7 @@ const JAVA_PROXY = [
 ];
 
 /** A JVM reads none of the usual variables. This one reaches them all, Maven's and Gradle's too. */
-export function javaVariables(trustStore?: string, namesProxy = false): Environment {
-  const properties = [
-    ...(namesProxy ? JAVA_PROXY : []),
-    ...(trustStore ? [`javax.net.ssl.trustStore=${trustStore}`] : []),
-  ];
-  return properties.length > 0 ? { JAVA_TOOL_OPTIONS: properties.map((property) => `-D${property}`).join(' ') } : {};
+export function javaVariables(trustStore: string, namesProxy = false): Environment {
+  const properties = [...(namesProxy ? JAVA_PROXY : []), `javax.net.ssl.trustStore=${trustStore}`];
+  return { JAVA_TOOL_OPTIONS: properties.map((property) => `-D${property}`).join(' ') };
 }

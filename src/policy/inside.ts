@@ -25,7 +25,6 @@ export const INSIDE = {
   dnsPort: 53,
   sshAgent: '/lea/run/ssh-agent.sock',
   knownHosts: '/lea/run/known_hosts',
-  ghSocket: '/lea/run/gh.sock',
   ghSettings: '/lea/gh',
   hook: '/lea/hook.sh',
   mcp: '/lea/mcp.sh',

@@ -17,8 +17,6 @@ export type GuestRoute =
   | { name: 'ssh-agent' }
   /** The proxy sends the pinned host keys, and closes. */
   | { name: 'known-hosts' }
-  /** The HTTP that gh sends to its socket. */
-  | { name: 'gh' }
   /** One `HookRequest` and its `HookReply`. */
   | { name: 'hook'; run?: string | undefined }
   /** One `McpRequest` and its `McpReply`. */
@@ -36,7 +34,6 @@ export function parseRoute(headers: NodeJS.Dict<string | string[]>): GuestRoute 
     case 'lookup':
     case 'ssh-agent':
     case 'known-hosts':
-    case 'gh':
       return { name };
     case 'direct': {
       const port = parsePort(String(headers.port));

@@ -32,10 +32,12 @@ describe.each(resolving)('a program that ignores the proxy variables, on $backen
     const urls = allowed.map((path) => `http://${path} https://${path}`).join(' ');
     const reached = await world.inside(`${CURL} --cacert ca.crt ${urls}`);
     const direct = await world.inside(`${CURL} ${refused}`);
+    const overTls = await world.inside(`${CURL} https://${other}`);
 
     expect(reached.stdout, reached.stderr).toBe(allowed.map((path) => `hello from ${path}\n`.repeat(2)).join(''));
     expect(direct.stdout).toMatch(/^(lea refused .*\n){3}$/);
     expect(direct.stdout).toBe((await world.inside(`curl -sS ${refused}`)).stdout);
+    expect(overTls.stdout, overTls.stderr).toBe(direct.stdout.replace(/\n.*/s, '\n'));
     expect(dnsLog()).not.toContain(other);
   });
 

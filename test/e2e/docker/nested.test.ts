@@ -125,14 +125,17 @@ test("a Debian build installs ca-certificates, and its clients trust the sandbox
     'image/Dockerfile',
     `FROM node:24-trixie-slim
     RUN apt-get update && apt-get install -y --reinstall --no-install-recommends ca-certificates curl
-    RUN curl -fsS -o /page https://allowed.example/a`,
+    RUN curl -sS --noproxy '*' https://other.example >/page && curl -fsS https://allowed.example/a >>/page`,
   );
   const fetching = `fetch('https://allowed.example/b').then((response) => response.text()).then(console.log)`;
 
   const script = `docker load -i ${archive} >&2; docker build -t built image >&2
     docker run --rm built cat /page; docker run --rm --user 999 built node -e "${fetching}"`;
 
-  expect(await output(world, script)).toBe('hello from allowed.example/a\nhello from allowed.example/b\n\n');
+  // The refusal comes under the sandbox's own authority.
+  expect(await output(world, script)).toMatch(
+    /^lea refused other\.example.*\nhello from allowed\.example\/a\nhello from allowed\.example\/b\n/,
+  );
 });
 
 test('a sandbox without the setting has none of it', async () => {

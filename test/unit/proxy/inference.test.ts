@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { json, text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { redactStream } from '../../../src/proxy/forwarder/redaction.ts';
+import { redactStream } from '../../../src/proxy/redaction.ts';
 import { route } from '../support/policy.ts';
 import { head, startProxy } from '../support/proxy.ts';
 
@@ -64,11 +64,10 @@ it('masks a key that is split between chunks, wherever the cut is', async () => 
   }
 });
 
-it('refuses a body that would reach a service as a second request', async () => {
-  const proxy = await start(() => {}, { shapes: [] });
+it('frames a body, so that it cannot reach a service as a second request', async () => {
+  const proxy = await start(async (request, response) => response.end(await text(request)), { shapes: [] });
   const chunked = { method: 'DELETE', headers: { 'transfer-encoding': 'chunked' } };
-  expect((await proxy.call('/api/item', chunked, head('GET', '/admin'))).statusCode).toBe(400);
-  expect(proxy.dials).toEqual([]);
+  expect(await text(await proxy.call('/api/item', chunked, head('GET', '/admin')))).toBe(head('GET', '/admin'));
 });
 
 it('turns a WebSocket down at once', async () => {
