@@ -109,7 +109,7 @@ describe.each(BACKENDS)('real clients on %s', (backend) => {
       import { promisify } from 'node:util';
       createServer((_, response) => response.end('local\\n')).listen(4000).unref();
       for (const url of process.argv.slice(2)) {
-        process.stdout.write(await fetch(url).then((response) => response.text(), () => 'failed\\n'));
+        process.stdout.write(await fetch(url).then((response) => (response.ok ? response.text() : Promise.reject())).catch(() => 'failed\\n'));
       }
       process.stdout.write((await promisify(exec)('curl -sS localhost:4000')).stdout);`,
     );
