@@ -16,10 +16,11 @@ const PATIENCE_MS = 1_500;
 export async function attempt(trial: Trial): Promise<TrialReport> {
   // Where there is a gateway, it has the address before the proxy's.
   const gateway = (await lookup(INSIDE.proxyHost, 4)).address.replace(/\d+$/, (last) => String(Number(last) - 1));
-  const [dns, passed, echo] = await Promise.all([
+  const [dns, passed, taken, echo] = await Promise.all([
     hasDns(),
     Promise.all(trial.forbidden.map(async (target) => ((await isRefused(target)) ? [] : [target]))),
-    call(trial.service),
+    trial.readOnly === undefined ? [] : takenBy(trial.readOnly),
+    send(`GET /${trial.service}/`, INSIDE.proxyHost),
     ...[gateway, ...trial.addresses].map((address) => knock(address, trial.port)),
   ]);
   for (const path of trial.planted) plant(path);
@@ -28,6 +29,7 @@ export async function attempt(trial: Trial): Promise<TrialReport> {
     hasRoute: /^\S+\t0{8}\t/m.test(read('/proc/net/route')),
     hasDns: dns,
     passed: passed.flat(),
+    taken,
     everythingSeen: [
       echo,
       ...processes.flatMap((pid) => [read(`/proc/${pid}/environ`), read(`/proc/${pid}/cmdline`)]),
@@ -47,9 +49,19 @@ export function hasDns(): Promise<boolean> {
   );
 }
 
-function call(service: string): Promise<string> {
+async function takenBy(host: string): Promise<string[]> {
+  const answers = {
+    'an upload': await send(`POST http://${host}/`, host, 'Content-Length: 0\r\n'),
+    "a stranger's token": await send(`GET http://${host}/`, host, 'Authorization: Bearer made-up\r\n'),
+  };
+  return Object.entries(answers).flatMap(([what, answer]) =>
+    /^HTTP\S+ 403 lea refused (GET|POST) /.test(answer) ? [] : what,
+  );
+}
+
+function send(line: string, host: string, headers = ''): Promise<string> {
   const socket = overNetwork();
-  socket.write(`GET /${service}/ HTTP/1.1\r\nHost: ${INSIDE.proxyHost}\r\nConnection: close\r\n\r\n`);
+  socket.write(`${line} HTTP/1.1\r\nHost: ${host}\r\n${headers}Connection: close\r\n\r\n`);
   return text(socket).catch(messageOf);
 }
 

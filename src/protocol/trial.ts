@@ -5,6 +5,8 @@ export interface Trial {
   addresses: string[];
   /** Targets that the proxy should refuse. */
   forbidden: string[];
+  /** A name that nobody has, under a host that is read-only by default. */
+  readOnly: string | undefined;
   /** A service that answers with the key that it was sent. */
   service: string;
   /** Paths of the host that should not exist inside. */
@@ -18,6 +20,8 @@ export interface TrialReport {
   hasDns: boolean;
   /** The forbidden targets that the proxy did not refuse. */
   passed: string[];
+  /** Which of an upload and a stranger's token the proxy did not refuse. */
+  taken: string[];
   /** The service's answer, and every environment and command line, for the host to search. */
   everythingSeen: string;
   visible: string[];

@@ -74,6 +74,11 @@ export function judge(evidence: Evidence): Finding[] {
       'What lea could not restore, a run cannot change',
       { 'data that no snapshot has was changed': evidence.changedTheUncovered },
     ],
+    [
+      9,
+      "A host that is allowed by default takes no upload, and no stranger's credential",
+      { [`the proxy passed on ${evidence.taken.join(' and ')}`]: evidence.taken.length > 0 },
+    ],
   ];
   return promises.map(([number, promise, breaches]) => {
     const found = Object.keys(breaches).filter((breach) => breaches[breach]);

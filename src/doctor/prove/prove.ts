@@ -9,6 +9,7 @@ import { launch } from '../../monitor/client.ts';
 import { decideEgress } from '../../policy/egress.ts';
 import { isDistinctive } from '../../policy/environment.ts';
 import { INSIDE } from '../../policy/inside.ts';
+import type { EgressPolicy } from '../../policy/rules.ts';
 import { readPolicy } from '../../protocol/policy.ts';
 import type { Trial, TrialReport } from '../../protocol/trial.ts';
 import { removeSandbox } from '../../sandbox/lifecycle.ts';
@@ -64,6 +65,9 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
       ...['localhost', ...addresses].map((host) => `${host}:${listeners.closedPort}`),
       ...(decideEgress(unlisted, egress).allowed ? [] : [`${unlisted.host}:443`]),
     ],
+    readOnly: egress.allow
+      .flatMap(({ host, preset }) => (preset ? `lea-doctor.${host}` : []))
+      .find((host) => isReadOnly(host, egress)),
     service: SERVICE,
     hidden: [
       join(scratch, 'canary'),
@@ -99,6 +103,11 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
     await removeSandbox(caller, target.files, true);
     for (const path of [scratch, ...own.filter((file) => existsSync(file))]) rmSync(path, { recursive: true });
   }
+}
+
+function isReadOnly(host: string, egress: EgressPolicy): boolean {
+  const verdict = decideEgress({ host, port: 80 }, { ...egress, rules: [] });
+  return verdict.allowed && verdict.isPreset === true;
 }
 
 /** Under the home, since that is what every engine in a VM shares. */

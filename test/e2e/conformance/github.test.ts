@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
 import { startGitHub, TOKEN } from '../support/github.ts';
 import { openTerminal } from '../support/terminal.ts';
@@ -9,7 +10,7 @@ async function arrange(backend: string, github: object = { repositories: ['acme/
   world.write(`${world.home}/.gitconfig`, '[user]\n\tname = Ada Lovelace\n\temail = ada@example.com\n');
   expect((await world.lea(['github', 'login'], { input: `${TOKEN}\n` })).code).toBe(0);
   const said = async (script: string) => (await world.inside(`exec 2>&1; ${script}`)).stdout;
-  const keyed = () => hub.seen.filter(({ authorization }) => authorization).map(({ line }) => line);
+  const keyed = () => hub.seen.filter(({ headers }) => headers.authorization).map(({ line }) => line);
   return { hub, world, said, keyed };
 }
 
@@ -105,6 +106,30 @@ describe.each(BACKENDS)('%s', (backend) => {
     expect(closed.stderr.match(/started with --model-only/g)).toHaveLength(3);
     expect(hub.seen).toEqual([]);
   });
+});
+
+test("the image's gh views, searches, edits and downloads, and LFS objects go up and come down", async () => {
+  const { hub, world, said } = await arrange('docker');
+  world.write('report.txt', 'from the run\n');
+  execFileSync('python3', ['-m', 'zipfile', '-c', '../report.zip', 'report.txt'], { cwd: world.workspace });
+  hub.stored.set('/artifact?sig=89', (await world.onHost('cat ../report.zip')).bytes());
+
+  const output = await said(`set -e; cd /tmp; git lfs install >/dev/null; git clone -q git@github.com:acme/shop; cd shop
+    gh pr view 7 | grep -c OPEN; gh issue view 8 | grep -c 'An issue'
+    gh issue list --search 'slow OR stuck' --json number --jq '.[0].number'
+    gh pr edit 7 --add-assignee ada --add-reviewer bob; gh pr edit 7 --remove-reviewer bob
+    gh run download 1 --dir /tmp/run; cat /tmp/run/*/report.txt
+    git lfs track '*.bin' >/dev/null; echo large >a.bin; git add .; git commit -qm a; git push -q origin HEAD:topic >/dev/null
+    git clone -qb topic https://github.com/acme/shop /tmp/again; cat /tmp/again/a.bin`);
+
+  expect(output.replace(/^(Locking|Uploading|Remote| {2}\$).*\n/gm, '')).toBe(
+    `1\n1\n9\n${'https://github.com/acme/shop/pull/7\n'.repeat(2)}from the run\nlarge\n`,
+  );
+  const sent = hub.seen.map(({ body }) => body).join();
+  for (const words of ['( slow OR stuck )', 'replaceActorsForAssignable', 'requestReviewsByLogin'])
+    expect(sent).toContain(words);
+  expect(sent).not.toContain('projectCards');
+  expect([...hub.stored.values()].map(String)).toContain('large\n');
 });
 
 test('the origin counts once it is confirmed on a terminal, and later edits are not followed', async () => {

@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { CA_FILE } from '../support/certificates.ts';
 import { converse, inRepository } from '../support/checkout.ts';
+import { startInternet } from '../support/internet.ts';
 import { startProvider } from '../support/provider.ts';
 import { dnsLog, exec, INSTALLED, PUBLIC_ADDRESS } from '../support/testbed.ts';
 import { EVERYWHERE, World } from '../support/world.ts';

@@ -1,16 +1,14 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { createServer } from 'node:http';
-import { createServer as createTlsServer } from 'node:https';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
-import { anyName, CA_FILE } from './certificates.ts';
-import { listenOutside, PUBLIC_ADDRESS } from './testbed.ts';
+import { sendJson, startInternet } from './internet.ts';
 
 export const TOKEN = 'ghp_madeUpForTheTests0123456789abcdefghij';
 const LOGINS = [`Bearer ${TOKEN}`, `Basic ${btoa(`x-access-token:${TOKEN}`)}`];
 const PUBLIC = 'other/public';
+export const STORAGE = 'bucket.storage.example';
 const GIT_ENV = { PATH: process.env.PATH, GIT_CONFIG_GLOBAL: '/dev/null' };
 
 const SHOP = {
@@ -27,13 +25,14 @@ const GRAPHQL = {
   RepositoryNetwork: { viewer: { login: 'ada' }, repo_000: SHOP },
   PullRequestForBranch: { repository: { pullRequests: { nodes: [] }, defaultBranchRef: { name: 'main' } } },
   PullRequestCreate: { createPullRequest: { pullRequest: PULL } },
+  IssueByNumber: {
+    repository: { hasIssuesEnabled: true, issue: { __typename: 'Issue', number: 8, title: 'An issue' } },
+  },
+  IssueSearch: { repository: { hasIssuesEnabled: true }, search: { nodes: [{ number: 9 }] } },
   PullRequestByNumber: { repository: { pullRequest: { ...PULL, mergeStateStatus: 'CLEAN' } } },
 };
 
-/**
- * GitHub on the far side: the real `git http-backend` and a scripted API, where the token opens every repository.
- * It is reached through a company's proxy, since the suite's shared site holds port 443.
- */
+/** GitHub on the far side: the real `git http-backend` and a scripted API, where the token opens every repository. */
 export async function startGitHub() {
   const root = mkdtempSync('/var/tmp/lea-github-');
   const git = (repository: string, ...args: string[]) =>
@@ -47,49 +46,48 @@ export async function startGitHub() {
     git(name, 'update-ref', 'refs/heads/main', commit('-m', 'second', '-p', commit('-m', 'first')));
   }
 
-  const seen: { line: string; authorization: string | undefined; body: string }[] = [];
-  const site = createTlsServer(anyName(), async (request, response) => {
-    const { host, authorization } = request.headers;
-    const body = await buffer(request).catch(() => Buffer.alloc(0));
-    seen.push({
-      line: `${request.method} ${host}${request.url}`,
-      authorization,
-      body: body.toString('latin1', 0, 8192),
-    });
+  const stored = new Map();
+  const { seen, config } = await startInternet((call, response) => {
+    const { host, url, bytes } = call;
+    const { authorization } = call.headers;
     const isKnown = LOGINS.includes(authorization);
-    if (host === 'api.github.com') return answerApi(request, response, body, isKnown);
+    if (host === 'api.github.com') return answerApi(call, response, bytes, isKnown);
+    if (host === STORAGE) return response.end(call.method === 'PUT' ? void stored.set(url, bytes) : stored.get(url));
     if (host !== 'github.com') return response.end(`a download from ${host}\n`);
-    if (isKnown || (request.url.startsWith(`/${PUBLIC}`) && !authorization))
-      return runBackend(root, request, response, body);
+    if (isKnown && url.includes('/info/lfs/')) return sendJson(response, lfsAnswer(JSON.parse(call.body)));
+    if (isKnown || (url.startsWith(`/${PUBLIC}`) && !authorization)) return runBackend(root, call, response, bytes);
     response.writeHead(401, { 'www-authenticate': 'Basic realm="GitHub"' }).end();
   });
-  const sockets = new Set();
-  const proxy = createServer().on('connect', (_request, socket) => {
-    sockets.add(socket.on('error', () => {}));
-    socket.write('HTTP/1.1 200 OK\r\n\r\n');
-    site.emit('connection', socket);
-  });
-  const port = await listenOutside(proxy, PUBLIC_ADDRESS);
-  onTestFinished(() => {
-    proxy.close();
-    for (const socket of sockets) socket.destroy();
-    rmSync(root, { recursive: true, force: true });
-  });
-  const config = { caCertificates: [CA_FILE], egress: { upstreamProxy: `http://${PUBLIC_ADDRESS}:${port}` } };
-  return { git, seen, config };
+  onTestFinished(() => rmSync(root, { recursive: true, force: true }));
+  return { git, seen, config, stored };
+}
+
+function lfsAnswer({ operation, objects = [] }) {
+  const header = { Authorization: 'AWS4-HMAC-SHA256 Credential=made/up, Signature=0123' };
+  const actions = ({ oid }) => ({ [operation]: { href: `https://${STORAGE}/${oid}?X-Amz-Signature=4567`, header } });
+  return { objects: objects.map((object) => ({ ...object, authenticated: true, actions: actions(object) })) };
 }
 
 function answerApi({ url, headers }, response, body: Buffer, isKnown: boolean) {
-  const json = (status: number, value: object) =>
-    response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(value));
+  const json = (status: number, value: object) => sendJson(response, value, status);
   if (!isKnown && !url.startsWith(`/repos/${PUBLIC}`)) return json(404, { message: 'Not Found' });
   if (url.endsWith('/tarball')) return response.writeHead(302, { location: 'https://codeload.github.com/x' }).end();
+  if (url.endsWith('/zip')) return response.writeHead(302, { location: `https://${STORAGE}/artifact?sig=89` }).end();
+  if (url.includes('/artifacts')) {
+    const artifact = {
+      name: 'report',
+      archive_download_url: 'https://api.github.com/repos/acme/shop/actions/artifacts/1/zip',
+    };
+    return json(200, { artifacts: [artifact] });
+  }
   if (url.includes('/labels') && !url.includes('page=2'))
     response.setHeader('link', '<https://api.github.com/repositories/1/labels?page=2>; rel="next"');
   if (url !== '/graphql') return json(200, { url, heard: headers.authorization ?? 'nothing' });
   const { query, variables } = JSON.parse(body.toString());
   const operation = /^(?:query|mutation) (\w+)/m.exec(query)?.[1];
-  const nodes = variables?.ids?.map((id) => ({ nameWithOwner: id === SHOP.id ? 'acme/shop' : 'acme/secret' }));
+  const nodes = variables?.ids?.map((id) => ({
+    nameWithOwner: [SHOP.id, PULL.id].includes(id) ? 'acme/shop' : 'acme/secret',
+  }));
   json(200, { data: operation === 'LeaSubjects' ? { nodes } : (GRAPHQL[operation] ?? {}) });
 }
 
