@@ -90,6 +90,7 @@ const [types, ...results] = await Promise.all([
   build({ ...commonJs, entryPoints: ['src/proxy/main.ts'], outfile: 'dist/proxy.cjs' }),
   build({ ...commonJs, entryPoints: ['src/guest/main.ts'], outfile: 'dist/guest/guest.cjs' }),
   build({ ...common, entryPoints: ['src/guest/mcp/main.ts'], outfile: 'dist/guest/mcp.mjs' }),
+  build({ ...commonJs, entryPoints: ['src/guest/registries/main.ts'], outfile: 'dist/guest/registries.cjs' }),
   build(page),
 ]);
 const outputs = new Map([

@@ -36,6 +36,7 @@ export function fixForMissing(command = ''): string {
 export const GUEST_FILES = [
   'guest.cjs',
   'mcp.mjs',
+  'registries.cjs',
   'init.pl',
   'enter.sh',
   'supervise.pl',

@@ -46,7 +46,7 @@ export function withStoredKeys({ routes, secrets }: Credentials, stored: StoredS
     if (route.origin === 'settings' || (secret === undefined && route.origin !== 'store')) continue;
     result.routes[name] = { ...route, origin: secret === undefined ? 'none' : 'store' };
     if (secret === undefined) delete result.secrets[name];
-    else result.secrets[name] = secret;
+    else result.secrets[name] = asSent(route, secret);
   }
   return result;
 }
@@ -120,7 +120,7 @@ function telemetryEntry(resolved: ResolvedSettings, env: HostEnvironment): Entry
 
 function serviceEntry(
   name: string,
-  { baseUrl, header = 'authorization', secret }: Settings['services'][string],
+  { baseUrl, header = 'authorization', secret, username, bearer }: Settings['services'][string],
   env: HostEnvironment,
   where: (member: string) => string,
 ): Entry {
@@ -132,8 +132,19 @@ function serviceEntry(
     origin: secret === undefined ? 'none' : 'settings',
     keyless: false,
     allowRemoteFetch: false,
+    ...(username !== undefined && { username: expandReferences(username, env, where('username')) }),
+    ...(bearer === false && { bearer }),
   };
-  return [name, route, secret === undefined ? undefined : readKey(secret, env, where('secret'))];
+  return [name, route, secret === undefined ? undefined : asSent(route, readKey(secret, env, where('secret')))];
+}
+
+/** Encoded here and not by the proxy, which must know the secret as a server could repeat it. */
+function asSent({ username }: Route, secret: string): string {
+  return username === undefined ? secret : basicLogin(username, secret);
+}
+
+export function basicLogin(username: string, password: string): string {
+  return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
 }
 
 function readKey(text: string, env: HostEnvironment, where: string): string {

@@ -6,7 +6,7 @@ import { DEFAULTS } from './schema.ts';
 import { isTree, type KeyPath, treeWith, valueAt } from './tree.ts';
 import { normalEntry, type WrittenList } from './written-list.ts';
 import { parseYaml, type YamlDocument } from './yaml-document.ts';
-import { type Item, type ListEdit, putList, spliceLists } from './yaml-splice.ts';
+import { type Item, type ListEdit, putValue, spliceLists, type ValueEdit } from './yaml-splice.ts';
 
 /** The edits that turn a setting's `value` under `root` into `wanted`. The entries that stay keep their spelling. */
 export function editsFor(root: KeyPath, setting: string, value: unknown, wanted: WrittenList): ListEdit[] {
@@ -40,9 +40,10 @@ export function respelt(setting: string, old: Item[], wanted: string[]): Item[] 
   ];
 }
 
-/** Sets lists in a YAML file's text. The result is read back: it means what the text meant, but for those lists. */
-export function editLists(yaml: YamlDocument, edits: ListEdit[]): string {
+/** Sets lists and `values` in a YAML file's text. The result is read back: it means what the text meant, but for those. */
+export function editLists(yaml: YamlDocument, lists: ListEdit[], values: ValueEdit[] = []): string {
   const { path: file, text } = yaml;
+  const edits = [...lists.map(({ path, entries }) => ({ path, value: entries })), ...values];
   const refusal = () => {
     const names = edits.map(({ path }) => path.join('.')).join(', ');
     return new LeaError(
@@ -59,14 +60,14 @@ export function editLists(yaml: YamlDocument, edits: ListEdit[]): string {
   };
 
   const before = text === '' || text.endsWith('\n') ? yaml : readBack(`${text}\n`);
-  const spliced = spliceLists(before.text, before.document, edits);
+  const spliced = spliceLists(before.text, before.document, lists);
   let now = spliced === before.text ? before : readBack(spliced);
   for (const edit of edits) {
     // What is left has no list of its own yet, unless another edit has reached it through an alias.
-    if (isDeepStrictEqual(valueAt(now.content, edit.path), edit.entries)) continue;
-    now = readBack(putList(now.text, now.document, edit));
+    if (isDeepStrictEqual(valueAt(now.content, edit.path), edit.value)) continue;
+    now = readBack(putValue(now.text, now.document, edit));
   }
-  const wanted = edits.reduce((tree, { path, entries }) => withValue(tree, path, entries), before.content);
+  const wanted = edits.reduce((tree, { path, value }) => withValue(tree, path, value), before.content);
   if (!isDeepStrictEqual(now.content, wanted)) throw refusal();
   return now.text;
 }

@@ -8,6 +8,7 @@ import { COMMANDS_DEFAULTS, commandsSchema } from './commands.ts';
 import { entryProblem, type HostList, PRESET_NAMES } from './entries.ts';
 import { AGENT_NAMES, AUTONOMY_LEVELS, BACKEND_NAMES, LOCK_TOOLS, TOOLCHAIN_NAMES } from './names.ts';
 import { PROVIDER_NAMES } from './providers.ts';
+import { REGISTRIES_DEFAULTS, registriesSchema } from './registries.ts';
 import { WORKSPACE_DEFAULTS, workspaceSchema } from './workspace.ts';
 
 const checked = (problem: (text: string) => string | undefined) =>
@@ -33,9 +34,8 @@ const provider = z.strictObject({
 });
 const hostPath = z.string().regex(/^~?\//, 'expected a path that starts with / or ~/');
 const variableName = z.string().regex(/^[a-z_]\w*$/i, 'expected the name of a variable');
-const serviceName = z
-  .string()
-  .refine((name) => /^[a-z0-9-]{1,40}$/.test(name) && ![...PROVIDER_NAMES, 'github', 'ssh', TELEMETRY].includes(name));
+export const isServiceName = (name: string): boolean =>
+  /^[a-z0-9-]{1,40}$/.test(name) && ![...PROVIDER_NAMES, 'github', 'ssh', TELEMETRY].includes(name);
 const headerName = z
   .string()
   .regex(/^(?!host$|content-length$|transfer-encoding$)[\w-]+$/i, 'expected the name of a header');
@@ -43,6 +43,11 @@ const service = z.strictObject({
   baseUrl: z.string(),
   header: headerName.optional(),
   secret: z.string().optional(),
+  username: z
+    .string()
+    .regex(/^[^:]*$/, 'expected a name without a colon')
+    .optional(),
+  bearer: z.boolean().optional(),
   urlVariable: variableName.optional(),
 });
 const each = <Name extends string, Value>(names: readonly Name[], value: Value) =>
@@ -92,12 +97,13 @@ export const settingsSchema = z.strictObject({
     allowRanges: z.array(z.string().refine(isRange, 'expected a range like 198.18.0.0/15')),
   }),
   providers: z.strictObject(each(PROVIDER_NAMES, provider)),
-  services: z.record(serviceName, service, {
+  services: z.record(z.string().refine(isServiceName), service, {
     error: ({ code }) =>
       code === 'invalid_key'
         ? "a service's name is lower-case letters, digits and dashes, and not a provider's"
         : undefined,
   }),
+  registries: registriesSchema,
   telemetry: z.strictObject({ endpoint: z.string().nullable(), header: headerName, secret: z.string().nullable() }),
   locks: z.array(choice(LOCK_TOOLS)),
   budget: z.strictObject({ tokensPerDay: z.int().nonnegative().nullable() }),
@@ -148,6 +154,7 @@ export const DEFAULTS: Settings = {
   },
   providers: each(PROVIDER_NAMES, { apiKey: null, baseUrl: null, allowRemoteFetch: false }),
   services: {},
+  registries: REGISTRIES_DEFAULTS,
   telemetry: { endpoint: null, header: 'authorization', secret: null },
   locks: [],
   budget: { tokensPerDay: null },

@@ -28,3 +28,8 @@ export function leaves(tree: Tree, prefix = ''): [key: string, value: unknown][]
     isTree(value) && Object.keys(value).length > 0 ? leaves(value, `${prefix}${name}.`) : [[`${prefix}${name}`, value]],
   );
 }
+
+/** None, if it is no map. */
+export function membersOf(value: unknown): [name: string, value: unknown][] {
+  return isTree(value) ? Object.entries(value) : [];
+}

@@ -11,6 +11,11 @@ export interface ListEdit {
   entries: Item[];
 }
 
+export interface ValueEdit {
+  path: KeyPath;
+  value: Item[] | Item | boolean;
+}
+
 /** Marks where an item was. No settings file holds it. */
 const GAP = '\0';
 
@@ -55,11 +60,11 @@ function remove(text: string, list: YAMLSeq, items: unknown[]): string {
   return bare.replace(/^[ \t]*\0[ \t]*\n/gm, '').replaceAll(GAP, '');
 }
 
-/** Writes a whole list where there is none, with the keys that lead to it. */
-export function putList(text: string, { contents: root }: Document, { path, entries }: ListEdit): string {
+/** Writes a single value, or a whole list where there is none, with the keys that lead to it. */
+export function putValue(text: string, { contents: root }: Document, { path, value }: ValueEdit): string {
+  const written = Array.isArray(value) ? `[${value.map(scalar).join(', ')}]` : scalar(value);
   const step = /^( +)[^\s#-]/m.exec(text)?.[1] ?? '  ';
-  const flow = ([key, ...rest]: KeyPath): string =>
-    key === undefined ? `[${entries.map(scalar).join(', ')}]` : `{ ${scalar(key)}: ${flow(rest)} }`;
+  const flow = ([key, ...rest]: KeyPath): string => (key === undefined ? written : `{ ${scalar(key)}: ${flow(rest)} }`);
   const block = ([key = '', ...rest]: KeyPath, indent: string): string =>
     `${indent}${scalar(key)}:${rest.length === 0 ? ` ${flow([])}\n` : `\n${block(rest, indent + step)}`}`;
 
@@ -84,7 +89,7 @@ export function putList(text: string, { contents: root }: Document, { path, entr
 }
 
 /** Quoted unless YAML is sure to read it back as the same text. */
-function scalar(item: Item): string {
+function scalar(item: Item | boolean): string {
   const isPlain =
     typeof item === 'string' && /^(?!(null|true|false|yes|no|on|off|y|n)$)([a-z/]|~\/)[\w./~-]*$/i.test(item);
   return isPlain ? item : JSON.stringify(item);

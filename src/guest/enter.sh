@@ -19,6 +19,11 @@ cd "$LEA_DIRECTORY" 2>/dev/null || fail 125 "$LEA_DIRECTORY is not a directory t
 Start in one that exists and is not hidden."
 [ -z "${LEA_SEED-}" ] || "$LEA_NODE" "${0%/*}/guest.cjs" seed </dev/null || exit 125
 
+# The package managers' settings in the home are changed only when the registries have.
+lea_taken=$HOME/.local/state/lea/registries.json lea_had=
+[ ! -f "$lea_taken" ] || read -r lea_had <"$lea_taken"
+[ "$lea_had" = "${LEA_REGISTRIES-}" ] || "$LEA_NODE" "${0%/*}/registries.cjs" "$lea_taken" </dev/null
+
 # The clipboard commands reach the user's terminal through this process's descriptors.
 if [ -n "${LEA_SCREEN-}" ]; then
   lea_screens=
@@ -49,7 +54,7 @@ if [ $# -eq 0 ]; then
 fi
 # A backend without an image names no fix of its own.
 lea_fix=${LEA_IF_MISSING:-"This sandbox uses the host's programs: install it on the host, in a bin directory on your PATH."}
-unset LEA_IF_MISSING LEA_LANDLOCK LEA_IF_DENIED LEA_SHELLS LEA_AWAIT_RELAYS LEA_WITNESS LEA_DIRECTORY LEA_SEED LEA_NODE OLDPWD
+unset LEA_IF_MISSING LEA_LANDLOCK LEA_IF_DENIED LEA_SHELLS LEA_AWAIT_RELAYS LEA_WITNESS LEA_DIRECTORY LEA_SEED LEA_REGISTRIES LEA_NODE OLDPWD
 
 case $1 in
   [!./]*[\ =]* | cd | export | source) lea_fix="For a line of shell, use: lea run sh -c 'LINE'" ;;

@@ -11,6 +11,7 @@ import { git } from './git/integration.ts';
 import { github } from './github/integration.ts';
 import { kube } from './kube/integration.ts';
 import { lockFamily } from './lock-family/integration.ts';
+import { registries } from './registries/integration.ts';
 import { ssh } from './ssh/integration.ts';
 
 export interface PolicyContext {
@@ -35,4 +36,4 @@ export interface Integration {
   forget?(files: SandboxFiles): void;
 }
 
-export const INTEGRATIONS: Integration[] = [git, github, ssh, lockFamily, kube];
+export const INTEGRATIONS: Integration[] = [registries, git, github, ssh, lockFamily, kube];

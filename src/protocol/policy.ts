@@ -31,6 +31,10 @@ const routeSchema = z.object({
   header: z.string(),
   /** None for a service, whose requests lea does not look into. */
   shapes: z.array(z.enum(SHAPES)),
+  /** With it, the key is a password. */
+  username: z.string().optional(),
+  /** False if the key goes without `Bearer `. */
+  bearer: z.literal(false).optional(),
   /** Its key's name in the store. */
   keyName: z.string(),
   origin: z.enum(['settings', 'store', 'environment', 'none']),
