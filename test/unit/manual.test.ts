@@ -15,7 +15,6 @@ const docs = readdirSync(join(root, 'docs')).flatMap((name) => (name.endsWith('.
 const proseOf = (page: string) => readFileSync(join(root, page), 'utf8').replace(/^ *```.*?^ *```/gms, '');
 const captures = (text: string, pattern: RegExp) => [...text.matchAll(pattern)].map(([, first]) => first);
 const linksOf = (page: string) => captures(proseOf(page), /\]\((?!https:)([^)]+)\)/g);
-const rowsOf = (page: string) => captures(proseOf(page), /^(\| .*)/gm);
 const flagsIn = (text: string) => captures(text, /(--[a-z][a-z-]*)/g);
 
 /** As GitHub makes them from headings. */
@@ -83,5 +82,8 @@ test('the page of keys has every provider with its variables', () => {
     ([name, { shapes, keyVariable, baseUrlVariable }]) =>
       `| \`${name}\` | ${shapes.join(', ')} | \`${keyVariable}\` | \`${baseUrlVariable}\` |`,
   );
-  expect(rowsOf('docs/keys.md').slice(1)).toEqual(rows);
+  const table = proseOf('docs/keys.md')
+    .split('\n\n')
+    .find((block) => block.startsWith('| Provider |'));
+  expect(table.split('\n').slice(2)).toEqual(rows);
 });
