@@ -1,7 +1,7 @@
 import type { Listed } from '../../config/list-edits.ts';
-import { checkAddress, decideEgress, decideEndpoint, isLoopback } from '../../policy/egress.ts';
-import { isWebPort } from '../../policy/entries.ts';
-import { formatAuthority, isAddress, type Target } from '../../policy/hosts.ts';
+import { checkAddress, decideEgress, decideEndpoint, entryFor, isLoopback, rulesFor } from '../../policy/egress.ts';
+import { isAddress, type Target } from '../../policy/hosts.ts';
+import { READ } from '../../policy/request-rules.ts';
 import type { EgressPolicy } from '../../policy/rules.ts';
 
 export interface Visit {
@@ -32,14 +32,11 @@ export function accessTo(visit: Visit, egress: EgressPolicy): Listed[] | string 
   if (hasLogin) return isSecure ? [] : 'a token travels over plain HTTP only to an internal host';
   if (isOpen) return [];
   // A name without a dot can only be on the local network.
-  return [target.host.includes('.') ? readOnlyRule(target) : { list: 'internalHosts', entry }];
+  return target.host.includes('.') ? readOnlyRule(target, egress) : [{ list: 'internalHosts', entry }];
 }
 
-/** It also opens a public host. */
-export function readOnlyRule(target: Target): Listed {
-  return { list: 'rules', entry: `read ${entryFor(target)}` };
-}
-
-function entryFor(target: Target): string {
-  return isWebPort(target.port) ? target.host : formatAuthority(target);
+/** The rule that keeps a run from publishing, unless it is there. It also opens a public host. */
+export function readOnlyRule(target: Target, egress: EgressPolicy): Listed[] {
+  const isThere = rulesFor(target, egress).some(({ host, method }) => host === target.host && method === READ);
+  return isThere ? [] : [{ list: 'rules', entry: `${READ} ${entryFor(target)}` }];
 }

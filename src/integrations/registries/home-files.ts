@@ -29,9 +29,14 @@ export function homeFiles(registries: Registries, bases: string[]): Record<strin
   return Object.fromEntries(used.map((tool) => [FILES[tool][0], FILES[tool][1](registries[tool], hasService)]));
 }
 
-function npmSettings(registries: Named): Table {
+function npmSettings(registries: Named, hasService: (url: string) => boolean): Table {
   const keyOf = (name: string) => (name === DEFAULT_REGISTRY ? 'registry' : `${name}:registry`);
-  return Object.fromEntries(Object.entries(registries).map(([name, url]) => [keyOf(name), url]));
+  // npm does not try to publish without a token.
+  const keyed = Object.values(registries).filter(hasService);
+  return Object.fromEntries([
+    ...Object.entries(registries).map(([name, url]) => [keyOf(name), url]),
+    ...keyed.map((url) => [`${new URL('.', url).href.replace(/^https?:/, '')}:_authToken`, PLACEHOLDER_KEY]),
+  ]);
 }
 
 function yarnSettings(registries: Named, hasService: (url: string) => boolean): Table {

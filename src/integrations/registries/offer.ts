@@ -28,71 +28,39 @@ export interface Present extends Known {
   addresses: ReadonlyMap<string, string[]>;
 }
 
+const NOTHING: Offer = { additions: [], warnings: [] };
 /** The tools go to these unasked. */
 const PUBLIC_DOMAINS = ['npmjs.org', 'yarnpkg.com', 'pypi.org', 'crates.io'];
 
 export function makeOffer(findings: Finding[], present: Present): Offer {
-  const offer: Offer = {
-    additions: [],
-    warnings: findings.flatMap((found) => (found.kind === 'omission' ? found.text : [])),
-  };
-  const logins = usableLogins(findings, offer);
-  const known = { ...present, services: [...present.services] };
+  const registries = registriesInForce(findings);
+  const gitIndexes = registries.filter(isGitIndex).map(({ url }) => url);
+  const found = findings.filter((each) => each.kind === 'login');
+  const logins = found.filter((login) => !problemOf(login, gitIndexes));
+  const unusable = found.filter((login) => !logins.includes(login));
 
-  const add = (found: FoundRegistry | FoundLogin, additions: Addition[], hasLogin: boolean) => {
-    const url = registryUrl(found.url);
-    const target = url && targetOfUrl(url);
-    if (!target) return;
-    const { source } = found;
-    const addresses = present.addresses.get(target.host) ?? [];
-    const access = accessTo({ target, isSecure: url.protocol === 'https:', hasLogin, addresses }, present.egress);
-    if (typeof access === 'string') {
-      if (additions.length > 0) offer.warnings.push(`${source}: ${url.host} is left out: ${access}`);
-      return;
-    }
-    // With nothing new, a rule that the user has lifted stays lifted.
-    if (additions.length + access.length === 0) return;
-    if (addresses.length === 0)
-      offer.warnings.push(
-        `${target.host} cannot be looked up; if it is on a private network, run lea init again from there`,
-      );
-    const entries = [...access, readOnlyRule(target)].map((item): Addition => ({ kind: 'entry', ...item, source }));
-    offer.additions.push(...additions, ...entries);
+  const parts = [
+    ...findings.flatMap((each) => (each.kind === 'omission' ? warning(each.text) : [])),
+    ...unusable.map((login) => withoutLogin(login, problemOf(login, gitIndexes))),
+    ...serviceOffers(placeLogins(logins), present),
+    ...registries.map((registry) => registryOffer(registry, logins, present)),
+  ];
+  return {
+    additions: uniqueBy(
+      parts.flatMap(({ additions }) => additions),
+      identityOf,
+    ),
+    warnings: [...new Set(parts.flatMap(({ warnings }) => warnings))],
   };
-
-  for (const found of placeLogins(logins)) add(found, serviceFor(found, known, offer), true);
-  for (const found of registriesInForce(findings)) {
-    const { tool, name, url, source } = found;
-    const saved = present.settings.registries[tool][name];
-    if (saved !== undefined && saved !== url) {
-      offer.warnings.push(
-        `${source} has ${url} for registries.${tool}.${name}; lea keeps ${saved} until you remove it`,
-      );
-      continue;
-    }
-    const additions: Addition[] = saved
-      ? []
-      : [{ kind: 'value', path: ['registries', tool, name], value: url, source }];
-    const hasLogin = logins.some((login) => registryUrl(login.url)?.origin === registryUrl(url)?.origin);
-    if (isGitIndex(found)) offer.additions.push(...additions);
-    else add(found, additions, hasLogin);
-  }
-  return { additions: uniqueBy(offer.additions, identityOf), warnings: [...new Set(offer.warnings)] };
 }
 
-function usableLogins(findings: Finding[], { warnings }: Offer): FoundLogin[] {
-  const gitIndexes = findings.flatMap((found) => (found.kind === 'registry' && isGitIndex(found) ? found.url : []));
-  const problemOf = ({ url, login }: FoundLogin) => {
-    if (login.unset) return `it needs ${login.unset}; export that and run lea init again`;
-    if (!/^[\x20-\x7e]+$/.test(login.key)) return 'it holds a character that is not ASCII; copy it there again';
-    return gitIndexes.includes(url) ? 'its index is a git repository; use the sparse+ one' : undefined;
-  };
-  return findings.flatMap((found) => {
-    if (found.kind !== 'login') return [];
-    const problem = problemOf(found);
-    if (problem) warnings.push(`${found.source}: the login for ${found.url} is left out, since ${problem}`);
-    return problem ? [] : found;
-  });
+function registriesInForce(findings: Finding[]): FoundRegistry[] {
+  const registries = findings.filter((found) => found.kind === 'registry');
+  const isPublic = (url: string) =>
+    PUBLIC_DOMAINS.includes(registryUrl(url)?.host.replace(/^(registry|index)\./, '') ?? '');
+  return uniqueBy(registries, ({ tool, name }) => `${tool} ${name}`).filter(
+    ({ name, url }) => name !== DEFAULT_REGISTRY || !isPublic(url),
+  );
 }
 
 /** Its host serves more than packages, and git has its own ways in. */
@@ -100,39 +68,79 @@ function isGitIndex({ tool, url }: FoundRegistry): boolean {
   return tool === 'cargo' && !url.startsWith('sparse+');
 }
 
-function registriesInForce(findings: Finding[]): FoundRegistry[] {
-  const registries = findings.filter((found) => found.kind === 'registry');
-  const isPublic = (url: string) =>
-    PUBLIC_DOMAINS.some((domain) => registryUrl(url)?.hostname.replace(/^(registry|index)\./, '') === domain);
-  return uniqueBy(registries, ({ tool, name }) => `${tool} ${name}`).filter(
-    ({ name, url }) => name !== DEFAULT_REGISTRY || !isPublic(url),
-  );
+function problemOf({ url, login }: FoundLogin, gitIndexes: string[]): string | undefined {
+  if (login.unset) return `it needs ${login.unset}; export that and run lea init again`;
+  if (!/^[\x20-\x7e]+$/.test(login.key)) return 'it holds a character that is not ASCII; copy it there again';
+  return gitIndexes.includes(url) ? 'its index is a git repository; use the sparse+ one' : undefined;
 }
 
-/** A service that the user has is left as it is, but for a key that it lacks. */
-function serviceFor({ baseUrl, isAlone, login, source, url }: Placed, known: Present, { warnings }: Offer): Addition[] {
-  if (baseUrl === undefined) {
-    warnings.push(`${source}: the login for ${url} is left out, since another one is for the same address`);
-    return [];
-  }
-  const isMeant = (base: string) =>
-    isAlone ? `${base}/`.startsWith(`${baseUrl}/`) : base.replace(/\/+$/, '') === baseUrl;
-  const [had, service] = Object.entries(known.settings.services).find(([, each]) => isMeant(each.baseUrl)) ?? [];
-  const name = had ?? nameService(baseUrl, login.key, known);
-  const stored = known.stored.get(name);
-  const isStored = (service ?? login.settings).secret === undefined && login.settings.secret === undefined;
-  if (isStored && stored !== undefined && stored !== login.key)
-    warnings.push(
-      `${source} has another login than the stored ${name}; to take it, run: lea key rm ${name} && lea init`,
+function registryOffer(found: FoundRegistry, logins: FoundLogin[], present: Present): Offer {
+  const { tool, name, url, source } = found;
+  const saved = present.settings.registries[tool][name];
+  if (saved !== undefined && saved !== url)
+    return warning(`${source} has ${url} for registries.${tool}.${name}; lea keeps ${saved} until you remove it`);
+  const additions: Addition[] = saved ? [] : [{ kind: 'value', path: ['registries', tool, name], value: url, source }];
+  const hasLogin = logins.some((login) => registryUrl(login.url)?.origin === registryUrl(url)?.origin);
+  return isGitIndex(found) ? { additions, warnings: [] } : withAccess(found, additions, hasLogin, present);
+}
+
+function serviceOffers(logins: Placed[], present: Present): Offer[] {
+  const services = [...present.services];
+  return logins.flatMap((found) => {
+    const { baseUrl, login, source } = found;
+    if (baseUrl === undefined) return withoutLogin(found, 'another one is for the same address');
+    // The user may have narrowed it.
+    const isMeant = (base: string) =>
+      found.isAlone ? `${base}/`.startsWith(`${baseUrl}/`) : base.replace(/\/+$/, '') === baseUrl;
+    const [had, service] = Object.entries(present.settings.services).find(([, each]) => isMeant(each.baseUrl)) ?? [];
+    const name = had ?? nameService(baseUrl, login.key, { ...present, services });
+    services.push([name, baseUrl]);
+
+    const members = service ? [] : Object.entries({ baseUrl: baseUrl.replaceAll('$', '$$$$'), ...login.settings });
+    const additions = members.map(
+      ([member, value]): Addition => ({ kind: 'value', path: ['services', name, member], value, source }),
     );
-  const key: Addition[] = isStored && stored === undefined ? [{ kind: 'key', name, key: login.key, source }] : [];
-  if (service) return key;
-  known.services.push([name, baseUrl]);
-  const members = Object.entries({ baseUrl: baseUrl.replaceAll('$', '$$$$'), ...login.settings });
-  return [
-    ...members.map(([member, value]): Addition => ({ kind: 'value', path: ['services', name, member], value, source })),
-    ...key,
-  ];
+    const isStored = (service?.secret ?? service?.username ?? login.settings.secret) === undefined;
+    const stored = isStored ? present.stored.get(name) : login.key;
+    if (stored === undefined) additions.push({ kind: 'key', name, key: login.key, source });
+    const offer = withAccess(found, additions, true, present);
+    if ((stored ?? login.key) === login.key) return offer;
+    return [
+      offer,
+      warning(`${source} has another login than the stored ${name}; to take it, run: lea key rm ${name} && lea init`),
+    ];
+  });
+}
+
+/** Adds the entries that open a registry's host for reading, or drops the additions if it is not to be reached. */
+function withAccess(
+  { url, source }: FoundRegistry | FoundLogin,
+  additions: Addition[],
+  hasLogin: boolean,
+  { egress, addresses: known }: Present,
+): Offer {
+  const parsed = registryUrl(url);
+  const target = parsed && targetOfUrl(parsed);
+  if (!target) return NOTHING;
+  const addresses = known.get(target.host) ?? [];
+  const access = accessTo({ target, isSecure: parsed.protocol === 'https:', hasLogin, addresses }, egress);
+  if (typeof access === 'string')
+    return additions.length > 0 ? warning(`${source}: ${parsed.host} is left out: ${access}`) : NOTHING;
+  // With nothing new, a rule that the user has lifted stays lifted.
+  if (additions.length + access.length === 0) return NOTHING;
+  const entries = [...access, ...readOnlyRule(target, egress)].map(
+    (item): Addition => ({ kind: 'entry', ...item, source }),
+  );
+  const doubt = `${target.host} cannot be looked up; if it is on a private network, run lea init again from there`;
+  return { additions: [...additions, ...entries], warnings: addresses.length === 0 ? [doubt] : [] };
+}
+
+function withoutLogin({ source, url }: FoundLogin, why: string | undefined): Offer {
+  return warning(`${source}: the login for ${url} is left out, since ${why}`);
+}
+
+function warning(text: string): Offer {
+  return { additions: [], warnings: [text] };
 }
 
 function identityOf(addition: Addition): string {

@@ -75,7 +75,7 @@ test("a project's own .npmrc wins, publishing needs --write, and a registry that
   const { world, atHome, init, inside, npm, token, served } = await employee({ backend: 'bubblewrap' });
   world.env.NPM_TOKEN = token;
   const login = `//${npm}/:_authToken=\${NPM_TOKEN}\n`;
-  atHome('.npmrc', `@acme:registry=https://${npm}/old/\n@other:registry=https://${npm}/other/\n${login}`);
+  atHome('.npmrc', `@acme:registry=https://${npm}/old/\n@other:registry=https://${npm}/npm/\n${login}`);
   world.write('.npmrc', `@acme:registry=https://${npm}/npm/\n${login}`);
   world.write('package.json', JSON.stringify({ name: '@acme/app', version: '1.0.0', files: [] }));
   await init();

@@ -17,6 +17,8 @@ const FULL_RUN_ONLY = [
   // These take twenty seconds or more on Docker, and their twins on bubblewrap run.
   /on docker > (an entry that was allowed for a time|a repository's worktrees share a login)/,
   /on docker, kubectl in a running sandbox|on docker, leave nothing behind/,
+  // Its twin on Docker, as a user, runs.
+  /npm ci takes a scope.*('bubblewrap'|as 'root')/,
   // Its twin on Docker runs.
   /on bubblewrap, a proxy killed in mid-answer/,
   // Each takes half a minute or more.

@@ -9,6 +9,7 @@ import { homeFiles } from '../../../src/integrations/registries/home-files.ts';
 import { scratch } from '../support/files.ts';
 
 const [A, B] = ['https://a.example/x', 'http://b.example:81/y'];
+const LOGIN = '//a.example/:_authToken=lea-placeholder\n';
 
 function sandboxHome(files = {}) {
   const home = scratch(files);
@@ -25,7 +26,7 @@ it("writes each tool's settings, with a placeholder where it needs a token", () 
   const named = { default: A, more: B };
   const scoped = { default: A, '@acme': B };
   expect(update({ npm: scoped, yarn: scoped, pip: named, uv: named, cargo: { default: `sparse+${A}` } })).toEqual([]);
-  expect(read('.npmrc')).toBe(`registry=${A}\n@acme:registry=${B}\n`);
+  expect(read('.npmrc')).toBe(`registry=${A}\n@acme:registry=${B}\n${LOGIN}`);
   expect(yaml.parse(read('.yarnrc.yml'))).toEqual({
     npmRegistryServer: A,
     npmScopes: { acme: { npmRegistryServer: B } },
@@ -48,7 +49,7 @@ it("follows the settings, and leaves the sandbox's own as they were", () => {
   update({ npm: { '@a': A, '@b': A }, cargo: { default: A }, uv: { default: A } });
   writeFileSync(join(home, '.npmrc'), `fund=false\n@b:registry=${A}\n`);
   update({ npm: { '@a': A, '@c': B }, cargo: { default: A }, uv: { default: A } });
-  expect(read('.npmrc')).toBe(`fund=false\n@a:registry=${A}\n@c:registry=${B}\n`);
+  expect(read('.npmrc')).toBe(`fund=false\n@a:registry=${A}\n@c:registry=${B}\n${LOGIN}`);
   update();
   expect([read('.npmrc'), read('.cargo/config.toml').trim()]).toEqual(['fund=false\n', '[build]\njobs = 2']);
   expect([taken, join(home, '.config/uv/uv.toml')].filter(existsSync)).toEqual([]);
@@ -59,5 +60,5 @@ it('names a file that it cannot write, does the others, and will try again', () 
   expect(update({ pip: { default: A }, npm: { default: A } })).toEqual([
     expect.stringContaining('~/.pip/pip.conf lacks'),
   ]);
-  expect([read('.npmrc'), existsSync(taken)]).toEqual([`registry=${A}\n`, false]);
+  expect([read('.npmrc'), existsSync(taken)]).toEqual([`registry=${A}\n${LOGIN}`, false]);
 });

@@ -64,7 +64,7 @@ describe('finds', () => {
   const cargoIndex = `[registries.my-corp]\nindex = "sparse+${HOST}/index/"\n`;
 
   it.each([
-    ['a token alone', { '.npmrc': `//r.example/npm/:_authToken="${TOKEN}" ; mine` }, {}, {}, TOKEN],
+    ['a token alone', { '.npmrc': `//r.example/npm/:_authToken="${TOKEN}"\n; mine` }, {}, {}, TOKEN],
     ['_auth', { '.npmrc': `//r.example/:_auth=${btoa(`me:${TOKEN}`)}` }, {}, {}, basic(`me:${TOKEN}`)],
     [
       'username and _password',
