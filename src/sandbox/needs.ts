@@ -41,6 +41,7 @@ export function unmetNeeds(paths: Paths, launch: Pick<Launch, 'place' | 'overrid
   const denied = listed('egress.deny');
   const isMoot = ({ setting, value }: Need): boolean => {
     if (setting === 'image.toolchains') return choice.name !== 'docker';
+    if (setting === 'workspace.private') return choice.name === 'firejail';
     if (setting === 'egress.allow') return listed(setting).includes(EVERY_NAME) || denied.includes(value);
     // With nested containers, the services run inside.
     return setting === 'egress.hostPorts' && (settings.nested || denied.includes(`${HOST_LOOPBACK}:${value}`));

@@ -52,6 +52,11 @@ it('is done after one save where a variable hides the list', async () => {
   expect(unmet()).toEqual([]);
 });
 
+it('proposes no private directory on Firejail, which would refuse to start', () => {
+  const proposed = project('').unmet('firejail');
+  expect(proposed.map(({ setting }) => setting)).toEqual(['egress.allow', 'egress.hostPorts']);
+});
+
 it.each([
   ['', 'bubblewrap', 'image.toolchains'],
   ['egress: { deny: [rust] }', 'docker', 'egress.allow'],
