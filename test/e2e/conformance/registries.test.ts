@@ -17,8 +17,8 @@ async function employee(options: WorldOptions = {}) {
 
   async function init() {
     const { code, stdout, stderr } = await world.lea(['init', '--yes']);
-    expect(code, stderr).toBe(0);
-    const written = stdout + stderr + readFileSync(join(world.leaHome, 'config.yaml'), 'utf8');
+    expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+    const written = stdout + readFileSync(join(world.leaHome, 'config.yaml'), 'utf8');
     for (const secret of company.secrets) expect(written).not.toContain(secret);
     return stdout;
   }
