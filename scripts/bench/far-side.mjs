@@ -33,6 +33,9 @@ const servers = {
     socket.on('data', () => socket.bytesRead < GIB || socket.writableEnded || socket.end(String(socket.bytesRead))),
   ),
   echo: raw((socket) => socket.on('data', (chunk) => socket.write(chunk)).on('end', () => socket.end())),
+  files: createHttpsServer({ key: readFileSync(key), cert: readFileSync(cert) }, (_request, response) => {
+    pour(response.writeHead(200, { 'content-length': GIB })).then(() => response.end());
+  }),
   model: createHttpsServer({ key: readFileSync(key), cert: readFileSync(cert) }, model),
 };
 const ports = {};

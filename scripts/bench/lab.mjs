@@ -22,6 +22,7 @@ export class Lab {
   state = join(this.root, 'lea/state');
   program = join(this.root, 'installed/dist/lea.cjs');
   certificate = join(this.home, 'far-side.crt');
+  key = join(this.root, 'far-side.key');
   #gid = Number(execFileSync('getent', ['group', 'lea-testbed']).toString().split(':')[2]);
   #endings = [() => rmSync(this.root, { recursive: true, force: true }), () => this.lea(['stop', '--all'])];
   #env = {
@@ -102,7 +103,7 @@ export class Lab {
 
   /** Starts the servers of far-side.mjs, and lets sandboxes reach them. Gives their ports. */
   async farSide() {
-    const key = join(this.root, 'far-side.key');
+    const { key } = this;
     const kind = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-days', '1'];
     const name = ['-subj', `/CN=${HOST}`, '-addext', `subjectAltName=DNS:${HOST}`];
     await exec('openssl', ['req', '-x509', ...kind, ...name, '-keyout', key, '-out', this.certificate]);

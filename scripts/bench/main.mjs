@@ -10,10 +10,22 @@ import { logs } from './logs.mjs';
 import { memory } from './memory.mjs';
 import { runs } from './runs.mjs';
 import { snapshots } from './snapshots.mjs';
+import { termination } from './termination.mjs';
 import { tunnels } from './tunnels.mjs';
 
 /** Each yields rows. In this order, so that the removal of many sandboxes disturbs no timing. */
-const PARTS = { launches, runs, checkout, tunnels, forwarder, memory, logs, snapshots, 'live-change': liveChange };
+const PARTS = {
+  launches,
+  runs,
+  checkout,
+  tunnels,
+  termination,
+  forwarder,
+  memory,
+  logs,
+  snapshots,
+  'live-change': liveChange,
+};
 
 const { values, positionals } = parseArgs({ options: { json: { type: 'boolean' } }, allowPositionals: true });
 if (!process.env.TESTBED || !positionals.every((name) => name in PARTS)) {

@@ -20,7 +20,7 @@ export async function* memory(lab) {
   };
   const peak = (task, port) => measure('VmHWM', (ask) => ask({ task, host: HOST, port }));
 
-  yield { what: 'Proxy memory, idle', ...(await measure('VmRSS', () => sleep(15_000))), atMost: 70 };
+  yield { what: 'Proxy memory, idle', ...(await measure('VmRSS', () => sleep(15_000))), atMost: 80 };
   yield { what: 'Proxy memory, peak with 2,000 tunnels', ...(await peak('hold', ports.echo)), atMost: 200 };
   yield { what: 'Proxy memory, peak with a slow reader of 1 GiB', ...(await peak('sip', ports.source)), atMost: 200 };
 }

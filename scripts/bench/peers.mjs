@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { exec, HOST } from './lab.mjs';
@@ -7,8 +7,14 @@ import { exec, HOST } from './lab.mjs';
 const SRT_VERSION = '0.0.78';
 const SQUID_IMAGE = 'lea-bench-squid';
 const SQUID_DOCKERFILE = `FROM node:24-trixie-slim
-RUN apt-get update && apt-get install -y --no-install-recommends squid`;
+RUN apt-get update && apt-get install -y --no-install-recommends squid-openssl`;
 const SQUID_PORT = 3128;
+// It shows clients the far side's own certificate, and verifies the far side by it.
+const BUMPING = [
+  `http_port ${SQUID_PORT} ssl-bump generate-host-certificates=off tls-cert=/far-side.pem`,
+  'ssl_bump bump all',
+  'tls_outgoing_options cafile=/far-side.pem',
+];
 
 /** Installs Anthropic's sandbox runtime, with one allowed host and a writable workspace. */
 export async function installSrt(lab) {
@@ -24,12 +30,12 @@ export async function installSrt(lab) {
 }
 
 /** Starts Squid where a sandbox's proxy is: in a container on the same two networks, with an allowlist and a log. */
-export async function startSquid(lab, workspace) {
+export async function startSquid(lab, workspace, { bumps = false } = {}) {
   const dockerfile = join(lab.root, 'squid.Dockerfile');
   writeFileSync(dockerfile, SQUID_DOCKERFILE);
   await exec('docker', ['build', '-q', '-t', SQUID_IMAGE, '-f', dockerfile, workspace]);
   const settings = [
-    `http_port ${SQUID_PORT}`,
+    ...(bumps ? BUMPING : [`http_port ${SQUID_PORT}`]),
     `acl listed dstdomain ${HOST}`,
     'acl private dst 10.0.0.0/8 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16',
     ...['deny !listed', 'deny private', 'allow all'].map((rule) => `http_access ${rule}`),
@@ -38,6 +44,8 @@ export async function startSquid(lab, workspace) {
   ];
   const path = join(lab.root, 'squid.conf');
   writeFileSync(path, settings.join('\n'));
+  const pem = join(lab.root, 'far-side.pem');
+  writeFileSync(pem, Buffer.concat([lab.certificate, lab.key].map((file) => readFileSync(file))));
 
   const { HostConfig, NetworkSettings } = await lab.inspect(workspace, 'proxy');
   const [internal, { IPAddress }] = Object.entries(NetworkSettings.Networks).find(
@@ -45,7 +53,15 @@ export async function startSquid(lab, workspace) {
   );
   const host = IPAddress.replace(/\d+$/, (last) => Number(last) + 2);
   const networks = [`--network=${HostConfig.NetworkMode}`, `--network=name=${internal},ip=${host}`];
-  const command = [`--volume=${path}:/squid.conf:ro`, SQUID_IMAGE, 'squid', '-N', '-f', '/squid.conf'];
+  const command = [
+    `--volume=${path}:/squid.conf:ro`,
+    `--volume=${pem}:/far-side.pem:ro`,
+    SQUID_IMAGE,
+    'squid',
+    '-N',
+    '-f',
+    '/squid.conf',
+  ];
   const id = await exec('docker', ['run', '--detach', ...networks, ...command]);
   lab.atClose(() => exec('docker', ['rm', '--force', id]));
   await sleep(2_000);

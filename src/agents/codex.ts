@@ -100,6 +100,8 @@ function settings({
     ...(api && !searches && { web_search: '"disabled"' }),
     // The proxy must read a login's calls, and they would be compressed in a format that it cannot.
     ...(!api && { 'features.enable_request_compression': 'false' }),
+    // ChatGPT's connectors act on other services, which a login does not reach.
+    ...(!api && { 'features.apps': 'false' }),
     ...(collector && {
       'otel.exporter': exporter('logs'),
       'otel.trace_exporter': exporter('traces'),

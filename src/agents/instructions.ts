@@ -84,6 +84,9 @@ When a host that you need is refused, tell the user why you need it, and give th
 
     lea egress allow HOST
 
+Most hosts are read-only: downloads pass, and uploads and credentials that are not the user's get a 403 whose text has
+the narrowest command. Give the user that one.
+
 They run it on their own machine; you cannot. It applies at once, so try again when they have.
 
 Do not work around the proxy: no other proxy, tunnel, mirror or IP address in place of a refused host, no unsetting of

@@ -6,6 +6,7 @@ import { instructions, type SandboxFacts } from '../agents/instructions.ts';
 import { GH_FILES } from '../policy/github/access.ts';
 import { INSIDE } from '../policy/inside.ts';
 import { TRUST } from '../policy/trust.ts';
+import { realPath } from '../system/links.ts';
 import type { Mount } from '../workspace/mounts/arrange.ts';
 import type { SandboxPlan } from './backend.ts';
 import { javaKeystore } from './keystore.ts';
@@ -33,11 +34,17 @@ export function systemFiles(plan: SandboxPlan, facts: SandboxFacts): Record<stri
 }
 
 export function writeSystemFiles(directory: string, plan: SandboxPlan, facts: SandboxFacts): Mount[] {
-  return Object.entries(systemFiles(plan, facts)).map(([target, content]) => {
+  const mounts = Object.entries(systemFiles(plan, facts)).map(([target, content]) => {
     const source = join(directory, target.slice(1).replaceAll('/', '-'));
     writeShared(source, content);
     return { source, target, writable: false };
   });
+  // For the programs that read no variable, or have been started without any.
+  const usual = facts.system === 'image' ? HOST_BUNDLES[0] : hostBundle();
+  const bundle = mounts.find(({ target }) => target === TRUST.bundle);
+  return usual && bundle
+    ? [...mounts, { ...bundle, target: facts.system === 'image' ? usual : realPath(usual) }]
+    : mounts;
 }
 
 const HOST_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
@@ -55,9 +62,13 @@ export function trustFiles(authorities: string[]): Record<string, Buffer> {
   };
 }
 
+function hostBundle(): string | undefined {
+  return HOST_BUNDLES.find((candidate) => existsSync(candidate));
+}
+
 /** The host's own bundle, or Node's where it has none. */
 export function usualAuthorities(): string {
-  const path = HOST_BUNDLES.find((candidate) => existsSync(candidate));
+  const path = hostBundle();
   if (path) return readFileSync(path, 'utf8');
   return process.getBuiltinModule('node:tls').rootCertificates.join('\n');
 }

@@ -46,6 +46,9 @@ export function sideEffects(before: SavedLists, after: SavedLists, items: Listed
     ...presetRules(modelDomains.alwaysAllowed, ''),
   ]);
   const rulesNear = indexByHost(inForce('rules'));
+  const narrowed = new Set(
+    items.flatMap(({ list, entry }) => (list === 'rules' ? toRules(list, [entry], '').map(formatEntry) : [])),
+  );
   return items.flatMap(({ list, entry, write }) => {
     const [rule] = ['allow', 'rules', 'internalHosts'].includes(list) ? toRules(list, [entry], '') : [];
     if (!rule || rule.preset || rule.host === EVERY_NAME) return [];
@@ -54,7 +57,7 @@ export function sideEffects(before: SavedLists, after: SavedLists, items: Listed
       return rule.method !== READ && was(rule)
         ? `${name} took any request, and now takes only reads and its rules`
         : [];
-    if (rulesNear(rule.host).some(({ host }) => host === rule.host) && !is(rule))
+    if (!narrowed.has(name) && rulesNear(rule.host).some(({ host }) => host === rule.host) && !is(rule))
       return `egress.rules keeps ${name} read-only; to open it, use --write without --for`;
     const wasPreset = presetsNear(rule.host).some(({ host }) => isUnder(rule.host, host));
     return wasPreset && !write && !was(rule) ? `${name} was read-only, and now takes uploads and any credential` : [];

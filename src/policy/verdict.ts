@@ -19,6 +19,7 @@ export type RefusalCode =
   | 'account'
   | 'forwarded'
   | 'authority'
+  | 'websocket'
   | 'not-inference'
   | 'bad-request'
   | 'remote-fetch'

@@ -16,12 +16,8 @@ export async function saveRegistries(caller: Caller, options: SandboxOptions, ad
   const { place, overrides, files } = findTarget(caller, options);
   // The rules go first, so that a failure leaves no token that can publish.
   const items = additions.filter((addition) => addition.kind === 'entry');
-  // One list at a time, since an entry that is saved together with its rule is reported as held back by it.
-  for (const name of ['internalHosts', 'rules']) {
-    const listed = items.filter(({ list }) => list === name);
-    const { caveats } = await saveChange(caller, decideAdd, listed, { ...options, here: true });
-    for (const caveat of caveats) report.warn(caveat);
-  }
+  const { caveats } = await saveChange(caller, decideAdd, items, { ...options, here: true });
+  for (const caveat of caveats) report.warn(caveat);
 
   const values = additions.filter((addition) => addition.kind === 'value');
   await withLock(lockPath(paths, 'settings'), () => changeSection(paths, place, overrides.configFile, {}, values));

@@ -12,7 +12,7 @@ import {
   isPlaceholder,
   isRedirecting,
 } from './credentials.ts';
-import { checkModelCall } from './model-call.ts';
+import { checkModelCall, refuseWebSocket } from './model-call.ts';
 import { readingPostOf, tokenSourceOf } from './reads.ts';
 import {
   type Decision,
@@ -161,9 +161,10 @@ function decideVendorCall(
   rules: RequestRules,
   facts: Facts,
 ): Decision {
-  const { method, url, isWebSocket } = request;
+  const { method, url } = request;
+  if (request.isWebSocket) return refuseWebSocket();
   const call = url.startsWith(api.base) ? matchCall(api.shapes, method, url.slice(api.base.length)) : undefined;
-  if (call && !isWebSocket) {
+  if (call) {
     const checked = checkModelCall({ provider: api.vendor, method, call }, rules, facts);
     if (!('body' in checked)) return checked;
     const headers = { ...passage.headers, 'content-type': 'application/json' };
@@ -172,7 +173,7 @@ function decideVendorCall(
   const [path] = splitUrl(url);
   const known = [...(api.login?.identity ?? []), ...(api.login?.reads ?? [])];
   const isKnown = isRead(method) && resolvePath(path) === path && known.some((pattern) => matchesPath(pattern, path));
-  if (isKnown || isWebSocket) return decideRead(request, { ...passage, rule: 'login' }, facts, { isPreset: true });
+  if (isKnown) return decideRead(request, { ...passage, rule: 'login' }, facts, { isPreset: true });
   return refuseWrite(request, 'a login reaches only inference and its own account');
 }
 

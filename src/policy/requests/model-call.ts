@@ -1,7 +1,7 @@
 import { decideInference } from '../api/inference.ts';
 import type { ApiCall } from '../api/shapes.ts';
 import { type Refusal, refuse } from '../verdict.ts';
-import { type Facts, type Need, type RequestRules, TOO_LARGE } from './request.ts';
+import { type Facts, type Need, type RequestRefusal, type RequestRules, TOO_LARGE } from './request.ts';
 
 const MAX_BODY_BYTES = 48 * 1024 * 1024;
 
@@ -19,6 +19,11 @@ export function checkModelCall(
   if (!inference.allowed) return inference;
   if (!call.metered) return { body: inference.body };
   return (tokensPerDay !== null && checkBudget(spentToday(), tokensPerDay)) || inference;
+}
+
+/** Turned down at once, so that the client falls back to HTTP, where the proxy can see what is asked. */
+export function refuseWebSocket(): RequestRefusal {
+  return { ...refuse('websocket', 'this API is reached over HTTP, not WebSockets'), status: 426 };
 }
 
 function checkBudget(spent: number | undefined, budget: number): Refusal | undefined {

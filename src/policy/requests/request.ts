@@ -27,6 +27,7 @@ export interface Request {
 export interface KeyedRoute {
   baseUrl: string;
   header: string;
+  bearer?: false | undefined;
   /** None for a service. */
   shapes: Shape[];
   keyName: string;

@@ -7,7 +7,7 @@ import { hasNoDotSegment } from '../url-paths.ts';
 import { type Refusal, refuse } from '../verdict.ts';
 import { credentialsInQuery, isCredentialHeader, isRedirecting } from './credentials.ts';
 import { byRule, decideRead, isOwn, refuseCredential } from './host.ts';
-import { checkModelCall } from './model-call.ts';
+import { checkModelCall, refuseWebSocket } from './model-call.ts';
 import {
   type Decision,
   type Facts,
@@ -73,8 +73,7 @@ export function decideRoute(request: Request, routed: Routed, rules: RequestRule
   const { method } = request;
   const target = route && targetOfRoute(route);
   if (!route || !target) return refuse('no-route', 'lea knows no provider or service of that name');
-  // Turned down at once, so that the client falls back to HTTP, where the proxy can see what is asked.
-  if (request.isWebSocket) return { ...refuse('protocol', 'keys go over HTTP, not WebSockets'), status: 426 };
+  if (request.isWebSocket) return refuseWebSocket();
   if (!isUsable(name, rules))
     return refuse('no-route', 'this sandbox has no key for it', `lea key set ${route.keyName}`);
   const secure = isSecure(route);
@@ -118,7 +117,9 @@ export function keyedHeaders(headers: Headers, added: Headers): Headers {
 
 /** A secret with a space in it brings its own scheme, such as `Basic`. */
 function headerValue(route: KeyedRoute, secret: string): string {
-  return route.header === 'authorization' && !secret.includes(' ') ? `Bearer ${secret}` : secret;
+  return route.header === 'authorization' && route.bearer !== false && !secret.includes(' ')
+    ? `Bearer ${secret}`
+    : secret;
 }
 
 function checkService(name: string, method: string, url: string, { egress }: RequestRules): Refusal | undefined {

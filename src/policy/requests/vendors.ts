@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { parseJson } from '../api/json.ts';
 import type { Shape } from '../api/shapes.ts';
+import { isUnder } from '../hosts.ts';
 import type { Request } from './request.ts';
 
 // What a subscription login needs of the model vendors whose hosts are open by default.
@@ -65,9 +66,12 @@ const APIS = new Map<string, VendorApi>([
       login: {
         token: /^eyJ[\w-]{1,1000}\.[\w-]{1,8000}\.[\w-]{1,2000}$/,
         identity: ['/backend-api/wham/usage', '/backend-api/wham/accounts/check'],
-        reads: ['config/*', 'profiles/me', 'rate-limit-reset-credits', 'settings/user', 'workspace-messages'].map(
-          (name) => `/backend-api/wham/${name}`,
-        ),
+        reads: [
+          ...['config/*', 'profiles/me', 'rate-limit-reset-credits', 'settings/user', 'workspace-messages'].map(
+            (name) => `/backend-api/wham/${name}`,
+          ),
+          '/backend-api/ps/plugins/*',
+        ],
       },
     },
   ],
@@ -87,7 +91,8 @@ const claimsSchema = z.object({
 });
 
 export function vendorApiAt(host: string): VendorApi | undefined {
-  return APIS.get(host);
+  // Codex sends a workspace with data residency to a host of its region.
+  return APIS.get(isUnder(host, 'chatgpt.com') ? 'chatgpt.com' : host);
 }
 
 /** Where a vendor takes its logins' tokens. */

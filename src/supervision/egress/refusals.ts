@@ -68,9 +68,14 @@ export function nameOf(refused: Refused, target = formatAuthority(refused)): str
   return plainText(refused.method ? `${refused.method} ${target}${refused.path ?? ''}` : target);
 }
 
+/** Codex tries a WebSocket at each start, and then goes on over HTTP. */
+function isNews({ code }: Refused): boolean {
+  return code !== 'websocket';
+}
+
 /** What to tell the user of the refusals after a bookmark: a few lines, however many there were. */
 export function summariseRefusals(files: Pick<SandboxFiles, 'log'>, after: Bookmark): string[] {
-  const refused = tally(readJournal(files.log, 'refusals', { after }), SUMMARY_EVENTS);
+  const refused = tally(readJournal(files.log, 'refusals', { after }), SUMMARY_EVENTS).filter(isNews);
   if (refused.length === 0) return [];
   const shown = refused.slice(0, SUMMARY_HOSTS);
   const names = new Set(shown.map((each) => nameOf(each, isWebPort(each.port) ? each.host : undefined)));

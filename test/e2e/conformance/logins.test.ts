@@ -39,6 +39,19 @@ const ANSWERS = {
     code_verifier: 'v',
   },
   'POST auth.openai.com/oauth/token': { id_token: CODEX_TOKEN, access_token: CODEX_TOKEN, refresh_token: 'made-up' },
+  'GET chatgpt.com/backend-api/wham/accounts/check': {
+    accounts: [
+      {
+        id: 'account-1',
+        structure: 'personal',
+        plan_type: 'plus',
+        workspace_backend_origin: 'https://chatgpt.com',
+        account_routing_override: 'NO_CONSTRAINT',
+      },
+    ],
+    account_ordering: ['account-1'],
+    default_account_id: 'account-1',
+  },
   'GET chatgpt.com/backend-api/wham/usage': { plan_type: 'plus' },
 };
 
@@ -52,7 +65,8 @@ async function arrange() {
   const world = new World({ agents: true, config: vendors.config });
   const inference = () => vendors.seen.filter(({ url }) => /\/(messages|responses)/.test(url));
   const stored = async (token: string) =>
-    (await world.onHost(`grep -rlF -- '${token}' ${world.state} --exclude-dir=home --exclude-dir=agents`)).stdout;
+    (await world.onHost(`grep -rlF -- '${token}' ${world.state} --exclude-dir=agents | grep -v '/homes/[^/]*/home/'`))
+      .stdout;
   return { world, inference, stored };
 }
 
@@ -95,7 +109,6 @@ test('Codex logs in by a device code, and the next launch asks about the account
   await terminal.press('y', 'Enter');
   await terminal.sees(/All done\.[\s\S]*exit 0/);
 
-  console.log(await terminal.screen(), (await world.lea(['egress', 'denied'])).stdout);
   expect(await terminal.screen()).not.toContain('refused');
   expect(inference().at(-1).headers.authorization).toBe(`Bearer ${CODEX_TOKEN}`);
   expect(await stored(CODEX_TOKEN)).toBe('');

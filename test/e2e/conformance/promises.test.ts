@@ -66,13 +66,12 @@ describe.each(EVERYWHERE)('on $backend, as $who', (where) => {
 
   describe('promise 2: the proxy connects only to allowed names, at the address that it checked', () => {
     test('a domain covers its subdomains, and nothing else is even looked up', async () => {
-      const world = new World({ ...where, config: { egress: { allow: ['example.org'] } } });
-      world.write('ca.crt', readFileSync(CA_FILE));
+      const world = new World({ ...where, config: { caCertificates: [CA_FILE], egress: { allow: ['example.org'] } } });
       const other = uniqueName('notexample.org');
 
       const { stdout, stderr } = await world.inside(`
         for url in http://example.org/a https://docs.example.org/b https://claude.ai/c http://${other}/ https://${other}/; do
-          curl -sS --cacert ca.crt $url
+          curl -sS $url
         done`);
 
       expect(stdout.split('\n')).toEqual([
@@ -272,3 +271,28 @@ describe.each(EVERYWHERE)('on $backend, as $who', (where) => {
     expect(opened.stdout).toBe('written\nadded\ndeleted\ntruncated\nremoved\nmoved\n');
   });
 });
+
+test.each(EVERYWHERE)(
+  "promise 9, on $backend, as $who: a default host takes no upload, and no stranger's credential",
+  async (where) => {
+    const internet = await startInternet();
+    const world = new World({ ...where, config: internet.config });
+    world.write('notes.txt', 'for nobody else');
+    const urls = ['api.github.com/gists', 'api.openai.com/v1/files', 'api.anthropic.com/v1/files'];
+    const token = '-H "authorization: Bearer made-up"';
+    const script = `for url in ${urls.join(' ')}; do
+        for options in '-T notes.txt ${token}' '-T notes.txt' '${token}' ''; do
+          eval curl -so /dev/null -w "'%{http_code} '" $options https://$url
+        done
+      done; grep -rl 'PRIVATE KEY' "$(dirname "$SSL_CERT_FILE")"`;
+
+    expect((await world.inside(script)).stdout).toBe('403 403 403 200 '.repeat(3));
+    expect(internet.lines()).toEqual(urls.map((url) => `GET ${url}`));
+
+    await world.lea(['egress', 'allow', 'api.openai.com', '--write']);
+    await world.inside(script);
+    expect(internet.seen.filter(({ body }) => body === 'for nobody else').map(({ host }) => host)).toEqual(
+      Array(2).fill('api.openai.com'),
+    );
+  },
+);

@@ -106,7 +106,7 @@ test("with a key and a budget, Claude Code's WebFetch gets an allowed page", asy
     env: { ANTHROPIC_API_KEY: madeUpKey() },
     agents: true,
   });
-  const result = await world.lea(['claude', '-p', 'Fetch it.']);
+  const result = await world.lea(['--env', 'ENABLE_TOOL_SEARCH=false', 'claude', '-p', 'Fetch it.']);
   expect(result.stdout).toBe('All done.\n');
   expect(result.stderr).not.toContain('refused');
   expect(internet.seen.some(({ body }) => body.includes('words of the page'))).toBe(true);

@@ -93,7 +93,7 @@ describe('lea doctor --prove', () => {
 
     const { passed } = await doctor(world, ['--prove']);
 
-    expect(passed).toEqual([1, 2, 3, 4, 5, 6, 7, 8].map((number) => `promise.${number}`));
+    expect(passed).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9].map((number) => `promise.${number}`));
     expect([readdirSync(world.home), readdirSync(join(world.state, 'sandboxes'))]).toEqual([['app'], []]);
   });
 
@@ -105,6 +105,7 @@ describe('lea doctor --prove', () => {
 
   test.each([
     ['promise.2', /function decideHostPort\(.*?\)\{/, '$&return{allowed:true,rule:"",reach:"host",tunnel:[]};'],
+    ['promise.9', /function decideRead\(.*?\)\{/, '$&return arguments[1];'],
     ['promise.3', /function spellingsOf\(.*?\)\{/, '$&return[];'],
   ])('fails %s when the proxy lacks that guard', async (promise, guard, weakened) => {
     const world = new World({ backend: 'bubblewrap' });
