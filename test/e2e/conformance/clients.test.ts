@@ -17,10 +17,14 @@ function employee(backend: string, allow: string[], settings = {}) {
   const world = new World({ backend });
   const certificates = world.write(join(world.root, 'company.pem'), authority());
   const configure = (more: string[]) =>
-    world.configure({ caCertificates: [certificates], egress: { allow: [...allow, ...more] }, ...settings });
+    world.configure({
+      caCertificates: [certificates],
+      egress: { allow, rules: more.map((host) => `read ${host}`) },
+      ...settings,
+    });
   configure([]);
 
-  /** Serves a new directory from the far side over HTTPS, and allows it. */
+  /** Serves a new directory from the far side over HTTPS, and makes it read-only, so that the proxy terminates its TLS. */
   async function publish() {
     const directory = world.mkdir(join(world.root, 'site'));
     const server = createServer(anyName(), (request, response) => {
@@ -34,7 +38,7 @@ function employee(backend: string, allow: string[], settings = {}) {
     configure([host]);
     return { directory, url: `https://${host}` };
   }
-  return { world, certificates, publish };
+  return { world, certificates, configure, publish };
 }
 
 describe.each(BACKENDS)('real clients on %s', (backend) => {
@@ -65,13 +69,14 @@ describe.each(BACKENDS)('real clients on %s', (backend) => {
 
   test('npm and apt download from their registries', async () => {
     const [npm, apt] = [await npmRegistry(), await aptMirror()];
-    const { world, certificates } = employee(backend, [npm.host, apt.host]);
+    const { world, certificates, configure } = employee(backend, []);
+    configure([npm.host, apt.host]);
     world.write(certificates, SYSTEM_CERTIFICATES);
     world.write('package.json', '{}');
     world.write('sources.list', `deb [trusted=yes] ${apt.url} trixie contrib\n`);
     world.mkdir('lists/partial');
 
-    const result = await world.inside(`npm install --silent --registry=${npm.url} ms@2.1.3 && ls node_modules
+    const result = await world.inside(`npm install --silent --no-audit --registry=${npm.url} ms@2.1.3 && ls node_modules
       apt=(apt-get -qq -o Dir::Etc::SourceList=$PWD/sources.list -o Dir::Etc::SourceParts=- -o Dir::Cache=$PWD
         -o Dir::State::Lists=$PWD/lists -o Dir::State::status=/dev/null)
       "\${apt[@]}" update && "\${apt[@]}" download ttf-mscorefonts-installer && ls *.deb`);

@@ -1,9 +1,11 @@
+import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { authority } from '../support/certificates.ts';
+import { authority, CA_FILE } from '../support/certificates.ts';
 import { startRegistry } from '../support/image-registry.ts';
+import { sendJson, startInternet } from '../support/internet.ts';
 import { aptMirror, SYSTEM_CERTIFICATES } from '../support/registries.ts';
 import { docker, PUBLIC_ADDRESS } from '../support/testbed.ts';
 import { ROOT, World } from '../support/world.ts';
@@ -31,6 +33,36 @@ async function output(world: World, script: string): Promise<string> {
   expect(code, stderr).toBe(0);
   return stdout;
 }
+
+test("Docker Hub's way works with default settings: an anonymous token, then a signed URL", BUILDING, async () => {
+  const registry = await startRegistry();
+  const challenge = 'Bearer realm="https://auth.docker.io/token",service="registry.docker.io"';
+  const hub = await startInternet(async ({ host, url, headers }, response) => {
+    const [, kind, name] = /(manifests|blobs)\/([^?]+)/.exec(url) ?? [];
+    if (host === 'auth.docker.io') return sendJson(response, { token: 'anonymous' });
+    const isStorage = host === 'cdn.docker.com';
+    if (!isStorage && headers.authorization !== 'Bearer anonymous')
+      return response.writeHead(401, { 'www-authenticate': challenge }).end();
+    if (!isStorage && kind === 'blobs')
+      return response.writeHead(307, { location: `https://cdn.docker.com${url}?signature=abc` }).end();
+    const type = 'application/vnd.oci.image.manifest.v1+json';
+    const source = [
+      '-s',
+      '--cacert',
+      CA_FILE,
+      '-H',
+      `Accept: ${type}`,
+      `https://${registry.host}/v2/tiny/${kind}/${name}`,
+    ];
+    response.writeHead(200, { 'content-type': type }).end(execFileSync('curl', source, { maxBuffer: 2 ** 26 }));
+  });
+  const world = new World({ config: { nested: true } });
+  expect(await world.lea(['build'])).toMatchObject({ code: 0 });
+  world.configure({ nested: true, ...hub.config });
+
+  expect(await output(world, 'docker run --rm tiny echo pulled')).toBe('pulled\n');
+  expect(hub.lines().filter((line) => line.includes('cdn.docker.com'))).toHaveLength(2);
+});
 
 test('a container is pulled and run, reaches only allowed hosts, and leaves nothing behind', BUILDING, async () => {
   const { world, agent, registry } = await nestedWorld('666');
