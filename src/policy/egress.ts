@@ -19,7 +19,7 @@ export interface Grant {
   plain: boolean;
   /** Which requests may go there: any, reads and those that a rule names, or only the latter. */
   access: 'open' | 'read' | 'rules';
-  /** A preset decided, and not an entry of the user's. */
+  /** It is a preset's host, and the user has not opened it. */
   isPreset?: boolean;
 }
 
@@ -127,7 +127,8 @@ function decideWeb(target: Target, policy: EgressPolicy): Verdict<Grant> {
   const listed = mostSpecific([...reading, ...named.filter((rule) => coversPort(rule, target.port))]);
   if (listed) {
     const access = listed.preset || isNarrowed(listed, rules) ? 'read' : 'open';
-    return { ...granted, rule: formatRule(listed), access, ...(listed.preset && { isPreset: true }) };
+    const isPreset = access === 'read' && named.some((rule) => rule.preset && coversPort(rule, target.port));
+    return { ...granted, rule: formatRule(listed), access, ...(isPreset && { isPreset }) };
   }
   if (rules[0]) return { ...granted, rule: formatRule(rules[0]), access: 'rules' };
   if (target.port === SSH_PORT) return refuseSsh(target);

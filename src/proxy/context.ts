@@ -22,7 +22,7 @@ export interface Network {
 }
 
 /** Well above what real clients need, and low enough that one sandbox cannot exhaust its proxy. */
-export const LIMITS = { headerBytes: 64 * 1024, handshakeMs: 30_000, connections: 4096 };
+export const LIMITS = { headerBytes: 64 * 1024, handshakeMs: 30_000, connections: 4096, heldBytes: 160 * 1024 ** 2 };
 
 export type Attempt = Pick<LogEvent, 'type' | 'action' | 'host' | 'port' | 'method' | 'path' | 'run'>;
 

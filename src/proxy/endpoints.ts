@@ -4,6 +4,7 @@ import type { ClientHttp2Session } from 'node:http2';
 import { type Duplex, Readable } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import type { TLSSocket } from 'node:tls';
+import { codeOf, messageOf } from '../errors.ts';
 import { decideEndpoint } from '../policy/egress.ts';
 import { formatAuthority } from '../policy/hosts.ts';
 import { isRead } from '../policy/request-rules.ts';
@@ -50,7 +51,12 @@ export class Endpoints {
   async send(call: Call, sending: Sending): Promise<Reply> {
     const session = sending.http2 && call.endpoint.secure ? await this.#sessionFor(call.endpoint) : undefined;
     sending.signal.throwIfAborted();
-    return session ? sendOver(session, call, sending) : this.#sendHttp1(call, sending);
+    if (!session) return this.#sendHttp1(call, sending);
+    return sendOver(session, call, sending).catch((error) => {
+      // A server that is closing a connection turns down what was on its way, without having acted on it.
+      if (sending.stream || !/REFUSED_STREAM|GOAWAY_SESSION/.test(`${codeOf(error)} ${messageOf(error)}`)) throw error;
+      return this.#sendHttp1(call, sending);
+    });
   }
 
   /** A call of the proxy's own, whose answer no client sees. Undefined if there is none. */

@@ -10,7 +10,7 @@ import { decideRequest } from '../policy/requests/decide.ts';
 import {
   type Facts,
   isRefusal,
-  type Need,
+  type MissingFact,
   type Passage,
   type Request,
   type RequestRefusal,
@@ -18,23 +18,16 @@ import {
   withoutHeaders,
 } from '../policy/requests/request.ts';
 import { type Wording, wordingOf } from '../policy/requests/wording.ts';
-import { explainRefusal, refuse } from '../policy/verdict.ts';
+import { explainRefusal, type RefusalCode, refuse } from '../policy/verdict.ts';
 import { Accounts } from './accounts.ts';
 import type { ProxyContext } from './context.ts';
 import { Endpoints, type Reply } from './endpoints.ts';
-import {
-  type Answer,
-  answer,
-  answerAndClose,
-  type Incoming,
-  type Outgoing,
-  readAtMost,
-  readUntil,
-  rejoin,
-} from './http.ts';
+import { type Answer, answer, answerAndClose, type Incoming, type Outgoing, readUntil, rejoin } from './http.ts';
 import { type ProviderCall, ProviderRelay } from './provider-relay.ts';
 import { explainFailure, Refused } from './reach.ts';
 import { passBack, relayWebSocket, withoutSecrets, withText } from './relay.ts';
+
+const STATUSES: Partial<Record<RefusalCode, number>> = { 'bad-request': 400, rate: 503 };
 
 /** One request, with what has been found out about it. */
 interface Exchange {
@@ -54,6 +47,8 @@ export class Gate {
   readonly #endpoints: Endpoints;
   readonly #providers: ProviderRelay;
   readonly #accounts: Accounts;
+  /** How much of each request's body has been read to be judged. */
+  readonly #held = new Map<Exchange['client'], number>();
 
   constructor(context: ProxyContext) {
     this.#context = context;
@@ -93,8 +88,12 @@ export class Gate {
   async #pass(exchange: Exchange, relay: (passage: Passage) => Promise<unknown>): Promise<Answer | undefined> {
     const { request, facts, wording, client } = exchange;
     const { record, connections, policy } = this.#context;
-    const verdict = await this.#decide(exchange);
+    const verdict = await this.#decide(exchange).catch((error): RequestRefusal => {
+      if (error instanceof Refused) return error.refusal;
+      throw error;
+    });
     if (!verdict.allowed) return this.#refuse(exchange, verdict);
+    if (hasGone(exchange)) return undefined;
     record(wording.attempt, { allowed: true, rule: verdict.rule });
     // A body is not judged twice, and a call that is under way is not cut by the budget that it spends.
     const { body: _judged, ...known } = facts;
@@ -103,7 +102,7 @@ export class Gate {
       return !isRefusal(now) && (!('endpoint' in now) || now.endpoint.reach === verdict.endpoint.reach);
     });
     try {
-      if (!hasGone(exchange)) await relay(verdict);
+      await relay(verdict);
       return undefined;
     } catch (error) {
       if (error instanceof Refused) return this.#refuse(exchange, error.refusal);
@@ -129,21 +128,21 @@ export class Gate {
     }
   }
 
-  async #findOut(need: Need, exchange: Exchange): Promise<void> {
+  async #findOut(need: MissingFact, exchange: Exchange): Promise<void> {
     const { request, facts } = exchange;
     switch (need.needs) {
       case 'body': {
         const isAnnounced = Number(request.headers['content-length']) > need.most;
-        const { head, value } = isAnnounced
-          ? ({ value: TOO_LARGE } as const)
-          : await readAtMost(unzipped(exchange), need.most);
-        facts.body = value ?? head;
+        const read = isAnnounced
+          ? undefined
+          : await this.#hold(exchange, unzipped(exchange), (_chunks, length) => length > need.most || undefined);
+        facts.body = read && !read.value ? read.head : TOO_LARGE;
         return;
       }
       case 'push': {
         // Only the commands are held. The pack streams through, or is read and dropped.
         const body = unzipped(exchange);
-        const { head, value } = await readUntil(body, (chunks) => parsePush(Buffer.concat(chunks)));
+        const { head, value } = await this.#hold(exchange, body, (chunks) => parsePush(Buffer.concat(chunks)));
         facts.push = value ?? refuse('bad-request', 'it ends before its commands do');
         exchange.rest = Readable.from(rejoin(head, body), { objectMode: false });
         return;
@@ -154,6 +153,18 @@ export class Gate {
       case 'account':
         facts.account = await this.#accounts.identify(need.vendor, need.token);
     }
+  }
+
+  /** Reads as `readUntil` does, within what all requests together may keep in memory. */
+  #hold<T>({ client }: Exchange, body: Readable, parse: (chunks: Buffer[], length: number) => T | undefined) {
+    return readUntil(body, (chunks, length) => {
+      if (chunks.length === 1) client.once('close', () => this.#held.delete(client));
+      this.#held.set(client, length);
+      if ([...this.#held.values()].reduce((sum, bytes) => sum + bytes) <= this.#context.limits.heldBytes)
+        return parse(chunks, length);
+      this.#held.delete(client);
+      throw new Refused(refuse('rate', 'too many large requests are under way at once'));
+    }).finally(() => hasGone({ client }) && this.#held.delete(client));
   }
 
   async #relay(exchange: Exchange, passage: Passage, response: Outgoing): Promise<void> {
@@ -206,7 +217,7 @@ export class Gate {
   }
 
   #refuse({ wording }: Exchange, refusal: RequestRefusal): Answer {
-    const { code, report, status = code === 'bad-request' ? 400 : 403 } = refusal;
+    const { code, report, status = STATUSES[code] ?? 403 } = refusal;
     this.#context.record(wording.attempt, refusal);
     if (report)
       return { status: 200, text: 'OK', body: { type: 'application/x-git-receive-pack-result', content: report } };
@@ -232,6 +243,6 @@ function unzipped({ request, incoming }: Exchange): Readable {
   return body;
 }
 
-function hasGone({ client }: Exchange): boolean {
+function hasGone({ client }: Pick<Exchange, 'client'>): boolean {
   return 'stream' in client ? client.stream.destroyed : client.destroyed;
 }

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Http2ServerRequest, Http2ServerResponse } from 'node:http2';
 import type { Duplex, Readable } from 'node:stream';
-import { type Headers, TOO_LARGE, withoutHeaders } from '../policy/requests/request.ts';
+import { type Headers, withoutHeaders } from '../policy/requests/request.ts';
 
 export const ESTABLISHED = 'HTTP/1.1 200 Connection established\r\n\r\n';
 
@@ -69,10 +69,6 @@ export async function readUntil<T>(
     if (value !== undefined) return { head: Buffer.concat(chunks), value };
   }
   return { head: Buffer.concat(chunks), value: undefined };
-}
-
-export function readAtMost(body: Readable, most: number) {
-  return readUntil(body, (_chunks, length) => (length > most ? TOO_LARGE : undefined));
 }
 
 /** A stream again, of which `head` has been read. */

@@ -5,17 +5,20 @@ import { formatAuthority } from '../policy/hosts.ts';
 import { type Headers, type Passage, withoutHeaders } from '../policy/requests/request.ts';
 import { splice } from '../system/splice.ts';
 import type { Endpoints, Reply } from './endpoints.ts';
-import { answerAndClose, type Outgoing, readAtMost, rejoin } from './http.ts';
+import { answerAndClose, type Outgoing, readUntil, rejoin } from './http.ts';
 import { redactStream, redactText, spellingsOf } from './redaction.ts';
 
 // A shorter one, such as a local server's `ollama`, may well occur in a good answer.
 const DISTINCTIVE_LENGTH = 16;
+const ARCHIVE = /^application\/(x-)?(gzip|g?tar|octet-stream)/;
 const MOST_READ_BYTES = 4 * 1024 * 1024;
 
 /** A reply without the secrets that lea added to its request. It throws if they could not be searched for. */
-export function withoutSecrets(reply: Reply, { secrets: added, mendHeader }: Passage): Reply {
+export function withoutSecrets(reply: Reply, { secrets: added, mendHeader, headers: sent }: Passage): Reply {
   if (!added) return reply;
-  const { status, headers, body } = decoded(reply);
+  // Some servers label an archive as an encoding. Unzipped, it would fail its checksum.
+  const isArchive = sent['accept-encoding'] === 'identity' && ARCHIVE.test(String(reply.headers['content-type']));
+  const { status, headers, body } = isArchive ? reply : decoded(reply);
   const secrets = spellingsOf(added.filter((secret) => status >= 300 || secret.length >= DISTINCTIVE_LENGTH));
   const clean = Object.entries(headers)
     .filter(([name]) => name !== 'set-cookie')
@@ -26,7 +29,10 @@ export function withoutSecrets(reply: Reply, { secrets: added, mendHeader }: Pas
 /** Holds a reply back until its body has been read, unless that is large. */
 export async function withText(reply: Reply): Promise<{ reply: Reply; text: string }> {
   const plain = decoded(reply);
-  const { head, value: isLarge } = await readAtMost(plain.body, MOST_READ_BYTES);
+  const { head, value: isLarge } = await readUntil(
+    plain.body,
+    (_chunks, length) => length > MOST_READ_BYTES || undefined,
+  );
   const body = Readable.from(isLarge ? rejoin(head, plain.body) : [head], { objectMode: false });
   return { reply: { ...plain, body }, text: isLarge ? '' : head.toString() };
 }
@@ -47,6 +53,8 @@ export function passBack({ status, headers, body, isBare, trailers }: Reply, out
   // An HTTP/2 stream that is closed without an error would pass for a whole one.
   const breakOff = () => response.destroy(new Error('the server broke off'));
   body.on('error', breakOff).once('close', () => body.readableEnded || breakOff());
+  // One that the server has reset emits `end` all the same.
+  body.prependOnceListener('end', () => Reflect.get(body, 'rstCode') && breakOff());
   if (body.destroyed) breakOff();
   response.once('close', () => body.readableEnded || body.destroy());
   body.pipe(response);

@@ -1,7 +1,8 @@
 import type { FieldNode } from 'graphql/language/index.js';
 import { isObject } from '../api/json.ts';
 import { type Refusal, refuse } from '../verdict.ts';
-import { type Access, checkRepository, checkSearch, type Need, repositoryName } from './access.ts';
+import { type Access, checkRepository, type Need, repositoryName } from './access.ts';
+import { checkSearch } from './search.ts';
 import type { Subject } from './subjects.ts';
 
 /** Each with the member of its input that names what it changes. Reviews are left out: an approval can set off a merge. */

@@ -1,6 +1,7 @@
 import { isRead } from '../request-rules.ts';
 import { type Refusal, refuse } from '../verdict.ts';
-import { type Access, checkRepository, checkSearch, checkSignedIn, repositoryName } from './access.ts';
+import { type Access, checkRepository, checkSignedIn, repositoryName } from './access.ts';
+import { checkSearch } from './search.ts';
 
 const ACCOUNT_READS = ['/', '/user', '/rate_limit', '/meta'];
 

@@ -8,9 +8,9 @@ import { checkSubjects, questionAbout } from '../github/subjects.ts';
 import type { Target } from '../hosts.ts';
 import { isRead } from '../request-rules.ts';
 import { type Refusal, refuse } from '../verdict.ts';
-import { credentialsInHeaders, credentialsInQuery, isPlaceholder } from './credentials.ts';
-import { decideHost, refuseCredential } from './host.ts';
-import { LFS_BATCH, parseBatch } from './reads.ts';
+import { credentialsInHeaders, credentialsInQuery, isPlaceholder, refuseCredential } from './credentials.ts';
+import { decideHost } from './host.ts';
+import { LFS_BATCH, parseBatch } from './reading-posts.ts';
 import {
   type Decision,
   type Facts,

@@ -18,6 +18,7 @@ export interface Source {
 }
 
 const MOST_KEPT = 50_000;
+const MOST_LABELS = 16;
 const LFS_METHODS = { download: 'GET', upload: 'PUT', verify: 'POST' };
 
 /** The tokens, cookies and signed URLs that services have given this sandbox. Only their fingerprints are kept. */
@@ -25,10 +26,11 @@ export class Handouts {
   /** The oldest first. A realm's value is the registry that named it. */
   readonly #kept = new Map<string, string>();
 
-  /** A secret is for a domain, or for one URL. */
-  hasSecret(request: Request, secret: string): boolean {
+  /** Tells the secrets that were handed out for a request's domain, or for its URL. */
+  secretsFor(request: Request): (secret: string) => boolean {
     const domains = request.target.host.split('.').map((_label, at, labels) => labels.slice(at).join('.'));
-    return [...domains, linkOf(request)].some((scope) => this.#has('secret', scope, secret));
+    const scopes = [...domains.slice(-MOST_LABELS), linkOf(request)];
+    return (secret) => scopes.some((scope) => this.#has('secret', scope, secret));
   }
 
   /** `opening` is for a URL that passes even where its host is closed. */
@@ -61,13 +63,16 @@ export class Handouts {
 
   takeBody(source: Source, text: string): void {
     const { body } = source;
-    for (const [name, value] of membersOf(parseJson(text))) {
+    const root = parseJson(text);
+    for (const [name, value] of membersOf(root)) {
       if (body?.kind === 'lfs' && Object.hasOwn(LFS_METHODS, name) && isObject(value)) {
         // Only the user's own repository may be given an upload.
         if (name === 'download' || source.opens) this.#keepAction(Reflect.get(LFS_METHODS, name), value, source);
       }
       if (typeof value !== 'string') continue;
-      if (body?.kind === 'tokens' && /^(access_?)?token$/i.test(name)) this.#keep(['secret', body.domain, value]);
+      // Deeper down, an answer may repeat what a stranger wrote.
+      const isToken = /^(access_?)?token$/i.test(name) && Object(root)[name] === value;
+      if (body?.kind === 'tokens' && isToken) this.#keep(['secret', body.domain, value]);
       if (name === { tokens: 'url', contents: 'download_url' }[String(body?.kind)]) this.#keepUrl('GET', value, source);
     }
   }
@@ -109,13 +114,15 @@ function keyOf(...parts: string[]): string {
 /** Clients encode a URL anew before they follow it. */
 function linkOf({ method, target, secure, url }: Pick<Request, 'method' | 'target' | 'secure' | 'url'>): string {
   const [path, query] = splitUrl(url);
-  return JSON.stringify([
-    isRead(method) || method,
-    secure,
-    formatAuthority(target),
-    spellPath(path),
-    [...new URLSearchParams(query)],
-  ]);
+  return fingerprint(
+    JSON.stringify([
+      isRead(method) || method,
+      secure,
+      formatAuthority(target),
+      spellPath(path),
+      [...new URLSearchParams(query)],
+    ]),
+  );
 }
 
 function parseUrl(text: string | undefined, base?: string): { url: URL; target: Target } | undefined {

@@ -1,7 +1,7 @@
 import { decideInference } from '../api/inference.ts';
 import type { ApiCall } from '../api/shapes.ts';
 import { type Refusal, refuse } from '../verdict.ts';
-import { type Facts, type Need, type RequestRefusal, type RequestRules, TOO_LARGE } from './request.ts';
+import { type Facts, type MissingFact, type RequestRefusal, type RequestRules, TOO_LARGE } from './request.ts';
 
 const MAX_BODY_BYTES = 48 * 1024 * 1024;
 
@@ -10,7 +10,7 @@ export function checkModelCall(
   { provider, method, call }: { provider: string; method: string; call: ApiCall },
   { egress, routes, tokensPerDay }: RequestRules,
   { body, spentToday }: Facts,
-): { body: Buffer; model?: string } | Refusal | Need {
+): { body: Buffer; model?: string } | Refusal | MissingFact {
   if (method !== 'POST') return { body: Buffer.alloc(0) };
   if (!body) return { needs: 'body', most: MAX_BODY_BYTES };
   if (body === TOO_LARGE) return refuse('bad-request', 'its body is too large');

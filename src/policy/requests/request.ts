@@ -62,7 +62,7 @@ export interface Facts {
 }
 
 /** What the proxy must find out before there is a verdict, and put among the facts. */
-export type Need =
+export type MissingFact =
   | { needs: 'body'; most: number }
   | { needs: 'push' }
   | { needs: 'answer'; call: Call }
@@ -104,7 +104,7 @@ export interface RequestRefusal extends Refusal {
   report?: Buffer | undefined;
 }
 
-export type Decision = Passage | RequestRefusal | Need;
+export type Decision = Passage | RequestRefusal | MissingFact;
 
 export function isPassage(decision: Decision): decision is Passage {
   return 'allowed' in decision && decision.allowed;

@@ -5,9 +5,15 @@ import { INSIDE } from '../inside.ts';
 import { METHODS } from '../request-rules.ts';
 import { hasNoDotSegment } from '../url-paths.ts';
 import { type Refusal, refuse } from '../verdict.ts';
-import { credentialsInQuery, isCredentialHeader, isRedirecting } from './credentials.ts';
-import { byRule, decideRead, isOwn, refuseCredential } from './host.ts';
+import {
+  credentialsInQuery,
+  isCredentialHeader,
+  isRedirecting,
+  refuseCredential,
+  sortCredentials,
+} from './credentials.ts';
 import { checkModelCall, refuseWebSocket } from './model-call.ts';
+import { byRule, decideRead } from './read-only.ts';
 import {
   type Decision,
   type Facts,
@@ -112,7 +118,8 @@ export function decideRoute(request: Request, routed: Routed, rules: RequestRule
 export function keyedHeaders(headers: Headers, added: Headers): Headers {
   const isDropped = (name: string) => isCredentialHeader(name) || isRedirecting(name) || CHARGING.test(name);
   // The answer is searched for the secret, so it must come in an encoding that the proxy can read.
-  return { ...withoutHeaders(headers, isDropped), 'accept-encoding': 'gzip', ...added };
+  const takesGzip = /\bgzip\b/.test(String(headers['accept-encoding'])) && headers.range === undefined;
+  return { ...withoutHeaders(headers, isDropped), 'accept-encoding': takesGzip ? 'gzip' : 'identity', ...added };
 }
 
 /** A secret with a space in it brings its own scheme, such as `Basic`. */
@@ -136,12 +143,12 @@ function decideService(request: Request, passage: Passage, rules: RequestRules, 
   const host = decideEgress(target, rules.egress);
   const isGuarded = host.allowed && host.access !== 'open';
   // A server that many share could prefer it to the one that lea adds.
-  const foreign = isGuarded && !facts.handouts.standingOf(request) ? credentialsInQuery(request.url) : [];
-  const stray = foreign.find((credential) => !isOwn(credential, request, rules, facts));
+  const brought = isGuarded && !facts.handouts.standingOf(request) ? credentialsInQuery(request.url) : [];
+  const [stray] = sortCredentials(brought, request, rules, facts).foreign;
   if (stray) return refuseCredential(request, stray);
   if (!isGuarded || rulesFor(target, rules.egress).length === 0) return { ...passage, source: {} };
   const ruled = byRule(request, rules, passage);
-  return ruled ? { ...ruled, source: {} } : decideRead(request, passage, facts);
+  return ruled ? { ...ruled, source: {} } : decideRead(request, passage, facts, { own: passage.secrets ?? [] });
 }
 
 function basePathOf({ baseUrl }: KeyedRoute): string {

@@ -18,8 +18,23 @@ test.each([
   [['dns.google'], {}, 'never allowed'],
   [['*.corp.test'], { internal: true }, 'exact names'],
   [[], { hostPort: ['70000'] }, 'not a port'],
+  [['a.test'], { method: 'POST' }, 'both --method and --path'],
+  [['a.test'], { method: 'SEND', path: '/' }, '--method takes one of'],
+  [['a.test'], { method: 'POST', path: 'api' }, 'starts with /'],
+  [['a.test'], { method: 'POST', path: '/a?b=1' }, 'without a query'],
+  [['*'], { readOnly: true }, 'cannot be narrowed'],
+  [['a.test'], { ssh: true, write: true }, 'no requests'],
 ])('allow %j %j is refused', (words, options, cause) => {
   expect(complaint(() => parseEntries('allow', words, options))).toContain(cause);
+});
+
+test.each([
+  ['A.test', { method: 'post', path: '//a/./b%7e c/*' }, ['rules: POST a.test/a/b~%20c/*']],
+  ['a.test:8443', { method: '*', path: '*' }, ['rules: * a.test:8443/*']],
+  ['git.corp', { internal: true, readOnly: true }, ['internalHosts: git.corp', 'rules: read git.corp']],
+  ['ruby', { write: true }, ['allow: rubygems.org', 'allow: ruby-lang.org']],
+])('allow %s %j saves %j', (word, options, saved) => {
+  expect(parseEntries('allow', [word], options).map(({ list, entry }) => `${list}: ${entry}`)).toEqual(saved);
 });
 
 test('lengths of time add up', () => {

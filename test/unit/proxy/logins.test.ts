@@ -25,6 +25,7 @@ const accounts = [
 async function start(parts = {}) {
   const far = farSide(({ line, headers: { authorization = '' } }, response) => {
     if (line.endsWith('/oauth/token')) return response.end(JSON.stringify({ access_token: EVE }));
+    response.setHeader('set-cookie', `last=${line.split('/').at(-1)}`);
     if (/(old|forged)$/.test(authorization)) return response.writeHead(401).end('{}');
     const uuid = authorization.slice(-3);
     return (
@@ -103,6 +104,13 @@ it.each([
   const { far, proxy } = await start();
   expect(await proxy.fetch(url, options)).toMatchObject({ status, text: expect.stringContaining(words) });
   expect(far.lines().filter((line) => !/^GET \S+\/(profile|usage)$/.test(line))).toEqual([]);
+});
+
+it('takes back the cookie of an inference call, and is no different under --read-only', async () => {
+  const { proxy } = await start({ rules: ['read chatgpt.com'] });
+  const [url, options] = ['https://chatgpt.com/backend-api/codex/responses', call(jwt('ann', 'signed'))];
+  const [cookie] = (await proxy.fetch(url, options)).headers['set-cookie'];
+  expect((await proxy.fetch(url, { ...options, headers: { ...options.headers, cookie } })).text).toBe('ok');
 });
 
 it('notes who has just logged in, and keeps no token', async () => {

@@ -39,10 +39,11 @@ describe("a preset's host", () => {
     expect(far.seen).toMatchObject([{ line: expect.stringContaining(url.slice(8)), body: options.body ?? '' }]);
   });
 
-  it('gets a zipped body as it was checked, with nothing that hid in the wrapping', async () => {
+  it('gets a zipped body as it was checked, under its own type, with nothing that hid in the wrapping', async () => {
     const { far, proxy } = await start();
-    await proxy.fetch(AUDIT, { body: gzipSync('{ "ms": ["2.1.3"] }'), headers: { 'content-encoding': 'gzip' } });
-    expect(far.seen[0].body).toBe('{"ms":["2.1.3"]}');
+    const headers = { 'content-encoding': 'gzip', 'content-type': 'application/x-www-form-urlencoded' };
+    await proxy.fetch(AUDIT, { body: gzipSync('{ "ms": ["2.1.3"] }'), headers });
+    expect(far.seen[0]).toMatchObject({ body: '{"ms":["2.1.3"]}', headers: { 'content-type': 'application/json' } });
     expect(far.seen[0].headers).not.toHaveProperty('content-encoding');
   });
 
@@ -61,6 +62,19 @@ describe("a preset's host", () => {
       'read-only',
     ],
     ['a fetch from no forge', 'https://pypi.org/git-upload-pack', { body: FETCH }, 'read-only'],
+    [
+      'a fetch that is a file to the API',
+      'https://gitlab.com/api/v4/projects/1/repository/files/git-upload-pack',
+      { body: FETCH },
+      'read-only',
+    ],
+    [
+      'a form in a fetch',
+      'https://gitlab.com/a/git-upload-pack',
+      { body: packet('agent=&private_token=x') },
+      'read-only',
+    ],
+    ['a long name of a header', 'https://pypi.org/', { headers: { [`${'x'.repeat(5000)}-token`]: '' } }, 'read-only'],
     ['a file as an audit', AUDIT, { body: JSON.stringify({ a: [FILE] }) }, 'read-only'],
     ['an audit that unzips past the limit', AUDIT, zipped, 'read-only'],
     [
@@ -92,6 +106,20 @@ describe("a preset's host", () => {
       proxy.call('http://pypi.org/', { method: 'POST', headers }, FILE),
     ]);
     expect([replies.map(({ statusCode }) => statusCode), proxy.dials]).toEqual([[403, 426, 403], []]);
+  });
+
+  it('has the proxy hold only so much of all the bodies that it is judging', async () => {
+    const proxy = await startProxy({
+      policy: { presets: ['default'] },
+      upstream: farSide().upstream,
+      limits: { heldBytes: FETCH.length + 9 },
+    });
+    const status = async () => (await proxy.fetch('https://gitlab.com/a/git-upload-pack', { body: FETCH })).status;
+    const slow = await proxy.secure('gitlab.com');
+    slow.write(`POST /a/git-upload-pack HTTP/1.1\r\nHost: gitlab.com\r\nContent-Length: 999\r\n\r\n${FETCH}`);
+    await expect.poll(status).toBe(503);
+    slow.destroy();
+    await expect.poll(status).toBe(200);
   });
 
   it('gets no placeholder, and no header that would change the request', async () => {
@@ -154,11 +182,13 @@ describe("a credential of the user's own", () => {
       basic('oauth2:own'),
       basic('ann:p@ss'),
       basic('eve:production'),
+      basic('eve:p@ss'),
+      basic(`${'data'.repeat(1100)}:own`),
       basic(`${STRANGER}:own`),
     ];
     const outcomes = [];
     for (const headers of tries) outcomes.push(await outcome('https://gitlab.com/', { headers }));
-    expect(outcomes).toEqual(['passed', 'passed', 'passed', 'credential', 'credential']);
+    expect(outcomes).toEqual(['passed', 'passed', 'passed', 'credential', 'credential', 'read-only', 'credential']);
     expect(await outcome('https://gitlab.com/?private_token=own')).toBe('passed');
   });
 
@@ -194,6 +224,16 @@ describe("a credential of the user's own", () => {
     expect(await outcome('https://gitlab.com/', { headers: { 'private-token': 'strangers' } })).toBe('credential');
     expect(await outcome(location)).toBe('credential');
   });
+
+  it('is not one that lies deep in the answer of a URL that hands out tokens', async () => {
+    const { outcome } = await start({ presets: ['huggingface'] }, (_seen, response) =>
+      response.end('{"accessToken":"own","card":{"token":"strangers"}}'),
+    );
+    await outcome('https://huggingface.co/api/models/a/b/xet-read-token/main');
+    const bearing = (token: string) =>
+      outcome('https://xethub.hf.co/', { headers: { authorization: `Bearer ${token}` } });
+    expect([await bearing('own'), await bearing('strangers')]).toEqual(['passed', 'credential']);
+  });
 });
 
 describe('a service on its real name', () => {
@@ -215,6 +255,15 @@ describe('a service on its real name', () => {
       'not-listed',
       'not-inference',
     ]);
+  });
+
+  it('hands over an archive that is labelled as an encoding as it is', async () => {
+    const headers = { 'content-type': 'application/x-tar', 'content-encoding': 'gzip' };
+    const { far, proxy } = await start(policy, (_seen, response) =>
+      response.writeHead(200, headers).end(gzipSync(FILE)),
+    );
+    expect((await proxy.fetch('https://pkg.test/npm/a.tar.gz')).text).toBe(String(gzipSync(FILE)));
+    expect(far.seen[0].headers['accept-encoding']).toBe('identity');
   });
 
   it('takes only reads once a rule narrows it, at the proxy too', async () => {

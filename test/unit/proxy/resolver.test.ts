@@ -11,6 +11,7 @@ import { seeded } from '../fuzz/support.ts';
 
 const ADDRESS = '44.128.7.2';
 const LISTS = {
+  rules: [],
   allow: [{ host: '*' }, { host: 'office.local', port: 9000 }, { host: 'example.org', port: 8415 }],
   internal: [{ host: 'wiki', port: 3000 }],
 };

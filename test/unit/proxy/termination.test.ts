@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
-import { connect as connectHttp2, createSecureServer } from 'node:http2';
+import { connect as connectHttp2, constants, createSecureServer } from 'node:http2';
 import { createServer } from 'node:https';
 import { duplexPair } from 'node:stream';
 import { text } from 'node:stream/consumers';
@@ -99,6 +99,17 @@ it('carries gRPC: HTTP/2 on both sides, in both directions at once, with trailer
   expect((await once(call.end().resume(), 'trailers'))[0]).toMatchObject({ 'grpc-status': '0' });
   const [headers, flags] = await once(session.request({ ':method': 'POST', ':path': '/missing' }).end(), 'response');
   expect([headers['grpc-status'], flags & 1]).toEqual(['12', 1]);
+});
+
+it('takes a reset stream for no end, and tries a refused one again', async () => {
+  const upstream = createSecureServer({ ...anyName(), allowHTTP1: true }, (request, response) => {
+    if (request.httpVersionMajor === 1) response.end('again');
+    else if (request.url === '/refused') request.stream.on('error', () => {}).close(constants.NGHTTP2_REFUSED_STREAM);
+    else response.write('half', () => request.stream.close(constants.NGHTTP2_CANCEL));
+  });
+  const { session } = await overHttp2(upstream);
+  await expect(text(session.request({ ':path': '/reset' }))).rejects.toThrow();
+  expect(await text(session.request({ ':path': '/refused' }))).toBe('again');
 });
 
 it('judges each stream of HTTP/2, and speaks HTTP/1.1 to a server that has no other', async () => {

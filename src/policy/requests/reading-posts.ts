@@ -7,13 +7,13 @@ import type { Handouts, Source } from './handouts.ts';
 import type { Request } from './request.ts';
 import { loginVendorOf } from './vendors.ts';
 
-// The POSTs that are reads. Each body has a grammar, so that no file can pass for one.
+// The POSTs that are reads. Each body must have its protocol's grammar, and is sent as that type.
 
 export interface ReadingPost {
   name: string;
   mostBytes: number;
   /** Gives the body to send, or nothing if it is not what such a request has. */
-  check(body: Buffer): Buffer | undefined;
+  check(body: Buffer): { type: string; body: Buffer } | undefined;
   source?: Source;
 }
 
@@ -33,8 +33,8 @@ const FETCH_LINE = new RegExp(
   `^(${[
     `(want|have|shallow|oid) ${ID}`,
     // The first line of the older protocol has the client's capabilities.
-    `want ${ID}( [\\w=./():-]{1,80}){1,24} ?`,
-    '(command|agent|object-format|session-id)=[ -~]{1,100}',
+    `want ${ID}( [\\w=./():@+-]{1,80}){1,24} ?`,
+    '(command|agent|object-format|session-id)=[\\w./():@+ -]{1,100}',
     '(ref-prefix|want-ref|deepen|deepen-since|deepen-not|filter|packfile-uris) [^\\0- ]{1,256}',
     '[a-z-]{1,20}',
   ].join('|')})\n?$`,
@@ -52,7 +52,7 @@ const batchSchema = z.object({
 const FETCH: ReadingPost = {
   name: 'a git fetch',
   mostBytes: 16 * MiB,
-  check: (body) => (isFetch(body) ? body : undefined),
+  check: (body) => (isFetch(body) ? { type: 'application/x-git-upload-pack-request', body } : undefined),
 };
 
 export const LFS_BATCH = {
@@ -60,7 +60,7 @@ export const LFS_BATCH = {
   mostBytes: MiB,
   check: (body) => {
     const batch = parseBatch(body);
-    return batch?.operation === 'download' ? Buffer.from(JSON.stringify(batch)) : undefined;
+    return batch?.operation === 'download' ? asJson(batch, 'application/vnd.git-lfs+json') : undefined;
   },
   source: { body: { kind: 'lfs' } },
 } satisfies ReadingPost;
@@ -70,6 +70,7 @@ const AUDIT: ReadingPost = { name: 'an npm audit', mostBytes: 4 * MiB, check: ch
 const BY_FAMILY: Record<string, Record<string, ReadingPost>> = {
   git: { '*/git-upload-pack': FETCH, '*/info/lfs/objects/batch': LFS_BATCH },
   npm: { '*/-/npm/v1/security/advisories/bulk': AUDIT },
+  huggingface: { '/api/*/paths-info/*': fields('a listing of files', (name) => /^(paths|expand)$/.test(name), 64) },
 };
 
 /** A host of the user's may be of any family. `path` is resolved and spelt. */
@@ -82,9 +83,14 @@ export function readingPostOf(request: Request, path: string, isPreset: boolean,
   if (source) return { ...fields('a request for an anonymous token', isAnonymous), source };
   const takes = (family: string) =>
     !isPreset || PRESETS.some(({ reads }) => reads?.[family]?.some((domain) => isUnder(host, domain)));
-  return Object.entries(BY_FAMILY)
-    .flatMap(([family, posts]) => (takes(family) ? Object.entries(posts) : []))
-    .find(([pattern]) => matchesPath(pattern, path))?.[1];
+  return (
+    Object.entries(BY_FAMILY)
+      // A forge's API takes any name for a file, and so for the end of a path.
+      .flatMap(([family, posts]) =>
+        takes(family) && !(family === 'git' && path.startsWith('/api/')) ? Object.entries(posts) : [],
+      )
+      .find(([pattern]) => matchesPath(pattern, path))?.[1]
+  );
 }
 
 export function tokenSourceOf({ target, url }: Request, path: string, handouts: Handouts): Source | undefined {
@@ -113,25 +119,29 @@ function isFetch(body: Buffer): boolean {
 }
 
 /** Packages' names, each with its versions. A version may also be the tag or the URL that it was installed by. */
-function checkAudit(body: Buffer): Buffer | undefined {
+function checkAudit(body: Buffer) {
   const packages = parseJson(body.toString());
   const isVersion = (version: unknown) =>
     version === null || (typeof version === 'string' && /^[!-~]{1,214}$/.test(version));
   const isSound = ([name, versions]: [string, unknown]) =>
     /^(@[\w.~-]{1,100}\/)?[\w.~-]{1,214}$/.test(name) && Array.isArray(versions) && versions.every(isVersion);
-  return isObject(packages) && Object.entries(packages).every(isSound)
-    ? Buffer.from(JSON.stringify(packages))
-    : undefined;
+  return isObject(packages) && Object.entries(packages).every(isSound) ? asJson(packages) : undefined;
 }
 
 /** A small form, or a JSON object of plain values, as OAuth has them. */
-function fields(name: string, isKnown: (field: string) => boolean): ReadingPost {
+function fields(name: string, isKnown: (field: string) => boolean, mostKiB = 8): ReadingPost {
   const check = (body: Buffer) => {
     const text = body.toString();
     const json = parseJson(text);
     const isForm = /^(\w+=[\w.~%*+:/-]*(&|$))*$/.test(text);
     const members = isObject(json) ? Object.entries(json) : isForm ? [...new URLSearchParams(text)] : undefined;
-    return members?.every(([field, value]) => isKnown(field) && Object(value) !== value) ? body : undefined;
+    const isPlain = (value: unknown) => Object(value) !== value;
+    if (!members?.every(([field, value]) => isKnown(field) && [value].flat().every(isPlain))) return undefined;
+    return isObject(json) ? asJson(json) : { type: 'application/x-www-form-urlencoded', body };
   };
-  return { name, mostBytes: 8 * 1024, check };
+  return { name, mostBytes: mostKiB * 1024, check };
+}
+
+function asJson(value: object, type = 'application/json') {
+  return { type, body: Buffer.from(JSON.stringify(value)) };
 }
