@@ -19,6 +19,7 @@ export type RefusalCode =
   | 'account'
   | 'forwarded'
   | 'authority'
+  | 'certificate'
   | 'websocket'
   | 'not-inference'
   | 'bad-request'

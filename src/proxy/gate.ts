@@ -24,7 +24,7 @@ import type { ProxyContext } from './context.ts';
 import { Endpoints, type Reply } from './endpoints.ts';
 import { type Answer, answer, answerAndClose, type Incoming, type Outgoing, readUntil, rejoin } from './http.ts';
 import { type ProviderCall, ProviderRelay } from './provider-relay.ts';
-import { explainFailure, Refused } from './reach.ts';
+import { certificateFault, explainFailure, Refused } from './reach.ts';
 import { passBack, relayWebSocket, withoutSecrets, withText } from './relay.ts';
 
 const STATUSES: Partial<Record<RefusalCode, number>> = { 'bad-request': 400, rate: 503 };
@@ -106,6 +106,9 @@ export class Gate {
       return undefined;
     } catch (error) {
       if (error instanceof Refused) return this.#refuse(exchange, error.refusal);
+      // The client, which would have said so itself, often shows only the status.
+      const fault = certificateFault(error);
+      if (fault) record(wording.attempt, refuse('certificate', fault));
       return answerOf(wording, 502, explainFailure(formatAuthority(verdict.endpoint.target), error));
     }
   }

@@ -67,14 +67,18 @@ const FAILURES: Partial<Record<string, string>> = {
   ECONNREFUSED: 'nothing listens on that port',
   ECONNRESET: 'the other side closed the connection',
   ETIMEDOUT: 'the connection timed out',
-  ERR_TLS_CERT_ALTNAME_INVALID: 'its certificate is for another name',
-  CERT_HAS_EXPIRED: 'its certificate has expired',
 };
+
+/** What is wrong with a server's certificate, if that is the failure. */
+export function certificateFault(error: unknown): string | undefined {
+  const code = codeOf(error) ?? '';
+  if (code === 'ERR_TLS_CERT_ALTNAME_INVALID') return 'its certificate is for another name';
+  if (/SELF_SIGNED|ISSUER|LEAF/.test(code)) return `its certificate is not trusted (${code}); see caCertificates`;
+  return code.startsWith('CERT_') ? `its certificate is not valid (${code})` : undefined;
+}
 
 export function explainFailure(subject: string, error: unknown): string {
   const code = codeOf(error) ?? 'the connection failed';
-  const untrusted =
-    /SELF_SIGNED|ISSUER|LEAF/.test(code) && `its certificate is not trusted (${code}); see caCertificates`;
-  const cause = error instanceof UpstreamFailure ? error.message : untrusted || (FAILURES[code] ?? code);
+  const cause = error instanceof UpstreamFailure ? error.message : (certificateFault(error) ?? FAILURES[code] ?? code);
   return `lea could not reach ${subject}: ${cause}.`;
 }

@@ -61,7 +61,9 @@ export function allAdopted(paths: Paths): Account[] {
  * home alone, since nobody has confirmed them.
  */
 export function adoptLogins(home: string): void {
-  if (existsSync(adoptedFile(home))) return;
+  if (readReplaceable(adoptedFile(home), fileSchema)) return;
+  // In place of a damaged one, nothing is adopted again: by now a run may have planted a login.
+  if (existsSync(adoptedFile(home))) return write(adoptedFile(home), []);
   const read = (path: string) => {
     try {
       return Object(parseJson(String(new GitFiles(home).read(path, MOST_READ_BYTES))));

@@ -18,6 +18,8 @@ export interface Source {
 }
 
 const MOST_KEPT = 50_000;
+/** Anything shorter could be in a request by chance, and is nobody's token. */
+const SHORTEST_REPEAT = 8;
 const MOST_LABELS = 16;
 const LFS_METHODS = { download: 'GET', upload: 'PUT', verify: 'POST' };
 
@@ -134,7 +136,9 @@ function parseUrl(text: string | undefined, base?: string): { url: URL; target: 
 /** A redirect that only gives back what the client sent has handed nothing out. */
 function repeats(location: string, { url, headers }: Call): boolean {
   const sent = decode(decode(`${url} ${headers.referer}`));
-  return credentialsInQuery(location).some(({ spellings }) => spellings.some((secret) => sent.includes(secret)));
+  return credentialsInQuery(location).some(({ spellings }) =>
+    spellings.some((secret) => secret.length >= SHORTEST_REPEAT && sent.includes(secret)),
+  );
 }
 
 /** Every member of every object in a value. */

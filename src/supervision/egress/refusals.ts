@@ -82,8 +82,8 @@ export function summariseRefusals(files: Pick<SandboxFiles, 'log'>, after: Bookm
   const advised = new Set(shown.flatMap(({ advice }) => advice ?? []));
   const commands = [...remedyCommands(shown.flatMap(({ remedy }) => remedy ?? [])), ...advised];
   const isWhole = shown.length === refused.length && shown.every(({ remedy, advice }) => remedy ?? advice);
-  // For these, the command alone would mislead: it opens far more than the better cure.
-  const reasons = shown.filter(({ code }) => ['authority', 'credential', 'forwarded'].includes(code));
+  // For these, there is no command, or one that opens far more than the better cure.
+  const reasons = shown.filter(({ code }) => ['authority', 'certificate', 'credential', 'forwarded'].includes(code));
   return [
     `refused during this run: ${[...names].join(', ')}${shown.length < refused.length ? ' and more' : ''}`,
     ...new Set(reasons.map(({ host, reason }) => `${host}: ${plainText(reason)}`)),

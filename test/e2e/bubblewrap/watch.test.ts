@@ -39,7 +39,7 @@ test('lea watch shows what a sandbox does, and one key answers it', async () => 
   await answer(terminal, /y allow for now/, 'y', 'Allowed once.example until');
   await answer(terminal, /asks to reach:\s+no.example/, 'n', 'Rejected: no.example');
   await terminal.sees(
-    /RISKY CHANGES[\s\S]*live .*\.envrc[\s\S]*refused +2x +no.example:80[\s\S]*allowed +once.example/,
+    /RISKY CHANGES[\s\S]*live .*\.envrc[\s\S]*refused +2x +GET no.example:80[\s\S]*allowed +GET once.example/,
   );
 
   await terminal.resize(20, 4);
@@ -47,7 +47,7 @@ test('lea watch shows what a sandbox does, and one key answers it', async () => 
   await terminal.resize(70, 20);
   await terminal.sees('TRAFFIC');
   await terminal.press('Down');
-  await answer(terminal, /was refused:\s+no.example/, 'a', 'Allowed no.example in');
+  await answer(terminal, /was refused:\s+GET no.example/, 'a', 'Allowed no.example in');
   run.child.stdin.end('\n');
   expect((await run.done).stdout).toMatch(/^hello from once.example[\s\S]*said no[\s\S]*hello from no.example/);
   expect(readFileSync(join(world.leaHome, 'config.yaml'), 'utf8')).toContain('no.example');
@@ -57,7 +57,7 @@ test('lea watch shows what a sandbox does, and one key answers it', async () => 
   expect((await modes(world)).trim()).toBe('0 1 1');
   await expect
     .poll(plain.stdout)
-    .toMatch(/runs bash[\s\S]*waits as \w+: host once.example[\s\S]*allowed no.example:80/);
+    .toMatch(/runs bash[\s\S]*waits as \w+: host once.example[\s\S]*allowed GET no.example:80/);
   plain.child.kill('SIGTERM');
   expect(await plain.done).toMatchObject({ code: 143, stdout: expect.not.stringContaining('\x1b'), stderr: '' });
 });

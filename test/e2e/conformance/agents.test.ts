@@ -192,7 +192,7 @@ test('codex works under --model-only, with its default model', async () => {
 describe('without a key', () => {
   test.each([
     { args: ['codex', 'login', 'status'], says: 'Not logged in' },
-    { args: ['codex', 'login', '--device-auth'], says: 'auth.openai.com' },
+    { args: ['codex', 'login', '--device-auth'], says: 'auth.openai.com: its certificate is not trusted' },
     { args: ['opencode', 'auth', 'list'], says: '0 credentials' },
     { args: ['gemini', 'mcp', 'list'], says: 'Configured MCP servers' },
   ])('$args runs as a subcommand', async ({ args, says }) => {

@@ -52,6 +52,7 @@ describe.each(BACKENDS)('lea egress on %s', (backend) => {
     expect(await json(world, 'list')).toContainEqual({
       list: 'allow',
       entry: 'any.example',
+      readOnly: false,
       source: 'lea egress --here --for',
       expires: expect.any(String),
     });
