@@ -28,6 +28,7 @@ function ruleProblem(text: string): string | undefined {
   const host = parseRule(text)?.host;
   const quoted = JSON.stringify(text.replace(/\/\/[^/]*@/, '//…@').replace(/\?.*/s, '?…'));
   if (host === undefined) return `${quoted} is not "read HOST", or "METHOD HOST/PATH" without a query`;
+  if (presetHosts(host)) return `${quoted} names a preset, which is read-only already: put it in egress.allow`;
   return isAddress(host) || host === 'localhost' ? exactProblem(host, host) : undefined;
 }
 

@@ -17,6 +17,8 @@ const extraSchema = z.object({
   /** It holds only for one start of one sandbox. */
   start: z.string().optional(),
   expires: z.number().optional(),
+  /** While it lasts, its host's rules do not hold. */
+  write: z.literal(true).optional(),
   /** It is the way to the API server in the kubeconfig of `workspace`, and holds for no other. */
   kube: z.literal(true).optional(),
 });
@@ -56,10 +58,12 @@ export function withdrawnFrom(extras: Extra[], list: ListName): Set<string> {
 export function extraRules(extras: Extra[], list: ListName): EgressRule[] {
   return extras
     .filter((extra) => extra.list === list && !extra.withdrawn)
-    .flatMap(({ entry, workspace, start, expires, kube }) => {
+    .flatMap(({ entry, workspace, start, expires, kube, write }) => {
       const flags = `${workspace === undefined ? '' : ' --here'}${expires === undefined ? '' : ' --for'}`;
       const command = kube ? 'lea kube refresh' : `lea egress${flags}`;
       const source = start === undefined ? command : 'lea egress, until the sandbox stops';
-      return toRules(list, [entry], source).map((rule) => (expires === undefined ? rule : { ...rule, expires }));
+      return toRules(list, [entry], source).map((rule) =>
+        expires === undefined ? rule : { ...rule, expires, ...(write && { write }) },
+      );
     });
 }

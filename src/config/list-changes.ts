@@ -3,6 +3,7 @@ import modelDomains from '../../config/model-domains.json' with { type: 'json' }
 import { LeaError } from '../errors.ts';
 import { type Entry, EVERY_NAME, formatEntry } from '../policy/entries.ts';
 import { isAddress } from '../policy/hosts.ts';
+import { READ } from '../policy/request-rules.ts';
 import { type EgressRule, HOST_LOOPBACK } from '../policy/rules.ts';
 import type { Extra } from './extras.ts';
 import {
@@ -19,7 +20,7 @@ import {
 } from './list-edits.ts';
 import { beats, entriesInForce, indexByHost, opensPartOf, subsumes, type View } from './list-views.ts';
 import { type ListName, type Lists, normalForm, toRules } from './lists.ts';
-import { liftRules, removeRules } from './rule-changes.ts';
+import { removeRules, settleRules } from './rule-changes.ts';
 import type { SavedLists } from './saved-lists.ts';
 
 // What `lea egress allow` and `deny` do to the saved lists. No I/O.
@@ -64,26 +65,22 @@ export const decideAllow: Decision = (before, items, reach) => {
   const lifted =
     reach.expires === undefined ? withdrawEntries(before, batch, reach) : withoutExtras(before, batch, isTimed);
   const hasChanged = changesBetween(before, lifted);
-  const opened = items.filter(({ write }) => write && reach.expires === undefined);
-  const widened = liftRules(lifted, opened, reach);
-  const added = decideAdd(widened, items, reach);
+  const added = decideAdd(lifted, items, reach);
+  const saved = settleRules(added.saved, items, reach);
+  const isSettled = !isDeepStrictEqual(saved, added.saved);
   const outcomes = added.outcomes.map((outcome, index) => {
     const denials = exact[index]?.filter((entry) => hasChanged({ list: 'deny', entry })) ?? [];
-    const isWidened = outcome.write === true && !isDeepStrictEqual(lifted, widened);
-    return { ...outcome, denials, changed: outcome.changed || denials.length > 0 || isWidened };
+    return { ...outcome, denials, changed: outcome.changed || denials.length > 0 || isSettled };
   });
-  return { saved: added.saved, outcomes };
+  return { saved, outcomes };
 };
 
-/** `deny` with a method and a path. */
+/** `deny` with `--write`, or with a method and a path. */
 export const decideRemoveRules: Decision = (before, items, reach) => {
-  const saved = removeRules(
-    before,
-    items.map(({ entry }) => entry),
-    reach,
-  );
+  const saved = removeRules(before, items, reach);
   const hasChanged = changesBetween(before, saved);
-  return { saved, outcomes: items.map((item) => ({ ...item, denials: [], beatenBy: [], changed: hasChanged(item) })) };
+  const changed = (item: Listed) => hasChanged(item) || hasChanged({ list: 'rules', entry: `${READ} ${item.entry}` });
+  return { saved, outcomes: items.map((item) => ({ ...item, denials: [], beatenBy: [], changed: changed(item) })) };
 };
 
 export const decideDeny: Decision = (before, items, reach) => {

@@ -97,7 +97,13 @@ export function commandToOpen(target: Target): string {
 
 /** The rules that are about a target. */
 export function rulesFor(target: Target, policy: EgressPolicy): EgressRule[] {
-  return policy.rules.filter((rule) => isUnder(target.host, rule.host) && coversPort(rule, target.port));
+  const isSetAside = (rule: EgressRule) =>
+    [policy.allow, policy.internal].some((list) =>
+      list.some((entry) => entry.write && formatEntry(entry) === formatEntry(rule)),
+    );
+  return policy.rules.filter(
+    (rule) => isUnder(target.host, rule.host) && coversPort(rule, target.port) && !isSetAside(rule),
+  );
 }
 
 /** Whether a rule narrows an entry's host. Of the two, the more specific decides, and the rule wins a tie. */

@@ -8,6 +8,8 @@ export interface EgressRule extends Entry {
   expires?: number | undefined;
   /** lea chose it, and not the user, so its hosts are read-only. */
   preset?: true | undefined;
+  /** It sets the rules of its own host aside. */
+  write?: true | undefined;
   /** Only in `rules`: the requests that it is about. */
   method?: string | undefined;
   path?: string | undefined;

@@ -45,3 +45,11 @@ export function matchesPath(pattern: string, path: string): boolean {
   }
   return at >= 0 && path.slice(at).endsWith(last);
 }
+
+/** What stands for an event and those like it before it. Its path does so only if they all had it. */
+export function standingFor<Event extends { path?: string | undefined }>(
+  latest: Event,
+  earlier: Event | undefined,
+): Event {
+  return !earlier || earlier.path === latest.path ? latest : { ...latest, path: '/…' };
+}

@@ -52,8 +52,11 @@ export function refuse(code: RefusalCode, reason: string, fix?: string): Refusal
 }
 
 /** Whether it is the request that was refused, and not its host. */
-export function isOfRequest(code: string): boolean {
-  return (['read-only', 'credential', 'repository', 'github-api'] satisfies RefusalCode[] as string[]).includes(code);
+export function isOfRequest(code: string, fix = ''): boolean {
+  return (
+    fix.includes(' --method ') ||
+    (['read-only', 'credential', 'repository', 'github-api'] satisfies RefusalCode[] as string[]).includes(code)
+  );
 }
 
 /** One line, since that is all that many clients show. */

@@ -17,6 +17,7 @@ const rules = z.array(
     source: z.string(),
     expires: z.number().optional(),
     preset: z.literal(true).optional(),
+    write: z.literal(true).optional(),
     method: z.string().optional(),
     path: z.string().optional(),
   }),

@@ -31,6 +31,8 @@ interface Sending {
   /** Speak HTTP/2 if the server does. */
   http2?: boolean;
   signal: AbortSignal;
+  /** Called once the endpoint's address has passed, before any byte leaves. */
+  onConnected?(): void;
 }
 
 const MOST_ENDPOINTS = 256;
@@ -52,6 +54,7 @@ export class Endpoints {
     const session = sending.http2 && call.endpoint.secure ? await this.#sessionFor(call.endpoint) : undefined;
     sending.signal.throwIfAborted();
     if (!session) return this.#sendHttp1(call, sending);
+    sending.onConnected?.();
     return sendOver(session, call, sending).catch((error) => {
       // A server that is closing a connection turns down what was on its way, without having acted on it.
       if (sending.stream || !/REFUSED_STREAM|GOAWAY_SESSION/.test(`${codeOf(error)} ${messageOf(error)}`)) throw error;
@@ -92,6 +95,7 @@ export class Endpoints {
     const { signal, stream } = sending;
     const isChunked = stream && call.headers['content-length'] === undefined;
     const outgoing = this.open(call, isChunked ? { 'transfer-encoding': 'chunked' } : {});
+    outgoing.once('socket', () => sending.onConnected?.());
     signal.addEventListener('abort', () => outgoing.destroy());
     const replied = new Promise<IncomingMessage>((resolve, reject) => {
       outgoing.once('response', resolve).on('error', reject);

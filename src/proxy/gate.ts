@@ -59,11 +59,11 @@ export class Gate {
 
   async serve(request: Request, incoming: Incoming, response: Outgoing): Promise<void> {
     const exchange = this.#begin(request, incoming, response);
-    const own = await this.#pass(exchange, (passage) =>
-      passage.provider
-        ? this.#providers.send(incoming as IncomingMessage, response as ServerResponse, passage as ProviderCall)
-        : this.#relay(exchange, passage, response),
-    );
+    const own = await this.#pass(exchange, (passage, onConnected) => {
+      if (!passage.provider) return this.#relay(exchange, passage, response, onConnected);
+      onConnected();
+      return this.#providers.send(incoming as IncomingMessage, response as ServerResponse, passage as ProviderCall);
+    });
     if (!own) return;
     // git takes an early success for the end of the exchange.
     if (own.status === 200 && !incoming.complete) await once(incoming.unpipe().resume(), 'end');
@@ -74,7 +74,9 @@ export class Gate {
 
   async serveWebSocket(request: Request, incoming: Incoming, client: Duplex): Promise<void> {
     const exchange = this.#begin(request, incoming, client);
-    const own = await this.#pass(exchange, (passage) => relayWebSocket(this.#endpoints, passage, client));
+    const own = await this.#pass(exchange, (passage, onConnected) =>
+      relayWebSocket(this.#endpoints, passage, client, onConnected),
+    );
     if (own) answerAndClose(client, own);
   }
 
@@ -85,7 +87,10 @@ export class Gate {
   }
 
   /** Gives the proxy's own answer, if the server's is not passed on. */
-  async #pass(exchange: Exchange, relay: (passage: Passage) => Promise<unknown>): Promise<Answer | undefined> {
+  async #pass(
+    exchange: Exchange,
+    relay: (passage: Passage, onConnected: () => void) => Promise<unknown>,
+  ): Promise<Answer | undefined> {
     const { request, facts, wording, client } = exchange;
     const { record, connections, policy } = this.#context;
     const verdict = await this.#decide(exchange).catch((error): RequestRefusal => {
@@ -94,7 +99,12 @@ export class Gate {
     });
     if (!verdict.allowed) return this.#refuse(exchange, verdict);
     if (hasGone(exchange)) return undefined;
-    record(wording.attempt, { allowed: true, rule: verdict.rule });
+    // Not before its address has passed too.
+    let isRecorded = false;
+    const recordPassage = () => {
+      if (!isRecorded) record(wording.attempt, { allowed: true, rule: verdict.rule });
+      isRecorded = true;
+    };
     // A body is not judged twice, and a call that is under way is not cut by the budget that it spends.
     const { body: _judged, ...known } = facts;
     connections.keepWhile(client, () => {
@@ -102,10 +112,11 @@ export class Gate {
       return !isRefusal(now) && (!('endpoint' in now) || now.endpoint.reach === verdict.endpoint.reach);
     });
     try {
-      await relay(verdict);
+      await relay(verdict, recordPassage);
       return undefined;
     } catch (error) {
       if (error instanceof Refused) return this.#refuse(exchange, error.refusal);
+      recordPassage();
       // The client, which would have said so itself, often shows only the status.
       const fault = certificateFault(error);
       if (fault) record(wording.attempt, refuse('certificate', fault));
@@ -170,7 +181,7 @@ export class Gate {
     }).finally(() => hasGone({ client }) && this.#held.delete(client));
   }
 
-  async #relay(exchange: Exchange, passage: Passage, response: Outgoing): Promise<void> {
+  async #relay(exchange: Exchange, passage: Passage, response: Outgoing, onConnected: () => void): Promise<void> {
     const { request, incoming, rest } = exchange;
     const stream = request.hasBody && !passage.body ? (rest ?? incoming) : undefined;
     const headers = withoutHeaders(passage.headers, (name) => !!rest && /^content-(encoding|length)$/.test(name));
@@ -182,7 +193,10 @@ export class Gate {
     else incoming.unpipe().resume();
     // A secret cannot be masked in trailers that are passed on as they come.
     const http2 = incoming.httpVersionMajor === 2 && !passage.secrets;
-    const reply = await this.#endpoints.send({ ...passage, headers }, { stream, http2, signal: leaving.signal });
+    const reply = await this.#endpoints.send(
+      { ...passage, headers },
+      { stream, http2, signal: leaving.signal, onConnected },
+    );
     try {
       const withheld = this.#explainWithheld(exchange, passage, reply);
       if (!withheld) return passBack(await this.#takeHandouts(withoutSecrets(reply, passage), passage), response);

@@ -61,9 +61,15 @@ export function passBack({ status, headers, body, isBare, trailers }: Reply, out
 }
 
 /** Passes on a WebSocket handshake. The client's bytes flow only once the server has switched protocols. */
-export function relayWebSocket(endpoints: Endpoints, passage: Passage, client: Duplex): Promise<void> {
+export function relayWebSocket(
+  endpoints: Endpoints,
+  passage: Passage,
+  client: Duplex,
+  onConnected: () => void,
+): Promise<void> {
   const outgoing = endpoints.open(passage, { connection: 'Upgrade', upgrade: 'websocket' });
   client.once('close', () => outgoing.destroy());
+  outgoing.once('socket', onConnected);
   return new Promise((resolve, reject) => {
     outgoing.on('error', reject).end();
     outgoing.once('response', (reply) => {

@@ -73,7 +73,7 @@ async function confirmWaiting(): Promise<void> {
   const open = accounts.filter((account) => account.state === state);
   if (open.length === 0) return print('No account waits to be confirmed.');
   if (!(process.stdin.isTTY && process.stdout.isTTY)) {
-    const cause = `Without a terminal, name the account. Not confirmed: ${open.map(describeAccount).join(', ')}.`;
+    const cause = `Without a terminal, name the account. ${state === 'refused' ? 'You have refused' : 'Not confirmed'}: ${open.map(describeAccount).join(', ')}.`;
     throw new LeaError(cause, 'If it is yours, run: lea logins confirm ADDRESS', 'usage');
   }
   for (const account of open) {

@@ -1,4 +1,5 @@
 import { formatAuthority } from '../../policy/hosts.ts';
+import { standingFor } from '../../policy/url-paths.ts';
 import type { LogEvent } from '../../protocol/events.ts';
 
 /** An attempt and its repeats. */
@@ -23,8 +24,9 @@ export function mergeTraffic(rows: TrafficRow[], events: LogEvent[], kept?: stri
     const attempt = describeAttempt({ ...latest, path: '' });
     const id = JSON.stringify([latest.sandbox, latest.result, latest.rule, latest.fix, attempt]);
     const count = (merged.get(id)?.count ?? 0) + 1;
+    const row = { id, latest: standingFor(latest, merged.get(id)?.latest), count };
     merged.delete(id);
-    merged.set(id, { id, latest, count });
+    merged.set(id, row);
   }
   return [...merged.values()].reverse().filter(({ id }, place) => place < MOST_ROWS || id === kept);
 }

@@ -87,7 +87,7 @@ export function sortCredentials(
 }
 
 export function refuseCredential({ target }: Pick<Request, 'target'>, { where }: Credential): Refusal {
-  const reason = `the credential in ${where} is not one that lea adds, or that you passed in by name`;
+  const reason = `the credential in ${where} is not one that lea adds, or that you passed in with --env NAME`;
   return refuse('credential', reason, commandToOpen(target));
 }
 

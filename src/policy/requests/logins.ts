@@ -30,7 +30,11 @@ export function checkLogin(
   if (account === 'unknown') return { ...refuse('account', 'its vendor did not say whose login it is'), status: 503 };
   if (rules.accounts.some((confirmed) => isSameAccount(confirmed, account))) return undefined;
   if (isRead(method) && api.login?.identity.includes(url)) return undefined;
-  return refuse('account', 'it has a login whose account you have not confirmed', 'lea logins confirm');
+  return refuse(
+    'account',
+    'it has a login whose account you have not confirmed, or have refused',
+    'lea logins confirm',
+  );
 }
 
 /** With the user's own credential, a vendor's API takes inference, and reads of the account. */

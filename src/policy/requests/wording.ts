@@ -1,4 +1,5 @@
 import { errorBody } from '../api/shapes.ts';
+import { entryFor } from '../egress.ts';
 import { GITHUB } from '../github/access.ts';
 import type { Target } from '../hosts.ts';
 import { INSIDE } from '../inside.ts';
@@ -28,9 +29,9 @@ export function wordingOf(request: Request, rules: RequestRules): Wording {
   const [written = ''] = splitUrl(isAtProxy ? (routed?.url ?? '') : request.url)[0].split(/[#;]/);
   const path = spellPath(written.slice(0, LONGEST_PATH)).slice(0, LONGEST_PATH);
   const attempt = { ...target, method, path };
-  const subject = ({ code }: Refusal) => {
+  const subject = ({ code, fix }: Refusal) => {
     if (isAtProxy) return `a call to ${target?.host ?? routed?.name}`;
-    return isOfRequest(code) ? `${method} ${request.target.host}${path}` : request.target.host;
+    return isOfRequest(code, fix) ? `${method} ${entryFor(request.target)}${path}` : request.target.host;
   };
   if (routed) {
     return {

@@ -4,7 +4,7 @@ import type { View } from '../../config/list-views.ts';
 import { LIST_NAMES, type Lists, listsIn, normalForm } from '../../config/lists.ts';
 import { loadSettings, type Overrides, type Place, readSettingsFiles, type SettingsFiles } from '../../config/load.ts';
 import { lockPath, type Paths } from '../../config/paths.ts';
-import { sideEffects } from '../../config/rule-changes.ts';
+import { effectsOfAdding, effectsOfRemoving } from '../../config/rule-changes.ts';
 import { readSavedLists, writeSavedLists } from '../../config/saved-lists.ts';
 import { variableOf } from '../../config/variables.ts';
 import { checkExposure } from '../../sandbox/exposure.ts';
@@ -65,7 +65,7 @@ export function saveChange(caller: Caller, decide: Decision, items: Listed[], op
     const hiding = options.expires === undefined ? hidingVariables(items, [{ overrides }, ...running]) : [];
     const closed = running.filter((sandbox) => sandbox.overrides.launch?.modelOnly);
     const caveats = [
-      ...(verb === 'allow' ? sideEffects(before, saved, items, reach) : []),
+      ...(verb === 'allow' ? effectsOfAdding : effectsOfRemoving)(before, saved, items, reach),
       ...hiding.map((name) => `${name} hides the saved list from every later launch that has it set`),
       ...closed.map(({ id }) => `${id} was started with --model-only, so it reaches nothing but the model`),
     ];

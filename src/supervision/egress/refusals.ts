@@ -46,7 +46,7 @@ export function tally(events: Iterable<LogEvent>, limit = Number.POSITIVE_INFINI
     const { host, port, rule: code, reason = '', fix, time, sandbox } = event;
     if (++seen > limit) break;
     if (host === undefined || port === undefined) continue;
-    const { method = null, path = null } = isOfRequest(code) ? event : {};
+    const { method = null, path = null } = isOfRequest(code, fix) ? event : {};
     const cause = method ? `${code} ${method} ${path}` : code;
     let group = byHost.get(host)?.get(port)?.get(cause);
     if (!group) {

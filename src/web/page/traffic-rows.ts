@@ -1,3 +1,4 @@
+import { standingFor } from '../../policy/url-paths.ts';
 import type { ShownEvent } from '../api.ts';
 
 export interface TrafficRow {
@@ -18,8 +19,9 @@ export function withEvents(rows: TrafficRow[], oldestFirst: ShownEvent[]): Traff
     // An install asks for a thousand paths, so they part rows only where they need different rules.
     const key = JSON.stringify([sandbox, type, action, host, port, result, rule, fix, event.method]);
     const count = (byKey.get(key)?.count ?? 0) + 1;
+    const row = { key, event: standingFor(event, byKey.get(key)?.event), count };
     byKey.delete(key);
-    byKey.set(key, { key, event, count });
+    byKey.set(key, row);
   }
   const kept = new Map<string, number>();
   return [...byKey.values()].reverse().filter(({ event: { result } }) => {

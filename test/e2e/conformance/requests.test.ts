@@ -58,14 +58,23 @@ test("--read-only narrows a host of the user's own, --write opens it, and taking
   expect(await passes()).toBe('/ /x /y');
   expect(await said('egress', 'allow', ...rule)).toContain('now takes only reads and its rules');
   expect(await passes()).toBe('/ /x');
-  await said('egress', 'deny', ...rule);
+  expect(await said('egress', 'deny', ...rule.with(-1, '/x1'))).toContain('POST own.example/x* still allows it');
+  expect(await said('egress', 'deny', ...rule)).toContain('own.example stays read-only');
   expect(await passes()).toBe('/');
   await said('egress', 'allow', '--here', 'own.example', '--write');
   expect(await passes()).toBe('/ /x /y');
   await said('egress', 'allow', 'own.example', '--read-only');
   expect(await passes()).toBe('/');
+  await said('egress', 'allow', 'own.example', '--write', '--for', '1h');
+  expect(await passes()).toBe('/ /x /y');
+  expect(await said('egress', 'deny', 'own.example', '--write')).toContain('own.example is now read-only');
+  expect(await passes()).toBe('/');
   expect(await said('egress', 'allow', 'own.example')).toContain('egress.rules keeps own.example read-only');
   expect(await said('egress', 'allow', 'gitlab.com')).toContain('was read-only, and now takes uploads');
+  await said('egress', 'deny', 'gitlab.com', '--write');
+  expect(await said('egress', 'check', 'https://gitlab.com/')).toContain('a read-only host');
+  await said('egress', 'allow', 'api.github.com', '--read-only');
+  expect(await said('egress', 'allow', 'github.com', '--write')).toContain('keeps api.github.com read-only');
 });
 
 test('with --ask, a request that lacks a rule waits for the user', async () => {

@@ -122,6 +122,16 @@ describe("a preset's host", () => {
     await expect.poll(status).toBe(200);
   });
 
+  it('is logged as refused, and only so, if its address is', async () => {
+    const proxy = await startProxy({
+      policy: { presets: ['default'] },
+      upstream: farSide().upstream,
+      resolve: async () => ['10.0.0.5'],
+    });
+    await proxy.fetch('https://pypi.org/');
+    expect([proxy.verdicts.map(({ code }) => code), proxy.dials]).toEqual([['private-address'], []]);
+  });
+
   it('gets no placeholder, and no header that would change the request', async () => {
     const { far, proxy } = await start();
     const headers = {

@@ -19,3 +19,9 @@ test('a flood of allowed traffic is cut to its newest, and pushes out no refusal
 
   expect([rows.length, rows[0].event.host, rows.at(-1).event.host]).toEqual([51, '99999.example', 'no.example']);
 });
+
+test('requests for different paths share a row, which then shows none of them', () => {
+  const request = (path: string) => ({ type: 'egress', host: 'pypi.org', result: 'allowed', method: 'GET', path });
+  const pathAfter = (...paths: string[]) => withEvents([], paths.map(request)).map(({ event }) => event.path);
+  expect([pathAfter('/a', '/a'), pathAfter('/a', '/b', '/b')]).toEqual([['/a'], ['/…']]);
+});

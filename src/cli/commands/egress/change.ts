@@ -45,19 +45,28 @@ export function register(egress: Command): void {
   define(egress, {
     usage: 'deny [host...]',
     summary: 'stop allowing hosts, and close what is open to them',
-    options: [...entryOptions(), ...scopeOptions()],
+    options: [
+      new Option('--write', 'only uploads: the host becomes read-only').conflicts(['method', 'path']),
+      ...entryOptions(),
+      ...scopeOptions(),
+    ],
     examples: ['lea egress deny example.org', 'lea egress deny --here gist.github.com'],
   }).action((hosts, _options, self) => deny(hosts, optionsOf(self)));
 }
 
 function entryOptions(): Option[] {
   return [
-    new Option('--method <method>', 'with --path: only requests of this method'),
-    new Option('--path <path>', 'with --method: only this path, in which * stands for anything'),
+    new Option('--method <method>', 'with --path: only requests of this method').argParser(once),
+    new Option('--path <path>', 'with --method: only this path, in which * stands for anything').argParser(once),
     new Option('--internal', 'each host is one exact name or address on a private network'),
     new Option('--ssh', 'SSH to each host'),
     new Option('--host-port <port>', "a port on the host's loopback (repeatable)").argParser(collect),
   ];
+}
+
+function once(value: string, earlier: string | undefined): string {
+  if (earlier === undefined) return value;
+  throw new LeaError('A rule has one method and one path.', 'Run the command once for each rule.', 'usage');
 }
 
 export function scopeOptions(): Option[] {
@@ -109,15 +118,21 @@ async function deny(hosts: string[], options: ScopeOptions & EntryOptions): Prom
   if (scope.expires !== undefined && items.some(({ entry }) => entry === EVERY_NAME)) {
     throw new LeaError('* cannot be denied for a time.', 'Leave out --for, or name the hosts.', 'usage');
   }
-  const isRule = items.some(({ list }) => list === 'rules');
+  const isRule = items.some(({ list, write }) => write || list === 'rules');
   if (scope.expires !== undefined && isRule)
-    throw new LeaError('A rule cannot be taken out for a time.', 'Leave out --for, or deny the host.', 'usage');
+    throw new LeaError(
+      'That cannot be taken away for a time.',
+      'Leave out --for, or use: lea egress allow --read-only --for',
+      'usage',
+    );
   const change = await saveChange(caller, isRule ? decideRemoveRules : decideDeny, items, scope);
   await enforce(caller, change);
   const where = extent(change, scope.expires);
   const lines = change.outcomes.map((outcome) => {
     const what = `${nameOf(outcome)}${where}`;
     if (outcome.denials.length > 0) return `Denied ${what}: egress.deny now has ${outcome.denials.join(', ')}.`;
+    if (outcome.write)
+      return `${outcome.entry}${where} ${outcome.changed ? 'is now read-only' : 'was not open for writing'}.`;
     return outcome.changed ? `Removed ${what}.` : `Nothing to change: ${what} is not ${isRule ? 'a rule' : 'allowed'}.`;
   });
   print(lines.join('\n'));

@@ -92,8 +92,11 @@ async function pick(caller: Caller, refused: Refused[], options: Options): Promi
 }
 
 function row(refused: Refused): string[] {
-  const { count, sandboxes, reason } = refused;
-  return [nameOf(refused), String(count), sandboxes.join(', '), commandFor(refused) ?? `(${reason})`];
+  const { count, sandboxes, reason, code } = refused;
+  // Its command opens far more than the request, so the user should know why.
+  const remark = code === 'credential' ? ` # ${reason}` : '';
+  const command = commandFor(refused);
+  return [nameOf(refused), String(count), sandboxes.join(', '), command ? command + remark : `(${reason})`];
 }
 
 function commandFor({ remedy, advice }: Pick<Refused, 'remedy' | 'advice'>): string | null {

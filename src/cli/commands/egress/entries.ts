@@ -4,10 +4,18 @@ import { normalForm } from '../../../config/lists.ts';
 import { splitList } from '../../../config/variables.ts';
 import { LeaError } from '../../../errors.ts';
 import { isPublicResolver } from '../../../policy/egress.ts';
-import { EVERY_NAME, parseEntry } from '../../../policy/entries.ts';
+import { EVERY_NAME, formatEntry, parseEntry } from '../../../policy/entries.ts';
 import { isAddress, parsePort } from '../../../policy/hosts.ts';
 import { INSIDE } from '../../../policy/inside.ts';
-import { ANY_METHOD, METHODS, READ } from '../../../policy/request-rules.ts';
+import {
+  ANY_METHOD,
+  formatRule,
+  METHODS,
+  parseRule,
+  READ,
+  type RequestRule,
+  wordsFor,
+} from '../../../policy/request-rules.ts';
 
 export interface EntryOptions {
   internal?: boolean;
@@ -29,6 +37,8 @@ export function parseEntries(verb: 'allow' | 'deny', words: string[], options: E
   const texts = words.flatMap((word) => (word.includes('://') ? word : splitList(word)));
   const hosts = (flagged.length > 0 ? flagged : ['allow' as const]).flatMap((list) =>
     texts.map((text) => {
+      const rule = parseRule(text);
+      if (rule) throw pointToRule(verb, rule);
       const problem = entryProblem(verb === 'deny' && list === 'allow' ? 'deny' : list, text);
       if (problem) throw (verb === 'allow' && pointToFlag(list, text, problem)) || wrong(problem);
       const entry = normalForm(verb === 'deny' ? 'deny' : list, text);
@@ -67,6 +77,13 @@ function ruleFor(host: string, { readOnly, method, path }: EntryOptions, wrong: 
   const rule = `${method} ${host}${path.replace(/^\*/, '/*').replaceAll(' ', '%20')}`;
   if (/^[/*]/.test(path) && !entryProblem('rules', rule)) return normalForm('rules', rule);
   throw wrong('--path takes a path that starts with /, without a query. Quote it if it has a *');
+}
+
+/** As when a line of `lea egress list` has been pasted. */
+function pointToRule(verb: 'allow' | 'deny', rule: RequestRule): LeaError {
+  const words =
+    verb === 'deny' && rule.method === READ ? `allow ${formatEntry(rule)} --write` : `${verb} ${wordsFor(rule)}`;
+  return new LeaError(`${formatRule(rule)} is a rule, and not a host.`, `Use: lea egress ${words}`, 'usage');
 }
 
 /** This machine and private addresses can be allowed, but each takes a flag. */
