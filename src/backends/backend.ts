@@ -92,6 +92,8 @@ export interface StartedSandbox {
   guest: GuestProcess;
   /** Throws unless the walls are still as planned. It is called before every run, so it asks no engine. */
   verify(report: Reporter): void;
+  /** Whether what restarts the proxy is still there. Only where that can be told at no cost. */
+  isSupervised?(): boolean;
 }
 
 export interface Presence {

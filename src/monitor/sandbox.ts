@@ -59,6 +59,7 @@ interface Running {
   launch: Launch;
   backend: Backend;
   verify: StartedSandbox['verify'];
+  isSupervised: StartedSandbox['isSupervised'];
   hostPorts: HostPorts;
   /** By the backend's key. */
   guests: Map<string, Guest>;
@@ -214,9 +215,9 @@ export class Sandbox {
     if (state.status !== 'stopped' && !state.monitor && runsIn(state).length > 0) throw otherVersionError(this.files);
     const guests = [...(running?.guests.values() ?? [])].filter(({ isOpen }) => isOpen);
     // A proxy that has gone for good takes its guests with it, but only after a while.
-    const isUp = async ({ backend }: Running) =>
+    const isUp = async ({ backend, isSupervised }: Running) =>
       this.isBusy ||
-      guests.some(({ hasProxy }) => hasProxy) ||
+      (isSupervised?.() !== false && guests.some(({ hasProxy }) => hasProxy)) ||
       (await backend.list().catch(() => [])).some(({ id, up }) => id === this.files.id && up);
     if (!running || guests.length === 0 || this.#wasStopped || !this.#control.isOpen || !(await isUp(running))) {
       return { step: 'restart', keepsKeys: false };
@@ -263,6 +264,7 @@ export class Sandbox {
       const hostPorts = serveHostPorts(paths, this);
       const running: Running = {
         ...{ ...made, since, launch, backend, policy, hostPorts, verify: started.verify, guests: new Map() },
+        isSupervised: started.isSupervised,
         host: { env: { PATH: env.PATH }, paths, report: { note() {}, warn() {} } },
         close: () => {
           clearInterval(heartbeat);

@@ -103,7 +103,7 @@ export abstract class NativeBackend implements Backend {
     startHostProxy(plan, this.registry.directoryOf(plan.id), (leader) => this.registry.add(plan.id, PROXY, leader));
     try {
       // Nothing outside can change these walls but by replacing what is mounted, and that changes the guest's key.
-      return { guest: await this.addGuest(plan), verify: () => {} };
+      return { guest: await this.addGuest(plan), verify: () => {}, isSupervised: () => this.registry.isUp(plan.id) };
     } catch (error) {
       await this.remove(plan.id);
       throw error;

@@ -42,10 +42,12 @@ export class Registry {
   }
 
   list(): Presence[] {
-    return namesIn(this.#root).map((id) => {
-      const proxy = this.#read(id, PROXY);
-      return { id, up: proxy !== undefined && isAlive(proxy) };
-    });
+    return namesIn(this.#root).map((id) => ({ id, up: this.isUp(id) }));
+  }
+
+  isUp(id: string): boolean {
+    const proxy = this.#read(id, PROXY);
+    return proxy !== undefined && isAlive(proxy);
   }
 
   #guestsOf(id: string): string[] {
