@@ -9,10 +9,25 @@ class WaitersFirst extends BaseSequencer {
   }
 }
 
+/** These replace a module, so they cannot share the loaded source with others. */
+const MOCKING = ['backends/steady-paths', 'monitor/output-log', 'workspace/survey'].map(
+  (name) => `test/unit/${name}.test.ts`,
+);
+
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 20_000 } },
+      // Loading the source anew for each file would take half as long again.
+      {
+        test: {
+          name: 'unit',
+          include: ['test/unit/**/*.test.ts'],
+          exclude: MOCKING,
+          isolate: false,
+          testTimeout: 20_000,
+        },
+      },
+      { test: { name: 'unit-mocking', include: MOCKING, testTimeout: 20_000 } },
       {
         test: {
           name: 'e2e',
