@@ -55,7 +55,7 @@ function scatter(index) {
 /** The proxy's own verdicts on some hosts, as it records them. */
 function trafficOf({ decideEgress }) {
   const allow = ALLOWED.map((host) => ({ host }));
-  const policy = { allow, deny: [], internal: [], gitSsh: [], hostPorts: [], unmetered: [] };
+  const policy = { allow, rules: [], deny: [], internal: [], gitSsh: [], hostPorts: [], unmetered: [] };
   const attempt = (host, port = 443) => {
     const { allowed, rule, code, reason, fix } = decideEgress({ host, port }, policy);
     const outcome = allowed ? { result: 'allowed', rule } : { result: 'refused', rule: code, reason, fix };
