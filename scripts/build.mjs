@@ -87,7 +87,8 @@ const [types, ...results] = await Promise.all([
   build({ ...host, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.cjs' }),
   build({ ...host, entryPoints: ['src/monitor/main.ts'], outfile: 'dist/monitor.cjs' }),
   build({ ...stamped(common), entryPoints: ['scripts/setup/host.ts'], outfile: 'dist/host.js' }),
-  build({ ...commonJs, entryPoints: ['src/proxy/main.ts'], outfile: 'dist/proxy.cjs' }),
+  // A curly quote in a library's comment would make V8 keep all the source at two bytes a character.
+  build({ ...commonJs, legalComments: 'none', entryPoints: ['src/proxy/main.ts'], outfile: 'dist/proxy.cjs' }),
   build({ ...commonJs, entryPoints: ['src/guest/main.ts'], outfile: 'dist/guest/guest.cjs' }),
   build({ ...common, entryPoints: ['src/guest/mcp/main.ts'], outfile: 'dist/guest/mcp.mjs' }),
   build({ ...commonJs, entryPoints: ['src/guest/registries/main.ts'], outfile: 'dist/guest/registries.cjs' }),

@@ -4,7 +4,7 @@ import additions from '../../../seccomp/variants.json' with { type: 'json' };
 import { INSIDE, PROXY_ENVIRONMENT } from '../../policy/inside.ts';
 import { sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
 import { writeAtomic } from '../../system/files.ts';
-import { GUEST_NODE } from '../../system/installation.ts';
+import { GUEST_NODE, PROXY_NODE } from '../../system/installation.ts';
 import { proxyOwner, type User } from '../../system/user.ts';
 import type { Mount } from '../../workspace/mounts/arrange.ts';
 import type { SandboxPlan } from '../backend.ts';
@@ -90,7 +90,7 @@ export function proxySpec(plan: SandboxPlan, site: Site): ContainerSpec {
   return {
     name: names.proxy,
     Image: site.images.proxy,
-    Entrypoint: ['node', '/lea/proxy.cjs', `--address=${proxyAddress(site)}`, `--stop=${PROXY_STOP}`],
+    Entrypoint: ['node', ...PROXY_NODE, '/lea/proxy.cjs', `--address=${proxyAddress(site)}`, `--stop=${PROXY_STOP}`],
     User: `${uid}:${gid}`,
     WorkingDir: PROXY_HOME,
     Env: Object.entries(PROXY_ENVIRONMENT).map((pair) => pair.join('=')),

@@ -5,7 +5,7 @@ import { basename, join } from 'node:path';
 import { PROXY_ENVIRONMENT } from '../../policy/inside.ts';
 import { sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
 import { spawnApart } from '../../system/descriptors.ts';
-import { installed } from '../../system/installation.ts';
+import { installed, PROXY_NODE } from '../../system/installation.ts';
 import { identify } from '../../system/processes.ts';
 import { proxyOwner } from '../../system/user.ts';
 import type { SandboxPlan } from '../backend.ts';
@@ -29,7 +29,7 @@ export function startHostProxy(plan: SandboxPlan, outputDirectory: string, enrol
     chmodSync(plan.directory, 0o711);
   }
 
-  const proxy = [process.execPath, '--max-old-space-size=384', installed('dist/proxy.cjs'), '--socket'];
+  const proxy = [process.execPath, ...PROXY_NODE, '--max-old-space-size=384', installed('dist/proxy.cjs'), '--socket'];
   const stop = `--stop=${stopDirectoryFor(plan.directory)}`;
   const mark = `--sandbox=${plan.directory}`;
   const output = openSync(join(outputDirectory, 'proxy.log'), 'w', 0o600);
