@@ -6,6 +6,7 @@ import { text } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { AGENTS } from '../../../src/agents/catalogue.ts';
 import { PROVIDERS } from '../../../src/config/providers.ts';
+import { CA_FILE } from '../support/certificates.ts';
 import { scriptedModel } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
 import { openTerminal } from '../support/terminal.ts';
@@ -61,7 +62,9 @@ async function setUp({ provider: name, tool }, backend: string) {
   const provider = await startProvider(scriptedModel(tool));
   const { keyVariable, baseUrlVariable } = PROVIDERS[name];
   const env = { [keyVariable]: provider.key, [baseUrlVariable]: provider.url, LEA_INTERNAL_HOSTS: 'llm.corp.example' };
-  return { provider, world: new World({ backend, agents: true, env }) };
+  // An agent looks for updates and plugins as it starts, and the suite's own site answers.
+  const config = { caCertificates: [CA_FILE] };
+  return { provider, world: new World({ backend, agents: true, env, config }) };
 }
 
 /** The calls that carry the conversation, as against an agent's side jobs. */
