@@ -11,9 +11,15 @@ export function placeOptions(): Option[] {
   ];
 }
 
+export function taskOption(description = "this task's, in place of the workspace's own"): Option {
+  return new Option('--task <name>', description);
+}
+
 export function launchOptions(): Option[] {
   return [
     ...placeOptions(),
+    taskOption('start or continue a task, on a private copy of the workspace'),
+    new Option('--from <ref>', 'start the task from this commit, and not from your files as they are'),
     new Option('--backend <name>', 'what builds the sandbox: auto, docker, bubblewrap or firejail'),
     new Option('--runtime <name>', 'a Docker runtime with a kernel of its own, such as runsc'),
     new Option('--allow <host>', 'also allow this host or preset, for this sandbox (repeatable)').argParser(collect),

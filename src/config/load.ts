@@ -36,6 +36,8 @@ export interface Place {
   /** For a linked worktree, the repository that it belongs to. */
   repository?: string | undefined;
   git?: OutsideGit | undefined;
+  /** The name of the task, whose sandbox has a copy in the workspace's place. */
+  task?: string | undefined;
 }
 
 /** Where git keeps the history of a linked worktree or a submodule. */

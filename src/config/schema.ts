@@ -9,6 +9,7 @@ import { entryProblem, type HostList, PRESET_NAMES } from './entries.ts';
 import { AGENT_NAMES, AUTONOMY_LEVELS, BACKEND_NAMES, LOCK_TOOLS, TOOLCHAIN_NAMES } from './names.ts';
 import { PROVIDER_NAMES } from './providers.ts';
 import { REGISTRIES_DEFAULTS, registriesSchema } from './registries.ts';
+import { TASKS_DEFAULTS, tasksSchema } from './tasks.ts';
 import { WORKSPACE_DEFAULTS, workspaceSchema } from './workspace.ts';
 
 const checked = (problem: (text: string) => string | undefined) =>
@@ -80,6 +81,7 @@ export const settingsSchema = z.strictObject({
     dockerfile: hostPath.nullable(),
   }),
   workspace: workspaceSchema,
+  tasks: tasksSchema,
   egress: z.strictObject({
     allow: hosts('allow'),
     deny: hosts('deny'),
@@ -143,6 +145,7 @@ export const DEFAULTS: Settings = {
   limits: { cpus: '75%', memory: '50%', pids: 16384 },
   image: { base: 'node:24-trixie-slim', packages: [], toolchains: [], dockerfile: null },
   workspace: WORKSPACE_DEFAULTS,
+  tasks: TASKS_DEFAULTS,
   egress: {
     allow: ['default'],
     deny: [],

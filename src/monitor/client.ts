@@ -126,7 +126,7 @@ async function requestLaunch(
   const { env, paths } = caller;
   const workspace = findWorkspace(caller, options.workspace);
   const cwd = directoryOf(caller, workspace);
-  const files = sandboxFiles(paths, sandboxId(workspace));
+  const files = sandboxFiles(paths, sandboxId(workspace, options.task));
   const facts = {
     env,
     cwd,

@@ -16,6 +16,7 @@ import type { LaunchRequest } from '../sandbox/resolve.ts';
 import { type CheckedLaunch, replan, resolve } from '../sandbox/resolve.ts';
 import { describeRun, launchLines } from '../sandbox/run-spec.ts';
 import type { Caller } from '../sandbox/target.ts';
+import { checkTaskOptions } from '../sandbox/tasks/options.ts';
 import { readOnlyWarning } from '../sandbox/view-lines.ts';
 import { audit, auditOrWarn, runEvent } from '../supervision/audit/record.ts';
 import { superviseLaunch } from '../supervision/commands/launch.ts';
@@ -106,10 +107,12 @@ async function plan(
 ): Promise<Planned> {
   let { launch } = checked;
   const id = randomBytes(6).toString('hex');
-  const isFirst = !existsSync(launch.files.record);
+  const { task } = launch.view;
+  const isFirst = !task && !existsSync(launch.files.record);
   await superviseLaunch(caller, launch, program, id, { ...options, signal: gone });
 
   const backend = await openBackend(launch.choice, caller);
+  checkTaskOptions(task, options, backend);
   backend.check(launch.plan);
   const additions = {};
   for (const { prepare } of INTEGRATIONS) Object.assign(additions, await prepare?.(caller, launch, backend));
@@ -119,7 +122,11 @@ async function plan(
   const starter = await prepareStarter(caller, launch, program, options);
 
   let snapshot: RunSnapshot | undefined;
-  if (options.snapshot ?? program.kind === 'agent') {
+  if (task) {
+    gone.throwIfAborted();
+    await (await import('../sandbox/tasks/start.ts')).ensureTask(caller, launch, task, options.from);
+    launch = replan(caller, launch, additions);
+  } else if (options.snapshot ?? program.kind === 'agent') {
     gone.throwIfAborted();
     const { hidden, held } = await sandbox.survey(caller, launch, backend);
     const { snapshotRun } = await import('../supervision/undo/snapshot.ts');
@@ -167,7 +174,9 @@ async function exec(
   });
   if (options.publish) endings.push(await forwarder.publish(options.publish, guest.process.name, report));
   const { remember } = sandbox.guard;
-  endings.push(watchRisks(paths, launch, info, { isCommand: program.kind === 'command', hasStarted, remember }));
+  // What a task does is judged as it is applied.
+  if (!launch.view.task)
+    endings.push(watchRisks(paths, launch, info, { isCommand: program.kind === 'command', hasStarted, remember }));
   const spec = backend.fit(plan).adapt(describeRun(caller, launch, policy, { ...placed, id: info.id, start, request }));
   const Screen = terminal && (await import('./screen.ts')).Screen;
   await audit(paths, runEvent(files.id, info.id, info.program, 'started', `autonomy: ${plan.autonomy}`));

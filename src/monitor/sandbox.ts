@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream';
-import type { Backend, SandboxPlan, StartedSandbox } from '../backends/backend.ts';
+import type { Backend, GuestProcess, SandboxPlan, StartedSandbox } from '../backends/backend.ts';
 import { LeaError } from '../errors.ts';
 import type { Environment } from '../policy/environment.ts';
 import { fingerprintsOf } from '../policy/requests/credentials.ts';
@@ -49,7 +49,7 @@ export interface Place {
   guest: Guest;
   policy: ProxyPolicy;
   hasStarted: boolean;
-  guarded: Guarded;
+  guarded: Guarded | undefined;
 }
 
 interface Running {
@@ -114,7 +114,7 @@ export class Sandbox {
       await recover(caller, this.files);
       prepareDirectories(launch, caller.paths);
       const setup = setupOf(caller.paths, launch, backend, wanted.credentials);
-      await this.guard.survey(caller, launch, backend);
+      await this.#guardOf(launch)?.survey(caller, launch, backend);
       await Promise.all([...(this.#running?.guests.values() ?? [])].map((guest) => guest.endIfHung()));
       const change = await this.#changeFor(setup);
       if (change.step === 'refuse') throw busyError(this.files, change);
@@ -136,7 +136,7 @@ export class Sandbox {
         joined.verify(caller.report);
       }
       const guest = await this.#guestFor(running, wanted);
-      const guarded = await this.guard.enter(run.id);
+      const guarded = await this.#guardOf(launch)?.enter(run.id);
       this.#runs.set(run.id, { info: run, guest });
       try {
         if (!this.#save()) throw new LeaError('The sandbox was stopped as the run started.', 'Try again.');
@@ -224,7 +224,7 @@ export class Sandbox {
     }
     const credentials = this.#control.policy ?? running.policy;
     const change = diff({ ...running.setup, credentials }, setup, this.isBusy);
-    return change.step === 'update' && this.guard.isStale ? { ...change, step: 'restart' } : change;
+    return change.step === 'update' && this.#guardOf(running.launch)?.isStale ? { ...change, step: 'restart' } : change;
   }
 
   async #start(
@@ -240,7 +240,7 @@ export class Sandbox {
     const earlier = readRecord(files)?.backend;
     if (earlier && earlier.endpoint !== backend.endpoint) await dismantle(caller, files).catch(() => {});
     await dismantle(caller, files, backend);
-    await this.guard.open(caller, launch);
+    await this.#guardOf(launch)?.open(caller, launch);
     recordLaunch(launch);
     const since = Date.now();
     const starting: StartedState = { status: 'starting', monitor: this.#monitor, since, runs: [] };
@@ -250,9 +250,7 @@ export class Sandbox {
       this.#control.open();
       const policy = policyNow();
       const { generation } = this.#control.publish(policy);
-      const started = await this.guard.startGuest(backend, launch.plan, (plan) =>
-        backend.start(trusting(plan, policy)),
-      );
+      const started = await this.#covered(backend, launch, (plan) => backend.start(trusting(plan, policy)));
       guest = new Guest(started.guest);
       started.verify(report);
       await Promise.all([this.#awaitProxy(backend, generation), awaitGuest(guest)]);
@@ -305,7 +303,7 @@ export class Sandbox {
     const addGuest = backend.addGuest?.bind(backend);
     if (!addGuest) throw new LeaError('The sandbox ended as the run started.', 'Try again.');
     const add = async (plan: SandboxPlan) => ({ guest: await addGuest(trusting(plan, running.policy)) });
-    const guest = new Guest((await this.guard.startGuest(backend, running.launch.plan, add)).guest);
+    const guest = new Guest((await this.#covered(backend, running.launch, add)).guest);
     await awaitGuest(guest).catch(async (error) => {
       await guest.end();
       throw error;
@@ -317,6 +315,19 @@ export class Sandbox {
       await one.end();
     }
     return guest;
+  }
+
+  /** A task has nothing of the user's checkout to be kept from. */
+  #guardOf({ view }: Launch): Guard | undefined {
+    return view.task ? undefined : this.guard;
+  }
+
+  #covered<T extends { guest: GuestProcess }>(
+    backend: Backend,
+    launch: Launch,
+    start: (plan: SandboxPlan) => Promise<T>,
+  ) {
+    return this.#guardOf(launch)?.startGuest(backend, launch.plan, start) ?? start(launch.plan);
   }
 
   #adopt(running: Running, key: string, guest: Guest): void {

@@ -16,6 +16,8 @@ export const INSIDE = {
   kube: '/lea/kube',
   /** The user's git settings, cleaned. */
   gitSettings: '/lea/git-settings',
+  /** The user's git objects, as a task borrows them. */
+  borrowed: '/lea/borrowed',
   /** Scratch space of the guest, emptied when the sandbox stops. */
   run: '/lea/run',
   /** Where a sandbox with no network has the proxy's socket. */

@@ -2,22 +2,33 @@ import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Place } from '../config/load.ts';
 import { lockPath, type Paths } from '../config/paths.ts';
+import { LeaError } from '../errors.ts';
 import { sharedFiles } from '../protocol/layout.ts';
 import { digest } from '../system/digest.ts';
 import { locateWorkspace } from '../workspace/locate.ts';
 
 /** Readable, fit for a host name, and different for two folders with one name. */
-export function sandboxId(workspace: string): string {
-  const words = basename(workspace)
-    .toLowerCase()
-    .match(/[a-z0-9]+/g) ?? ['workspace'];
-  return `${words.join('-').slice(0, 24).replace(/-$/, '')}-${digest(workspace).slice(0, 10)}`;
+export function sandboxId(workspace: string, task?: string): string {
+  const names = task === undefined ? [] : [task];
+  return [...[basename(workspace), ...names].map(slugOf), digest(workspace, ...names).slice(0, 10)].join('-');
+}
+
+function slugOf(name: string): string {
+  const words = name.toLowerCase().match(/[a-z0-9]+/g) ?? ['workspace'];
+  return words.join('-').slice(0, 24).replace(/-$/, '');
+}
+
+export function checkTaskName(name: string): string {
+  if (/^[a-z0-9][\w.-]{0,63}$/i.test(name)) return name;
+  const fix = 'Use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or a digit.';
+  throw new LeaError(`"${name}" cannot be the name of a task.`, fix, 'usage');
 }
 
 /** Links are resolved. An absolute `chosen` must not need the caller's directory, which may be gone. */
 export function findWorkspace(caller: { cwd: string; paths: Paths }, chosen: string | undefined): string {
   const { paths } = caller;
-  const isKnown = (directory: string) => existsSync(sandboxFiles(paths, sandboxId(directory)).record);
+  const isKnown = (directory: string) =>
+    existsSync(sandboxFiles(paths, sandboxId(directory)).record) || existsSync(tasksDirectory(paths, directory));
   return locateWorkspace({ cwd: chosen?.startsWith('/') ? '/' : caller.cwd, home: paths.home, chosen, isKnown });
 }
 
@@ -61,6 +72,11 @@ export function sandboxFiles(paths: Pick<Paths, 'state'>, id: string) {
 
 export type SandboxFiles = ReturnType<typeof sandboxFiles>;
 
+/** A workspace's tasks lie apart from their sandboxes, so that removing a sandbox takes no work with it. */
+export function tasksDirectory(paths: Pick<Paths, 'state'>, workspace: string): string {
+  return join(paths.state, 'tasks', sandboxId(workspace));
+}
+
 export function homesDirectory(paths: Paths): string {
   return join(paths.state, 'homes');
 }
@@ -72,8 +88,14 @@ export function homeFiles(paths: Paths, name: string) {
 }
 
 /** A repository's worktrees share a whole home: an agent keeps its login in several files, and replaces them. */
-export function placeFiles(paths: Paths, { workspace, repository }: Place) {
-  return { ...sandboxFiles(paths, sandboxId(workspace)), ...homeFiles(paths, sandboxId(repository ?? workspace)) };
+export function workspaceHome(paths: Paths, { workspace, repository }: Place) {
+  return homeFiles(paths, sandboxId(repository ?? workspace));
+}
+
+/** A task has a home of its own. */
+export function placeFiles(paths: Paths, place: Place) {
+  const files = sandboxFiles(paths, sandboxId(place.workspace, place.task));
+  return { ...files, ...(place.task === undefined ? workspaceHome(paths, place) : homeFiles(paths, files.id)) };
 }
 
 export type PlaceFiles = ReturnType<typeof placeFiles>;

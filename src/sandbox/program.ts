@@ -32,6 +32,8 @@ export interface RunOptions {
   publish?: string[];
   /** Without it, an agent gets one and a command does not. */
   snapshot?: boolean;
+  /** The commit that a new task starts from. Without it, the checkout as it stands. */
+  from?: string;
   /** It outlives its launcher. */
   detach?: boolean;
   /** The working directory, in the workspace. Without it, the caller's. */

@@ -102,7 +102,7 @@ export function currentEgress(
   { overrides, place }: Launched,
   resolved = loadSettings(paths, overrides, place),
 ): EgressPolicy {
-  const start = startOf(sandboxFiles(paths, sandboxId(place.workspace)), overrides);
+  const start = startOf(sandboxFiles(paths, sandboxId(place.workspace, place.task)), overrides);
   return egressPolicy(resolved, ownAddresses(), extrasFor(readExtras(paths, Date.now()), place, start));
 }
 

@@ -14,6 +14,7 @@ const placeSchema = z.object({
   workspace: z.string(),
   repository: z.string().optional(),
   git: z.object({ directory: z.string(), entry: z.string().optional() }).optional(),
+  task: z.string().optional(),
 });
 
 const recordSchema = z.object({

@@ -92,7 +92,7 @@ export function describeLaunch(
   const { paths } = caller;
   const { place } = target;
   const files = placeFiles(paths, place);
-  const view = surveyView(resolved, place, files, paths.home);
+  const view = surveyView(resolved, place, files, paths);
   const plan = planFor(caller, resolved, files, view);
   checkDockerfile(paths, plan);
   return {
@@ -105,7 +105,7 @@ export function describeLaunch(
   };
 }
 
-/** The same launch, with the read-only data that a new snapshot has found. `additions` are the integrations'. */
+/** The same launch, with a new task's mounts, or the read-only data that a snapshot found. `additions` are the integrations'. */
 export function replan(caller: Caller, launch: Launch, additions: Partial<SandboxPlan>): Launch {
   const { resolved, files } = launch;
   const view = { ...launch.view, readOnly: findReadOnly(files, launch.view, scopeOf(resolved.settings.workspace)) };

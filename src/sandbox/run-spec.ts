@@ -23,7 +23,8 @@ export interface RunFacts {
   /** The variables that the user has let in. */
   admitted: Environment;
   request: LaunchRequest;
-  guarded: Guarded;
+  /** Undefined for a task. */
+  guarded: Guarded | undefined;
   backend: Pick<Backend, 'resolvesNames'>;
 }
 
@@ -46,13 +47,13 @@ export function describeRun(caller: Caller, launch: Launch, policy: ProxyPolicy,
   };
   const entrance = {
     directory: startDirectory(caller, workspace, options),
-    witness: anyEntryOf(workspace),
+    witness: anyEntryOf(launch.view.task?.copy ?? workspace),
     seeds,
     hasRelays: policy.egress.hostPorts.length + policy.egress.gitSsh.length > 0,
     shells: resolved.valuesOf('shellPath').filter((shell) => typeof shell === 'string'),
   };
-  const { isWritable, substitutes } = run.guarded.rules;
-  const outside = run.guarded.covers.filter(({ target }) => !isWithin(target, workspace));
+  const { isWritable, substitutes } = run.guarded?.rules ?? {};
+  const outside = run.guarded?.covers.filter(({ target }) => !isWithin(target, workspace)) ?? [];
   const services = serviceVariables(resolved.settings.services, policy);
   const added = INTEGRATIONS.map(({ variables }) => variables?.(caller, launch, policy, run.admitted));
   return {
@@ -80,7 +81,7 @@ export function describeRun(caller: Caller, launch: Launch, policy: ProxyPolicy,
 export function launchLines(
   { plan, resolved, choice, view }: Launch,
   { agent, paying }: Start,
-  guarded: Guarded,
+  guarded: Guarded | undefined,
   isDetachable: boolean,
 ): string[] {
   const why = resolved.settings.backend === 'auto' && choice.name !== 'docker' ? ' (no Docker engine is set up)' : '';
@@ -91,8 +92,8 @@ export function launchLines(
     plan.mounts.some(({ target, writable }) => target === plan.workspace && !writable) &&
     !view.listed.some(({ real }) => real === plan.workspace);
   return [
-    `sandbox ${plan.id} on ${choice.name}${why}, for ${plan.workspace}${agent ? `; ${agent} uses ${paying}` : ''}${level}${viewSummary(view, guarded)}${locks && `; locks: ${locks}`}${isDetachable ? `; ${DETACH_KEYS} detaches` : ''}`,
-    ...viewShortfalls(view, guarded),
+    `sandbox ${plan.id} on ${choice.name}${why}, for ${view.task ? `task ${view.task.name}, on a copy of ` : ''}${plan.workspace}${agent ? `; ${agent} uses ${paying}` : ''}${level}${viewSummary(view, guarded)}${locks && `; locks: ${locks}`}${isDetachable ? `; ${DETACH_KEYS} detaches` : ''}`,
+    ...(guarded ? viewShortfalls(view, guarded) : []),
     ...(isReadOnly ? ["the workspace is lea's own installation, so it is read-only inside"] : []),
   ];
 }

@@ -9,7 +9,7 @@ import { LeaError } from '../errors.ts';
 import type { Client } from '../system/installation.ts';
 import { outsideGitOf, repositoryOf } from '../workspace/git/worktree.ts';
 import { formatMount, parseMount } from '../workspace/mounts/listed.ts';
-import { findWorkspace, type SandboxFiles, sandboxFiles, sandboxId } from './identity.ts';
+import { checkTaskName, findWorkspace, type SandboxFiles, sandboxFiles, sandboxId } from './identity.ts';
 import { readRecord } from './record.ts';
 
 /** Who is calling, and from where. */
@@ -23,6 +23,7 @@ export interface Caller extends Host {
 
 export interface SandboxOptions {
   workspace?: string;
+  task?: string;
   config?: string;
   backend?: string;
   runtime?: string;
@@ -49,13 +50,12 @@ const SETTING_FLAGS = ['backend', 'runtime', 'autonomy', 'shellPath'] as const;
 
 export function findTarget(caller: Caller, options: SandboxOptions): SandboxTarget {
   const workspace = findWorkspace(caller, options.workspace);
-  const files = sandboxFiles(caller.paths, sandboxId(workspace));
-  return {
-    // Once a sandbox has run there, `.git` is its to rewrite, so the repository is the one first seen.
-    place: readRecord(files)?.place ?? { workspace, repository: repositoryOf(workspace), git: outsideGitOf(workspace) },
-    files,
-    overrides: findOverrides(caller, options),
-  };
+  const task = options.task === undefined ? undefined : checkTaskName(options.task);
+  const files = sandboxFiles(caller.paths, sandboxId(workspace, task));
+  // Once a sandbox has run there, `.git` is its to rewrite, so the repository is the one first seen.
+  const seen = readRecord(files)?.place ?? readRecord(sandboxFiles(caller.paths, sandboxId(workspace)))?.place;
+  const place = seen ?? { workspace, repository: repositoryOf(workspace), git: outsideGitOf(workspace) };
+  return { place: task === undefined ? place : { ...place, task }, files, overrides: findOverrides(caller, options) };
 }
 
 /** What a call adds to the settings, whichever workspace it is about. */

@@ -4,13 +4,14 @@ import { checkoutShortfalls, type Guarded } from './checkout/lines.ts';
 import { ENV, type View } from './view.ts';
 
 /** What the launch line adds about the workspace. */
-export function viewSummary(view: View, { hidden, held, layout }: Guarded): string {
+export function viewSummary(view: View, guarded: Guarded | undefined): string {
+  const { hidden = [], held = [], layout } = guarded ?? {};
   const parts = {
     hidden: hidden.map((name) => (name === ENV && view.envFile ? `${name} (${view.envFile} in its place)` : name)),
     held,
     private: view.private,
     mounted: view.listed.map(({ real, writable }) => `${real} (${writable ? 'writable' : 'read-only'})`),
-    'history from': layout.outside,
+    'history from': layout?.outside ?? [],
   };
   return Object.entries(parts)
     .map(([label, items]) => (items.length > 0 ? `; ${label}: ${some(items)}` : ''))

@@ -2,19 +2,21 @@ import { lstatSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ResolvedSettings } from '../config/layers.ts';
 import type { Place } from '../config/load.ts';
-import { expandHome } from '../config/paths.ts';
+import { expandHome, type Paths } from '../config/paths.ts';
 import { LeaError, messageOf } from '../errors.ts';
 import {
   type FamilyDirectory,
   findFamilyDirectory,
   makeFamilyDirectory,
 } from '../integrations/lock-family/directory.ts';
+import { isWithin } from '../policy/paths.ts';
 import { realPath } from '../system/links.ts';
 import type { GuardedSettings } from '../workspace/inventory.ts';
 import { type Mount, samePath } from '../workspace/mounts/arrange.ts';
 import { type ListedMount, parseMount } from '../workspace/mounts/listed.ts';
 import { findPrivate, requirePlainDirectory } from '../workspace/mounts/private.ts';
-import type { SandboxFiles } from './identity.ts';
+import { type Task, TaskStore } from '../workspace/tasks/store.ts';
+import { type SandboxFiles, tasksDirectory } from './identity.ts';
 import { findReadOnly, type ReadOnly, scopeOf } from './read-only.ts';
 
 export const ENV = '.env';
@@ -29,11 +31,32 @@ export interface View extends GuardedSettings {
   /** What `.env` holds inside, if not nothing. An empty file, unlike an error, is something that every loader takes. */
   envContent: Buffer | undefined;
   lockFamily: FamilyDirectory | undefined;
+  /** Its copy stands in for the workspace, so nothing there is covered. */
+  task: Task | undefined;
 }
 
 /** Looks, and changes nothing. */
-export function surveyView(resolved: ResolvedSettings, place: Place, files: SandboxFiles, home: string): View {
-  const { workspace } = place;
+export function surveyView(resolved: ResolvedSettings, place: Place, files: SandboxFiles, paths: Paths): View {
+  const view = workspaceView(resolved, place, files, paths.home);
+  if (place.task === undefined) return view;
+  const task = new TaskStore(tasksDirectory(paths, place.workspace), place.workspace).task(place.task);
+  // Through a directory that the settings open to every sandbox, a task could leave things for the others.
+  const given = (resolved.launch.mounts ?? []).map((text) => parseMount(text, '/', paths.home));
+  const listed = view.listed
+    .filter(({ real }) => !isWithin(real, place.workspace))
+    .map((mount) => ({
+      ...mount,
+      writable: mount.writable && given.some((one) => one.writable && one.path === mount.path),
+    }));
+  return { ...view, task, listed, private: [], readOnly: [], lockFamily: undefined };
+}
+
+export function workspaceView(
+  resolved: ResolvedSettings,
+  { workspace }: Place,
+  files: SandboxFiles,
+  home: string,
+): View {
   const settings = resolved.settings.workspace;
   const own = findPrivate(workspace, settings.private, resolved.sourceOf('workspace.private').kind === 'default');
   const envFile = settings.envFile === null ? undefined : expandHome(settings.envFile, home);
@@ -52,6 +75,7 @@ export function surveyView(resolved: ResolvedSettings, place: Place, files: Sand
     envFile,
     envContent: envFile ? readEnvFile(envFile) : undefined,
     lockFamily: findFamilyDirectory(workspace, resolved.settings.locks.length > 0),
+    task: undefined,
   };
 }
 
@@ -59,6 +83,7 @@ export function surveyView(resolved: ResolvedSettings, place: Place, files: Sand
 export function viewMounts(view: View, files: SandboxFiles): Mount[] {
   return [
     ...view.listed.map(({ real, writable }) => samePath(real, writable)),
+    ...(view.task?.mounts() ?? []),
     ...view.private.map((name) => ({
       source: privateSource(files, name),
       target: join(view.workspace, name),
@@ -70,6 +95,7 @@ export function viewMounts(view: View, files: SandboxFiles): Mount[] {
 /** Makes what the mounts need. The caller holds the lock. */
 export function prepareView(view: View, files: SandboxFiles): void {
   makeFamilyDirectory(view.lockFamily);
+  view.task?.makeMountPoints();
   for (const name of view.private) {
     requirePlainDirectory(view.workspace, name);
     // An engine would make the mount point as root. git does not list an empty directory.
@@ -95,6 +121,6 @@ function readEnvFile(path: string): Buffer {
   }
 }
 
-function privateSource(files: SandboxFiles, name: string): string {
+export function privateSource(files: SandboxFiles, name: string): string {
   return join(files.private, encodeURIComponent(name));
 }

@@ -1,6 +1,7 @@
+import { existsSync } from 'node:fs';
 import type { Account } from '../../policy/requests/vendors.ts';
 import { isYes } from '../../policy/text.ts';
-import { placeFiles } from '../../sandbox/identity.ts';
+import { workspaceHome } from '../../sandbox/identity.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { auditOrWarn, policyChange } from '../../supervision/audit/record.ts';
 import type { Integration } from '../integrations.ts';
@@ -8,9 +9,11 @@ import { adoptLogins, confirmedFor, saveAnswer, unanswered } from './accounts.ts
 
 export const logins: Integration = {
   /** Asks, once for an account and only on a terminal, about the logins that have been made inside. */
-  async prepare(caller, { files }) {
-    adoptLogins(files.home);
-    for (const account of unanswered(caller.paths, [files], [files.home])) {
+  async prepare(caller, { files, place }) {
+    // A task's home is a copy, in which a run may have planted a login by then.
+    const { home } = workspaceHome(caller.paths, place);
+    if (place.task === undefined || existsSync(home)) adoptLogins(home);
+    for (const account of unanswered(caller.paths, [files], [home])) {
       const reply = await caller.ask?.(questionAbout(account));
       if (reply !== undefined) await answerFor(caller, account, isYes(reply));
     }
@@ -19,7 +22,7 @@ export const logins: Integration = {
 
   policy: (policy, { paths, place }) => ({
     ...policy,
-    accounts: confirmedFor(paths, placeFiles(paths, place).home).map(({ vendor, id }) => ({ vendor, id })),
+    accounts: confirmedFor(paths, workspaceHome(paths, place).home).map(({ vendor, id }) => ({ vendor, id })),
   }),
 };
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { LeaError } from '../../errors.ts';
-import { isWithin } from '../../policy/paths.ts';
+import { overlaps } from '../../policy/paths.ts';
 import { hiddenNow } from '../../sandbox/checkout/stored.ts';
 import { knownSandboxes } from '../../sandbox/record.ts';
 import { currentRuns } from '../../sandbox/state.ts';
@@ -110,7 +110,7 @@ function settles(earlier: UnfinishedUndo, { paths = [], git }: Selection, to: st
 export function requireNoRun({ paths }: Caller, { place: { workspace } }: SandboxTarget): void {
   for (const { files, record } of knownSandboxes(paths)) {
     const other = record.place.workspace;
-    const [run] = isWithin(other, workspace) || isWithin(workspace, other) ? currentRuns(files) : [];
+    const [run] = record.place.task === undefined && overlaps(other, workspace) ? currentRuns(files) : [];
     if (!run) continue;
     throw new LeaError(
       `${run.program} is still running in ${other}.`,

@@ -1,0 +1,9 @@
+import * as z from 'zod';
+
+export const tasksSchema = z.strictObject({
+  /** In the form of .gitignore. */
+  include: z.array(z.string().regex(/^[^\n\r]+$/, 'expected a path or a pattern, like config/local.json or *.pem')),
+  parallel: z.int().min(1),
+});
+
+export const TASKS_DEFAULTS: z.infer<typeof tasksSchema> = { include: [], parallel: 8 };
