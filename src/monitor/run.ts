@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import type { ToMonitor } from '../protocol/client.ts';
 import type { RunSpec, TerminalSize } from '../protocol/guest.ts';
-import { KILLED } from '../supervision/runs/records.ts';
+import { KILLED } from '../protocol/run-status.ts';
 import type { Reporter } from '../system/reporter.ts';
 import { within } from '../system/waiting.ts';
 import { type Attachment, type OutputName, reporterOn } from './attachment.ts';

@@ -23,7 +23,7 @@ export const HEARTBEAT_MS = 5_000;
  */
 export const SILENCE_MS = { alone: 15_000, serving: 60_000, withGuest: 600_000 };
 
-const runSchema = z.object({
+export const runSchema = z.object({
   id: z.string(),
   program: z.string(),
   started: z.string(),

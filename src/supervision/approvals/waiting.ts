@@ -27,7 +27,7 @@ export function waitingApprovals(paths: Paths): Approval[] {
     .sort((a, b) => a.asked.localeCompare(b.asked));
 }
 
-function approvalsOf(files: SandboxFiles): Approval[] {
+export function approvalsOf(files: SandboxFiles): Approval[] {
   const own = namesIn(hostQuestions(files)).flatMap((name) => {
     const [pid, birth = ''] = name.split('_');
     const path = join(hostQuestions(files), name);

@@ -5,7 +5,7 @@ import type { Paths } from '../../config/paths.ts';
 import { LeaError } from '../../errors.ts';
 import type { Bookmark } from '../../protocol/journal-reader.ts';
 import type { RunInfo } from '../../protocol/proxy.ts';
-import type { RunStatus } from '../../protocol/run-status.ts';
+import { KILLED, type RunStatus } from '../../protocol/run-status.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
 import { allSandboxFiles, readRecord } from '../../sandbox/record.ts';
 import { currentRuns } from '../../sandbox/state.ts';
@@ -13,8 +13,6 @@ import { damageTo, ifPresent, namesIn, readReplaceable, writeEvenIfFull } from '
 
 /* A detached run has a record and its output in lea's state, which no sandbox sees. Other runs leave only audit lines. */
 
-/** The exit code of a run that was ended from outside, as by SIGKILL. */
-export const KILLED = 137;
 const KEPT = 50;
 
 const recordSchema = z.object({
