@@ -8,6 +8,7 @@ export async function beforeAction(program: Command, command: Command): Promise<
   const isLaunch = (command.parent ?? program) === program && LAUNCH_COMMANDS.includes(command.name());
   if (isLaunch || isUnattended(command)) return;
   refuseInside();
+  refuseStrayTask(program, command);
   // An emergency stop must wait for nothing.
   if (command.parent?.name() === 'config' || command.name() === 'estop') return;
   try {
@@ -28,6 +29,14 @@ function refuseInside(): void {
     `This is inside the sandbox ${LEA_SANDBOX}, from which lea's settings and sandboxes cannot be reached.`,
     'Run this command on the host, in another terminal.',
   );
+}
+
+/** `lea --task NAME undo` must not go on to act on the workspace. */
+function refuseStrayTask(program: Command, command: Command): void {
+  if (program.opts().task === undefined || command.options.some(({ long }) => long === '--task')) return;
+  const takesName = /^tasks?$/.test(command.registeredArguments[0]?.name() ?? '');
+  const fix = takesName ? `Run: lea ${command.name()} ${program.opts().task}` : 'Leave it out.';
+  throw new LeaError(`lea ${command.name()} takes no --task.`, fix, 'usage');
 }
 
 /** Whether a shell or lea itself calls it, with nobody to read what it says. */

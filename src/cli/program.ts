@@ -22,6 +22,12 @@ const GROUPS: Record<string, CommandFile[]> = {
     { names: ['accept'], load: () => import('./commands/accept.ts') },
     { names: ['undo'], load: () => import('./commands/undo.ts') },
   ],
+  'Work with tasks:': [
+    { names: ['tasks'], load: () => import('./commands/tasks.ts') },
+    { names: ['apply'], load: () => import('./commands/apply.ts') },
+    { names: ['sync'], load: () => import('./commands/sync.ts') },
+    { names: ['drop'], load: () => import('./commands/drop.ts') },
+  ],
   'Grant access:': [
     { names: ['egress'], load: () => import('./commands/egress.ts') },
     { names: ['key'], load: () => import('./commands/key.ts') },

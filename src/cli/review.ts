@@ -3,14 +3,15 @@ import { Option } from 'commander';
 import { LeaError } from '../errors.ts';
 import { isWithin } from '../policy/paths.ts';
 import { plainText, some } from '../policy/text.ts';
+import type { FileChange, PathAndReason } from '../protocol/task-status.ts';
 import type { Caller, SandboxTarget } from '../sandbox/target.ts';
 import { FILE, type WaitingSummary } from '../supervision/accept.ts';
 import { realPath } from '../system/links.ts';
-import type { Change } from '../workspace/snapshots/changes.ts';
+import { joinRenames } from '../workspace/snapshots/changes.ts';
 import type { Review } from '../workspace/snapshots/review.ts';
 import { localTime, print, printPatch } from './output.ts';
 
-/* What `lea diff`, `lea accept` and `lea undo` share. */
+/* What `lea diff`, `lea apply`, `lea accept` and `lea undo` share. */
 
 export function toOption(): Option {
   return new Option('--to <id>', 'the snapshot to go by (default: that of the last run that changed something)');
@@ -30,10 +31,30 @@ export function snapshotName({ snapshot }: Review): string {
   return `snapshot ${snapshot.id} (before ${snapshot.program}, ${localTime(snapshot.taken)})`;
 }
 
-export function changeLine(verb: string, { path, kind, risks, renamedFrom }: Change): string {
+export function changeLine(verb: string, { path, kind, risks, renamedFrom }: FileChange): string {
   const name = plainText(verb === 'renamed' ? `${renamedFrom} -> ${path}` : path) + (kind === 'directory' ? '/' : '');
   const reasons = risks.map(({ what, why }) => `\n          risky: ${plainText(`${what}: ${why}`)}`);
   return `${verb.padEnd(9)} ${name}${reasons.join('')}`;
+}
+
+export function printChanges(all: FileChange[]): void {
+  const changes = joinRenames(all);
+  const lineOf = (change: FileChange) =>
+    changeLine(change.renamedFrom === undefined ? change.status : 'renamed', change);
+  for (const change of changes) print(lineOf(change));
+  for (const change of changes) {
+    if (!change.patch || (change.kind === 'directory' && change.status !== 'modified')) continue;
+    print(`\n${lineOf(change)}`);
+    printPatch(change.patch);
+  }
+}
+
+export function noteLeftOut({ report }: Caller, leftOut: PathAndReason[]): void {
+  for (const why of new Set(leftOut.map((one) => one.why))) {
+    report.warn(
+      `stays in the task, since ${why}: ${some(leftOut.filter((one) => one.why === why).map(({ path }) => path))}`,
+    );
+  }
 }
 
 export function printWaiting(waiting: (Omit<WaitingSummary, 'patch'> & { patch: string | undefined })[]): void {

@@ -25,6 +25,7 @@ export function createRoot(): Command {
     'lea claude -p "fix it"  what follows the name goes to the agent',
     'lea run npm test        run one command in the sandbox',
     'lea --detach claude     walk away; lea attach comes back',
+    'lea --task fix claude   work on a copy; lea apply fix takes it',
     'lea egress allow HOST   when a host is refused',
     'lea diff                see what the agent changed',
   ]);

@@ -15,9 +15,10 @@ import type { GuardedSettings } from '../workspace/inventory.ts';
 import { type Mount, samePath } from '../workspace/mounts/arrange.ts';
 import { type ListedMount, parseMount } from '../workspace/mounts/listed.ts';
 import { findPrivate, requirePlainDirectory } from '../workspace/mounts/private.ts';
-import { type Task, TaskStore } from '../workspace/tasks/store.ts';
-import { type SandboxFiles, tasksDirectory } from './identity.ts';
+import type { Task } from '../workspace/tasks/store.ts';
+import type { SandboxFiles } from './identity.ts';
 import { findReadOnly, type ReadOnly, scopeOf } from './read-only.ts';
+import { tasksOf } from './tasks/store.ts';
 
 export const ENV = '.env';
 
@@ -39,7 +40,7 @@ export interface View extends GuardedSettings {
 export function surveyView(resolved: ResolvedSettings, place: Place, files: SandboxFiles, paths: Paths): View {
   const view = workspaceView(resolved, place, files, paths.home);
   if (place.task === undefined) return view;
-  const task = new TaskStore(tasksDirectory(paths, place.workspace), place.workspace).task(place.task);
+  const task = tasksOf(paths, place.workspace).task(place.task);
   // Through a directory that the settings open to every sandbox, a task could leave things for the others.
   const given = (resolved.launch.mounts ?? []).map((text) => parseMount(text, '/', paths.home));
   const listed = view.listed

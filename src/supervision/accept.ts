@@ -11,7 +11,9 @@ import type { Carrier, Waiting as WaitingCommit } from '../workspace/git/carrier
 import { patchBetween } from '../workspace/held/patch.ts';
 import type { HeldChange } from '../workspace/held/store.ts';
 import { type Item, isSame } from '../workspace/held/trees.ts';
+import type { HeldEdit } from '../workspace/tasks/held.ts';
 import { audit, policyChange } from './audit/record.ts';
+import { listApplied, settleApplied } from './tasks/held.ts';
 
 export const FILE = 'the file';
 const KINDS: Record<string, Item['kind']> = { '100755': 'program', '120000': 'link' };
@@ -23,6 +25,8 @@ export interface Waiting {
   before: Item | undefined;
   after: Item | undefined;
   file?: HeldChange;
+  /** What a task has applied. */
+  applied?: HeldEdit;
   commits: WaitingCommit[];
 }
 
@@ -35,7 +39,14 @@ export interface WaitingSummary {
 }
 
 /** What waits in or below `paths`, or anywhere if there are none. */
-export async function listWaiting({ files, place }: SandboxTarget, paths: string[]): Promise<Waiting[]> {
+export async function listWaiting(caller: Caller, target: SandboxTarget, paths: string[]): Promise<Waiting[]> {
+  const applied = (await listApplied(caller, target.place.workspace, paths)).map(
+    ({ edit, before, after }): Waiting => ({ path: edit.path, before, after, applied: edit, commits: [] }),
+  );
+  return [...(await fromRuns(target, paths)), ...applied].sort((one, other) => (one.path < other.path ? -1 : 1));
+}
+
+async function fromRuns({ files, place }: SandboxTarget, paths: string[]): Promise<Waiting[]> {
   const checkout = storedCheckout(files);
   if (!checkout) return [];
   const changes = await checkout.withStore((store) => store.compare().changes);
@@ -54,34 +65,54 @@ export async function listWaiting({ files, place }: SandboxTarget, paths: string
     if (same) same.commits.push(commit);
     else all.push({ path, before, after, commits: [commit] });
   }
-  return all.sort((one, other) => (one.path < other.path ? -1 : 1));
+  return all;
 }
 
-export function summaryOf({ path, before, after, file, commits }: Waiting): WaitingSummary {
+export function summaryOf({ path, before, after, file, applied, commits }: Waiting): WaitingSummary {
   return {
     path,
     status: before ? (after ? 'modified' : 'deleted') : 'added',
-    places: [...(file ? [FILE] : []), ...new Set(commits.map(({ what }) => what))],
+    places: [
+      ...(file ? [FILE] : []),
+      ...(applied ? [`the task ${applied.task}`] : []),
+      ...new Set(commits.map(({ what }) => what)),
+    ],
     patch: patchBetween(path, before, after),
   };
 }
 
 /** Takes exactly what was listed, whatever runs have done since. */
-export async function acceptWaiting({ paths, report }: Caller, { files }: SandboxTarget, waiting: Waiting[]) {
+export async function acceptWaiting(caller: Caller, { files, place }: SandboxTarget, waiting: Waiting[]) {
+  await audit(caller.paths, policyChange('accept', 'workspace.hold', files.id));
+  await settleApplied(
+    caller,
+    place.workspace,
+    waiting.flatMap(({ applied }) => applied ?? []),
+    false,
+  );
   const checkout = storedCheckout(files);
   if (!checkout) return;
   const isIdle = currentRuns(files).length === 0;
-  await audit(paths, policyChange('accept', 'workspace.hold', files.id));
   const changes = waiting.flatMap(({ file }) => file ?? []).sort((a, b) => Number(!!a.after) - Number(!!b.after));
   await checkout.withStore((store) => {
     for (const change of changes) store.accept(change);
     if (isIdle) store.removeMountPoints();
   });
-  await carry({ report }, files, checkout, (carrier) => carrier.accept(waiting.flatMap(({ commits }) => commits)));
+  await carry(caller, files, checkout, (carrier) => carrier.accept(waiting.flatMap(({ commits }) => commits)));
 }
 
 /** Gives the sandbox the host's files, index and branches again. */
-export async function discardWaiting(caller: Caller, { files }: SandboxTarget, waiting: Waiting[]): Promise<void> {
+export async function discardWaiting(
+  caller: Caller,
+  { files, place }: SandboxTarget,
+  waiting: Waiting[],
+): Promise<void> {
+  await settleApplied(
+    caller,
+    place.workspace,
+    waiting.flatMap(({ applied }) => applied ?? []),
+    true,
+  );
   const checkout = storedCheckout(files);
   if (!checkout) return;
   await checkout.withStore((store) => {

@@ -25,6 +25,11 @@ export function usageSince(paths: Paths, since: Date): Usage[] {
   });
 }
 
+/** All that a sandbox's proxy has ever counted. */
+export function tokensOf({ log }: { log: string }): number {
+  return usageDays(log).reduce((all, day) => readUsage(log, day).reduce((sum, row) => sum + totalOf(row), all), 0);
+}
+
 export interface DailyUsage {
   sandbox: string;
   /** `budget.tokensPerDay`, as its proxy enforces it or its next launch would. */

@@ -39,7 +39,7 @@ export function register(program: Command): void {
 async function accept(given: string[], { discard, yes, json, ...options }: AcceptOptions): Promise<void> {
   const caller = currentCaller();
   const target = findTarget(caller, options);
-  const waiting = await listWaiting(target, workspacePaths(caller, target, given));
+  const waiting = await listWaiting(caller, target, workspacePaths(caller, target, given));
   const locations = given.length > 0 || discard ? [] : newLocations(target);
   if (json) return printJson({ held: waiting.map(summaryOf), locations });
   if (given.length > 0 && waiting.length === 0) {

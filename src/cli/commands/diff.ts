@@ -1,12 +1,20 @@
 import { type Command, Option } from 'commander';
 import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { listWaiting, summaryOf } from '../../supervision/accept.ts';
+import { diffTask, findTask } from '../../supervision/tasks/review.ts';
 import { reviewWorkspace } from '../../supervision/undo/undo.ts';
-import { type Change, joinRenames } from '../../workspace/snapshots/changes.ts';
 import { currentCaller } from '../caller.ts';
-import { define, EXIT, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
-import { print, printJson, printPatch } from '../output.ts';
-import { changeLine, noteRest, printWaiting, snapshotName, toOption, workspacePaths } from '../review.ts';
+import { define, EXIT, jsonOption, optionsOf, placeOptions, taskOption } from '../grammar.ts';
+import { printJson } from '../output.ts';
+import {
+  noteLeftOut,
+  noteRest,
+  printChanges,
+  printWaiting,
+  snapshotName,
+  toOption,
+  workspacePaths,
+} from '../review.ts';
 
 interface DiffOptions extends SandboxOptions {
   to?: string;
@@ -22,24 +30,26 @@ export function register(program: Command): void {
     summary: 'show what changed since a snapshot, risky files first',
     options: [
       toOption(),
+      taskOption("show this task's work instead").conflicts('to'),
       new Option('--name-status', 'list the files without their patches'),
       new Option('--risky', 'show only changes that the host may act on'),
       new Option('--exit-code', 'exit with 1 if there is a change to show'),
       jsonOption(),
       ...placeOptions(),
     ],
-    examples: ['lea diff', 'lea diff --name-status src', 'lea diff --risky --exit-code'],
+    examples: ['lea diff', 'lea diff --name-status src', 'lea diff --risky --exit-code', 'lea diff --task login'],
   }).action((paths, _options, self) => diff(paths, optionsOf(self)));
 }
 
 async function diff(given: string[], options: DiffOptions): Promise<void> {
+  if (options.task !== undefined) return diffOfTask(options.task, given, options);
   const caller = currentCaller();
   const target = findTarget(caller, options);
   const paths = workspacePaths(caller, target, given);
   const review = await reviewWorkspace(target, { to: options.to, paths, patch: !options.nameStatus });
   const { snapshot, refsChanged, uncovered, unwritable, earlier } = review;
   const changes = review.changes.filter(({ risks }) => !options.risky || risks.length > 0);
-  const waiting = await listWaiting(target, paths);
+  const waiting = await listWaiting(caller, target, paths);
   const held = waiting.map((one) => ({ ...summaryOf(one), ...(options.nameStatus && { patch: undefined }) }));
   if (options.exitCode && changes.length + held.length > 0) process.exitCode = EXIT.failure;
   if (options.json) return printJson({ snapshot, changes, held, refsChanged, uncovered, unwritable, earlier });
@@ -47,18 +57,29 @@ async function diff(given: string[], options: DiffOptions): Promise<void> {
   const what = options.risky ? 'risky changes' : 'changes';
   caller.report.note(`${changes.length + held.length > 0 ? what : `no ${what}`} since ${snapshotName(review)}`);
   printWaiting(held);
-  printChanges(joinRenames(changes));
+  printChanges(changes);
   if (held.length > 0) caller.report.note('what is held has not reached your checkout; to take it: lea accept');
   if (refsChanged) caller.report.note("git's refs have changed");
   noteRest(caller, review);
 }
 
-function printChanges(changes: Change[]): void {
-  const lineOf = (change: Change) => changeLine(change.renamedFrom === undefined ? change.status : 'renamed', change);
-  for (const change of changes) print(lineOf(change));
-  for (const change of changes) {
-    if (!change.patch || (change.kind === 'directory' && change.status !== 'modified')) continue;
-    print(`\n${lineOf(change)}`);
-    printPatch(change.patch);
-  }
+async function diffOfTask(name: string, given: string[], options: DiffOptions): Promise<void> {
+  const caller = currentCaller();
+  const target = findTask(caller, name, options);
+  const { nameStatus, risky = false } = options;
+  const found = await diffTask(caller, target, {
+    paths: workspacePaths(caller, target, given),
+    patch: !nameStatus,
+    risky,
+  });
+  const { changes, leftOut } = found;
+  if (options.exitCode && changes.length > 0) process.exitCode = EXIT.failure;
+  if (options.json) return printJson(found);
+
+  const what = risky ? 'risky changes' : 'changes';
+  caller.report.note(
+    changes.length > 0 ? `${what} in ${name}; to take them: lea apply ${name}` : `no ${what} in ${name} to apply`,
+  );
+  printChanges(changes);
+  noteLeftOut(caller, leftOut);
 }

@@ -190,6 +190,14 @@ export class Checkout {
     return changes.filter(({ path, after }) => after && this.#lookup.isCheckedOut([[path, after]]));
   }
 
+  /** The files that a launch would hide now, and those that it would not. Nothing is remembered. */
+  secrets(found: Iterable<string>): Pick<Findings, 'hidden' | 'exposed'> {
+    const { workspace, hide: patterns } = this.rules;
+    const isInHistory = (path: string) => this.#lookup.isInHistory(path, true);
+    const inputs = { workspace, patterns, secrets: this.paths.sort(found).secrets, isInHistory, isBusy: false };
+    return lookForSecrets(this.#files, inputs, false);
+  }
+
   /** To be told whenever the guests' covers may have changed. */
   noteMounted(mounted: ReadonlySet<string>): void {
     this.#holding.noteCovered(this.#store().units, (path) => mounted.has(keyAt(path)));
@@ -208,7 +216,11 @@ export class Checkout {
     this.git.copyHooks(store);
     // A run can delete a link, and put it back once it has replaced what that led to.
     const earlier = moment.activity === 'idle' ? [] : this.#targets;
-    this.#targets = [...new Set([...earlier, ...linkTargets(store, this.rules.workspace)])];
+    const targets = linkTargets(
+      store.units.map((unit) => [unit.path, store.baseOf(unit)]),
+      this.rules.workspace,
+    );
+    this.#targets = [...new Set([...earlier, ...targets])];
     if (this.#targets.every((path) => this.paths.named.includes(path))) return { inventory, captured, oversized };
     // They were ordinary files until the user's link appeared, so what is there is the user's.
     const ordinary = this.#targets.filter((path) => !this.paths.holderOf(path) && statusAt(path));

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { readReplaceable, writeStored } from '../../system/files.ts';
 import { findProgram } from '../../system/programs.ts';
 import { type Layout, layoutSchema } from '../../workspace/git/layout.ts';
+import type { Mount } from '../../workspace/mounts/arrange.ts';
 import { checkWorkspace } from '../../workspace/mounts/guard.ts';
 import { homesOf, offLimits } from '../exposure.ts';
 import type { SandboxFiles } from '../identity.ts';
@@ -29,7 +30,11 @@ const storedSchema = z.object({ version: z.literal(1), rules: rulesSchema, layou
 /** How a sandbox's checkout is guarded. They are stored, so that any lea can finish what a monitor left. */
 export type CheckoutRules = z.infer<typeof rulesSchema>;
 
-export function rulesFor({ env, paths }: Caller, { files, view, plan }: Launch, substitutes: boolean): CheckoutRules {
+export function rulesFor(
+  { env, paths }: Caller,
+  { files, view, plan }: Pick<Launch, 'view'> & { files: SandboxFiles; plan: { mounts: Mount[] } },
+  substitutes: boolean,
+): CheckoutRules {
   const { workspace, hide, hold } = view;
   const hostile = [workspace, ...knownSandboxes(paths).flatMap(({ record }) => writableBy(record))];
   const git = findProgram('git', env.PATH ?? '', hostile);

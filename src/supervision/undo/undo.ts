@@ -6,13 +6,16 @@ import { hiddenNow } from '../../sandbox/checkout/stored.ts';
 import { knownSandboxes } from '../../sandbox/record.ts';
 import { currentRuns } from '../../sandbox/state.ts';
 import type { Caller, SandboxTarget } from '../../sandbox/target.ts';
+import { tasksOf, withTasks } from '../../sandbox/tasks/store.ts';
 import { writeStored } from '../../system/files.ts';
 import { telling, withLock } from '../../system/lock.ts';
 import { requireDirectory } from '../../workspace/locate.ts';
 import { type Summary, summaryOf, withOutcomes } from '../../workspace/snapshots/history.ts';
 import { type Review, review, type Selection, takeBack, type Undone } from '../../workspace/snapshots/review.ts';
 import { noSnapshots, SnapshotStore } from '../../workspace/snapshots/store.ts';
+import { choosing } from '../../workspace/tasks/progress.ts';
 import { auditOrWarn } from '../audit/record.ts';
+import { rewindApplies } from '../tasks/applies.ts';
 import {
   beginUndo,
   describeInterruption,
@@ -68,6 +71,7 @@ export function undoWorkspace(
   const { files, place } = target;
   const { paths = [], git = false } = selection;
   const to = reviewed.snapshot.id;
+  const tasks = tasksOf(caller.paths, place.workspace);
   const undo = async () => {
     requireNoRun(caller, target);
     const earlier = readUnfinishedUndo(files);
@@ -75,6 +79,7 @@ export function undoWorkspace(
     let begun: UnfinishedUndo | undefined;
     const begin = (saved: string) => {
       const signal = listen();
+      rewindApplies(tasks, reviewed.snapshot, new Set(reviewed.changes.map(({ path }) => path)), choosing(paths));
       const wayBack = isResumed ? earlier.wayBack : saved;
       begun = beginUndo(files, { workspace: place.workspace, to, paths, git, wayBack });
       return signal;
@@ -91,7 +96,7 @@ export function undoWorkspace(
     await auditOrWarn(caller, undoEvent(files, to, undone.failures.length === 0 ? 'changed' : 'failed'));
     return { ...undone, saved: begun?.wayBack ?? undone.saved };
   };
-  return withLock(files.lock, undo, telling(caller.report, `finish with ${files.id}`));
+  return withLock(files.lock, () => withTasks(caller, tasks, undo), telling(caller.report, `finish with ${files.id}`));
 }
 
 /** An undo that finds nothing to do still settles one that was killed after its last file, or before its first. */

@@ -1,5 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { messageOf } from '../../errors.ts';
 import { isWithin } from '../../policy/paths.ts';
@@ -20,6 +21,8 @@ import { namePaths, THE_INDEX } from './waiting.ts';
 export type { CarrierOptions } from './sides.ts';
 
 const MAX_REPOSITORIES = 1000;
+const MAX_TRIES = 10;
+const RETRY_MS = 200;
 /** What changes in a git directory without there being anything to carry. */
 const QUIET =
   /^(worktrees\/[^/]+\/)?(objects|lfs|borrowed|hooks|modules|rr-cache|fsmonitor--daemon|logs\/(?!refs(\/stash)?$).*)(\/|$)/;
@@ -53,8 +56,8 @@ export class Carrier {
     this.#options = options;
   }
 
-  /** Before each start, while nothing runs. What it has to say comes with the next `carry`. */
-  async prepare(layout: Layout): Promise<void> {
+  /** Before each start, while nothing runs. Tells whether it left something for the next `carry`, as it does its messages. */
+  async prepare(layout: Layout): Promise<boolean> {
     const { directory } = this.#options;
     mkdirSync(join(directory, 'private'), { recursive: true, mode: 0o700 });
     const earlier = this.#stored();
@@ -68,8 +71,21 @@ export class Carrier {
     for (const repository of outerFirst) mendMirror(sidesOf(this.#options, layout, repository));
     makeMountPoints(layout, directory);
     this.#seen.clear();
-    const { messages } = await this.carry({ isIdle: true });
+    const { messages, again } = await this.carry({ isIdle: true });
     if (messages.length > 0) this.#store(this.#stored()?.layout ?? layout, messages);
+    return again;
+  }
+
+  /** For private directories that are never carried again. Gives what it has to say. */
+  async prepareOnce(layout: Layout): Promise<string[]> {
+    const said: string[] = [];
+    for (let [tries, again] = [0, await this.prepare(layout)]; again && tries < MAX_TRIES; tries++) {
+      await sleep(RETRY_MS);
+      const round = await this.carry({ isIdle: true });
+      said.push(...round.messages);
+      again = round.again;
+    }
+    return [...said, ...(this.#stored()?.pending ?? [])];
   }
 
   /** One round, both ways. With `isIdle` no run is going, so a lock in a private directory is stale. */

@@ -101,7 +101,8 @@ export class Objects {
   async #quarantined(): Promise<Git> {
     if (this.#quarantine) return this.#quarantine;
     const git = neutralRepository(this.#sides, this.scratch('quarantine'));
-    await takeObjects(this.#sides.own, this.scratch('quarantine'));
+    const { pinned = [], own } = this.#sides;
+    for (const files of [...pinned, own]) await takeObjects(files, this.scratch('quarantine'));
     for (const name of await carryLfs(this.#sides))
       this.#say(`The LFS object ${name} is damaged, and stays in the sandbox.`);
     this.#quarantine = git;

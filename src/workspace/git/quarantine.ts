@@ -2,6 +2,7 @@ import {
   closeSync,
   createReadStream,
   createWriteStream,
+  existsSync,
   linkSync,
   lstatSync,
   mkdirSync,
@@ -44,10 +45,11 @@ export async function takeObjects(own: GitFiles, path: string): Promise<void> {
   let [files, bytes] = [0, 0];
   for (const directory of directories.map((name) => `objects/${name}`)) {
     if (own.kind(directory) !== 'directory') continue;
-    const names = own.names(directory).filter((name) => (directory.endsWith('pack') ? PACKED : LOOSE).test(name));
+    const isObject = (name: string) => (directory.endsWith('pack') ? PACKED : LOOSE).test(name);
+    const names = own.names(directory).filter((name) => isObject(name) && !existsSync(join(path, directory, name)));
     files += names.length;
     if (files > MAX_FILES) throw new Error('it has too many loose objects');
-    mkdirSync(join(path, directory));
+    mkdirSync(join(path, directory), { recursive: true });
     const link = (handle: string) => names.filter((name) => !linked(`${handle}/${name}`, join(path, directory, name)));
     for (const name of ifReachable(() => inDirectory(own.path, directory, LIST, link)) ?? []) {
       bytes += Number(own.stats(`${directory}/${name}`)?.size ?? 0);

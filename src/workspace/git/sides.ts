@@ -28,6 +28,8 @@ export interface Sides {
   repository: Repository;
   host: GitFiles;
   own: GitFiles;
+  /** Object stores that the sandbox has borrowed, and that may have outlasted the user's own. */
+  pinned?: GitFiles[];
   /** Where its base is kept. No sandbox sees it. */
   state: string;
   /** Tells this sandbox from others that share the repository. */

@@ -6,7 +6,7 @@ import { identityAt } from '../listing.ts';
 import { childOf } from '../snapshots/names.ts';
 import type { Mover } from './move.ts';
 import type { HeldStore, Unit } from './store.ts';
-import { type Item, isSame, TooLarge, unlessTooLarge } from './trees.ts';
+import { type Item, isSame, TooLarge, type Tree, unlessTooLarge } from './trees.ts';
 
 export interface Scene {
   /** Held files and directories, and what else must not change on the host. */
@@ -129,12 +129,12 @@ function knownAt(store: HeldStore, path: string): Item | undefined {
 }
 
 /** Where the host's held links lead in the workspace. The host acts on that as on the link. */
-export function linkTargets(store: HeldStore, workspace: string): string[] {
-  const targets = store.units.flatMap((unit) =>
-    [...store.baseOf(unit)]
+export function linkTargets(held: [path: string, tree: Tree][], workspace: string): string[] {
+  const targets = held.flatMap(([path, tree]) =>
+    [...tree]
       .filter(([, { kind }]) => kind === 'link')
       .flatMap(([name, { content }]) => {
-        const target = resolve(dirname(childOf(unit.path, name)), content.toString());
+        const target = resolve(dirname(childOf(path, name)), content.toString());
         return [target, ...waypoints(target)];
       }),
   );

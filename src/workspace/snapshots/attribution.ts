@@ -37,7 +37,9 @@ export function attribute(
   };
   const mounts = new Map(snapshot.writable?.filter(([path]) => hasStayed(path)));
   const ended = snapshot.ended === undefined ? Number.POSITIVE_INFINITY : Date.parse(snapshot.ended);
-  const isMountedWritable = (path: string) => lineage(path).flatMap((step) => mounts.get(step) ?? [])[0] ?? true;
+  const only = snapshot.only && new Set(snapshot.only);
+  const isMountedWritable = (path: string) =>
+    only?.has(path) ?? lineage(path).flatMap((step) => mounts.get(step) ?? [])[0] ?? true;
   const couldBeWritten = ({ path, before, after }: Difference) => {
     // One that was not there to be hidden from this run has been hidden from every later one.
     const wasHidden = before ? !snapshot.writable : after?.inode !== undefined && !wasBornBefore(after.inode, ended);

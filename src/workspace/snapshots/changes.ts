@@ -1,3 +1,4 @@
+import type { FileChange } from '../../protocol/task-status.ts';
 import { type FileState, MAX_JUDGED_BYTES, mayBeRisky, risksOf } from '../risks/judge.ts';
 import type { Difference, Item } from './compare.ts';
 import type { Snapshot } from './format.ts';
@@ -7,25 +8,17 @@ import { MAX_PATCH_BYTES, patchOf } from './patches.ts';
 import { findRenames } from './renames.ts';
 import type { SnapshotStore } from './store.ts';
 
-export interface Change {
-  path: string;
-  status: 'added' | 'modified' | 'deleted';
-  /** `other` is what a snapshot cannot hold, such as a pipe. */
-  kind: 'file' | 'link' | 'directory' | 'other';
-  risks: { what: string; why: string }[];
+export interface Change extends FileChange {
   /** Whether it was written once the snapshot's run had ended, so perhaps by the user. */
   afterRun: boolean;
-  /** On the added half of a rename, whose patch is against that file. */
-  renamedFrom?: string;
-  /** On the deleted half, whose patch is empty. */
-  renamedTo?: string;
-  patch?: string;
 }
+
+type Contents = Pick<SnapshotStore, 'objects' | 'workspace'>;
 
 /** Risky changes come first. */
 export function describeChanges(
-  store: SnapshotStore,
-  snapshot: Snapshot,
+  store: Contents,
+  snapshot: Pick<Snapshot, 'ended'>,
   differences: Difference[],
   withPatch = false,
 ): Change[] {
@@ -60,11 +53,11 @@ export function describeChanges(
 }
 
 /** For showing: of a rename's two entries, the added one stands for both. */
-export function joinRenames(changes: Change[]): Change[] {
+export function joinRenames<T extends Pick<Change, 'renamedTo'>>(changes: T[]): T[] {
   return changes.filter(({ renamedTo }) => renamedTo === undefined);
 }
 
-function risksIn({ objects, workspace }: SnapshotStore, { path, before, after }: Difference): Change['risks'] {
+function risksIn({ objects, workspace }: Contents, { path, before, after }: Difference): Change['risks'] {
   if (!after || (after.kind !== 'link' && !mayBeRisky(path))) return [];
   return risksOf(path, stateOf(objects, before), stateOf(objects, after), workspace).map(({ what, why }) => ({
     what,

@@ -10,7 +10,7 @@ import { inodeOf, type Status } from './status.ts';
 import type { StoredTree } from './stored-tree.ts';
 
 /** A file that git does not ignore is covered up to this size, however low the limit. */
-const LARGEST = 2 * 1024 ** 3;
+export const LARGEST = 2 * 1024 ** 3;
 /** Often ignored, yet the host's tools run what is in them. */
 const TOOLING = /(^|\/)\.(git|claude|codex|gemini|cursor|vscode|idea|husky|devcontainer|github)(\/[^/]+)?$/;
 
@@ -23,14 +23,21 @@ export interface Standing {
 
 export type Verdict = Standing | { why: Gap['why'] };
 
+/** Decides, path by path, what a scan leaves out and what counts towards the limit. */
+export interface Coverage {
+  rules: IgnoreRules;
+  directory(path: string, status: Status, parent: Standing): Verdict;
+  file(path: string, status: Status, parent: Standing, isAmongHeavy: boolean): Verdict;
+}
+
 /** What a scan goes by. A comparison keeps to the decisions of the tree that it will be compared with. */
 export interface Precedent {
   earlier: StoredTree | undefined;
   isComparison: boolean;
 }
 
-/** Decides, path by path, what a scan leaves out and what counts towards the limit. */
-export class Coverage {
+/** A snapshot holds all that it can, whether git ignores it or not. */
+export class SnapshotCoverage implements Coverage {
   readonly rules: IgnoreRules;
   readonly #root: string;
   readonly #scope: Scope;
@@ -40,7 +47,7 @@ export class Coverage {
   #coveredInodes: Set<string | undefined> | undefined;
 
   constructor(root: string, scope: Scope, { earlier, isComparison }: Precedent) {
-    this.rules = new IgnoreRules(root, isComparison ? earlier?.tree.rules : undefined);
+    this.rules = new IgnoreRules(root, { fixed: isComparison ? earlier?.tree.rules : undefined });
     this.#root = root;
     this.#scope = scope;
     this.#earlier = earlier;
@@ -88,8 +95,7 @@ export class Coverage {
   #exemption(path: string, status: Status): 'rebuilt' | 'scratch' | undefined {
     if (this.#isScratch(path)) return this.#isScratchInVain(path, status) ? undefined : 'scratch';
     if (this.#wasCovered(path, status) || TOOLING.test(path)) return undefined;
-    const has = (marker: string) => isThere(`${this.#root}/${path}/${marker}`);
-    return REBUILT.names.includes(nameOf(path)) || REBUILT.markers.some(has) ? 'rebuilt' : undefined;
+    return isRebuilt(`${this.#root}/${path}`) ? 'rebuilt' : undefined;
   }
 
   #isScratch(path: string): boolean {
@@ -116,6 +122,11 @@ export class Coverage {
   #isAlwaysCompared(path: string, parent: Standing): boolean {
     return this.#isComparison && (parent.isIgnored || (this.#earlier?.mayHave(path) ?? false));
   }
+}
+
+/** Whether a directory is of a kind that a build or an install makes again. */
+export function isRebuilt(directory: string): boolean {
+  return REBUILT.names.includes(nameOf(directory)) || REBUILT.markers.some((name) => isThere(`${directory}/${name}`));
 }
 
 function isThere(path: string): boolean {

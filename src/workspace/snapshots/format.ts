@@ -5,7 +5,7 @@ const hash = z.string().regex(/^[0-9a-f]{64}$/);
 const inode = z.string().optional();
 const access = { mode: z.number(), uid: z.number(), gid: z.number(), inode };
 
-const entrySchema = z.object({
+export const entrySchema = z.object({
   name: z.string(),
   kind: z.enum(['file', 'link']),
   ...access,
@@ -31,7 +31,7 @@ export interface Folder extends Pick<Entry, keyof typeof access | 'stamp'> {
 
 const gapSchema = z.object({
   path: z.string(),
-  why: z.enum(['rebuilt', 'scratch', 'too large', 'unreadable', 'special', 'ignored']),
+  why: z.enum(['rebuilt', 'scratch', 'too large', 'unreadable', 'special', 'ignored', 'hidden']),
   inode,
 });
 
@@ -67,6 +67,8 @@ export const snapshotSchema = z.object({
   holder: z.object({ pid: z.number(), birth: z.string() }).optional(),
   /** Whether its run could write to each path of the workspace that is a mount. The nearest one decides. */
   writable: z.array(z.tuple([z.string(), z.boolean()])).optional(),
+  /** The only paths that it wrote, where that is known, as it is of `lea apply`. */
+  only: z.array(z.string()).optional(),
   /** What its run did, counted as it ended. */
   outcome: z.object({ changed: z.number(), refsChanged: z.boolean() }).optional(),
   /** The snapshot that its undo took the whole workspace back to, once it has. */

@@ -12,22 +12,34 @@ const MAX_STARS = 4;
 /** A longer one may be too much for a regular expression. */
 const MAX_LENGTH = 1_000;
 
+export interface IgnoreOptions {
+  /** The patterns to keep to, by directory, whatever .gitignore says now. */
+  fixed?: [string, string][] | undefined;
+  /** By directory, in place of `.git/info/exclude`. */
+  excludes?: [string, string[]][];
+  /** In place of where a checkout's `.git` leads. */
+  gitDirectoryOf?(root: string): string | undefined;
+}
+
 /** What git would say of the paths in a workspace: which it ignores, and which it tracks. */
 export class IgnoreRules {
   /** By directory. */
   readonly patterns: Map<string, string>;
   readonly #root: string;
   readonly #isFixed: boolean;
+  readonly #excludes: Map<string, string[]> | undefined;
+  readonly #gitDirectoryOf: typeof gitDirectoryAt;
   readonly #matchers = new Map<string, Ignore>();
   readonly #repositories = new Set<string>();
   readonly #indexes = new Map<string, GitIndex | undefined>();
 
-  /** Given `fixed` patterns it keeps to those, whatever .gitignore says now. */
-  constructor(root: string, fixed?: [string, string][]) {
+  constructor(root: string, { fixed, excludes, gitDirectoryOf = gitDirectoryAt }: IgnoreOptions = {}) {
+    this.#excludes = excludes && new Map(excludes);
+    this.#gitDirectoryOf = gitDirectoryOf;
     this.#root = root;
     this.#isFixed = fixed !== undefined;
     this.patterns = new Map(fixed);
-    const enclosing = directoriesAbove(root).find((directory) => gitDirectoryAt(directory) !== undefined);
+    const enclosing = directoriesAbove(root).find((directory) => gitDirectoryOf(directory) !== undefined);
     if (enclosing !== undefined) this.#repositories.add(enclosing);
   }
 
@@ -36,9 +48,10 @@ export class IgnoreRules {
     const sources = names.includes('.gitignore') ? ['.gitignore'] : [];
     if (names.includes('.git')) {
       this.#repositories.add(join(this.#root, directory));
-      sources.unshift('.git/info/exclude');
+      if (!this.#excludes) sources.unshift('.git/info/exclude');
     }
-    const patterns = this.#isFixed ? [] : sources.flatMap((name) => this.#read(childOf(directory, name)));
+    const read = this.#isFixed ? [] : sources.flatMap((name) => this.#read(childOf(directory, name)));
+    const patterns = [...(this.#excludes?.get(directory) ?? []), ...read];
     if (patterns.length > 0) this.patterns.set(directory, patterns.join('\n'));
   }
 
@@ -66,17 +79,14 @@ export class IgnoreRules {
       .find((directory) => this.#repositories.has(directory));
     if (repository === undefined) return false;
     if (!this.#indexes.has(repository)) {
-      const gitDirectory = gitDirectoryAt(repository);
+      const gitDirectory = this.#gitDirectoryOf(repository);
       this.#indexes.set(repository, gitDirectory === undefined ? undefined : readIndex(gitDirectory));
     }
     return this.#indexes.get(repository)?.hasUnder(relative(repository, whole));
   }
 
   #read(path: string): string[] {
-    const lines = new TextDecoder().decode(readAdvice(this.#root, path, MAX_BYTES)).split(/\r?\n/);
-    return lines.filter(
-      (line) => /^[^#]/.test(line) && line.length <= MAX_LENGTH && line.split(/\*+/).length <= MAX_STARS + 1,
-    );
+    return readPatterns(this.#root, path);
   }
 
   #matcher(directory: string): Ignore | undefined {
@@ -86,4 +96,16 @@ export class IgnoreRules {
     }
     return this.#matchers.get(directory);
   }
+}
+
+/** Of a file in the form of .gitignore. */
+export function readPatterns(root: string, path: string): string[] {
+  return patternsIn(readAdvice(root, path, MAX_BYTES));
+}
+
+export function patternsIn(bytes: Buffer): string[] {
+  return new TextDecoder()
+    .decode(bytes)
+    .split(/\r?\n/)
+    .filter((line) => /^[^#]/.test(line) && line.length <= MAX_LENGTH && line.split(/\*+/).length <= MAX_STARS + 1);
 }

@@ -24,7 +24,7 @@ import { type Entry, listingSchema, type Tree, treeSchema } from './format.ts';
 const CHUNK = 1 << 20;
 const ZEROS = Buffer.alloc(CHUNK);
 /** Below this a copy costs no more than a reflink. */
-const WORTH_CLONING = 64 * 1024;
+export const WORTH_CLONING = 64 * 1024;
 
 /** Content, kept once under its SHA-256. Whoever writes or sweeps holds the snapshots' lock. */
 export class Objects {

@@ -193,7 +193,7 @@ function replaceFiles(objects: Objects, directory: string, members: Step[]): voi
   }
 }
 
-function writeDraft(objects: Objects, path: string | Buffer, { kind, content, mode, uid, gid }: Entry): void {
+export function writeDraft(objects: Objects, path: string | Buffer, { kind, content, mode, uid, gid }: Entry): void {
   if (kind === 'link') {
     symlinkSync(objects.read(content), path);
     if (isRoot()) lchownSync(path, uid, gid);

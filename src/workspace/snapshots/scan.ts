@@ -1,7 +1,7 @@
 import { readlinkSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { LeaError } from '../../errors.ts';
-import { Coverage } from './coverage.ts';
+import { type Coverage, SnapshotCoverage } from './coverage.ts';
 import { databaseOf, databasesAmong } from './databases.ts';
 import type { Entry, Folder, Gap, Scope, Tree } from './format.ts';
 import { isReadOnly, mountPointsFor, unitsPast, weightOf } from './limit.ts';
@@ -22,6 +22,8 @@ export interface ScanOptions {
   /** The last run's tree: what it covered stays covered. Or, for a comparison, the tree to compare with. */
   earlier?: Tree | undefined;
   isComparison?: boolean;
+  /** In place of a snapshot's. */
+  coverage?: Coverage;
   /** Reads the status of every file itself. */
   isThorough?: boolean;
   /** A file that it turns down is hashed and not copied. Such a tree can be compared, but not kept. */
@@ -43,7 +45,7 @@ export async function scan(root: string, objects: Objects, options: ScanOptions)
   const known = options.known?.scope && new StoredTree(objects, options.known);
   const earlier =
     options.earlier === options.known && known ? known : options.earlier && new StoredTree(objects, options.earlier);
-  const coverage = new Coverage(root, scope, { earlier, isComparison });
+  const coverage = options.coverage ?? new SnapshotCoverage(root, scope, { earlier, isComparison });
   const maySkip = known && !options.isThorough && isDeepStrictEqual(known.tree.scope, scope);
   const quiet = maySkip ? await findQuiet(root, known.tree, now) : new Map();
   let newest = quiet.size > 0 ? (known?.tree.newest ?? 0) : 0;

@@ -96,7 +96,7 @@ export class SnapshotStore {
     return looksSound(this.objects, tree, mayHaveLostPower) ? tree : undefined;
   }
 
-  add(tree: Tree, about: Pick<Snapshot, 'id' | 'before' | 'program' | 'writable'>): Snapshot {
+  add(tree: Tree, about: Pick<Snapshot, 'id' | 'before' | 'program' | 'writable' | 'only'>): Snapshot {
     const snapshot: Snapshot = {
       version: 1,
       ...about,

@@ -67,7 +67,7 @@ export async function walk(root: string, { coverage, limit, known, quiet }: Walk
     else parent.files.push(status);
     const unit = 'why' in verdict || verdict.unit === parent.unit ? undefined : verdict.unit;
     if (unit) weigh(unit, isDirectory ? 0 : weightOf([status]), { path, inode: inodeOf(status) });
-    if (!isDirectory && (unit || 'why' in verdict)) parent.isPlain = false;
+    if (!isDirectory && (unit || 'why' in verdict || (verdict.isIgnored && !verdict.unit))) parent.isPlain = false;
   };
 
   const skip = (visit: Visit, { folder, directories }: Quiet): boolean => {

@@ -1,9 +1,9 @@
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import * as z from 'zod';
 import { INSIDE } from '../../policy/inside.ts';
 import { isWithin } from '../../policy/paths.ts';
-import { namesIn, readStored, writeStored } from '../../system/files.ts';
+import { namesIn, readReplaceable, readStored, writeStored } from '../../system/files.ts';
 import { GitFiles } from '../git/files.ts';
 import { type Layout, layoutSchema, outermost, privatePath } from '../git/repository.ts';
 import type { Mount } from '../mounts/arrange.ts';
@@ -20,6 +20,8 @@ const originSchema = z.object({
   /** By directory, what git ignores there for reasons that no file of the workspace gives. */
   excludes: z.array(z.tuple([z.string(), z.array(z.string())])),
   hide: z.array(z.string()),
+  /** Those that its sandbox's log had counted by then. */
+  tokensBefore: z.number(),
 });
 
 /** How a task began. It never changes, and a task exists once it has been written. */
@@ -89,6 +91,12 @@ export class Task {
     return existsSync(this.#origin);
   }
 
+  /** Even of one that is damaged. */
+  get created(): string {
+    const { created } = readReplaceable(this.#origin, originSchema) ?? {};
+    return created ?? (statSync(this.#origin, { throwIfNoEntry: false })?.mtime ?? new Date()).toISOString();
+  }
+
   /** What to do about damage to one of its files. */
   get fix(): string {
     return `Take what you need from ${this.copy}, then run: lea drop ${this.name} --yes`;
@@ -100,6 +108,11 @@ export class Task {
 
   begin(origin: Origin): void {
     writeStored(this.#origin, origin, { durable: true });
+  }
+
+  /** Its files are left for a sweep. */
+  end(): void {
+    rmSync(this.#origin, { force: true });
   }
 
   /** Where it has what the user has at `common`. */

@@ -1,0 +1,69 @@
+import { dirname, join } from 'node:path';
+import { LeaError, messageOf } from '../../errors.ts';
+import { some } from '../../policy/text.ts';
+import { placeFiles } from '../../sandbox/identity.ts';
+import { removeSandbox, stopSandbox } from '../../sandbox/lifecycle.ts';
+import type { Caller } from '../../sandbox/target.ts';
+import { hostGit } from '../../sandbox/tasks/checkout.ts';
+import { withTasks } from '../../sandbox/tasks/store.ts';
+import { namesIn } from '../../system/files.ts';
+import { strandedCommits } from '../../workspace/tasks/branch.ts';
+import { removeCopy } from '../../workspace/tasks/copy.ts';
+import { overlay } from '../../workspace/tasks/progress.ts';
+import { inwardOnly } from '../../workspace/tasks/repositories.ts';
+import { sweep } from '../../workspace/tasks/sweep.ts';
+import { isSameFile } from '../../workspace/tasks/trees.ts';
+import { audit } from '../audit/record.ts';
+import { taskEvent } from './applies.ts';
+import { type TaskTarget, workOf } from './review.ts';
+import { taskState } from './state.ts';
+
+/** What would be lost with a task, in words. */
+export function lossesOf(caller: Caller, target: TaskTarget): Promise<string[]> {
+  return withTasks(caller, target.task.store, () => losses(caller, target));
+}
+
+/** Deletes a task, its sandbox and its home, and keeps its log. Without `discards`, only if nothing would be lost. */
+export function dropTask(caller: Caller, target: TaskTarget, discards: boolean): Promise<void> {
+  const { task, files, place } = target;
+  const requireNoLoss = async () => {
+    const lost = discards ? [] : await losses(caller, target);
+    if (lost.length === 0) return;
+    const fix = `To take its work: lea apply ${task.name}\nTo discard it: lea drop ${task.name} --yes`;
+    throw new LeaError(`The task ${task.name} was not dropped, since it has ${lost.join('; and ')}.`, fix);
+  };
+  return withTasks(caller, task.store, async () => {
+    await requireNoLoss();
+    // A run may have begun and ended meanwhile.
+    if (await stopSandbox(caller, files)) await requireNoLoss();
+    await audit(caller.paths, taskEvent(target, 'drop'));
+    await removeSandbox(caller, files, false);
+    for (const path of namesIn(files.directory).map((name) => join(files.directory, name))) {
+      if (path !== files.log) removeCopy(path);
+    }
+    removeCopy(dirname(placeFiles(caller.paths, place).home));
+    task.end();
+    sweep(task.store);
+  });
+}
+
+async function losses(caller: Caller, { task, files }: TaskTarget): Promise<string[]> {
+  const isGoing = !['done', 'failed'].includes(taskState(files).state);
+  try {
+    const work = await workOf(task);
+    const branched = work.progress.branches.flatMap(({ edits }) => edits);
+    const kept = new Map(overlay([], branched).map((edit) => [edit.path, edit]));
+    const unapplied = work.edits.filter(
+      ({ path, after }) => !kept.has(path) || !isSameFile(kept.get(path)?.after, after),
+    );
+    const host = { git: hostGit(caller, task.store.workspace), env: {}, ledgers: files.ledgers };
+    const commits = await strandedCommits(work, inwardOnly(task, host));
+    return [
+      ...(isGoing ? ['a run that is still going'] : []),
+      ...(unapplied.length > 0 ? [`changes that were not applied, to ${some(unapplied.map(({ path }) => path))}`] : []),
+      ...(commits.length > 0 ? [`commits that you lack, in ${some(commits)}`] : []),
+    ];
+  } catch (error) {
+    return [`work that lea cannot read: ${messageOf(error)}`];
+  }
+}

@@ -1,0 +1,82 @@
+import { LeaError } from '../../errors.ts';
+import type { FileChange, PathAndReason, TaskDiff } from '../../protocol/task-status.ts';
+import { readRecord } from '../../sandbox/record.ts';
+import { type Caller, findTarget, type SandboxOptions, type SandboxTarget } from '../../sandbox/target.ts';
+import { noSuchTask, tasksOf, withTasks } from '../../sandbox/tasks/store.ts';
+import { describeChanges } from '../../workspace/snapshots/changes.ts';
+import { choosing, noteShown, readWork, type Work } from '../../workspace/tasks/progress.ts';
+import type { Task } from '../../workspace/tasks/store.ts';
+import type { Edit } from '../../workspace/tasks/trees.ts';
+
+const WHY_LEFT_OUT: Record<string, string> = {
+  hidden: 'it has the name of a hidden file',
+  special: 'it is a pipe, a socket or a device',
+  'too large': 'it is over 2 GiB',
+  unreadable: 'it cannot be read',
+};
+
+export interface TaskTarget extends SandboxTarget {
+  task: Task;
+}
+
+/** A task keeps the settings file that it was launched with, unless another is named. */
+export function findTask(
+  caller: Caller,
+  name: string,
+  options: Pick<SandboxOptions, 'workspace' | 'config'>,
+): TaskTarget {
+  const target = findTarget(caller, { ...options, task: name });
+  const task = tasksOf(caller.paths, target.place.workspace).task(name);
+  if (!task.exists) throw noSuchTask(task);
+  const configFile = target.overrides.configFile ?? readRecord(target.files)?.overrides.configFile;
+  return { ...target, overrides: { ...target.overrides, configFile }, task };
+}
+
+export function withWork<T>(caller: Caller, task: Task, use: (work: Work) => T | Promise<T>): Promise<T> {
+  return withTasks(caller, task.store, async () => use(await workOf(task)));
+}
+
+/** The caller holds the lock. */
+export function workOf(task: Task): Promise<Work> {
+  const origin = task.origin();
+  if (!origin) throw noSuchTask(task);
+  return readWork(task, origin);
+}
+
+export interface DiffChoice {
+  paths: string[];
+  patch: boolean;
+  risky: boolean;
+}
+
+/** What has not been applied. `lea apply` goes by what this has shown. */
+export function diffTask(caller: Caller, { task }: TaskTarget, { paths, patch, risky }: DiffChoice): Promise<TaskDiff> {
+  return withWork(caller, task, (work) => {
+    requirePaths(work, paths);
+    const isChosen = choosing(paths);
+    const changes = changesOf(work, work.edits.filter(isChosen), patch).filter(
+      ({ risks }) => !risky || risks.length > 0,
+    );
+    const shown = new Set(changes.map(({ path }) => path));
+    noteShown(work, risky ? ({ path }) => shown.has(path) : isChosen);
+    return { task: task.name, changes, leftOut: leftOutOf(work).filter(isChosen) };
+  });
+}
+
+export function requirePaths({ task, base, now }: Work, paths: string[]): void {
+  const stray = paths.find((path) => !base.has(path) && !now.mayHave(path));
+  if (stray !== undefined)
+    throw new LeaError(`The task ${task.name} has no ${stray}.`, `See what it changed: lea diff --task ${task.name}`);
+}
+
+export function changesOf({ objects, task }: Work, edits: Edit[], withPatch: boolean): FileChange[] {
+  // A task's files have the permissions that its umask gave them, and those are not applied.
+  const plain = (entry: Edit['after']) => entry && { ...entry, mode: entry.mode & 0o100 ? 0o755 : 0o644 };
+  const differences = edits.map(({ path, before, after }) => ({ path, before: plain(before), after: plain(after) }));
+  const changes = describeChanges({ objects, workspace: task.store.workspace }, {}, differences, withPatch);
+  return changes.map(({ afterRun: _, ...change }) => change);
+}
+
+export function leftOutOf({ leftOut }: Work): PathAndReason[] {
+  return leftOut.map(({ path, why }) => ({ path, why: WHY_LEFT_OUT[why] ?? why }));
+}

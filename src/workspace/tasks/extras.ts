@@ -1,0 +1,60 @@
+import ignore from 'ignore';
+import REBUILT from '../../../config/rebuilt-directories.json';
+import { statusAt } from '../listing.ts';
+import type { Gap } from '../snapshots/format.ts';
+import { readPatterns } from '../snapshots/ignore-rules.ts';
+import { childOf, parentOf } from '../snapshots/names.ts';
+import { type Choice, copyAll } from './copy.ts';
+import { isGit } from './coverage.ts';
+import type { State } from './trees.ts';
+
+const INCLUDE_FILE = '.worktreeinclude';
+
+export interface Extras {
+  workspace: string;
+  /** What a scan of the checkout left out. */
+  gaps: Gap[];
+  /** `tasks.include` */
+  include: string[];
+  /** By path, the directories that the workspace's sandbox has in place of the user's. */
+  own: Map<string, string>;
+  isHidden(path: string): boolean;
+}
+
+/** Copies what a task gets beside its work, and never gives back: dependencies, and included files. Gives what it could not read. */
+export async function copyExtras({ workspace, gaps, include, own, isHidden }: Extras, copy: string, start: State) {
+  const patterns = [...readPatterns(workspace, INCLUDE_FILE), ...include];
+  const [isIncluded, isInstalled] = [matcherOf(patterns), matcherOf(REBUILT.dependencies)];
+  const isEnvironment = (path: string) => REBUILT.environments.some((name) => statusAt(`${workspace}/${path}/${name}`));
+  const places = new Map([
+    ...gaps.flatMap(({ path, why }) =>
+      isGit(path) || why === 'special' || why === 'hidden' ? [] : [[path, why] as const],
+    ),
+    ...[...own.keys()].map((path) => [path, 'private'] as const),
+  ]);
+  const unread: string[] = [];
+  for (const [top, why] of places) {
+    // A commit may have a link where the checkout has a directory.
+    if (start.has(top) || !start.folders.has(parentOf(top))) continue;
+    const isWhole = ['private', 'too large', 'unreadable'].includes(why) || isEnvironment(top);
+    const choose = (below: string, isDirectory: boolean): Choice => {
+      const path = childOf(top, below);
+      if (!isDirectory && isHidden(path)) return 'skip';
+      if (isWhole || isInstalled(top, isDirectory || below !== '')) return 'take';
+      // Another repository's settings may hold a token.
+      if (isGit(path)) return 'skip';
+      if (isIncluded(path, isDirectory)) return 'take';
+      return patterns.length > 0 ? 'search' : 'skip';
+    };
+    const failed = await copyAll(own.get(top) ?? `${workspace}/${top}`, `${copy}/${top}`, choose);
+    unread.push(...failed.map((path) => childOf(top, path)));
+  }
+  return unread;
+}
+
+function matcherOf(patterns: string[]): (path: string, isDirectory: boolean) => boolean {
+  const matcher = ignore({ ignorecase: false, allowRelativePaths: true }).add(
+    patterns.map((one) => one.replace(/^\.\//, '/')),
+  );
+  return (path, isDirectory) => matcher.ignores(isDirectory ? `${path}/` : path);
+}
