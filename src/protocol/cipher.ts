@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
+import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
 
 const ALGORITHM = 'chacha20-poly1305';
 const NONCE_BYTES = 12;
@@ -7,6 +7,11 @@ export const KEY_BYTES = 32;
 
 export function newKey(): Buffer {
   return randomBytes(KEY_BYTES);
+}
+
+/** From a secret that cannot be guessed, so not from a password. One purpose's key tells nothing of another's. */
+export function deriveKey(secret: string, purpose: string): Buffer {
+  return Buffer.from(hkdfSync('sha256', secret, 'lea', purpose, KEY_BYTES));
 }
 
 /** Encrypts under a fresh nonce. `purpose` is authenticated, so a sealed value cannot be moved to another use. */

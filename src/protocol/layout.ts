@@ -37,4 +37,9 @@ export function stopDirectoryFor(sandbox: string): string {
   return stopDirectory(join(sandbox, '..', '..'));
 }
 
+/** Holds the latest renewal of each login, sealed. Every proxy writes it, and no sandbox sees it. */
+export function renewalsDirectoryFor(sandbox: string): string {
+  return join(sandbox, '..', '..', 'renewals');
+}
+
 export type SharedFiles = ReturnType<typeof sharedFiles>;

@@ -40,8 +40,8 @@ export interface ProxyContext {
   portRelay: PortRelay;
   questions: Questions;
   unlisted: HostQuestions;
-  /** Where this proxy may keep files, and where the host's are. */
-  files: Pick<SharedFiles, 'log' | 'control' | 'state'>;
+  /** Where this proxy may keep files, where the host's are, and the directory that all proxies share. */
+  files: Pick<SharedFiles, 'log' | 'control' | 'state'> & { renewals: string };
   /** The emergency stops of this moment. */
   stops(): Stops;
   tokenCounter: TokenCounter;

@@ -8,7 +8,7 @@ import { codeOf, messageOf } from '../errors.ts';
 import { decideEndpoint } from '../policy/egress.ts';
 import { formatAuthority } from '../policy/hosts.ts';
 import { isRead } from '../policy/request-rules.ts';
-import { type Call, type Endpoint, type Headers, withoutHeaders } from '../policy/requests/request.ts';
+import { type Call, type Endpoint, type Headers, withoutBodyHeaders } from '../policy/requests/request.ts';
 import type { ProxyContext } from './context.ts';
 import { endToEnd, HTTP2 } from './http.ts';
 import { reach, upstreamFor } from './reach.ts';
@@ -25,7 +25,7 @@ export interface Reply {
   trailers?: Headers;
 }
 
-interface Sending {
+export interface Sending {
   /** The client's body, for a call that has none of its own. */
   stream?: Readable | undefined;
   /** Speak HTTP/2 if the server does. */
@@ -171,7 +171,7 @@ export class Endpoints {
 export function headersOf({ endpoint, method, headers, body }: Call): Headers {
   const host = formatAuthority(endpoint.target).replace(endpoint.secure ? /:443$/ : /:80$/, '');
   if (!body) return { ...headers, host };
-  const kept = withoutHeaders(headers, (name) => name === 'content-length' || name === 'content-encoding');
+  const kept = withoutBodyHeaders(headers);
   return { ...kept, host, ...(!isRead(method) && { 'content-length': String(body.length) }) };
 }
 

@@ -1,10 +1,8 @@
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { type Duplex, Readable } from 'node:stream';
-import { createGunzip } from 'node:zlib';
+import type { Duplex, Readable } from 'node:stream';
 import { parseJson } from '../policy/api/json.ts';
 import { GITHUB } from '../policy/github/access.ts';
-import { parsePush } from '../policy/github/push.ts';
 import { formatAuthority } from '../policy/hosts.ts';
 import { decideRequest } from '../policy/requests/decide.ts';
 import {
@@ -15,26 +13,24 @@ import {
   type Request,
   type RequestRefusal,
   TOO_LARGE,
-  withoutHeaders,
+  withoutBodyHeaders,
 } from '../policy/requests/request.ts';
 import { type Wording, wordingOf } from '../policy/requests/wording.ts';
 import { explainRefusal, type RefusalCode, refuse } from '../policy/verdict.ts';
 import { Accounts } from './accounts.ts';
 import type { ProxyContext } from './context.ts';
 import { Endpoints, type Reply } from './endpoints.ts';
-import { type Answer, answer, answerAndClose, type Incoming, type Outgoing, readUntil, rejoin } from './http.ts';
+import { type Arrival, HeldBodies } from './held-bodies.ts';
+import { type Answer, answer, answerAndClose, hasGone, type Incoming, type Outgoing } from './http.ts';
 import { type ProviderCall, ProviderRelay } from './provider-relay.ts';
 import { certificateFault, explainFailure, Refused } from './reach.ts';
 import { passBack, relayWebSocket, withoutSecrets, withText } from './relay.ts';
+import { Renewals } from './renewals.ts';
 
 const STATUSES: Partial<Record<RefusalCode, number>> = { 'bad-request': 400, rate: 503 };
 
 /** One request, with what has been found out about it. */
-interface Exchange {
-  request: Request;
-  incoming: Incoming;
-  /** Closes when the client has gone, or has its answer. */
-  client: Outgoing | Duplex;
+interface Exchange extends Arrival {
   facts: Facts;
   wording: Wording;
   /** In place of `incoming`, once some of that has been read and unzipped. */
@@ -47,14 +43,16 @@ export class Gate {
   readonly #endpoints: Endpoints;
   readonly #providers: ProviderRelay;
   readonly #accounts: Accounts;
-  /** How much of each request's body has been read to be judged. */
-  readonly #held = new Map<Exchange['client'], number>();
+  readonly #renewals: Renewals;
+  readonly #bodies: HeldBodies;
 
   constructor(context: ProxyContext) {
     this.#context = context;
     this.#endpoints = new Endpoints(context);
     this.#providers = new ProviderRelay(this.#endpoints, context.tokenCounter);
     this.#accounts = new Accounts(context, this.#endpoints);
+    this.#renewals = new Renewals(context, this.#endpoints);
+    this.#bodies = new HeldBodies(context.limits.heldBytes);
   }
 
   async serve(request: Request, incoming: Incoming, response: Outgoing): Promise<void> {
@@ -98,7 +96,7 @@ export class Gate {
       throw error;
     });
     if (!verdict.allowed) return this.#refuse(exchange, verdict);
-    if (hasGone(exchange)) return undefined;
+    if (hasGone(client)) return undefined;
     // Not before its address has passed too.
     let isRecorded = false;
     const recordPassage = () => {
@@ -135,7 +133,7 @@ export class Gate {
       else if (decision.allowed) return withReadBody(decision, facts);
       else if (!mayAsk) return decision;
       else {
-        const refusal = await unlisted.settle(decision, decide, () => hasGone(exchange));
+        const refusal = await unlisted.settle(decision, decide, () => hasGone(exchange.client));
         if (refusal) return refusal;
         mayAsk = false;
       }
@@ -143,24 +141,14 @@ export class Gate {
   }
 
   async #findOut(need: MissingFact, exchange: Exchange): Promise<void> {
-    const { request, facts } = exchange;
+    const { facts } = exchange;
     switch (need.needs) {
-      case 'body': {
-        const isAnnounced = Number(request.headers['content-length']) > need.most;
-        const read = isAnnounced
-          ? undefined
-          : await this.#hold(exchange, unzipped(exchange), (_chunks, length) => length > need.most || undefined);
-        facts.body = read && !read.value ? read.head : TOO_LARGE;
+      case 'body':
+        facts.body = await this.#bodies.readWhole(exchange, need.most);
         return;
-      }
-      case 'push': {
-        // Only the commands are held. The pack streams through, or is read and dropped.
-        const body = unzipped(exchange);
-        const { head, value } = await this.#hold(exchange, body, (chunks) => parsePush(Buffer.concat(chunks)));
-        facts.push = value ?? refuse('bad-request', 'it ends before its commands do');
-        exchange.rest = Readable.from(rejoin(head, body), { objectMode: false });
+      case 'push':
+        ({ push: facts.push, rest: exchange.rest } = await this.#bodies.readPush(exchange));
         return;
-      }
       case 'answer':
         facts.answer = { value: (await this.#endpoints.ask(need.call))?.value };
         return;
@@ -169,22 +157,10 @@ export class Gate {
     }
   }
 
-  /** Reads as `readUntil` does, within what all requests together may keep in memory. */
-  #hold<T>({ client }: Exchange, body: Readable, parse: (chunks: Buffer[], length: number) => T | undefined) {
-    return readUntil(body, (chunks, length) => {
-      if (chunks.length === 1) client.once('close', () => this.#held.delete(client));
-      this.#held.set(client, length);
-      if ([...this.#held.values()].reduce((sum, bytes) => sum + bytes) <= this.#context.limits.heldBytes)
-        return parse(chunks, length);
-      this.#held.delete(client);
-      throw new Refused(refuse('rate', 'too many large requests are under way at once'));
-    }).finally(() => hasGone({ client }) && this.#held.delete(client));
-  }
-
   async #relay(exchange: Exchange, passage: Passage, response: Outgoing, onConnected: () => void): Promise<void> {
     const { request, incoming, rest } = exchange;
     const stream = request.hasBody && !passage.body ? (rest ?? incoming) : undefined;
-    const headers = withoutHeaders(passage.headers, (name) => !!rest && /^content-(encoding|length)$/.test(name));
+    const headers = rest ? withoutBodyHeaders(passage.headers) : { ...passage.headers };
     // The answer is to be read, so it must come in an encoding that the proxy knows.
     if (passage.source?.body) headers['accept-encoding'] = 'gzip';
     const leaving = new AbortController();
@@ -193,10 +169,11 @@ export class Gate {
     else incoming.unpipe().resume();
     // A secret cannot be masked in trailers that are passed on as they come.
     const http2 = incoming.httpVersionMajor === 2 && !passage.secrets;
-    const reply = await this.#endpoints.send(
-      { ...passage, headers },
-      { stream, http2, signal: leaving.signal, onConnected },
-    );
+    const call = { ...passage, headers };
+    const sending = { stream, http2, signal: leaving.signal, onConnected };
+    const reply = await (passage.renewal
+      ? this.#renewals.send(call, passage.renewal, sending)
+      : this.#endpoints.send(call, sending));
     try {
       const withheld = this.#explainWithheld(exchange, passage, reply);
       if (!withheld) return passBack(await this.#takeHandouts(withoutSecrets(reply, passage), passage), response);
@@ -251,15 +228,4 @@ function answerOf({ errorBody }: Wording, status: number, text: string): Answer 
 function withReadBody(passage: Passage, { body }: Facts): Passage | RequestRefusal {
   if (passage.body || !body) return passage;
   return body === TOO_LARGE ? refuse('bad-request', 'its body is too large') : { ...passage, body };
-}
-
-function unzipped({ request, incoming }: Exchange): Readable {
-  if (!/^(x-)?gzip$/i.test(String(request.headers['content-encoding']))) return incoming;
-  const body = incoming.pipe(createGunzip()).on('error', () => {});
-  incoming.once('close', () => incoming.complete || body.destroy());
-  return body;
-}
-
-function hasGone({ client }: Pick<Exchange, 'client'>): boolean {
-  return 'stream' in client ? client.stream.destroyed : client.destroyed;
 }

@@ -43,6 +43,10 @@ export function answerAndClose(socket: Duplex, { status, text }: Answer): void {
   socket.end(`${head.join('\r\n')}\r\nConnection: close\r\n\r\n${line}\n`, () => socket.destroy());
 }
 
+export function hasGone(client: Outgoing | Duplex): boolean {
+  return 'stream' in client ? client.stream.destroyed : client.destroyed;
+}
+
 function statusText(text: string): string {
   return text.replace(/[^ -~]/g, '?');
 }
@@ -58,14 +62,14 @@ export function endToEnd(headers: Headers): Headers {
 /** Reads until `parse` gives a value, or to the end. The rest stays in the stream. Rejects if that breaks off. */
 export async function readUntil<T>(
   body: Readable,
-  parse: (chunks: Buffer[], length: number) => T | undefined,
+  parse: (chunk: Buffer, length: number) => T | undefined,
 ): Promise<{ head: Buffer; value: T | undefined }> {
   const chunks: Buffer[] = [];
   let length = 0;
   for await (const chunk of body.iterator({ destroyOnReturn: false })) {
     chunks.push(chunk);
     length += chunk.length;
-    const value = parse(chunks, length);
+    const value = parse(chunk, length);
     if (value !== undefined) return { head: Buffer.concat(chunks), value };
   }
   return { head: Buffer.concat(chunks), value: undefined };

@@ -28,14 +28,17 @@ const { values } = parseArgs({
     socket: { type: 'boolean' },
     user: { type: 'string' },
     stop: { type: 'string' },
+    renewals: { type: 'string' },
     // Only for the host to know this process by.
     sandbox: { type: 'string' },
   },
 });
 if (values.address === undefined && !values.socket) throw new Error('--address or --socket is required');
-if (values.stop === undefined) throw new Error('--stop is required');
-// The directories above it are closed to the user that this becomes, so it is opened first.
-const stopDirectory = values.user === undefined ? values.stop : `/proc/self/fd/${openSync(values.stop, 'r')}`;
+if (values.stop === undefined || values.renewals === undefined) throw new Error('--stop and --renewals are required');
+// The directories above these are closed to the user that this becomes, so they are opened first.
+const reachable = (path: string) => (values.user === undefined ? path : `/proc/self/fd/${openSync(path, 'r')}`);
+const stopDirectory = reachable(values.stop);
+const renewals = reachable(values.renewals);
 if (values.user !== undefined) {
   process.setgroups?.([]);
   process.setgid?.(Number(values.user));
@@ -70,7 +73,7 @@ const context: ProxyContext = {
   portRelay,
   questions,
   unlisted: new HostQuestions(questions),
-  files,
+  files: { ...files, renewals },
   stops,
   tokenCounter: new TokenCounter(
     files.log,

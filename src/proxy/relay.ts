@@ -2,7 +2,7 @@ import type { ServerResponse } from 'node:http';
 import { type Duplex, pipeline, Readable, type Transform } from 'node:stream';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import { formatAuthority } from '../policy/hosts.ts';
-import { type Headers, type Passage, withoutHeaders } from '../policy/requests/request.ts';
+import { type Passage, withoutBodyHeaders } from '../policy/requests/request.ts';
 import { splice } from '../system/splice.ts';
 import type { Endpoints, Reply } from './endpoints.ts';
 import { answerAndClose, type Outgoing, readUntil, rejoin } from './http.ts';
@@ -31,7 +31,7 @@ export async function withText(reply: Reply): Promise<{ reply: Reply; text: stri
   const plain = decoded(reply);
   const { head, value: isLarge } = await readUntil(
     plain.body,
-    (_chunks, length) => length > MOST_READ_BYTES || undefined,
+    (_chunk, length) => length > MOST_READ_BYTES || undefined,
   );
   const body = Readable.from(isLarge ? rejoin(head, plain.body) : [head], { objectMode: false });
   return { reply: { ...plain, body }, text: isLarge ? '' : head.toString() };
@@ -93,7 +93,7 @@ function decoded(reply: Reply): Reply {
   if (encoding === 'identity') return reply;
   const decoder = decoderFor(encoding);
   if (!decoder) throw new Error('the answer cannot be read');
-  const headers: Headers = withoutHeaders(reply.headers, (name) => /^content-(encoding|length)$/.test(name));
+  const headers = withoutBodyHeaders(reply.headers);
   return { status: reply.status, headers, body: pipeline(reply.body, decoder, () => {}) };
 }
 

@@ -1,7 +1,7 @@
 import { chownSync, existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
 import { usualAuthorities } from '../backends/system-files.ts';
 import { KEY_BYTES, newKey } from '../protocol/cipher.ts';
-import { stopDirectoryFor } from '../protocol/layout.ts';
+import { renewalsDirectoryFor, stopDirectoryFor } from '../protocol/layout.ts';
 import { type ProxyPolicy, readPolicy, writePolicy } from '../protocol/policy.ts';
 import { readGeneration } from '../protocol/proxy.ts';
 import { ensureStopFile } from '../protocol/stops.ts';
@@ -31,7 +31,7 @@ export class ProxyControl {
     const files = this.#files;
     const owner = otherOwner();
     ensureStopFile(stopDirectoryFor(files.directory), owner);
-    for (const directory of [files.control, files.seal, files.log]) {
+    for (const directory of [files.control, files.seal, files.log, renewalsDirectoryFor(files.directory)]) {
       mkdirSync(directory, { recursive: true, mode: 0o700 });
       if (owner) chownSync(directory, owner.uid, owner.gid);
     }

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import profile from '../../../seccomp/profile.json' with { type: 'json' };
 import additions from '../../../seccomp/variants.json' with { type: 'json' };
 import { INSIDE, PROXY_ENVIRONMENT } from '../../policy/inside.ts';
-import { sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
+import { renewalsDirectoryFor, sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
 import { writeAtomic } from '../../system/files.ts';
 import { GUEST_NODE, PROXY_NODE } from '../../system/installation.ts';
 import { proxyOwner, type User } from '../../system/user.ts';
@@ -33,6 +33,7 @@ const INIT = [INSIDE.perl, '-f', `${INSIDE.guest}/init.pl`, process.arch];
 const PROXY_LIMITS = { cpus: '100%', memory: '512m', pids: 256, required: [] };
 const PROXY_HOME = '/lea/shared';
 const PROXY_STOP = `${PROXY_HOME}/stop`;
+const PROXY_RENEWALS = `${PROXY_HOME}/renewals`;
 
 export function hasSecurityOption(engine: EngineFacts, name: string): boolean {
   return engine.SecurityOptions?.some((option) => option.split(',')[0] === `name=${name}`) ?? false;
@@ -87,10 +88,11 @@ export function proxySpec(plan: SandboxPlan, site: Site): ContainerSpec {
   const { names } = site;
   const { uid, gid } = containerUser({ ...plan.user, ...proxyOwner(plan.user) }, site.engine);
   const [outside, inside] = [sharedFiles(plan.directory), sharedFiles(PROXY_HOME)];
+  const options = [`--address=${proxyAddress(site)}`, `--stop=${PROXY_STOP}`, `--renewals=${PROXY_RENEWALS}`];
   return {
     name: names.proxy,
     Image: site.images.proxy,
-    Entrypoint: ['node', ...PROXY_NODE, '/lea/proxy.cjs', `--address=${proxyAddress(site)}`, `--stop=${PROXY_STOP}`],
+    Entrypoint: ['node', ...PROXY_NODE, '/lea/proxy.cjs', ...options],
     User: `${uid}:${gid}`,
     WorkingDir: PROXY_HOME,
     Env: Object.entries(PROXY_ENVIRONMENT).map((pair) => pair.join('=')),
@@ -109,6 +111,7 @@ export function proxySpec(plan: SandboxPlan, site: Site): ContainerSpec {
       Mounts: [
         toBind({ source: outside.control, target: inside.control, writable: false }),
         toBind({ source: stopDirectoryFor(plan.directory), target: PROXY_STOP, writable: false }),
+        toBind({ source: renewalsDirectoryFor(plan.directory), target: PROXY_RENEWALS, writable: true }),
         toBind({ source: outside.seal, target: inside.seal, writable: true }),
         toBind({ source: outside.log, target: inside.log, writable: true }),
       ],

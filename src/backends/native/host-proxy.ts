@@ -3,7 +3,7 @@ import { chmodSync, chownSync, closeSync, mkdirSync, openSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { basename, join } from 'node:path';
 import { PROXY_ENVIRONMENT } from '../../policy/inside.ts';
-import { sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
+import { renewalsDirectoryFor, sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
 import { spawnApart } from '../../system/descriptors.ts';
 import { installed, PROXY_NODE } from '../../system/installation.ts';
 import { identify } from '../../system/processes.ts';
@@ -31,9 +31,10 @@ export function startHostProxy(plan: SandboxPlan, outputDirectory: string, enrol
 
   const proxy = [process.execPath, ...PROXY_NODE, '--max-old-space-size=384', installed('dist/proxy.cjs'), '--socket'];
   const stop = `--stop=${stopDirectoryFor(plan.directory)}`;
+  const renewals = `--renewals=${renewalsDirectoryFor(plan.directory)}`;
   const mark = `--sandbox=${plan.directory}`;
   const output = openSync(join(outputDirectory, 'proxy.log'), 'w', 0o600);
-  const options = [stop, mark, ...(changesUser ? [`--user=${owner.uid}`] : [])];
+  const options = [stop, renewals, mark, ...(changesUser ? [`--user=${owner.uid}`] : [])];
   const args = ['-c', `${AWAIT_WORD}; ${SUPERVISE}`, 'lea-proxy', ...proxy, ...options];
   const supervisor = spawnApart('/bin/sh', args, ['pipe', output, output], {
     cwd: plan.directory,

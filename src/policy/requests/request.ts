@@ -6,6 +6,7 @@ import type { Target } from '../hosts.ts';
 import type { EgressPolicy } from '../rules.ts';
 import type { Refusal } from '../verdict.ts';
 import type { Handouts, Source } from './handouts.ts';
+import type { Renewal } from './renewals.ts';
 import type { Account, VendorName } from './vendors.ts';
 
 export type Headers = NodeJS.Dict<string | string[]>;
@@ -92,6 +93,8 @@ export interface Passage extends Call {
   provider?: { name: string; shape: Shape; model?: string | undefined };
   /** Set if the answer can hand out credentials. */
   source?: Source;
+  /** Set if it renews a login, of which other sandboxes may hold copies. */
+  renewal?: Renewal;
   /** Why GitHub's token was not added. The client hears it if GitHub wants a login. */
   withheld?: Refusal;
   mendHeader?(name: string, value: string): string;
@@ -116,4 +119,9 @@ export function isRefusal(decision: Decision): decision is RequestRefusal {
 
 export function withoutHeaders(headers: Headers, test: (name: string) => boolean): Headers {
   return Object.fromEntries(Object.entries(headers).filter(([name]) => !test(name)));
+}
+
+/** For a body that has been unzipped or replaced, of which these are no longer true. */
+export function withoutBodyHeaders(headers: Headers): Headers {
+  return withoutHeaders(headers, (name) => name === 'content-encoding' || name === 'content-length');
 }

@@ -106,6 +106,11 @@ export function loginVendorOf({ target, secure }: Request, path: string): Vendor
   return secure ? VENDOR_NAMES.find((vendor) => LOGIN_URLS[vendor].test(`${target.host}${path}`)) : undefined;
 }
 
+/** The same, at the URL that takes refresh tokens. */
+export function renewingVendorOf(request: Request, path: string): VendorName | undefined {
+  return path.endsWith('/oauth/token') ? loginVendorOf(request, path) : undefined;
+}
+
 /** Whose a token is, once its vendor has accepted it and given `answer`. Before that, its claims could be forged. */
 export function accountOf(vendor: VendorName, token: string, answer: unknown): Account | undefined {
   const { uuid, email, email_address } = profileSchema.safeParse(answer).data?.account ?? {};

@@ -1,11 +1,12 @@
 import { rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { namesIn } from '../../../src/system/files.ts';
 import { sendJson, startInternet } from '../support/internet.ts';
 import { scriptedModel } from '../support/models.ts';
 import { openTerminal } from '../support/terminal.ts';
-import { World } from '../support/world.ts';
+import { EVERYWHERE, World, type WorldOptions } from '../support/world.ts';
 
 const CLAUDE_TOKEN = 'sk-ant-oat01-madeUpForTheTests0123456789';
 const ACCOUNT = { uuid: '11111111-1111-4111-8111-111111111111', email: 'ann@example.org' };
@@ -18,9 +19,9 @@ const CLAIMS = {
   'https://api.openai.com/profile': { email: ACCOUNT.email },
   'https://api.openai.com/auth': { chatgpt_account_id: 'account-1', chatgpt_plan_type: 'plus' },
 };
-const CODEX_TOKEN = [{ alg: 'RS256' }, CLAIMS, 'signed']
-  .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
-  .join('.');
+const jwt = (claims: object) =>
+  [{ alg: 'RS256' }, claims, 'signed'].map((part) => Buffer.from(JSON.stringify(part)).toString('base64url')).join('.');
+const CODEX_TOKEN = jwt(CLAIMS);
 
 const ANSWERS = {
   'POST platform.claude.com/v1/oauth/token': {
@@ -56,18 +57,28 @@ const ANSWERS = {
 };
 
 /** Both vendors, scripted from what their agents' source and strings show. */
-async function arrange() {
+async function arrange(options: WorldOptions = { agents: true }) {
   const model = scriptedModel({ name: 'none', input: {} });
-  const vendors = await startInternet((call, response) => {
+  const spent: string[] = [];
+  const vendors = await startInternet(async (call, response) => {
+    // `rotating-N` is taken once, and gives the next.
+    const [token, number] = /rotating-(\d+)/.exec(call.body) ?? [];
+    if (token) {
+      const isReused = spent.includes(token);
+      spent.push(token);
+      await sleep(500);
+      if (isReused) return sendJson(response, { error: 'invalid_grant' }, 400);
+      return sendJson(response, { ...ANSWERS[call.line], refresh_token: `rotating-${Number(number) + 1}` });
+    }
     if (call.line in ANSWERS) return sendJson(response, ANSWERS[call.line]);
     return call.method === 'POST' ? model(call, response) : sendJson(response, {}, 404);
   });
-  const world = new World({ agents: true, config: vendors.config });
+  const world = new World({ ...options, config: vendors.config });
   const inference = () => vendors.seen.filter(({ url }) => /\/(messages|responses)/.test(url));
   const stored = async (token: string) =>
     (await world.onHost(`grep -rlF -- '${token}' ${world.state} --exclude-dir=agents | grep -v '/homes/[^/]*/home/'`))
       .stdout;
-  return { world, inference, stored };
+  return { world, inference, stored, spent };
 }
 
 test('Claude Code logs in by a pasted code, and works once the account is confirmed', async () => {
@@ -141,4 +152,54 @@ test('a login from before lea asked is adopted, and one that a run plants later 
 
   await world.lea(['logins', 'refuse', ACCOUNT.email]);
   expect(await statuses()).toBe('403 403 ');
+});
+
+test.for(EVERYWHERE)('on $backend, as $who, two sandboxes renew copies of one login', async ({ backend, user }) => {
+  const { world, stored, spent } = await arrange({ backend, user });
+  const [one, other] = [world.workspace, world.mkdir(join(world.home, 'other'))];
+  const renew = async (cwd: string, token: string) => {
+    const call = `curl -s -d 'grant_type=refresh_token&refresh_token=${token}' https://auth.openai.com/oauth/token`;
+    return JSON.parse((await world.inside(call, { cwd })).stdout).refresh_token;
+  };
+  expect([await renew(one, 'rotating-0'), await renew(other, 'rotating-0')]).toEqual(['rotating-1', 'rotating-1']);
+  expect(await Promise.all([one, other].map((cwd) => renew(cwd, 'rotating-1')))).toEqual(['rotating-2', 'rotating-2']);
+  expect(spent).toEqual(['rotating-0', 'rotating-1']);
+  expect(await stored('rotating-2')).toBe('');
+});
+
+test.for([
+  {
+    command: ['claude', '-p', 'Hello.'],
+    file: '.claude/.credentials.json',
+    login: {
+      claudeAiOauth: { accessToken: `${CLAUDE_TOKEN}Old`, refreshToken: 'rotating-0', expiresAt: 1, scopes: SCOPES },
+    },
+  },
+  {
+    command: ['codex', 'exec', '--skip-git-repo-check', 'Hello.'],
+    file: '.codex/auth.json',
+    login: {
+      tokens: {
+        id_token: CODEX_TOKEN,
+        access_token: jwt({ ...CLAIMS, exp: 1 }),
+        refresh_token: 'rotating-0',
+        account_id: 'account-1',
+      },
+      last_refresh: '2020-01-01T00:00:00Z',
+    },
+  },
+])('$command.0 works in two sandboxes with copies of a lapsed login', async ({ command, file, login }) => {
+  const { world, spent } = await arrange();
+  const workspaces = [world.workspace, world.mkdir(join(world.home, 'other'))];
+  for (const cwd of workspaces)
+    await world.inside(`mkdir -p ~/${dirname(file)}; echo '${JSON.stringify(login)}' >~/${file}`, { cwd });
+  await world.inside(`curl -H 'authorization: Bearer ${CLAUDE_TOKEN}' https://api.anthropic.com/api/oauth/profile
+    curl -H 'authorization: Bearer ${CODEX_TOKEN}' https://chatgpt.com/backend-api/wham/usage`);
+  await world.lea(['logins', 'confirm', ACCOUNT.email]);
+
+  for (const cwd of workspaces) {
+    expect((await world.lea(command, { cwd })).stdout).toBe('All done.\n');
+    expect((await world.inside(`cat ~/${file}`, { cwd })).stdout).toContain('rotating-1');
+  }
+  expect(spent).toEqual(['rotating-0']);
 });

@@ -19,6 +19,8 @@ const FULL_RUN_ONLY = [
   /on docker, kubectl in a running sandbox|on docker, leave nothing behind/,
   // Their twins on bubblewrap run.
   /direct\.test.*('docker', as 'root'|on docker > (Yarn|Gemini))/,
+  // Its twin with curl runs.
+  /works in two sandboxes with copies of a lapsed login/,
   // Its twin on Docker, as a user, runs.
   /npm ci takes a scope.*('bubblewrap'|as 'root')/,
   // Its twin on Docker runs.

@@ -42,6 +42,8 @@ interface Setting {
   stops?: Stops;
   /** Verdicts go to the journals too. */
   isLogged?: boolean;
+  /** The directory that it shares with other proxies. */
+  renewals?: string;
 }
 
 /** A real proxy that lasts for one test, with a record of what it asked of the network. */
@@ -52,6 +54,7 @@ export async function startProxy({
   dialHost,
   patienceMs,
   isLogged,
+  renewals = scratch(),
   stops = NO_STOPS,
   resolve = async () => [PUBLIC_ADDRESS],
 }: Setting) {
@@ -60,6 +63,7 @@ export async function startProxy({
   const log = scratch();
   const files = {
     log,
+    renewals,
     control: scratch(),
     state: join(scratch(), 'sandbox.json'),
     questions: join(log, 'questions.json'),
