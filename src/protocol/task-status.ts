@@ -51,7 +51,8 @@ export interface ApplyResult {
   /** With `conflict` or `nothing`, no file has changed. */
   outcome: 'applied' | 'conflict' | 'nothing';
   changes: FileChange[];
-  conflicts: PathAndReason[];
+  /** One that `isUnresolved` has been brought into the task by a sync. */
+  conflicts: (PathAndReason & { isUnresolved?: true })[];
   /** Those of `changes` that wait for `lea accept`. */
   held: string[];
   /** What stays in the task, such as a link that leads out of the workspace. */

@@ -59,11 +59,14 @@ async function apply(name: string, given: string[], { branch, yes, ...options }:
 }
 
 function conflictIn(name: string, { conflicts }: ApplyResult): LeaError {
+  const isSynced = conflicts.some(({ isUnresolved }) => isUnresolved);
   const lines = conflicts.slice(0, 100).map(({ path, why }) => `\n  ${plainText(`${path}: ${why}`)}`);
   return new LeaError(
     `Nothing was applied, since ${name} conflicts with your checkout:${lines.join('')}${conflicts.length > 100 ? '\n  and more' : ''}`,
     [
-      `To bring your changes into the task, for its agent to resolve: lea sync ${name}`,
+      isSynced
+        ? `To have its agent resolve that: lea --task ${name} claude`
+        : `To bring your changes into the task, for its agent to resolve: lea sync ${name}`,
       `To apply only other files: lea apply ${name} PATH...`,
       `To merge its commits yourself: lea apply ${name} --branch NAME`,
     ].join('\n'),

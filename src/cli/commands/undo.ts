@@ -50,7 +50,9 @@ async function undo(given: string[], options: UndoOptions): Promise<void> {
   for (const { path, why } of review.kept.slice(0, PREVIEWED)) print(`keep      ${plainText(path)}: ${why}`);
   noteRest(caller, review);
   if (review.refsChanged && !options.git) caller.report.note("git's refs have changed; --git puts them back");
-  const held = (await listWaiting(caller, target, selection.paths)).map(({ path }) => path);
+  const held = (await listWaiting(caller, target, selection.paths)).flatMap(({ path, applied }) =>
+    applied ? [] : path,
+  );
   if (held.length > 0)
     caller.report.note(`the sandbox keeps its own ${some(held)}; to drop that: lea accept --discard`);
   if (lstatSync(join(target.place.workspace, '.git'), { throwIfNoEntry: false })?.isFile()) {

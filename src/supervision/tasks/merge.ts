@@ -1,6 +1,6 @@
 import { LeaError } from '../../errors.ts';
 import { some } from '../../policy/text.ts';
-import type { PathAndReason, SyncResult } from '../../protocol/task-status.ts';
+import type { ApplyResult, SyncResult } from '../../protocol/task-status.ts';
 import type { UsersCheckout } from '../../sandbox/tasks/checkout.ts';
 import { MAX_TEXT_BYTES } from '../../workspace/snapshots/text.ts';
 import { Files } from '../../workspace/tasks/files.ts';
@@ -19,13 +19,14 @@ export function mergeIntoCheckout(
   work: Work,
   git: string,
   edits: Edit[],
-): { writes: Edit[]; conflicts: PathAndReason[] } {
+): { writes: Edit[]; conflicts: ApplyResult['conflicts'] } {
   const { task, objects } = work;
   const files = withHeld(new Files(task.store.workspace, objects), joinHeld(readHeld(task.store)));
   const merge = planMerge(edits, { objects, files, mergeText: textMerger(git, objects, [CHECKOUT, TASK]) });
   const open = unresolved(work, edits).map(({ path, beside }) => ({
     path,
     why: beside ? `${beside} is still in the task` : 'it still has conflict marks in the task',
+    isUnresolved: true as const,
   }));
   return { writes: merge.writes, conflicts: [...open, ...merge.conflicts.map(({ path, why }) => ({ path, why }))] };
 }

@@ -6,7 +6,7 @@ import { noSuchTask, tasksOf, withTasks } from '../../sandbox/tasks/store.ts';
 import { describeChanges } from '../../workspace/snapshots/changes.ts';
 import { choosing, noteShown, readWork, type Work } from '../../workspace/tasks/progress.ts';
 import type { Task } from '../../workspace/tasks/store.ts';
-import type { Edit } from '../../workspace/tasks/trees.ts';
+import { type Edit, isProgram } from '../../workspace/tasks/trees.ts';
 
 const WHY_LEFT_OUT: Record<string, string> = {
   hidden: 'it has the name of a hidden file',
@@ -71,7 +71,8 @@ export function requirePaths({ task, base, now }: Work, paths: string[]): void {
 
 export function changesOf({ objects, task }: Work, edits: Edit[], withPatch: boolean): FileChange[] {
   // A task's files have the permissions that its umask gave them, and those are not applied.
-  const plain = (entry: Edit['after']) => entry && { ...entry, mode: entry.mode & 0o100 ? 0o755 : 0o644 };
+  const plain = (entry: Edit['after']) =>
+    entry?.kind === 'file' ? { ...entry, mode: isProgram(entry) ? 0o755 : 0o644 } : entry;
   const differences = edits.map(({ path, before, after }) => ({ path, before: plain(before), after: plain(after) }));
   const changes = describeChanges({ objects, workspace: task.store.workspace }, {}, differences, withPatch);
   return changes.map(({ afterRun: _, ...change }) => change);
