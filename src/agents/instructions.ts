@@ -13,6 +13,8 @@ export interface SandboxFacts {
   /** Data in the workspace that it cannot change. */
   readOnly?: string[];
   autonomy?: Autonomy;
+  /** The workspace is a task's copy. */
+  isTask?: boolean | undefined;
 }
 
 const ADDING_PROGRAMS = {
@@ -74,6 +76,21 @@ replace or commit them. If you need a value, ask the user to put one in the file
 `;
 }
 
+const CHECKOUT = `## git and held files
+
+Your commits, branches and staged changes reach the user as you make them. Your changes to git's settings do not.
+Hooks, and agents' and editors' settings such as \`.husky\`, \`.claude\`, \`.mcp.json\` and \`.vscode\`, are held: the user gets
+your changes to them, and commits that have those, only by running \`lea accept\`. Tell them when you change one.
+`;
+
+const TASK = `## This is a task
+
+You are working on a private copy of the user's project, without its secrets and most ignored files. They review your
+changes and take them with \`lea apply\`, as files or as your commits. Files that git ignores do not reach them.
+After \`lea sync\`, a conflict is marked in the file, or has the user's version beside it as \`PATH.checkout\`: resolve it,
+and remove the marks or that file.
+`;
+
 /** What any agent is told about its sandbox, as Markdown. */
 export function instructions(facts: SandboxFacts): string {
   const { system, nested, resolvesNames = true, hidden = [], readOnly = [], autonomy = 'full' } = facts;
@@ -114,10 +131,5 @@ The system's directories are read-only, and neither sudo nor \`apt-get install\`
 /tmp and your home, ${INSIDE.home}, which persists. \`npm install --global\` and Python virtual environments work.
 For a missing system program, ${ADDING_PROGRAMS[system]}.
 
-## git and held files
-
-Your commits, branches and staged changes reach the user as you make them. Your changes to git's settings do not.
-Hooks, and agents' and editors' settings such as \`.husky\`, \`.claude\`, \`.mcp.json\` and \`.vscode\`, are held: the user gets
-your changes to them, and commits that have those, only by running \`lea accept\`. Tell them when you change one.
-${hidden.length > 0 ? hiddenFiles(hidden) : ''}${readOnly.length > 0 ? readOnlyData(readOnly) : ''}${nested ? CONTAINERS : ''}`;
+${facts.isTask ? TASK : CHECKOUT}${hidden.length > 0 ? hiddenFiles(hidden) : ''}${readOnly.length > 0 ? readOnlyData(readOnly) : ''}${nested ? CONTAINERS : ''}`;
 }

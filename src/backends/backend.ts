@@ -41,6 +41,8 @@ export interface SandboxPlan {
   hidden: string[];
   /** What is mounted read-only in the workspace because no snapshot holds it. */
   readOnly: string[];
+  /** The workspace inside is a task's copy. */
+  isTask?: boolean;
   /** The agents' instructions and managed settings depend on it. */
   autonomy: Autonomy;
   limits: Limits;

@@ -26,7 +26,8 @@ export function systemFiles(plan: SandboxPlan, facts: SandboxFacts): Record<stri
   const node = facts.system === 'host' ? process.execPath : 'node';
   files[INSIDE.hook] = Buffer.from(hookScript(node));
   files[INSIDE.mcp] = Buffer.from(mcpScript(node));
-  const told = instructions({ ...facts, hidden: plan.hidden, readOnly: plan.readOnly, autonomy: plan.autonomy });
+  const { hidden, readOnly, autonomy, isTask } = plan;
+  const told = instructions({ ...facts, hidden, readOnly, autonomy, isTask });
   for (const agent of Object.values(AGENTS)) {
     for (const [path, text] of Object.entries(agent.systemFiles(told, plan.autonomy))) files[path] = Buffer.from(text);
   }

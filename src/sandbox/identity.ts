@@ -92,10 +92,11 @@ export function workspaceHome(paths: Paths, { workspace, repository }: Place) {
   return homeFiles(paths, sandboxId(repository ?? workspace));
 }
 
-/** A task has a home of its own. */
+/** A task has a home of its own, and reads the kubeconfig that `lea kube refresh` gives its workspace. */
 export function placeFiles(paths: Paths, place: Place) {
   const files = sandboxFiles(paths, sandboxId(place.workspace, place.task));
-  return { ...files, ...(place.task === undefined ? workspaceHome(paths, place) : homeFiles(paths, files.id)) };
+  if (place.task === undefined) return { ...files, ...workspaceHome(paths, place) };
+  return { ...files, ...homeFiles(paths, files.id), kube: sandboxFiles(paths, sandboxId(place.workspace)).kube };
 }
 
 export type PlaceFiles = ReturnType<typeof placeFiles>;

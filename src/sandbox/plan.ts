@@ -17,6 +17,7 @@ export interface PlanInputs {
   /** Beside and over the workspace. */
   mounts?: Mount[];
   readOnly?: string[];
+  isTask?: boolean;
 }
 
 const LIMITS = ['cpus', 'memory', 'pids'] as const;
@@ -42,6 +43,7 @@ export function makePlan({ settings, sourceOf }: ResolvedSettings, inputs: PlanI
     ],
     hidden: [],
     readOnly: inputs.readOnly ?? [],
+    ...(inputs.isTask && { isTask: true }),
     autonomy: settings.autonomy,
     limits: { ...settings.limits, required: LIMITS.filter((name) => sourceOf(`limits.${name}`).kind !== 'default') },
     image: inputs.image,

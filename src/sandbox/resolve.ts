@@ -123,5 +123,6 @@ function planFor({ paths, client }: Caller, resolved: ResolvedSettings, files: P
     protect: [...installationDirectories(client), ...guardedPaths(view.lockFamily), ...readOnlyPaths(view)],
     mounts: viewMounts(view, files),
     readOnly: view.readOnly.map(({ path }) => path),
+    isTask: view.task !== undefined,
   });
 }

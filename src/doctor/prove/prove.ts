@@ -31,7 +31,7 @@ const NO_SUCH_RUNTIME = 'lea-no-such-runtime';
 /** Starts a throwaway sandbox with the settings of the caller's workspace, and tries the promises from inside. */
 export async function prove(user: Caller, options: SandboxOptions): Promise<Finding[]> {
   // --model-only would close the service that carries the canary, and only ever takes away.
-  const real = findTarget(user, { ...options, modelOnly: false });
+  const real = findTarget(user, { ...options, modelOnly: false, task: undefined });
   const { resolved, choice } = describeLaunch(user, real);
   const canary = randomBytes(16).toString('hex');
   const caller = { ...user, env: { ...user.env, LEA_CANARY: canary } };
@@ -44,6 +44,7 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
   const trialOptions: SandboxOptions = {
     ...options,
     modelOnly: false,
+    task: undefined,
     workspace: join(scratch, 'lea-proof'),
     standIn: { place: real.place, values: { services, locks: [], workspace } },
   };

@@ -13,6 +13,7 @@ import { copyExtras } from '../../workspace/tasks/extras.ts';
 import { memoryOf, writeProgress } from '../../workspace/tasks/progress.ts';
 import { copyRepositories, tipsOf } from '../../workspace/tasks/repositories.ts';
 import type { Task } from '../../workspace/tasks/store.ts';
+import { sweep } from '../../workspace/tasks/sweep.ts';
 import { rememberCopy, State, scanWork } from '../../workspace/tasks/trees.ts';
 import { checkOutside } from '../checkout/rules.ts';
 import { workspaceHome } from '../identity.ts';
@@ -60,9 +61,9 @@ async function create(caller: Caller, launch: Launch, task: Task, from: string |
   try {
     await fill(caller, launch, task, users, from);
   } catch (error) {
-    removeCopy(task.directory);
     // It may be what led to a damaged copy of a file.
     rmSync(task.store.seen, { force: true });
+    sweep(task.store);
     throw error;
   }
 }

@@ -5,7 +5,7 @@ import { ifIntact, Objects } from '../../workspace/snapshots/objects.ts';
 import { SnapshotStore } from '../../workspace/snapshots/store.ts';
 import { type Failure, Files } from '../../workspace/tasks/files.ts';
 import { readHeld, writeHeld } from '../../workspace/tasks/held.ts';
-import { type Apply, overlay, readProgress, writeProgress } from '../../workspace/tasks/progress.ts';
+import { type Apply, overlay, readProgress, type Work, writeProgress } from '../../workspace/tasks/progress.ts';
 import type { Task, TaskStore } from '../../workspace/tasks/store.ts';
 import type { HostEvent } from '../audit/record.ts';
 
@@ -19,6 +19,12 @@ const KEPT = 30;
 
 export function taskEvent({ files }: SandboxTarget, action: string): HostEvent {
   return { sandbox: files.id, type: 'task', actor: 'user', action, result: 'changed', rule: 'requested' };
+}
+
+export function warnIfUnfinished({ report }: Caller, { task, progress }: Work): void {
+  if (!progress.applies.at(-1)?.unfinished) return;
+  const cause = `An apply of ${task.name} was cut short, so you may have only some of its files.`;
+  report.warn(`${cause}\nTo finish it: lea apply ${task.name}\nTo take it back: lea undo`);
 }
 
 /** Gives what could not be written, and stays the task's to apply. Undefined if there was nothing to finish. */

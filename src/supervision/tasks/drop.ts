@@ -7,6 +7,7 @@ import type { Caller } from '../../sandbox/target.ts';
 import { hostGit } from '../../sandbox/tasks/checkout.ts';
 import { withTasks } from '../../sandbox/tasks/store.ts';
 import { namesIn } from '../../system/files.ts';
+import { statusAt } from '../../workspace/listing.ts';
 import { strandedCommits } from '../../workspace/tasks/branch.ts';
 import { removeCopy } from '../../workspace/tasks/copy.ts';
 import { overlay } from '../../workspace/tasks/progress.ts';
@@ -56,11 +57,15 @@ async function losses(caller: Caller, { task, files }: TaskTarget): Promise<stri
     const unapplied = work.edits.filter(
       ({ path, after }) => !kept.has(path) || !isSameFile(kept.get(path)?.after, after),
     );
+    const isNew = ({ path }: { path: string }) =>
+      Number(statusAt(`${task.copy}/${path}`)?.ctimeMs) > Date.parse(task.created);
+    const stranded = work.leftOut.filter((one) => one.why !== 'special' && isNew(one)).map(({ path }) => path);
     const host = { git: hostGit(caller, task.store.workspace), env: {}, ledgers: files.ledgers };
     const commits = await strandedCommits(work, inwardOnly(task, host));
     return [
       ...(isGoing ? ['a run that is still going'] : []),
       ...(unapplied.length > 0 ? [`changes that were not applied, to ${some(unapplied.map(({ path }) => path))}`] : []),
+      ...(stranded.length > 0 ? [`files that cannot be applied, in ${task.copy}: ${some(stranded)}`] : []),
       ...(commits.length > 0 ? [`commits that you lack, in ${some(commits)}`] : []),
     ];
   } catch (error) {

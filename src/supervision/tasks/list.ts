@@ -7,6 +7,7 @@ import { tasksOf } from '../../sandbox/tasks/store.ts';
 import type { Work } from '../../workspace/tasks/progress.ts';
 import type { Task } from '../../workspace/tasks/store.ts';
 import { tokensOf } from '../usage.ts';
+import { warnIfUnfinished } from './applies.ts';
 import { mergeIntoCheckout } from './merge.ts';
 import { changesOf, withWork } from './review.ts';
 import { taskState } from './state.ts';
@@ -30,6 +31,7 @@ export async function statusOf(caller: Caller, task: Task): Promise<TaskStatus> 
   try {
     return await withWork(caller, task, (work) => {
       const { from = null, tokensBefore } = work.origin;
+      warnIfUnfinished(caller, work);
       return { ...status, from, tokens: status.tokens - tokensBefore, changes: measure(caller, work) };
     });
   } catch (error) {

@@ -7,6 +7,7 @@ import { describeChanges } from '../../workspace/snapshots/changes.ts';
 import { choosing, noteShown, readWork, type Work } from '../../workspace/tasks/progress.ts';
 import type { Task } from '../../workspace/tasks/store.ts';
 import { type Edit, isProgram } from '../../workspace/tasks/trees.ts';
+import { warnIfUnfinished } from './applies.ts';
 
 const WHY_LEFT_OUT: Record<string, string> = {
   hidden: 'it has the name of a hidden file',
@@ -53,6 +54,7 @@ export interface DiffChoice {
 export function diffTask(caller: Caller, { task }: TaskTarget, { paths, patch, risky }: DiffChoice): Promise<TaskDiff> {
   return withWork(caller, task, (work) => {
     requirePaths(work, paths);
+    warnIfUnfinished(caller, work);
     const isChosen = choosing(paths);
     const changes = changesOf(work, work.edits.filter(isChosen), patch).filter(
       ({ risks }) => !risky || risks.length > 0,

@@ -46,8 +46,9 @@ export async function alignCheckouts(
     const isCarried =
       root !== undefined &&
       (base.entries.get(entry) === root || isCheckoutOf(sides.options, root, join(host.path, entry)));
-    // A name that a run has taken for a worktree of its own stays the run's.
-    const isFree = base.entries.has(entry) || !own.kind(entry) || rootOf(sides, own, entry) === root;
+    // A name that a run has taken for a worktree of its own stays the run's. Its submodules are lea's making.
+    const isUnused = !own.kind(entry) || (own.kind(entry) === 'directory' && own.names(entry).join() === 'modules');
+    const isFree = base.entries.has(entry) || isUnused || rootOf(sides, own, entry) === root;
     if (root !== undefined && isFree) describe(sides, base, entry, root, isCarried);
     if (isCarried && isFree) checkouts.push({ entry, root });
     else elsewhere.push(entry);

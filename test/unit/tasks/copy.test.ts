@@ -4,6 +4,7 @@ import { expect, test, vi } from 'vitest';
 import { checkTaskName, sandboxId, workspaceHome } from '../../../src/sandbox/identity.ts';
 import { describeLaunch } from '../../../src/sandbox/resolve.ts';
 import { findTarget } from '../../../src/sandbox/target.ts';
+import { lossesOf } from '../../../src/supervision/tasks/drop.ts';
 import { pathsOf, REPOSITORY, userWith } from '../support/tasks.ts';
 
 const put = (...paths: string[]) =>
@@ -36,6 +37,7 @@ test('a copy has the checkout as it stands, its dependencies and what is include
   expect(user.files()['node_modules/a/index.js']).toBe('x');
   const { changes, leftOut } = await task.diff();
   expect([pathsOf(changes), pathsOf(leftOut)]).toEqual([['.env.test'], ['.env.local']]);
+  expect((await lossesOf(user.caller, task.target)).at(-1)).toMatch(/cannot be applied.*: \.env\.local$/);
 });
 
 test('a file that is hidden from now on does not enter the next task', async () => {
