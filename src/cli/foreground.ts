@@ -8,7 +8,7 @@ import { canAsk, holdTerminal, Keyboard, terminalSize, wantsTerminal } from './t
 export type LaunchOptions = SandboxOptions & RunOptions & { quiet?: boolean };
 
 const PASSED_ON = ['SIGINT', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2', 'SIGCONT'] as const;
-const FINAL = ['SIGTERM', 'SIGHUP'] as const;
+const GIVING_UP = ['SIGINT', 'SIGQUIT', 'SIGTERM'] as const;
 const GRACE_MS = 2_000;
 
 /** Runs a program in the sandbox as if it were this process: the same streams, signals and exit code. */
@@ -20,13 +20,48 @@ export async function run(options: LaunchOptions, program: Program): Promise<num
     const terminal = isInteractive ? terminalSize() : undefined;
     const id = await launchDetached(caller, options, program, { terminal, isAttended: true });
     print(id);
-    if (process.stdout.isTTY) caller.report.note(`detached. To see it: lea ${terminal ? 'attach' : 'logs -f'} ${id}`);
+    const all = options.task === undefined ? '' : '; to see every task: lea tasks';
+    if (process.stdout.isTTY)
+      caller.report.note(`detached. To see it: lea ${terminal ? 'attach' : 'logs -f'} ${id}${all}`);
     return 0;
   }
   const { streams, keyboard } = ownStreams(wantsTerminal(isInteractive));
-  const running = await launch(caller, options, program, streams, { isAttended: true });
-  forwardSignals(running);
+  const survives = options.task !== undefined;
+  const queue = new QueueSignals();
+  const extras = { isAttended: true, survives, onQueued: (giveUp: () => void) => queue.listen(giveUp) };
+  const running = await launch(caller, options, program, streams, extras).finally(() => queue.end());
+  forwardSignals(running, survives ? ['SIGTERM'] : ['SIGTERM', 'SIGHUP']);
+  if (survives) leaveOnHangUp(running);
   return follow(caller, running, keyboard);
+}
+
+/** A queued run would outlive this process, so a signal that means to end it has to tell the monitor first. */
+class QueueSignals {
+  #giveUp = () => {};
+  #received: NodeJS.Signals | undefined;
+  readonly #hear = (signal: NodeJS.Signals) => {
+    this.#received = signal;
+    this.#giveUp();
+  };
+
+  listen(giveUp: () => void): void {
+    this.#giveUp = giveUp;
+    for (const signal of GIVING_UP) process.once(signal, this.#hear);
+  }
+
+  /** Dies of the signal, if there was one. */
+  end(): void {
+    for (const signal of GIVING_UP) process.off(signal, this.#hear);
+    if (this.#received) process.kill(process.pid, this.#received);
+  }
+}
+
+/** For a run that goes on without this process. */
+function leaveOnHangUp(run: AttachedRun): void {
+  if (run.hasTerminal) return void process.once('SIGHUP', run.detach);
+  // A write can fail before the signal comes, and the command must not take that for its reader's leaving.
+  for (const stream of [process.stdout, process.stderr].filter(({ isTTY }) => isTTY))
+    stream.prependListener('error', () => process.kill(process.pid, 'SIGHUP'));
 }
 
 /** This process's streams. What is typed at a terminal goes through a `Keyboard`. */
@@ -57,14 +92,15 @@ export async function follow({ report }: Caller, run: AttachedRun, keyboard: Key
   return 0;
 }
 
-function forwardSignals(run: AttachedRun): void {
+/** The run has a short while to obey the `final` ones. */
+function forwardSignals(run: AttachedRun, final: NodeJS.Signals[]): void {
   for (const signal of PASSED_ON) process.on(signal, () => run.signal(signal));
   // After Ctrl-Z nothing should go on unseen. A run with a terminal says when it has stopped.
   process.on('SIGTSTP', () => {
     run.signal('SIGSTOP');
     if (!run.hasTerminal) process.kill(process.pid, 'SIGSTOP');
   });
-  for (const signal of FINAL) {
+  for (const signal of final) {
     process.on(signal, () => {
       run.signal(signal);
       const timers = [

@@ -31,6 +31,10 @@ export interface LaunchExtras {
   isAttended?: boolean;
   /** Gives the launch up, as long as its run has not started. */
   signal?: AbortSignal;
+  /** If this process goes, the run goes on detached. */
+  survives?: boolean;
+  /** Told if the run has to wait for its task's turn, with what gives it up even if it `survives`. */
+  onQueued?(giveUp: () => void): void;
 }
 
 /** A run that this process is attached to. */
@@ -61,13 +65,17 @@ export async function launch(
   const { stdout, stderr, terminal } = streams;
   const screens = [stdout, stderr].flatMap((stream, at) => ('isTTY' in stream && stream.isTTY ? at + 1 : []));
   const outputs = { terminal, screens, mergesOutput: isOnePlace(stdout, stderr) };
-  return connect(
-    await requestLaunch(caller, { ...options, detach: false }, program, { ...extras, ...outputs }),
-    streams,
+  const { onQueued, ...rest } = extras;
+  const session = await requestLaunch(caller, { ...options, detach: false }, program, { ...rest, ...outputs });
+  const giveUp = () => session.channel.send({ type: 'signal', signal: 'SIGKILL' });
+  session.peek('queued').then(
+    () => onQueued?.(giveUp),
+    () => {},
   );
+  return connect(session, streams);
 }
 
-/** Starts a run that outlives this process. Gives its id. */
+/** Starts a run that outlives this process. Gives its id, once it has started or been queued. */
 export async function launchDetached(
   caller: Caller,
   options: SandboxOptions & RunOptions,
@@ -121,7 +129,12 @@ async function requestLaunch(
   caller: Caller,
   options: SandboxOptions & RunOptions,
   program: Program,
-  { signal, isAttended = false, ...outputs }: LaunchExtras & Pick<LaunchRequest, 'screens' | 'mergesOutput'>,
+  {
+    signal,
+    isAttended = false,
+    survives = false,
+    ...outputs
+  }: LaunchExtras & Pick<LaunchRequest, 'screens' | 'mergesOutput'>,
 ): Promise<Session> {
   const { env, paths } = caller;
   const workspace = findWorkspace(caller, options.workspace);
@@ -134,6 +147,7 @@ async function requestLaunch(
     client: thisClient(),
     umask: process.umask(),
     isAttended,
+    survives,
     canAnswer: Boolean(caller.ask),
   };
   const launch: LaunchRequest = { ...facts, ...outputs, options: { ...options, workspace }, program };

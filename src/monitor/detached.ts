@@ -4,9 +4,8 @@ import { LeaError } from '../errors.ts';
 import { TerminalText } from '../policy/terminal-text.ts';
 import type { RunStatus } from '../protocol/run-status.ts';
 import { sandboxFiles } from '../sandbox/identity.ts';
-import { currentRuns } from '../sandbox/state.ts';
 import type { Caller } from '../sandbox/target.ts';
-import { runDirectory, storedExitCode } from '../supervision/runs/records.ts';
+import { runDirectory, storedExitCode, unfinishedRuns } from '../supervision/runs/records.ts';
 import type { OutputName } from './attachment.ts';
 import { awaitRun } from './client.ts';
 import { KEPT_OUTPUT_BYTES, readOutput } from './output-log.ts';
@@ -36,7 +35,7 @@ export async function exitOf(
     const code = await awaitRun(files, how, id, report, signal);
     if (code !== undefined) return code;
     // A monitor takes no request about a run that is still starting.
-    if (currentRuns(files).some((run) => run.id === id)) continue;
+    if (unfinishedRuns(files).some((run) => run.id === id)) continue;
     const stored = storedExitCode(files, id);
     if (stored !== undefined) return stored;
     throw new LeaError(
@@ -58,7 +57,7 @@ export async function* outputOf(
     );
   }
   const files = sandboxFiles(paths, run.sandbox);
-  const isOver = () => !currentRuns(files).some(({ id }) => id === run.id);
+  const isOver = () => !unfinishedRuns(files).some(({ id }) => id === run.id);
   const filterFor = (name: OutputName) => {
     const form = asText[name] ?? (run.hasTerminal ? { colour: false } : undefined);
     return form && new TerminalText(form);

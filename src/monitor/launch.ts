@@ -12,7 +12,6 @@ import { endOfJournal } from '../protocol/journal-reader.ts';
 import type { RunInfo } from '../protocol/proxy.ts';
 import { tidy } from '../sandbox/inventory.ts';
 import { prepareStarter, type Starter } from '../sandbox/program.ts';
-import type { LaunchRequest } from '../sandbox/resolve.ts';
 import { type CheckedLaunch, replan, resolve } from '../sandbox/resolve.ts';
 import { describeRun, launchLines } from '../sandbox/run-spec.ts';
 import type { Caller } from '../sandbox/target.ts';
@@ -21,19 +20,23 @@ import { readOnlyWarning } from '../sandbox/view-lines.ts';
 import { audit, auditOrWarn, runEvent } from '../supervision/audit/record.ts';
 import { superviseLaunch } from '../supervision/commands/launch.ts';
 import { summariseRefusals } from '../supervision/egress/refusals.ts';
-import { refuseIfStopped } from '../supervision/estop/guard.ts';
+import { currentStops, refuseIfStopped } from '../supervision/estop/guard.ts';
 import { watchRisks } from '../supervision/risks/watch.ts';
+import { tellEnded, tellWaiting } from '../supervision/runs/news.ts';
 import { leaveNotice } from '../supervision/runs/notices.ts';
 import { createRunRecord, recordExit, runDirectory } from '../supervision/runs/records.ts';
 import type { RunSnapshot } from '../supervision/undo/snapshot.ts';
 import type { Reporter } from '../system/reporter.ts';
 import { within } from '../system/waiting.ts';
-import type { Attachment } from './attachment.ts';
 import type { Forwarder } from './forwarding.ts';
+import type { Launcher } from './launcher.ts';
 import { OutputLog } from './output-log.ts';
+import { startsWithWork } from './prompt-watch.ts';
 import { asksQuestions, type QuestionWatch } from './questions.ts';
+import { abandon, awaitTurn } from './queueing.ts';
 import { Run } from './run.ts';
 import type { Place, Sandbox } from './sandbox.ts';
+import type { TaskRuns } from './task-runs.ts';
 
 const START_MS = 30_000;
 const LOSSES = {
@@ -48,6 +51,7 @@ export interface MonitorParts {
   settings: SettingsCache;
   questions: QuestionWatch;
   forwarder: Forwarder;
+  task: TaskRuns;
 }
 
 /** A launch that has passed every check, and has all that it needs built and installed. */
@@ -69,47 +73,49 @@ export interface Launched {
   finished: Promise<number>;
 }
 
-/** The five steps of a launch. `gone` is raised if the client hangs up before its run has started. */
-export async function launch(
-  monitor: MonitorParts,
-  caller: Caller,
-  request: LaunchRequest,
-  owner: Attachment | undefined,
-  gone: AbortSignal,
-): Promise<Launched> {
-  const { sandbox, settings } = monitor;
-  const checked = resolve(caller, request, settings);
-  const planned = await plan(sandbox, caller, request, checked, gone);
+/** The five steps of a launch. A task's run waits for its turn after the second. */
+export async function launch(monitor: MonitorParts, launcher: Launcher): Promise<Launched> {
+  const { sandbox, settings, task } = monitor;
+  const { caller, request, gone } = launcher;
+  const id = randomBytes(6).toString('hex');
+  let planned = await plan(sandbox, launcher, resolve(caller, request, settings), { id, isAgain: false });
   const { overrides, place: where } = planned.launch;
+  const reread = () => settings.load(caller.paths, overrides, where);
   const endings: Ending[] = [];
   let run: Run;
   try {
     gone.throwIfAborted();
-    const reread = () => settings.load(caller.paths, overrides, where);
+    if (where.task !== undefined && (await awaitTurn(task, launcher, planned, reread))) {
+      // What was checked before the wait may be hours old.
+      const again = await plan(sandbox, launcher, resolve(caller, request, settings), { id, isAgain: true });
+      planned = { ...again, run: { ...planned.run, isDetached: !launcher.owner } };
+      gone.throwIfAborted();
+    }
     const place = await sandbox.ensureRunning(caller, { ...planned, reread });
-    run = await exec(monitor, caller, request, { ...planned, ...place }, { owner, gone, endings });
+    run = await exec(monitor, launcher, { ...planned, ...place }, endings);
   } catch (error) {
-    await sandbox.release(planned.run.id).catch(() => {});
+    await sandbox.release(id).catch(() => {});
     await planned.snapshot?.discard();
     for (const ending of endings) await Promise.resolve(ending(caller.report)).catch(() => {});
+    if (where.task !== undefined) await abandon(task, launcher, planned, error).catch(() => {});
     throw error;
   }
-  return { run, finished: finish(sandbox, caller, planned, run, endings) };
+  return { run, finished: finish(monitor, caller, planned, run, endings) };
 }
 
 /** Judges the program, and makes all that the plan needs. It takes no lock, and starts nothing. */
 async function plan(
   sandbox: Sandbox,
-  caller: Caller,
-  { program, options, terminal }: LaunchRequest,
+  { caller, request: { program, options, terminal }, gone }: Launcher,
   checked: CheckedLaunch,
-  gone: AbortSignal,
+  { id, isAgain }: { id: string; isAgain: boolean },
 ): Promise<Planned> {
   let { launch } = checked;
-  const id = randomBytes(6).toString('hex');
   const { task } = launch.view;
   const isFirst = !task && !existsSync(launch.files.record);
-  await superviseLaunch(caller, launch, program, id, { ...options, signal: gone });
+  // A command is asked about and counted once, but a freeze holds for one that was queued before it.
+  if (!isAgain || currentStops(caller.paths).tools.length > 0)
+    await superviseLaunch(caller, launch, program, id, { ...options, signal: gone });
 
   const backend = await openBackend(launch.choice, caller);
   checkTaskOptions(task, options, backend);
@@ -124,7 +130,7 @@ async function plan(
   let snapshot: RunSnapshot | undefined;
   if (task) {
     gone.throwIfAborted();
-    await (await import('../sandbox/tasks/start.ts')).ensureTask(caller, launch, task, options.from);
+    if (!isAgain) await (await import('../sandbox/tasks/start.ts')).ensureTask(caller, launch, task, options.from);
     launch = replan(caller, launch, additions);
   } else if (options.snapshot ?? program.kind === 'agent') {
     gone.throwIfAborted();
@@ -147,25 +153,25 @@ async function plan(
 
 /** Starts the command, with all that goes on beside it. */
 async function exec(
-  { sandbox, questions, forwarder }: MonitorParts,
-  caller: Caller,
-  request: LaunchRequest,
+  { sandbox, questions, forwarder, task }: MonitorParts,
+  launcher: Launcher,
   placed: Planned & Place,
-  { owner, gone, endings }: { owner: Attachment | undefined; gone: AbortSignal; endings: Ending[] },
+  endings: Ending[],
 ): Promise<Run> {
+  const { caller, request, gone } = launcher;
   const { paths, report } = caller;
   const { launch, backend, guest, policy, hasStarted, run: info } = placed;
   const { files, plan } = launch;
   const { program, options, terminal } = request;
   const start = placed.starter.start(policy);
   const isAnnounced = hasStarted || program.kind === 'agent' || (program.kind === 'shell' && terminal !== undefined);
-  const isDetachable = terminal !== undefined && owner !== undefined;
+  const isDetachable = terminal !== undefined && launcher.owner !== undefined;
   if (isAnnounced) for (const line of launchLines(launch, start, placed.guarded, isDetachable)) report.note(line);
   if (isAnnounced && !backend.resolvesNames) report.note(`on ${backend.name}, ${NO_LOOKUPS}`);
   const caveats = isAnnounced ? INTEGRATIONS.map(({ caveat }) => caveat?.(policy)) : [];
   for (const warning of [readOnlyWarning(launch.view), ...caveats]) if (warning) report.warn(warning);
   if (placed.isFirst) (await import('../sandbox/needs.ts')).suggestInit(caller, launch);
-  if ((program.kind !== 'command' || !owner) && asksQuestions(launch))
+  if ((program.kind !== 'command' || !launcher.owner) && asksQuestions(launch))
     report.note('answer its questions in another terminal: lea watch');
 
   const bookmark = endOfJournal(files.log, 'refusals');
@@ -181,15 +187,25 @@ async function exec(
   const Screen = terminal && (await import('./screen.ts')).Screen;
   await audit(paths, runEvent(files.id, info.id, info.program, 'started', `autonomy: ${plan.autonomy}`));
 
-  const keep = () => {
-    createRunRecord(files, info, bookmark);
-    sandbox.markDetached(info.id);
-    return new OutputLog(runDirectory(files, info.id));
-  };
   // A stop writes its file and then ends the guests. One that this does not see will end this guest.
   refuseIfStopped(paths);
   gone.throwIfAborted();
-  const run = new Run({ guest, spec, Screen, owner, keep });
+  const owner = launcher.handOver();
+  const run = new Run({
+    ...{ guest, spec, Screen, owner, survives: request.survives, hasWork: startsWithWork(program) },
+    keep() {
+      createRunRecord(files, info, bookmark);
+      sandbox.markDetached(info.id);
+      task.markDetached(info.id);
+    },
+    openLog: () => new OutputLog(runDirectory(files, info.id)),
+    onGlance({ isWaiting, isNews }) {
+      task.mark(info.id, isWaiting ? 'waiting' : 'working');
+      if (isNews) tellWaiting(caller, launch, info);
+    },
+  });
+  task.mark(info.id, 'working');
+  for (const warning of launcher.missed) run.report.warn(warning);
   endings.push(questions.watch(caller, launch));
   // A full-screen program's terminal is left alone.
   if (owner && program.kind === 'command') questions.tell(owner.channel);
@@ -206,7 +222,7 @@ async function exec(
 
 /** Clears a run away and reports on it. A step that fails keeps no other from being done. */
 async function finish(
-  sandbox: Sandbox,
+  { sandbox, task }: MonitorParts,
   caller: Caller,
   planned: Planned,
   run: Run,
@@ -234,7 +250,7 @@ async function finish(
       run.report.warn(error instanceof LeaError ? `${error.message} ${error.fix}` : messageOf(error));
     }
   };
-  const { code, isLost, fault, isOrphan } = await run.exit;
+  const { code, isLost, fault, isOrphan, isNews } = await run.exit;
   await attempt(() => sandbox.guard.carry());
   await attempt(() => recordExit(files, planned.run, code));
   const release = async () => {
@@ -244,6 +260,7 @@ async function finish(
   };
   const announced = run.announce(code);
   await Promise.all([announced, attempt(release)]);
+  await attempt(() => task.end(id, code));
   if (isLost) run.report.warn(LOSSES[fault ?? 'stopped']);
 
   const event = isOrphan
@@ -252,6 +269,7 @@ async function finish(
   await auditOrWarn({ paths: caller.paths, report: run.report }, event);
   await attempt(() => planned.snapshot?.close(run.report));
   for (const ending of endings) await attempt(() => ending(report));
+  if (isNews) await attempt(() => tellEnded(caller, planned.launch, planned.run, code));
   await attempt(store);
   void run.close();
   return code;

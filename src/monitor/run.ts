@@ -7,6 +7,7 @@ import { within } from '../system/waiting.ts';
 import { type Attachment, type OutputName, reporterOn } from './attachment.ts';
 import type { Guest, GuestRun } from './guest.ts';
 import type { OutputLog } from './output-log.ts';
+import { PromptWatch } from './prompt-watch.ts';
 import type { Screen } from './screen.ts';
 
 /** How long a guest has to end a run, before the host ends the guest. */
@@ -14,6 +15,7 @@ const KILL_MS = 5_000;
 const GRACE_MS = 2_000;
 /** A sandbox chooses how much there is to say. */
 const MOST_UNTOLD = 100;
+const GLANCE_MS = 500;
 
 export interface RunOptions {
   guest: Guest;
@@ -22,8 +24,15 @@ export interface RunOptions {
   Screen: typeof Screen | undefined;
   /** Its launcher, unless it starts detached. */
   owner: Attachment | undefined;
-  /** Makes it a detached run, and gives where its output goes from then on. */
-  keep(): OutputLog;
+  /** If its owner goes, it goes on detached, so its output is logged from the start. */
+  survives: boolean;
+  /** Whether it was given something to do as it started. */
+  hasWork: boolean;
+  /** Records it as a detached run. */
+  keep(): void;
+  openLog(): OutputLog;
+  /** Told again and again whether it sits at its prompt. `isNews` once for a wait that the user should hear of. */
+  onGlance(seen: { isWaiting: boolean; isNews: boolean }): void;
 }
 
 /** How a run ended. `isLost` if its guest went first, and `isOrphan` if its launcher did. */
@@ -32,6 +41,8 @@ export interface Exit {
   isLost: boolean;
   fault: Guest['fault'];
   isOrphan: boolean;
+  /** Nobody was attached, and nobody had asked for it to end. */
+  isNews: boolean;
 }
 
 /** One agent or command in a sandbox, and the clients that are attached to it. */
@@ -48,21 +59,27 @@ export class Run {
   readonly #guest: Guest;
   readonly #command: GuestRun;
   readonly #screen: Screen | undefined;
-  readonly #keep: () => OutputLog;
+  readonly #options: RunOptions;
+  readonly #prompt: PromptWatch;
   readonly #attachments = new Set<Attachment>();
   #log: OutputLog | undefined;
   #endings: Promise<void>[] = [];
+  #isDetached = false;
   #isOrphan = false;
+  #isUnwanted = false;
   #isKilled = false;
   #isSuspended = false;
   /** Each ends a wait for a slow client. */
   readonly #waits = new Set<() => void>();
 
-  constructor({ guest, spec, Screen, owner, keep }: RunOptions) {
+  constructor(options: RunOptions) {
+    const { guest, spec, Screen, owner } = options;
     this.id = spec.id;
     this.#guest = guest;
-    this.#keep = keep;
-    if (!owner) this.#log = keep();
+    this.#options = options;
+    this.#prompt = new PromptWatch(options.hasWork);
+    if (!owner) this.#keep();
+    else if (options.survives) this.#log = options.openLog();
     this.#command = guest.start(spec, () => void this.#suspend());
     this.started = this.#command.started;
     // A program may wait for its terminal's answer, and a detached one has only this.
@@ -85,10 +102,6 @@ export class Run {
 
   get hasTerminal(): boolean {
     return this.#screen !== undefined;
-  }
-
-  get isDetached(): boolean {
-    return this.#log !== undefined;
   }
 
   /** Shows a terminal's screen as it is, at the new size, and all output from then on. */
@@ -129,17 +142,37 @@ export class Run {
   async #follow(): Promise<Exit> {
     const { stdin, stdout, stderr, exit } = this.#command;
     void exit.then((code) => code ?? this.#stopWaiting());
+    const glances = this.#screen && setInterval(() => this.#glance(), GLANCE_MS);
     const [code] = await Promise.all([exit, this.#pump('stdout', stdout), this.#pump('stderr', stderr)]);
+    clearInterval(glances);
     stdin.destroy();
     this.hasExited = true;
-    return { code: code ?? KILLED, isLost: code === undefined, fault: this.#guest.fault, isOrphan: this.#isOrphan };
+    const [isLost, { fault }] = [code === undefined, this.#guest];
+    const isAskedFor = this.#isUnwanted || (isLost && !fault);
+    const isNews = this.#isDetached && this.#attachments.size === 0 && !isAskedFor;
+    return { code: code ?? KILLED, isLost, fault, isOrphan: this.#isOrphan, isNews };
+  }
+
+  #glance(): void {
+    const isAttached = this.#attachments.size > 0 || !this.#isDetached;
+    const isNews = this.#prompt.look({ now: performance.now(), prompt: this.#screen?.prompt, isAttached });
+    this.#options.onGlance({ isWaiting: this.#prompt.isWaiting, isNews });
+  }
+
+  /** Makes it a detached run. A log that only begins now begins with `seen`. */
+  #keep(seen = ''): void {
+    this.#options.keep();
+    this.#isDetached = true;
+    if (this.#log) return;
+    this.#log = this.#options.openLog();
+    this.#log.append('stdout', Buffer.from(seen));
   }
 
   /** No faster than the slowest client takes it. When the launcher's reader has gone, the command's writes fail. */
   async #pump(name: OutputName, source: Readable): Promise<void> {
     for await (const bytes of source) {
       const shown = [...this.#attachments].filter(({ isShowing }) => isShowing);
-      if (!this.#screen && shown.some((one) => one.isOwner && one.hasLost(name))) return;
+      if (!this.#screen && shown.some((one) => one.isOwner && one.channel.isOpen && one.hasLost(name))) return;
       const taken = Promise.all([...shown.map((one) => one.write(name, bytes)), this.#screen?.write(bytes)]);
       this.#log?.append(name, bytes);
       if (this.#isKilled) continue;
@@ -164,13 +197,29 @@ export class Run {
     channel.onMessage = (message) => this.#hear(attachment, message);
     channel.send({ type: 'started', run: this.id, hasTerminal: this.hasTerminal });
     if (isOwner || this.#screen) stdin.pipe(this.#command.stdin, { end: !this.#screen });
+    if (this.#screen) stdin.on('data', (bytes: Buffer) => this.#prompt.noteInput(bytes, performance.now()));
     void channel.closed.then(() => {
-      stdin.unpipe();
       if (!this.#attachments.delete(attachment)) return;
+      if (isOwner && this.#outliveOwner()) return;
+      stdin.unpipe();
       if (!isOwner) return this.#goOnWithTheRest();
       this.#isOrphan = true;
       this.#signal('SIGKILL');
     });
+  }
+
+  /** Tells whether it goes on. It still reads what its owner had sent, and without a terminal, then the end of that. */
+  #outliveOwner(): boolean {
+    if (!this.#options.survives || this.#isUnwanted || this.hasExited) return false;
+    try {
+      this.#keep();
+    } catch {
+      return false;
+    }
+    this.#goOnWithTheRest();
+    // Without a terminal, only its owner knew that Ctrl-Z had stopped it.
+    if (!this.#screen) this.#resume();
+    return true;
   }
 
   #hear(attachment: Attachment, message: ToMonitor): void {
@@ -199,6 +248,7 @@ export class Run {
 
   #signal(signal: NodeJS.Signals): void {
     this.#guest.send({ type: 'signal', run: this.id, signal });
+    this.#isUnwanted ||= signal === 'SIGTERM' || signal === 'SIGKILL';
     if (signal !== 'SIGKILL' || this.#isKilled) return;
     this.#stopWaiting();
     // The sandbox can keep its guest from obeying.
@@ -216,14 +266,13 @@ export class Run {
 
   async #detach(attachment: Attachment): Promise<void> {
     if (attachment.isOwner && this.#screen) {
-      // Its log begins with the screen as it is.
       const seen = await this.#screen.repaint();
+      if (this.hasExited) return;
       try {
-        this.#log ??= this.#keep();
+        this.#keep(seen);
       } catch {
         return this.report.warn('the run cannot be detached, since its output cannot be stored');
       }
-      this.#log.append('stdout', Buffer.from(seen));
     } else if (attachment.isOwner) return;
     if (!this.#attachments.delete(attachment)) return;
     attachment.stdin.unpipe();

@@ -9,6 +9,7 @@ import { lastDrawnRow, PLAIN, paintLines, styleOf } from './screen-paint.ts';
 const SLICE_BYTES = 4096;
 /** How long parsing may keep the rest of the monitor waiting. */
 const TURN_MS = 8;
+const BRACKETED_PASTE = 2004;
 const [SAVE_CURSOR, RESTORE_CURSOR] = [`${ESC}7`, `${ESC}8`];
 
 /** What a run's terminal shows, kept so that a real terminal can join it and leave it at any time. */
@@ -85,6 +86,14 @@ export class Screen {
       // By line feeds, since a terminal that was there from the start began on a row of its own.
       return `${resets}${PLAIN}\r${'\n'.repeat(Math.max(lastDrawnRow(buffer.normal) + 1 - row, 0))}`;
     });
+  }
+
+  /** The text that shows, if the program has bracketed paste on. */
+  get prompt(): string | undefined {
+    if (!this.#modes.isOn(BRACKETED_PASTE)) return undefined;
+    const { buffer, rows } = this.#emulator.terminal;
+    const lineAt = (row: number) => buffer.active.getLine(buffer.active.baseY + row)?.translateToString(true);
+    return Array.from({ length: rows }, (_, row) => lineAt(row)).join('\n');
   }
 
   dispose(): void {

@@ -13,16 +13,18 @@ import {
 } from '../protocol/client.ts';
 import type { SandboxFiles } from '../sandbox/identity.ts';
 import type { LaunchRequest } from '../sandbox/resolve.ts';
-import type { Caller } from '../sandbox/target.ts';
 import { audit, refusedLaunch } from '../supervision/audit/record.ts';
 import { reportEarlier } from '../supervision/runs/notices.ts';
 import { BUILD } from '../system/installation.ts';
 import { splice } from '../system/splice.ts';
-import { Attachment, type ClientChannel, reporterOn } from './attachment.ts';
+import { Attachment, type ClientChannel } from './attachment.ts';
 import { Forwarder } from './forwarding.ts';
 import { type Launched, launch, type MonitorParts } from './launch.ts';
+import { Launcher } from './launcher.ts';
 import { QuestionWatch } from './questions.ts';
+import { codeOfFailure } from './queueing.ts';
 import { otherVersionError, Sandbox } from './sandbox.ts';
+import { TaskRuns } from './task-runs.ts';
 
 /** Answers the clients of one sandbox. */
 export class Monitor {
@@ -31,6 +33,8 @@ export class Monitor {
   readonly #clients = new Set<ClientChannel>();
   #launches = 0;
   readonly #runs = new Map<string, Launched>();
+  /** `left` gives the exit code of one that did not start. */
+  readonly #queued = new Map<string, { launcher: Launcher; left: Promise<number | undefined> }>();
 
   /** `leave` is called when there is nothing left to own: no sandbox, no run and no client. */
   constructor(files: SandboxFiles, leave: () => void) {
@@ -40,6 +44,7 @@ export class Monitor {
       settings: new SettingsCache(),
       questions: new QuestionWatch(),
       forwarder: new Forwarder(sandbox),
+      task: new TaskRuns(sandbox),
     };
     this.#leave = leave;
   }
@@ -67,11 +72,12 @@ export class Monitor {
   }
 
   leaveIfDone(): void {
-    if (this.#clients.size + this.#runs.size === 0 && this.#parts.sandbox.isAtRest) this.#leave();
+    if (this.#clients.size + this.#runs.size + this.#queued.size === 0 && this.#parts.sandbox.isAtRest) this.#leave();
   }
 
   /** Ends the sandbox, and so its runs. */
   stop(): Promise<void> {
+    for (const { launcher } of this.#queued.values()) launcher.cancel();
     return this.#parts.sandbox.stop('monitor-ended');
   }
 
@@ -83,6 +89,10 @@ export class Monitor {
     if (request.type === 'launch') return this.#launch(channel, request.launch as LaunchRequest);
     if (request.type === 'connect') return this.#connect(channel, request.port);
 
+    const queued = this.#queued.get(request.run);
+    if (request.type === 'kill') queued?.launcher.cancel();
+    const code = queued && (await queued.left);
+    if (code !== undefined) channel.send({ type: 'exited', code });
     const launched = this.#runs.get(request.run);
     // It has just ended, and the client has its record to go by.
     if (!launched) return channel.close();
@@ -115,39 +125,36 @@ export class Monitor {
 
   async #launch(channel: ClientChannel, request: LaunchRequest): Promise<void> {
     const { files } = this.#parts.sandbox;
-    const caller = callerOf(channel, request);
-    const gone = new AbortController();
-    void channel.closed.then(() => gone.abort(new LeaError('The launch was given up.', 'Run it again.')));
-    const owner = request.options.detach ? undefined : new Attachment(channel, true);
+    let leaveQueue = (_code?: number) => {};
+    const launcher: Launcher = new Launcher(channel, request, (id) => {
+      const left = new Promise<number | undefined>((resolve) => {
+        leaveQueue = (code) => {
+          this.#queued.delete(id);
+          resolve(code);
+        };
+      });
+      this.#queued.set(id, { launcher, left });
+    });
     this.#launches++;
     try {
-      if (request.isAttended) await reportEarlier(caller);
-      const launched = await launch(this.#parts, caller, request, owner, gone.signal);
-      const { id, hasTerminal } = launched.run;
+      if (request.isAttended) await reportEarlier(launcher.caller);
+      const launched = await launch(this.#parts, launcher);
+      const { id } = launched.run;
       this.#runs.set(id, launched);
       void launched.finished.then(() => {
         this.#runs.delete(id);
         this.leaveIfDone();
       });
-      if (owner) return;
-      channel.send({ type: 'started', run: id, hasTerminal });
-      channel.close();
+      leaveQueue();
+      launcher.answer(launched.run);
     } catch (error) {
       // The launch's own error is the one to tell.
-      await audit(caller.paths, refusedLaunch(files.id, request.program.kind, error)).catch(() => {});
+      await audit(request.paths, refusedLaunch(files.id, request.program.kind, error)).catch(() => {});
+      leaveQueue(codeOfFailure(launcher, error));
       throw error;
     } finally {
       this.#launches--;
+      this.leaveIfDone();
     }
   }
-}
-
-function callerOf(channel: ClientChannel, { env, cwd, paths, client, canAnswer }: LaunchRequest): Caller {
-  const ask = (text: string) =>
-    new Promise<string | undefined>((resolve) => {
-      channel.onMessage = (message) => message.type === 'answer' && resolve(message.text);
-      channel.send({ type: 'ask', text });
-      void channel.closed.then(() => resolve(undefined));
-    });
-  return { env, cwd, paths, client, report: reporterOn(channel), ...(canAnswer && { ask }) };
 }

@@ -9,12 +9,14 @@ import type { TerminalSize } from './guest.ts';
  *      │ ─── launch, or attach ──► │
  *      │ ◄─────── accepted ────────│  without this, the client tries another monitor
  *      │ ◄── note, warning, ask ───│
+ *      │ ◄─────── queued ──────────│  a task waits for its turn, and any signal gives the launch up
  *      │ ◄─────── started ─────────│
  *      │ ◄══ stdin, stdout, stderr ═► and signal, resize, suspended, resume, detach
  *      │ ◄── exited, or detached ──│
  *      │ ◄───── note, warning ─────│  refusals and risky changes, and then the monitor hangs up
  *
- * A failure at any point is one `error`. A client that hangs up on its own launch ends the run, unless that is detached.
+ * A failure at any point is one `error`. A client that hangs up on its own launch ends the run, unless that is
+ * detached, or was launched to survive it.
  */
 
 /** Rises when a message changes. Within it, a client of any build can attach, wait, kill and connect. */
@@ -46,6 +48,7 @@ export type ToMonitor =
 export type FromMonitor =
   | { type: 'accepted' }
   | { type: 'connected' }
+  | { type: 'queued' }
   | { type: 'note' | 'warning' | 'ask'; text: string }
   | { type: 'started'; run: string; hasTerminal: boolean }
   /** The command has been stopped, as by Ctrl-Z. `reset` gives the user's terminal back meanwhile. */

@@ -3,21 +3,24 @@ import { openBackend } from '../backends/select.ts';
 import type { Paths } from '../config/paths.ts';
 import { messageOf } from '../errors.ts';
 import { auditOrWarn, policyChange, stopEvent } from '../supervision/audit/record.ts';
+import { unfinishedRuns } from '../supervision/runs/records.ts';
 import { tryLock } from '../system/lock.ts';
 import { sandboxFiles } from './identity.ts';
 import { dismantle, recover } from './lifecycle.ts';
 import { knownSandboxes, readRecord } from './record.ts';
 import { refresh } from './refresh.ts';
-import { currentRuns, isStarted, readState } from './state.ts';
+import { isStarted, readState } from './state.ts';
 import type { Caller } from './target.ts';
 
 export interface SandboxSummary {
   id: string;
   workspace: string;
+  /** Null for the workspace's own sandbox. */
+  task: string | null;
   backend: string;
   /** `unknown` when its backend does not answer. */
   state: 'running' | 'idle' | 'stopped' | 'unknown';
-  runs: { id: string; program: string; started: string; detached: boolean }[];
+  runs: { id: string; program: string; started: string; detached: boolean; queued: boolean }[];
 }
 
 export async function listSandboxes(caller: Caller): Promise<SandboxSummary[]> {
@@ -27,15 +30,18 @@ export async function listSandboxes(caller: Caller): Promise<SandboxSummary[]> {
 /** By lea's own files alone. `silent` are the endpoints that are known not to answer. */
 export function summariseSandboxes(paths: Paths, silent: string[] = []): SandboxSummary[] {
   return knownSandboxes(paths).map(({ files, record }) => {
-    const runs = currentRuns(files).map(({ id, program, started, isDetached }) => ({
+    const runs = unfinishedRuns(files).map(({ id, program, started, isDetached, isQueued }) => ({
       id,
       program,
       started,
       detached: isDetached,
+      queued: isQueued,
     }));
-    const awake = silent.includes(record.backend.endpoint) ? 'unknown' : runs.length > 0 ? 'running' : 'idle';
+    const isBusy = runs.some(({ queued }) => !queued);
+    const awake = silent.includes(record.backend.endpoint) ? 'unknown' : isBusy ? 'running' : 'idle';
     const state = isStarted(files) ? awake : 'stopped';
-    return { id: files.id, workspace: record.place.workspace, backend: record.backend.name, state, runs };
+    const { workspace, task = null } = record.place;
+    return { id: files.id, workspace, task, backend: record.backend.name, state, runs };
   });
 }
 

@@ -3,12 +3,13 @@ import { dirname, join } from 'node:path';
 import type { Backend } from '../backends/backend.ts';
 import { openBackend } from '../backends/select.ts';
 import { INTEGRATIONS } from '../integrations/integrations.ts';
-import { PROTOCOL } from '../protocol/client.ts';
+import { PROTOCOL, type Request } from '../protocol/client.ts';
 import { type RunInfo, runsIn } from '../protocol/proxy.ts';
 import { KILLED } from '../protocol/run-status.ts';
 import { audit, auditOrWarn, runEvent, stopEvent } from '../supervision/audit/record.ts';
 import { summariseRefusals } from '../supervision/egress/refusals.ts';
 import { readRunRecord, recordExit } from '../supervision/runs/records.ts';
+import { queuedRuns } from '../supervision/tasks/activity.ts';
 import { ifPresent, namesIn, spareOf } from '../system/files.ts';
 import { lockHolder, telling, tryLock, withLock } from '../system/lock.ts';
 import { sendSignal } from '../system/processes.ts';
@@ -107,24 +108,38 @@ export async function killMonitorIfHung({ report }: Host, files: SandboxFiles): 
   if (pid === undefined) return;
   const hasGone = () => lockHolder(files.monitorLock) !== pid;
   // It may not listen yet, or no longer.
-  if ((await waitUntil(async () => hasGone() || (await answers(files)), MONITOR_PATIENCE_MS)) || hasGone()) return;
+  if (
+    (await waitUntil(
+      async () => hasGone() || (await answers(files, { type: 'ping', protocol: PROTOCOL })),
+      MONITOR_PATIENCE_MS,
+    )) ||
+    hasGone()
+  )
+    return;
   sendSignal(pid, 'SIGKILL');
   report.warn(`the monitor of ${files.id} did not answer, so it was killed`);
   await waitUntil(hasGone, MONITOR_PATIENCE_MS);
 }
 
-async function answers(files: SandboxFiles): Promise<boolean> {
+/** Tells whether a task had runs in the queue. Only its monitor has them, so one that hangs must be killed too. */
+export async function cancelQueued(files: SandboxFiles): Promise<boolean> {
+  const runs = queuedRuns(files);
+  await Promise.all(runs.map(({ id }) => answers(files, { type: 'kill', protocol: PROTOCOL, run: id })));
+  return runs.length > 0;
+}
+
+async function answers(files: SandboxFiles, request: Request): Promise<boolean> {
   const channel = await dialMonitor(files).catch(() => undefined);
   if (!channel) return false;
-  channel.send({ type: 'ping', protocol: PROTOCOL });
+  channel.send(request);
   const hungUp = channel.closed.then(() => true);
   return (await within(MONITOR_PATIENCE_MS, hungUp).finally(() => channel.destroy())) ?? false;
 }
 
-/** Ends a sandbox and its runs. Tells whether it was running. */
+/** Ends a sandbox and its runs. Tells whether it was running, or had runs in the queue. */
 export async function stopSandbox(caller: Host, files: SandboxFiles): Promise<boolean> {
   const wasStarted = isStarted(files);
-  await killMonitorIfHung(caller, files);
+  const [wasQueued] = await Promise.all([cancelQueued(files), killMonitorIfHung(caller, files)]);
   const stop = async () => {
     const isRunning = wasStarted || isStarted(files);
     // A sandbox that had stopped is no reason to complain of an engine that has too.
@@ -134,7 +149,7 @@ export async function stopSandbox(caller: Host, files: SandboxFiles): Promise<bo
     if (isRunning) await auditOrWarn(caller, stopEvent(files.id, 'user', 'requested'));
     return isRunning;
   };
-  const wasRunning = await withLock(files.lock, stop, telling(caller.report, `finish with ${files.id}`));
+  const wasRunning = (await withLock(files.lock, stop, telling(caller.report, `finish with ${files.id}`))) || wasQueued;
   // It has its runs' last reports to write.
   if (wasRunning) await waitUntil(() => lockHolder(files.monitorLock) === undefined, MONITOR_PATIENCE_MS);
   return wasRunning;

@@ -42,6 +42,8 @@ export interface LaunchRequest {
   /** A person is there, who should hear of earlier runs. With `canAnswer`, they can be asked too. */
   isAttended: boolean;
   canAnswer: boolean;
+  /** If the client goes, the run goes on detached. */
+  survives: boolean;
 }
 
 /** The sandbox that a caller's settings ask for. */

@@ -7,20 +7,21 @@ import { reportSoFar } from '../../supervision/runs/notices.ts';
 import { currentCaller } from '../caller.ts';
 import { chooseRun } from '../choose-run.ts';
 import { follow, ownStreams } from '../foreground.ts';
-import { define } from '../grammar.ts';
+import { define, optionsOf, taskOption } from '../grammar.ts';
 import { wantsTerminal } from '../terminal.ts';
 
 export function register(program: Command): void {
   define(program, {
     usage: 'attach [run]',
     summary: `put a run on this terminal; ${DETACH_KEYS} leaves it again`,
-    examples: ["lea attach       this workspace's newest run", 'lea attach 3f9a'],
-  }).action(attachTo);
+    options: [taskOption()],
+    examples: ["lea attach       this workspace's newest run", 'lea attach 3f9a', 'lea attach --task login'],
+  }).action((id, _options, self) => attachTo(id, optionsOf(self)));
 }
 
-async function attachTo(id: string | undefined): Promise<void> {
+async function attachTo(id: string | undefined, { task }: { task?: string }): Promise<void> {
   const caller = currentCaller();
-  const run = chooseRun(caller, id, ({ state }) => state === 'running', 'Nothing is running.');
+  const run = chooseRun(caller, { id, task, suits: ({ state }) => state === 'running', none: 'Nothing is running' });
   const isOver = new LeaError(`The run ${run.id} has exited.`, `To see its output: lea logs ${run.id}`);
   if (run.state === 'exited') throw isOver;
   if (!wantsTerminal(true)) {
@@ -30,6 +31,7 @@ async function attachTo(id: string | undefined): Promise<void> {
   reportSoFar(caller, run);
   const { streams, keyboard } = ownStreams(true);
   caller.report.note(`attaching to ${run.program} (${run.id}); ${run.hasTerminal ? DETACH_KEYS : 'Ctrl-C'} detaches`);
+  if (run.queued) caller.report.note('it is queued, and shows once it starts; Ctrl-C stops waiting');
   const attached = await attach(sandboxFiles(caller.paths, run.sandbox), run.id, streams, caller.report);
   if (!attached) throw isOver;
   // The run is not this process's to end.

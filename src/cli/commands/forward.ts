@@ -6,7 +6,7 @@ import { isStarted } from '../../sandbox/state.ts';
 import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { splice } from '../../system/splice.ts';
 import { currentCaller } from '../caller.ts';
-import { define, optionsOf, placeOptions } from '../grammar.ts';
+import { define, optionsOf, placeOptions, taskOption } from '../grammar.ts';
 import { print } from '../output.ts';
 
 const REMINDER_MS = 10_000;
@@ -15,7 +15,7 @@ export function register(program: Command): void {
   define(program, {
     usage: 'forward <port[:port]...>',
     summary: "bring ports of the running sandbox to the host's loopback",
-    options: placeOptions(),
+    options: [...placeOptions(), taskOption()],
     examples: ['lea forward 5173', 'lea forward 8080:3000  port 3000 inside, at localhost:8080'],
   }).action((ports, _options, self) => forward(ports, optionsOf(self)));
 }
@@ -26,8 +26,9 @@ async function forward(ports: string[], options: SandboxOptions): Promise<void> 
   const caller = currentCaller();
   const { place, files } = findTarget(caller, options);
   if (!isStarted(files)) {
-    const fix = `Start its server first, or do both at once: lea run --publish ${ports[0]} COMMAND`;
-    throw new LeaError(`No sandbox is running for ${place.workspace}.`, fix);
+    const [flag, whose] = place.task === undefined ? ['', ''] : [`--task ${place.task} `, `the task ${place.task} of `];
+    const fix = `Start its server first, or do both at once: lea run ${flag}--publish ${ports[0]} COMMAND`;
+    throw new LeaError(`No sandbox is running for ${whose}${place.workspace}.`, fix);
   }
 
   let quietUntil = 0;

@@ -4,21 +4,24 @@ import { exitOf, MISSING_OUTPUT, outputOf } from '../../monitor/detached.ts';
 import { reportEarlier, reportSoFar } from '../../supervision/runs/notices.ts';
 import { currentCaller } from '../caller.ts';
 import { chooseRun } from '../choose-run.ts';
-import { define } from '../grammar.ts';
+import { define, optionsOf, taskOption } from '../grammar.ts';
 import { hasColour } from '../output.ts';
 
 export function register(program: Command): void {
   define(program, {
     usage: 'logs [run]',
     summary: "print a detached run's output",
-    options: [new Option('-f, --follow', 'go on until the run exits')],
-    examples: ["lea logs         this workspace's newest detached run", 'lea logs -f 3f9a'],
-  }).action(logs);
+    options: [new Option('-f, --follow', 'go on until the run exits'), taskOption()],
+    examples: ["lea logs         this workspace's newest detached run", 'lea logs -f 3f9a', 'lea logs --task login'],
+  }).action((id, _options, self) => logs(id, optionsOf(self)));
 }
 
-async function logs(id: string | undefined, { follow = false }: { follow?: boolean }): Promise<void> {
+async function logs(
+  id: string | undefined,
+  { follow = false, task }: { follow?: boolean; task?: string },
+): Promise<void> {
   const caller = currentCaller();
-  const run = chooseRun(caller, id, ({ detached }) => detached, 'No run has been detached.');
+  const run = chooseRun(caller, { id, task, suits: ({ detached }) => detached, none: 'No run has been detached' });
   const formOf = (stream: NodeJS.WriteStream) => (stream.isTTY ? { colour: hasColour(stream) } : undefined);
   const readerGone = new AbortController();
   process.stdout.once('error', () => readerGone.abort());

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { listSandboxes } from '../../sandbox/inventory.ts';
+import { listSandboxes, type SandboxSummary } from '../../sandbox/inventory.ts';
 import { currentCaller } from '../caller.ts';
 import { define, jsonOption } from '../grammar.ts';
 import { print, printJson, printTable } from '../output.ts';
@@ -17,16 +17,17 @@ async function ls({ json }: { json?: boolean }): Promise<void> {
   const sandboxes = await listSandboxes(currentCaller());
   if (json) return printJson(sandboxes);
   if (sandboxes.length === 0) return print('No sandboxes yet. Start one in a project with: lea');
+  const hasTasks = sandboxes.some(({ task }) => task !== null);
+  const ifTasks = (cell: string) => (hasTasks ? [cell] : []);
   printTable(
-    ['SANDBOX', 'STATE', 'RUNS', 'BACKEND', 'WORKSPACE'],
-    sandboxes.map(({ id, state, runs, backend, workspace }) => {
-      return [
-        id,
-        state,
-        runs.map(({ program, detached }) => (detached ? `${program} (detached)` : program)).join(', ') || '-',
-        backend,
-        workspace,
-      ];
+    ['SANDBOX', 'STATE', 'RUNS', 'BACKEND', ...ifTasks('TASK'), 'WORKSPACE'],
+    sandboxes.map(({ id, state, runs, backend, task, workspace }) => {
+      return [id, state, runs.map(describeRun).join(', ') || '-', backend, ...ifTasks(task ?? '-'), workspace];
     }),
   );
+}
+
+function describeRun({ program, detached, queued }: SandboxSummary['runs'][number]): string {
+  if (queued) return `${program} (queued)`;
+  return detached ? `${program} (detached)` : program;
 }

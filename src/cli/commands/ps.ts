@@ -24,12 +24,14 @@ function ps({ all, json }: { all?: boolean; json?: boolean }): void {
         ? 'No runs. Start one with: lea --detach claude'
         : 'Nothing is running. For runs that have exited, add --all.',
     );
+  const hasTasks = runs.some(({ task }) => task !== null);
+  const ifTasks = (cell: string) => (hasTasks ? [cell] : []);
   printTable(
-    ['RUN', 'PROGRAM', 'STATE', 'STARTED', 'WORKSPACE'],
-    runs.map(({ id, program, state, detached, exitCode, started, workspace, sandbox }) => {
-      const stands =
-        state === 'exited' ? `exited (${exitCode ?? 'unknown'})` : detached ? 'running, detached' : 'running';
-      return [id, program, stands, localTime(started), workspace ?? sandbox];
+    ['RUN', 'PROGRAM', 'STATE', 'STARTED', ...ifTasks('TASK'), 'WORKSPACE'],
+    runs.map(({ id, program, state, queued, detached, exitCode, started, task, workspace, sandbox }) => {
+      const going = `${queued ? 'queued' : 'running'}${detached ? ', detached' : ''}`;
+      const stands = state === 'exited' ? `exited (${exitCode ?? 'unknown'})` : going;
+      return [id, program, stands, localTime(started), ...ifTasks(task ?? '-'), workspace ?? sandbox];
     }),
   );
   for (const run of runs) reportSoFar(caller, run);

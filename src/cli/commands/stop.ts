@@ -3,20 +3,20 @@ import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
 import { tidyAll } from '../../sandbox/inventory.ts';
-import { removeSandbox, stopSandbox } from '../../sandbox/lifecycle.ts';
+import { cancelQueued, removeSandbox, stopSandbox } from '../../sandbox/lifecycle.ts';
 import { allSandboxFiles } from '../../sandbox/record.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { allDone } from '../../system/waiting.ts';
 import { currentCaller } from '../caller.ts';
-import { define, optionsOf, placeOptions } from '../grammar.ts';
+import { define, optionsOf, placeOptions, taskOption } from '../grammar.ts';
 import { print } from '../output.ts';
 
 export function register(program: Command): void {
   define(program, {
     usage: 'stop [sandbox]',
     summary: "stop this workspace's sandbox and its runs",
-    options: [new Option('--all', 'stop every sandbox'), ...placeOptions()],
-    examples: ['lea stop', 'lea stop --all'],
+    options: [new Option('--all', 'stop every sandbox'), ...placeOptions(), taskOption()],
+    examples: ['lea stop', 'lea stop --task login', 'lea stop --all'],
   }).action((id, _options, self) => stop(id, optionsOf(self)));
   define(program, {
     usage: 'rm [sandbox]',
@@ -28,12 +28,16 @@ export function register(program: Command): void {
 
 async function stop(id: string | undefined, options: SandboxOptions & { all?: boolean }): Promise<void> {
   if (options.all && id) throw new LeaError('--all takes no sandbox name.', 'Give one or the other.', 'usage');
+  if (options.task !== undefined && (options.all || id))
+    throw new LeaError('--task takes neither --all nor a sandbox name.', 'Give one or the other.', 'usage');
   const caller = currentCaller();
   const chosen = options.all ? allSandboxFiles(caller.paths) : [choose(caller, id, options)];
-  const stopped: string[] = [];
-  await allDone(chosen.map(async (files) => (await stopSandbox(caller, files)) && stopped.push(files.id)));
+  const stopped = new Set<string>();
+  // First, or a queued task would take the turn of one that is stopped.
+  await allDone(chosen.map(async (files) => (await cancelQueued(files)) && stopped.add(files.id)));
+  await allDone(chosen.map(async (files) => (await stopSandbox(caller, files)) && stopped.add(files.id)));
   await tidyAll(caller);
-  print(stopped.length > 0 ? `Stopped ${stopped.sort().join(', ')}.` : 'Nothing was running.');
+  print(stopped.size > 0 ? `Stopped ${[...stopped].sort().join(', ')}.` : 'Nothing was running.');
 }
 
 async function rm(id: string | undefined, options: SandboxOptions & { purge?: boolean }): Promise<void> {

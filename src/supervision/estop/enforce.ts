@@ -4,7 +4,7 @@ import { messageOf } from '../../errors.ts';
 import { stopDirectory } from '../../protocol/layout.ts';
 import { readReceipt, readStops } from '../../protocol/stops.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
-import { dismantle, halt, killMonitorIfHung } from '../../sandbox/lifecycle.ts';
+import { cancelQueued, dismantle, halt, killMonitorIfHung } from '../../sandbox/lifecycle.ts';
 import { allSandboxFiles, readRecord } from '../../sandbox/record.ts';
 import type { Straggler } from '../../sandbox/refresh.ts';
 import { isStarted } from '../../sandbox/state.ts';
@@ -52,7 +52,7 @@ async function end(caller: Caller, files: SandboxFiles): Promise<void> {
   };
   const release = lockIfPossible(files);
   // What exists goes at once. What the lock's holder is still making goes when it has let go.
-  await Promise.allSettled([halt(caller, files), killMonitorIfHung(caller, files)]);
+  await Promise.allSettled([halt(caller, files), cancelQueued(files), killMonitorIfHung(caller, files)]);
   if (release) await remove().finally(release);
   else await withLock(files.lock, remove, { timeoutMs: REMOVAL_DEADLINE_MS });
 }

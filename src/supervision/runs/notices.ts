@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { messageOf } from '../../errors.ts';
+import { plainText } from '../../policy/text.ts';
 import type { RunStatus } from '../../protocol/run-status.ts';
 import { type SandboxFiles, sandboxFiles } from '../../sandbox/identity.ts';
 import { recover } from '../../sandbox/lifecycle.ts';
@@ -26,13 +27,25 @@ const noticeSchema = z.object({
   messages: z.array(z.string()),
 });
 
+const endingSchema = z.object({ version: z.literal(1), line: z.string() });
+const ENDING = '.ended';
+
 type Host = Pick<Caller, 'env' | 'paths' | 'report'>;
 
 export function leaveNotice(files: SandboxFiles, notice: Omit<z.infer<typeof noticeSchema>, 'version'>): void {
+  leave(files, `${notice.run}.json`, notice);
+}
+
+/** One line on how a run ended. */
+export function leaveEnding(files: SandboxFiles, run: string, line: string): void {
+  leave(files, `${run}${ENDING}`, { line });
+}
+
+function leave(files: SandboxFiles, name: string, content: object): void {
   // A sandbox that was purged during its run stays purged.
   if (!existsSync(files.directory)) return;
   mkdirSync(files.notices, { recursive: true, mode: 0o700 });
-  writeStored(join(files.notices, `${notice.run}.json`), { version: 1, ...notice });
+  writeStored(join(files.notices, name), { version: 1, ...content });
 }
 
 /** Nothing that goes wrong here fails the command that follows. */
@@ -50,8 +63,11 @@ export async function reportEarlier(caller: Host, only?: string): Promise<void> 
 }
 
 /** For one who looks in on a detached run that is still going. Its end brings the whole report. */
-export function reportSoFar({ paths, report }: Host, { id, sandbox, program, state, detached }: RunStatus): void {
-  if (state !== 'running' || !detached) return;
+export function reportSoFar(
+  { paths, report }: Host,
+  { id, sandbox, program, state, queued, detached }: RunStatus,
+): void {
+  if (state !== 'running' || queued || !detached) return;
   const files = sandboxFiles(paths, sandbox);
   const bookmark = readRunRecord(files, id)?.refusals;
   const risks = summarise(currentRisks(files, id)).lines.map((line) => `risky: ${line}`);
@@ -66,7 +82,13 @@ async function recoverIfAbandoned(caller: Host, files: SandboxFiles): Promise<vo
 }
 
 function deliverNotices({ report }: Host, files: SandboxFiles): void {
-  for (const name of namesIn(files.notices).filter((one) => one.endsWith('.json'))) {
+  const names = namesIn(files.notices);
+  for (const path of names.filter((one) => one.endsWith(ENDING)).map((name) => join(files.notices, name))) {
+    const ending = readReplaceable(path, endingSchema);
+    if (ending) report.note(plainText(ending.line));
+    rmSync(path, { force: true });
+  }
+  for (const name of names.filter((one) => one.endsWith('.json'))) {
     const path = join(files.notices, name);
     const notice = readReplaceable(path, noticeSchema);
     const lines = notice?.messages.join('\n').split('\n') ?? [];

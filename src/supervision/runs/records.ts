@@ -10,6 +10,7 @@ import type { SandboxFiles } from '../../sandbox/identity.ts';
 import { allSandboxFiles, readRecord } from '../../sandbox/record.ts';
 import { currentRuns } from '../../sandbox/state.ts';
 import { damageTo, ifPresent, namesIn, readReplaceable, writeEvenIfFull } from '../../system/files.ts';
+import { queuedRuns } from '../tasks/activity.ts';
 
 /* A detached run has a record and its output in lea's state, which no sandbox sees. Other runs leave only audit lines. */
 
@@ -53,7 +54,9 @@ export function createRunRecord(
 
 /** The first word on how a run ended stands. A damaged record is made again. */
 export function recordExit(files: SandboxFiles, { id, program, started, hasTerminal }: RunInfo, code: number): void {
-  if (!existsSync(recordPath(files, id)) || readRunRecord(files, id)?.exit) return;
+  if (!existsSync(runDirectory(files, id)) || readRunRecord(files, id)?.exit) return;
+  // Its output was logged in case it should be detached, and it never was.
+  if (!existsSync(recordPath(files, id))) return rmSync(runDirectory(files, id), { recursive: true, force: true });
   const ended: RunRecord = {
     version: 1,
     id,
@@ -72,6 +75,16 @@ export function storedExitCode(files: SandboxFiles, run: string): number | undef
   return record && (record.exit?.code ?? KILLED);
 }
 
+/** Those that are running, and those that are queued. */
+export function unfinishedRuns(files: SandboxFiles): (RunInfo & { isQueued: boolean })[] {
+  // In this order, since a run joins its sandbox before it leaves the queue.
+  const [queued, current] = [queuedRuns(files), currentRuns(files)];
+  return [
+    ...current.map((run) => ({ ...run, isQueued: false })),
+    ...queued.flatMap((run) => (current.some(({ id }) => id === run.id) ? [] : { ...run, isQueued: true })),
+  ];
+}
+
 /** The newest first. */
 export function listRuns(paths: Paths): RunStatus[] {
   return allSandboxFiles(paths)
@@ -88,15 +101,17 @@ export function findRun(runs: RunStatus[], id: string): RunStatus {
 }
 
 function runsOf(files: SandboxFiles): RunStatus[] {
-  const current = currentRuns(files);
+  const current = unfinishedRuns(files);
   if (current.length === 0 && !existsSync(files.runs)) return [];
-  const place = { sandbox: files.id, workspace: readRecord(files)?.place.workspace ?? null };
-  const running = current.map(({ id, program, started, isDetached, hasTerminal }): RunStatus => {
+  const { workspace = null, task = null } = readRecord(files)?.place ?? {};
+  const place = { sandbox: files.id, workspace, task };
+  const running = current.map(({ id, program, started, isDetached, isQueued, hasTerminal }): RunStatus => {
     return {
       id,
       ...place,
       program,
       state: 'running',
+      queued: isQueued,
       detached: isDetached,
       hasTerminal,
       started,
@@ -111,7 +126,7 @@ function runsOf(files: SandboxFiles): RunStatus[] {
     const record = readRunRecord(files, id);
     const { program = 'unknown', started = written, hasTerminal = false, exit } = record ?? {};
     const end = { ended: exit?.time ?? null, exitCode: record ? (exit?.code ?? KILLED) : null };
-    return [{ id, ...place, program, state: 'exited', detached: true, hasTerminal, started, ...end }];
+    return [{ id, ...place, program, state: 'exited', queued: false, detached: true, hasTerminal, started, ...end }];
   });
   return [...running, ...exited];
 }
