@@ -1,9 +1,7 @@
 import type { Duplex } from 'node:stream';
-import type { Backend, GuestProcess, SandboxPlan, StartedSandbox } from '../backends/backend.ts';
+import type { Backend, StartedSandbox } from '../backends/backend.ts';
 import { LeaError } from '../errors.ts';
 import type { Environment } from '../policy/environment.ts';
-import { fingerprintsOf } from '../policy/requests/credentials.ts';
-import { makeAuthority } from '../protocol/authority.ts';
 import type { Credentials, ProxyPolicy } from '../protocol/policy.ts';
 import { HEARTBEAT_MS, type RunInfo, runsIn, type StartedState } from '../protocol/proxy.ts';
 import type { Findings } from '../sandbox/checkout/checkout.ts';
@@ -12,7 +10,7 @@ import { type Change, diff, type Setup } from '../sandbox/diff.ts';
 import type { SandboxFiles } from '../sandbox/identity.ts';
 import { dismantle, recover } from '../sandbox/lifecycle.ts';
 import { ProxyControl } from '../sandbox/proxy-control.ts';
-import { fixedPolicy, proxyPolicy, type Started } from '../sandbox/proxy-policy.ts';
+import { admit, fixedPolicy, type Lasting, proxyPolicy } from '../sandbox/proxy-policy.ts';
 import { readRecord, recordLaunch } from '../sandbox/record.ts';
 import type { Launch } from '../sandbox/resolve.ts';
 import { prepareDirectories, setupOf } from '../sandbox/setup.ts';
@@ -22,15 +20,15 @@ import { audit, auditOrWarn, policyChange, runEvent, stopEvent } from '../superv
 import { refuseIfStopped } from '../supervision/estop/guard.ts';
 import { telling, withLock } from '../system/lock.ts';
 import { identify } from '../system/processes.ts';
-import { oneAtATime, within } from '../system/waiting.ts';
+import { oneAtATime } from '../system/waiting.ts';
 import { Guard } from './guard.ts';
 import { Guest } from './guest.ts';
+import { awaitGuest, buildWalls, Guests, START_DEADLINE_MS } from './guests.ts';
 import { type HostPorts, serveHostPorts } from './host-ports.ts';
+import { busyError, otherVersionError } from './in-use.ts';
 
-const START_DEADLINE_MS = 30_000;
 /** A longer timer would fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-const MOST_ADMITTED = 1024;
 
 /** What a launch wants of its sandbox. */
 export interface Wanted {
@@ -54,15 +52,14 @@ export interface Place {
 
 interface Running {
   since: number;
-  started: Started;
+  lasting: Lasting;
   setup: Setup;
   launch: Launch;
   backend: Backend;
   verify: StartedSandbox['verify'];
   isSupervised: StartedSandbox['isSupervised'];
   hostPorts: HostPorts;
-  /** By the backend's key. */
-  guests: Map<string, Guest>;
+  guests: Guests;
   policy: ProxyPolicy;
   /** For what is logged when no client is there. */
   host: Pick<Caller, 'env' | 'paths' | 'report'>;
@@ -115,20 +112,18 @@ export class Sandbox {
       prepareDirectories(launch, caller.paths);
       const setup = setupOf(caller.paths, launch, backend, wanted.credentials);
       await this.#guardOf(launch)?.survey(caller, launch, backend);
-      await Promise.all([...(this.#running?.guests.values() ?? [])].map((guest) => guest.endIfHung()));
+      await Promise.all((this.#running?.guests.all ?? []).map((guest) => guest.endIfHung()));
       const change = await this.#changeFor(setup);
       if (change.step === 'refuse') throw busyError(this.files, change);
       const kept = change.keepsKeys ? (this.#control.policy ?? this.#running?.policy) : undefined;
       const credentials = kept ?? setup.credentials;
       const joined = change.step === 'restart' ? undefined : this.#running;
-      const started = joined?.started ?? { authority: makeAuthority(this.files.id), admitted: {} };
-      // Runs can read each other's variables, so what one was given stays the sandbox's while any goes on.
-      const admitted = { ...(this.isBusy && started.admitted), ...fingerprintsOf(wanted.admitted) };
-      started.admitted = Object.fromEntries(Object.entries(admitted).slice(-MOST_ADMITTED));
+      const lasting = admit(this.files.id, joined?.lasting, wanted.admitted, this.isBusy);
+      if (joined) joined.lasting = lasting;
       const policy = () =>
-        proxyPolicy(caller.paths, launch, wanted.reread(), fixedPolicy(launch, credentials, started));
+        proxyPolicy(caller.paths, launch, wanted.reread(), fixedPolicy(launch, credentials, lasting));
 
-      const running = joined ?? (await this.#start(caller, wanted, { setup, started }, policy));
+      const running = joined ?? (await this.#start(caller, wanted, { setup, lasting }, policy));
       if (joined) {
         if (change.step === 'update') recordLaunch(launch);
         await this.#apply(caller, joined, policy());
@@ -213,7 +208,7 @@ export class Sandbox {
     const running = this.#running;
     const state = readState(this.files);
     if (state.status !== 'stopped' && !state.monitor && runsIn(state).length > 0) throw otherVersionError(this.files);
-    const guests = [...(running?.guests.values() ?? [])].filter(({ isOpen }) => isOpen);
+    const guests = running?.guests.all.filter(({ isOpen }) => isOpen) ?? [];
     // A proxy that has gone for good takes its guests with it, but only after a while.
     const isUp = async ({ backend, isSupervised }: Running) =>
       this.isBusy ||
@@ -230,7 +225,7 @@ export class Sandbox {
   async #start(
     caller: Caller,
     { launch, backend, run }: Wanted,
-    made: Pick<Running, 'setup' | 'started'>,
+    made: Pick<Running, 'setup' | 'lasting'>,
     policyNow: () => ProxyPolicy,
   ) {
     const { files } = this;
@@ -250,9 +245,10 @@ export class Sandbox {
       this.#control.open();
       const policy = policyNow();
       const { generation } = this.#control.publish(policy);
-      const started = await this.#covered(backend, launch, (plan) => backend.start(trusting(plan, policy)));
-      guest = new Guest(started.guest);
-      started.verify(report);
+      const blueprint = { backend, plan: launch.plan, policy, guard: this.#guardOf(launch) };
+      const walls = await buildWalls(blueprint, (plan) => backend.start(plan));
+      guest = new Guest(walls.guest);
+      walls.verify(report);
       await Promise.all([this.#awaitProxy(backend, generation), awaitGuest(guest)]);
       if (!setState(files, { ...starting, status: 'running' })) refuseIfStopped(paths);
       const rule = `autonomy: ${launch.plan.autonomy}`;
@@ -261,8 +257,17 @@ export class Sandbox {
       const heartbeat = setInterval(() => this.#saveIfPossible(), HEARTBEAT_MS);
       const hostPorts = serveHostPorts(paths, this);
       const running: Running = {
-        ...{ ...made, since, launch, backend, policy, hostPorts, verify: started.verify, guests: new Map() },
-        isSupervised: started.isSupervised,
+        ...{
+          ...made,
+          since,
+          launch,
+          backend,
+          policy,
+          hostPorts,
+          verify: walls.verify,
+          isSupervised: walls.isSupervised,
+        },
+        guests: new Guests((gone, isLast) => this.#lose(gone, isLast)),
         host: { env: { PATH: env.PATH }, paths, report: { note() {}, warn() {} } },
         close: () => {
           clearInterval(heartbeat);
@@ -270,7 +275,7 @@ export class Sandbox {
         },
       };
       this.#running = running;
-      this.#adopt(running, backend.fit(launch.plan).guestKey, guest);
+      running.guests.adopt(backend.fit(launch.plan).guestKey, guest);
       return running;
     } catch (error) {
       guest?.hangUp();
@@ -295,26 +300,10 @@ export class Sandbox {
     throw new LeaError(`The sandbox's proxy does not answer.${said && `\n${said}`}`, 'Run lea stop and try again.');
   }
 
-  /** Where the host's programs are shown, a launch with another PATH needs walls of its own. */
-  async #guestFor(running: Running, { backend, launch }: Wanted): Promise<Guest> {
-    const key = backend.fit(launch.plan).guestKey;
-    const known = running.guests.get(key);
-    if (known?.isOpen) return known;
-    const addGuest = backend.addGuest?.bind(backend);
-    if (!addGuest) throw new LeaError('The sandbox ended as the run started.', 'Try again.');
-    const add = async (plan: SandboxPlan) => ({ guest: await addGuest(trusting(plan, running.policy)) });
-    const guest = new Guest((await this.#covered(backend, running.launch, add)).guest);
-    await awaitGuest(guest).catch(async (error) => {
-      await guest.end();
-      throw error;
-    });
-    const unused = [...running.guests].filter(([, one]) => ![...this.#runs.values()].some((run) => run.guest === one));
-    this.#adopt(running, key, guest);
-    for (const [other, one] of unused) {
-      if (other !== key) running.guests.delete(other);
-      await one.end();
-    }
-    return guest;
+  #guestFor({ guests, launch, policy }: Running, { backend, launch: { plan } }: Wanted): Promise<Guest> {
+    const blueprint = { backend, plan: launch.plan, policy, guard: this.#guardOf(launch) };
+    const isInUse = (guest: Guest) => [...this.#runs.values()].some((run) => run.guest === guest);
+    return guests.ensure(backend.fit(plan).guestKey, blueprint, isInUse);
   }
 
   /** A task has nothing of the user's checkout to be kept from. */
@@ -322,24 +311,11 @@ export class Sandbox {
     return view.task ? undefined : this.guard;
   }
 
-  #covered<T extends { guest: GuestProcess }>(
-    backend: Backend,
-    launch: Launch,
-    start: (plan: SandboxPlan) => Promise<T>,
-  ) {
-    return this.#guardOf(launch)?.startGuest(backend, launch.plan, start) ?? start(launch.plan);
-  }
-
-  #adopt(running: Running, key: string, guest: Guest): void {
-    running.guests.set(key, guest);
-    void guest.closed.then(async () => {
-      if (this.#running !== running || running.guests.get(key) !== guest) return;
-      // Noted now, since clearing up will make it look stopped.
-      if (!this.#wasStopped) guest.fault ??= 'died';
-      running.guests.delete(key);
-      if (running.guests.size === 0) await this.stop('found-dead');
-      else await guest.end().catch(() => {});
-    });
+  async #lose(guest: Guest, isLast: boolean): Promise<void> {
+    // Noted now, since clearing up will make it look stopped.
+    if (!this.#wasStopped) guest.fault ??= 'died';
+    if (isLast) await this.stop('found-dead');
+    else await guest.end().catch(() => {});
   }
 
   #forget(): void {
@@ -347,7 +323,7 @@ export class Sandbox {
     this.#running = undefined;
     this.#runs.clear();
     running?.close();
-    for (const guest of running?.guests.values() ?? []) guest.hangUp();
+    running?.guests.hangUp();
   }
 
   /** Writes the state, which is also the heartbeat. False once the sandbox has been stopped. */
@@ -385,32 +361,4 @@ export class Sandbox {
       }),
     );
   }
-}
-
-/** The sandbox's own authority is new at each start, so it is no part of the plans that are compared. */
-function trusting(plan: SandboxPlan, { authority }: ProxyPolicy): SandboxPlan {
-  return { ...plan, authorities: [...plan.authorities, authority] };
-}
-
-async function awaitGuest(guest: Guest): Promise<void> {
-  if (await within(START_DEADLINE_MS, guest.ready)) return;
-  const said = (await guest.process.output()).trim();
-  throw new LeaError(
-    `The sandbox did not start.${said && `\n${said}`}`,
-    'Run lea stop and try again. If it persists: lea doctor',
-  );
-}
-
-function busyError({ id }: SandboxFiles, { differences, mustRestart }: Extract<Change, { step: 'refuse' }>): LeaError {
-  return new LeaError(
-    `The sandbox ${id} is in use, and this launch differs from it in ${differences.join(', ')}.`,
-    `${mustRestart ? 'It must start again. Wait' : 'Launch with the same settings, wait'} for its runs to end, or end them with: lea stop`,
-  );
-}
-
-export function otherVersionError({ id }: SandboxFiles): LeaError {
-  return new LeaError(
-    `The sandbox ${id} is in use by another version of lea.`,
-    'Wait for its runs to end, or end them with: lea stop',
-  );
 }

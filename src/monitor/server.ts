@@ -19,11 +19,12 @@ import { BUILD } from '../system/installation.ts';
 import { splice } from '../system/splice.ts';
 import { Attachment, type ClientChannel } from './attachment.ts';
 import { Forwarder } from './forwarding.ts';
+import { otherVersionError } from './in-use.ts';
 import { type Launched, launch, type MonitorParts } from './launch.ts';
 import { Launcher } from './launcher.ts';
 import { QuestionWatch } from './questions.ts';
 import { codeOfFailure } from './queueing.ts';
-import { otherVersionError, Sandbox } from './sandbox.ts';
+import { Sandbox } from './sandbox.ts';
 import { TaskRuns } from './task-runs.ts';
 
 /** Answers the clients of one sandbox. */

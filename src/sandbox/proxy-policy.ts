@@ -8,8 +8,10 @@ import { loadSettings, type Overrides } from '../config/load.ts';
 import type { Paths } from '../config/paths.ts';
 import { variableOf } from '../config/variables.ts';
 import { INTEGRATIONS } from '../integrations/integrations.ts';
+import type { Environment } from '../policy/environment.ts';
+import { fingerprintsOf } from '../policy/requests/credentials.ts';
 import type { EgressPolicy } from '../policy/rules.ts';
-import type { KeyPair } from '../protocol/authority.ts';
+import { type KeyPair, makeAuthority } from '../protocol/authority.ts';
 import { AUTHORITY_KEY, type CommandPolicy, type Credentials, type ProxyPolicy } from '../protocol/policy.ts';
 import { SecretStore } from '../secrets/store.ts';
 import { digest } from '../system/digest.ts';
@@ -17,6 +19,8 @@ import { type SandboxFiles, sandboxFiles, sandboxId } from './identity.ts';
 import type { SandboxRecord } from './record.ts';
 import type { Launch } from './resolve.ts';
 import { readState } from './state.ts';
+
+const MOST_ADMITTED = 1024;
 
 type Launched = Pick<SandboxRecord, 'overrides' | 'place'>;
 
@@ -31,8 +35,20 @@ export interface FixedPolicy
 }
 
 /** What lasts from a sandbox's start to its stop. */
-export interface Started extends Pick<ProxyPolicy, 'admitted'> {
+export interface Lasting extends Pick<ProxyPolicy, 'admitted'> {
   authority: KeyPair;
+}
+
+/**
+ * What lasts, once a launch has let these variables in. Runs can read each other's, so what one was given stays the
+ * sandbox's while any goes on. `earlier` is undefined for a sandbox that is about to start.
+ */
+export function admit(id: string, earlier: Lasting | undefined, variables: Environment, isBusy: boolean): Lasting {
+  const admitted = Object.entries({ ...(isBusy && earlier?.admitted), ...fingerprintsOf(variables) });
+  return {
+    authority: earlier?.authority ?? makeAuthority(id),
+    admitted: Object.fromEntries(admitted.slice(-MOST_ADMITTED)),
+  };
 }
 
 /** Everything that a sandbox's proxy is to enforce now. */
@@ -71,7 +87,7 @@ export function proxyPolicy(
 export function fixedPolicy(
   launch: Launch,
   { routes, secrets }: Credentials,
-  { authority, admitted }: Started,
+  { authority, admitted }: Lasting,
 ): FixedPolicy {
   const { settings } = launch.resolved;
   return {
