@@ -25,6 +25,8 @@ function hintFor(command: Command, code: string | undefined, isNearMiss: boolean
     if (path === 'lea') return hintForWord(command, command.args[0] ?? '');
     if (path === 'lea config' && !isNearMiss) return 'To change a setting: lea config edit';
   }
+  if (code === 'commander.unknownOption' && /^lea (apply|sync|drop)$/.test(path) && !isNearMiss)
+    return `The task's name comes first, as in: ${path} NAME`;
   if (code === 'commander.unknownOption' && path === 'lea' && !isNearMiss)
     return "An agent's own options go after its name, as in: lea claude --resume";
   return undefined;

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { LeaError } from '../errors.ts';
 import { currentCaller } from './caller.ts';
+import { optionsOf } from './grammar.ts';
 import { LAUNCH_COMMANDS } from './root.ts';
 
 /** What comes before the action of every command but a launch, whose monitor sees to such things. */
@@ -9,6 +10,7 @@ export async function beforeAction(program: Command, command: Command): Promise<
   if (isLaunch || isUnattended(command)) return;
   refuseInside();
   refuseStrayTask(program, command);
+  await refuseUnknownTask(command);
   // An emergency stop must wait for nothing.
   if (command.parent?.name() === 'config' || command.name() === 'estop') return;
   try {
@@ -37,6 +39,15 @@ function refuseStrayTask(program: Command, command: Command): void {
   const takesName = /^tasks?$/.test(command.registeredArguments[0]?.name() ?? '');
   const fix = takesName ? `Run: lea ${command.name()} ${program.opts().task}` : 'Leave it out.';
   throw new LeaError(`lea ${command.name()} takes no --task.`, fix, 'usage');
+}
+
+/** After a slip, `lea stop --task NAME` would say that nothing was running. */
+async function refuseUnknownTask(command: Command): Promise<void> {
+  const { task, workspace } = optionsOf<{ task?: string; workspace?: string }>(command);
+  if (task !== undefined && ['stop', 'logs', 'attach', 'forward'].includes(command.name()))
+    (await import('../supervision/tasks/review.ts')).findTask(currentCaller(), task, {
+      ...(workspace && { workspace }),
+    });
 }
 
 /** Whether a shell or lea itself calls it, with nobody to read what it says. */

@@ -77,8 +77,9 @@ export interface BranchResult {
 }
 
 export interface SyncResult {
-  /** The task's files that have changed. */
+  /** Of the task's files. */
   updated: string[];
+  deleted: string[];
   /** Each has conflict marks, or else the checkout's version at the path `beside`. */
   conflicts: (PathAndReason & { beside?: string })[];
 }

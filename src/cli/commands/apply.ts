@@ -14,6 +14,7 @@ import { noteLeftOut, printChanges, workspacePaths } from '../review.ts';
 
 interface ApplyOptions extends SandboxOptions {
   branch?: string;
+  again?: boolean;
   yes?: boolean;
 }
 
@@ -23,6 +24,7 @@ export function register(program: Command): void {
     summary: "merge a task's work into your files",
     options: [
       new Option('--branch <name>', "make a branch of the task's commits instead, and touch no file"),
+      new Option('--again', 'also take what you applied before, and no longer have').conflicts('branch'),
       new Option('-y, --yes', 'do not ask first'),
       ...placeOptions(),
     ],
@@ -30,7 +32,7 @@ export function register(program: Command): void {
   }).action((name, paths, _options, self) => apply(name, paths, optionsOf(self)));
 }
 
-async function apply(name: string, given: string[], { branch, yes, ...options }: ApplyOptions): Promise<void> {
+async function apply(name: string, given: string[], { branch, again, yes, ...options }: ApplyOptions): Promise<void> {
   if (branch !== undefined && given.length > 0) {
     throw new LeaError('--branch takes whole commits, so no paths.', 'Give one or the other.', 'usage');
   }
@@ -39,7 +41,7 @@ async function apply(name: string, given: string[], { branch, yes, ...options }:
   if (branch !== undefined) return makeBranch(caller, target, branch);
 
   const isAsked = !yes && isatty(0);
-  const preview = await previewApply(caller, target, { paths: workspacePaths(caller, target, given), isAsked });
+  const preview = await previewApply(caller, target, { paths: workspacePaths(caller, target, given), isAsked, again });
   const { outcome, changes, later, leftOut } = preview;
   if (outcome === 'applied') printChanges(changes);
   noteLeftOut(caller, leftOut);
@@ -68,7 +70,7 @@ function conflictIn(name: string, { conflicts }: ApplyResult): LeaError {
         ? `To have its agent resolve that: lea --task ${name} claude`
         : `To bring your changes into the task, for its agent to resolve: lea sync ${name}`,
       `To apply only other files: lea apply ${name} PATH...`,
-      `To merge its commits yourself: lea apply ${name} --branch NAME`,
+      `If it has committed, to merge that yourself: lea apply ${name} --branch NAME`,
     ].join('\n'),
   );
 }

@@ -1,5 +1,8 @@
+import { existsSync } from 'node:fs';
 import { type Command, Option } from 'commander';
+import { LeaError } from '../../errors.ts';
 import { findTarget, type SandboxOptions } from '../../sandbox/target.ts';
+import { tasksOf } from '../../sandbox/tasks/store.ts';
 import { listWaiting, summaryOf } from '../../supervision/accept.ts';
 import { diffTask, findTask } from '../../supervision/tasks/review.ts';
 import { reviewWorkspace } from '../../supervision/undo/undo.ts';
@@ -45,6 +48,15 @@ async function diff(given: string[], options: DiffOptions): Promise<void> {
   if (options.task !== undefined) return diffOfTask(options.task, given, options);
   const caller = currentCaller();
   const target = findTarget(caller, options);
+  const [name = ''] = given;
+  if (
+    tasksOf(caller.paths, target.place.workspace)
+      .list()
+      .some((task) => task.name === name) &&
+    !existsSync(name)
+  ) {
+    throw new LeaError(`${name} is a task, and no path.`, `Run: lea diff --task ${name}`, 'usage');
+  }
   const paths = workspacePaths(caller, target, given);
   const review = await reviewWorkspace(target, { to: options.to, paths, patch: !options.nameStatus });
   const { snapshot, refsChanged, uncovered, unwritable, earlier } = review;

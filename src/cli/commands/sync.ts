@@ -18,9 +18,10 @@ export function register(program: Command): void {
 
 async function sync(name: string, options: SandboxOptions): Promise<void> {
   const caller = currentCaller();
-  const { updated, conflicts } = await syncTask(caller, findTask(caller, name, options));
-  if (updated.length + conflicts.length === 0) return print(`${name} has all your changes.`);
+  const { updated, deleted, conflicts } = await syncTask(caller, findTask(caller, name, options));
+  if (updated.length + deleted.length + conflicts.length === 0) return print(`${name} has all your changes.`);
   for (const path of updated) print(`updated   ${plainText(path)}`);
+  for (const path of deleted) print(`deleted   ${plainText(path)}`);
   for (const { path, why, beside } of conflicts) {
     const how = beside
       ? `yours is in ${beside}, empty if you deleted it; remove that when it is resolved`

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import { some } from '../../policy/text.ts';
+import { shellWord, some } from '../../policy/text.ts';
 import type { TaskStatus } from '../../protocol/task-status.ts';
 import { findWorkspace } from '../../sandbox/identity.ts';
 import type { SandboxOptions } from '../../sandbox/target.ts';
-import { listTasks } from '../../supervision/tasks/list.ts';
+import { listTasks, orphanedTasks } from '../../supervision/tasks/list.ts';
 import { currentCaller } from '../caller.ts';
 import { define, jsonOption, optionsOf, placeOptions } from '../grammar.ts';
 import { print, printJson, printTable } from '../output.ts';
@@ -23,6 +23,12 @@ async function tasks(options: SandboxOptions & { json?: boolean }): Promise<void
   const caller = currentCaller();
   const all = await listTasks(caller, findWorkspace(caller, options.workspace));
   if (options.json) return printJson(all);
+  for (const { workspace, name, copy } of all.length === 0 ? orphanedTasks(caller.paths) : []) {
+    const drop = `lea drop ${name} --workspace ${shellWord(workspace)}`;
+    caller.report.note(
+      `${workspace} is gone, and has the task ${name}. Move it back, or take its files from ${copy} and run: ${drop}`,
+    );
+  }
   if (all.length === 0) return print('No tasks here. Start one with: lea --task NAME claude');
   printTable(['TASK', 'STATE', 'AGE', 'FILES', 'LINES', 'TOKENS', 'APPLIES'], all.map(rowOf));
   for (const { name, problem } of all) if (problem) caller.report.warn(`${name}: ${problem}`);

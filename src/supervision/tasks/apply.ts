@@ -12,16 +12,18 @@ import type { Scope } from '../../workspace/snapshots/format.ts';
 import { lineage } from '../../workspace/snapshots/names.ts';
 import { SnapshotStore } from '../../workspace/snapshots/store.ts';
 import { StoredTree } from '../../workspace/snapshots/stored-tree.ts';
-import { makeBranches } from '../../workspace/tasks/branch.ts';
+import { makeBranches, strandedCommits } from '../../workspace/tasks/branch.ts';
 import { draftOf } from '../../workspace/tasks/files.ts';
 import { joinHeld, readHeld } from '../../workspace/tasks/held.ts';
-import { choosing, overlay, type Work, workToApply, writeProgress } from '../../workspace/tasks/progress.ts';
+import { choosing, type Work, workToApply, writeProgress } from '../../workspace/tasks/progress.ts';
+import { inwardOnly } from '../../workspace/tasks/repositories.ts';
 import { type Edit, isSameFile } from '../../workspace/tasks/trees.ts';
 import { audit } from '../audit/record.ts';
 import { finishApply, taskEvent } from './applies.ts';
 import { mergeIntoCheckout, mergeIntoTask } from './merge.ts';
 import { changesOf, leftOutOf, requirePaths, type TaskTarget, withWork, workOf } from './review.ts';
-import { heldTest, holdingRules, refusals } from './vetting.ts';
+import { discarded, withoutApplied } from './standing.ts';
+import { heldTest, holdingRules, refusals, takingBack } from './vetting.ts';
 
 /** What an apply would do, and the very versions of the task's files that it would take. */
 export interface Preview extends ApplyResult {
@@ -32,18 +34,43 @@ export interface ApplyChoice {
   paths: string[];
   /** The user will be shown what is later than the last diff, with its patches, and asked. So that is taken too. */
   isAsked: boolean;
+  /** Also what has been applied before, if the checkout has nothing left of it. */
+  again?: boolean | undefined;
 }
 
 /** First finishes an apply that was cut short. */
-export function previewApply(caller: Caller, target: TaskTarget, { paths, isAsked }: ApplyChoice): Promise<Preview> {
+export function previewApply(
+  caller: Caller,
+  target: TaskTarget,
+  { paths, isAsked, again }: ApplyChoice,
+): Promise<Preview> {
   const { task } = target;
   return withTasks(caller, task.store, async () => {
     if (await finishApply(caller, target)) caller.report.note(`finished an apply of ${task.name} that was cut short`);
-    const work = await workOf(task);
+    let work = await workOf(caller, task);
     requirePaths(work, paths);
+    const gone = discarded(caller, work).filter(choosing(paths));
+    if (gone.length > 0 && again) {
+      writeProgress(task, { ...withoutApplied(work.progress, gone), reviewed: undefined });
+      work = await workOf(caller, task);
+    } else if (gone.length > 0) {
+      caller.report.note(
+        `applied before, and no longer in your files: ${namesOf(gone)}; to take that too, add --again`,
+      );
+    }
     const { later, edits: reviewed } = workToApply(work, paths);
     const chosen = isAsked ? work.edits.filter(choosing(paths)) : reviewed;
-    const { edits, refused, conflicts, held } = await plan(work, usersOf(caller, target), chosen);
+    const users = usersOf(caller, target);
+    const spared = await takingBack(
+      work,
+      users,
+      chosen.filter(({ path }) => !paths.includes(path)),
+    );
+    const isTaken = ({ path }: Edit) => !spared.some((one) => one.path === path);
+    const { edits, refused, conflicts, held } = await plan(work, users, chosen.filter(isTaken));
+    if ((await strandedCommits(work, inwardOnly(task, users.host))).includes('stash')) {
+      caller.report.warn(`${task.name} has stashed changes. Any of yours that are among them show as removed`);
+    }
     const patched = changesOf(work, edits, isAsked && later.length > 0);
     return {
       outcome: conflicts.length > 0 ? 'conflict' : edits.length > 0 ? 'applied' : 'nothing',
@@ -52,7 +79,7 @@ export function previewApply(caller: Caller, target: TaskTarget, { paths, isAske
       ),
       conflicts,
       held: held.map(({ path }) => path),
-      leftOut: [...refused, ...leftOutOf(work).filter(choosing(paths))],
+      leftOut: [...spared, ...refused, ...leftOutOf(work).filter(choosing(paths))],
       later,
       isUndoable: false,
       edits,
@@ -111,12 +138,16 @@ export function applyAsBranch(caller: Caller, target: TaskTarget, name: string):
       throw new LeaError(`--branch needs a repository, and ${task.store.workspace} is none.`, 'Leave it out.');
     }
     const options = await holdingRules(work, usersOf(caller, target));
-    const { repositories, kept } = await makeBranches(work, name, options, caller.report.warn);
+    const { repositories, kept, tips } = await makeBranches(work, name, options, caller.report.warn);
     if (repositories.length === 0) {
       const fix = `To commit its files: lea run --task ${task.name} sh -c 'git add -A && git commit -m MESSAGE'\nTo take them as they are: lea apply ${task.name}`;
       throw new LeaError(`The task ${task.name} has made no commit.`, fix);
     }
-    writeProgress(task, { ...progress, branches: overlayBranch(progress.branches, name, kept) });
+    const others = progress.branches.filter((branch) => branch.name !== name);
+    writeProgress(task, {
+      ...progress,
+      branches: [...others, { name, time: new Date().toISOString(), tips, edits: kept }],
+    });
     await audit(caller.paths, taskEvent(target, 'branch'));
     const committed = new Set(kept.map(({ path }) => path));
     const { later } = workToApply(work, []);
@@ -131,13 +162,18 @@ export function syncTask(caller: Caller, target: TaskTarget): Promise<SyncResult
     await finishApply(caller, target);
     const users = usersOf(caller, target);
     await audit(caller.paths, taskEvent(target, 'sync'));
-    return mergeIntoTask(await workOf(target.task), users);
+    const work = await workOf(caller, target.task);
+    // The task may have the last copy, which a sync would take for something that the user has deleted.
+    const gone = discarded(caller, work);
+    if (gone.length === 0) return mergeIntoTask(work, users);
+    writeProgress(target.task, withoutApplied(work.progress, gone));
+    caller.report.note(`no longer in your files, so the task's to apply again: ${namesOf(gone)}`);
+    return mergeIntoTask(await workOf(caller, target.task), users);
   });
 }
 
-function overlayBranch(branches: Work['progress']['branches'], name: string, edits: Edit[]) {
-  const earlier = branches.find((branch) => branch.name === name)?.edits ?? [];
-  return [...branches.filter((branch) => branch.name !== name), { name, edits: overlay(earlier, edits) }];
+function namesOf(edits: Edit[]): string {
+  return some(edits.map(({ path }) => path));
 }
 
 function usersOf(caller: Caller, target: TaskTarget): UsersCheckout {

@@ -8,15 +8,14 @@ import { hostGit } from '../../sandbox/tasks/checkout.ts';
 import { withTasks } from '../../sandbox/tasks/store.ts';
 import { namesIn } from '../../system/files.ts';
 import { statusAt } from '../../workspace/listing.ts';
-import { strandedCommits } from '../../workspace/tasks/branch.ts';
+import { ownWorktrees, strandedCommits } from '../../workspace/tasks/branch.ts';
 import { removeCopy } from '../../workspace/tasks/copy.ts';
-import { overlay } from '../../workspace/tasks/progress.ts';
 import { inwardOnly } from '../../workspace/tasks/repositories.ts';
 import { sweep } from '../../workspace/tasks/sweep.ts';
-import { isSameFile } from '../../workspace/tasks/trees.ts';
 import { audit } from '../audit/record.ts';
 import { taskEvent } from './applies.ts';
 import { type TaskTarget, workOf } from './review.ts';
+import { discarded, unsaved } from './standing.ts';
 import { taskState } from './state.ts';
 
 /** What would be lost with a task, in words. */
@@ -51,21 +50,20 @@ export function dropTask(caller: Caller, target: TaskTarget, discards: boolean):
 async function losses(caller: Caller, { task, files }: TaskTarget): Promise<string[]> {
   const isGoing = !['done', 'failed'].includes(taskState(files).state);
   try {
-    const work = await workOf(task);
-    const branched = work.progress.branches.flatMap(({ edits }) => edits);
-    const kept = new Map(overlay([], branched).map((edit) => [edit.path, edit]));
-    const unapplied = work.edits.filter(
-      ({ path, after }) => !kept.has(path) || !isSameFile(kept.get(path)?.after, after),
-    );
+    const work = await workOf(caller, task);
+    const [unapplied, gone] = [await unsaved(caller, work), discarded(caller, work)];
     const isNew = ({ path }: { path: string }) =>
       Number(statusAt(`${task.copy}/${path}`)?.ctimeMs) > Date.parse(task.created);
     const stranded = work.leftOut.filter((one) => one.why !== 'special' && isNew(one)).map(({ path }) => path);
     const host = { git: hostGit(caller, task.store.workspace), env: {}, ledgers: files.ledgers };
     const commits = await strandedCommits(work, inwardOnly(task, host));
+    const worktrees = ownWorktrees(work, inwardOnly(task, host));
     return [
-      ...(isGoing ? ['a run that is still going'] : []),
+      ...(isGoing ? ['a run that has not ended'] : []),
       ...(unapplied.length > 0 ? [`changes that were not applied, to ${some(unapplied.map(({ path }) => path))}`] : []),
       ...(stranded.length > 0 ? [`files that cannot be applied, in ${task.copy}: ${some(stranded)}`] : []),
+      ...(gone.length > 0 ? [`changes that your files no longer have, to ${some(gone.map(({ path }) => path))}`] : []),
+      ...(worktrees.length > 0 ? [`worktrees of its own, at ${some(worktrees)}`] : []),
       ...(commits.length > 0 ? [`commits that you lack, in ${some(commits)}`] : []),
     ];
   } catch (error) {

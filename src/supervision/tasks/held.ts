@@ -9,7 +9,7 @@ import { Objects } from '../../workspace/snapshots/objects.ts';
 import { Files } from '../../workspace/tasks/files.ts';
 import { type HeldEdit, joinHeld, readHeld, writeHeld } from '../../workspace/tasks/held.ts';
 import { planMerge } from '../../workspace/tasks/merge.ts';
-import { textMerger } from '../../workspace/tasks/merge-text.ts';
+import { groundOf } from '../../workspace/tasks/merge-text.ts';
 import { choosing } from '../../workspace/tasks/progress.ts';
 import { sweep } from '../../workspace/tasks/sweep.ts';
 import { isProgram, isSameFile } from '../../workspace/tasks/trees.ts';
@@ -29,7 +29,7 @@ export async function listApplied(caller: Caller, workspace: string, paths: stri
   return withTasks(caller, store, () => {
     const objects = new Objects(store.objects);
     const files = new Files(workspace, objects);
-    const mergeText = textMerger(hostGit(caller, workspace), objects, ['checkout', 'task']);
+    const ground = groundOf(hostGit(caller, workspace), objects, files, ['checkout', 'task']);
     const itemOf = (entry: Entry | undefined): Item | undefined =>
       entry && { kind: isProgram(entry) ? 'program' : entry.kind, content: objects.read(entry.content) };
     return joinHeld(readHeld(store))
@@ -37,7 +37,7 @@ export async function listApplied(caller: Caller, workspace: string, paths: stri
       .flatMap((held) => {
         const found = files.at(held.path);
         const before = typeof found === 'object' ? found : undefined;
-        const { writes, conflicts } = planMerge([held], { objects, files, mergeText });
+        const { writes, conflicts } = planMerge([held], ground);
         const after = conflicts.length > 0 ? held.after : (writes[0] ?? { after: before }).after;
         return isSameFile(before, after)
           ? []

@@ -1,11 +1,16 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Paths } from '../../config/paths.ts';
 import { messageOf } from '../../errors.ts';
 import type { TaskStatus } from '../../protocol/task-status.ts';
 import { sandboxFiles, sandboxId } from '../../sandbox/identity.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { hostGit } from '../../sandbox/tasks/checkout.ts';
 import { tasksOf } from '../../sandbox/tasks/store.ts';
+import { namesIn } from '../../system/files.ts';
+import { ifIntact } from '../../workspace/snapshots/objects.ts';
 import type { Work } from '../../workspace/tasks/progress.ts';
-import type { Task } from '../../workspace/tasks/store.ts';
+import { type Task, TaskStore } from '../../workspace/tasks/store.ts';
 import { tokensOf } from '../usage.ts';
 import { warnIfUnfinished } from './applies.ts';
 import { mergeIntoCheckout } from './merge.ts';
@@ -50,4 +55,15 @@ function measure(caller: Caller, work: Work): TaskStatus['changes'] {
     removed: count(/\n-/g),
     conflicts: conflicts.map(({ path }) => path),
   };
+}
+
+/** The tasks of workspaces that have been moved or deleted, which no `lea tasks` there can find. */
+export function orphanedTasks({ state }: Paths): { workspace: string; name: string; copy: string }[] {
+  const directory = join(state, 'tasks');
+  return namesIn(directory).flatMap((id) =>
+    new TaskStore(join(directory, id), '').list().flatMap((task) => {
+      const workspace = ifIntact(() => task.origin())?.layout.workspace;
+      return workspace === undefined || existsSync(workspace) ? [] : { workspace, name: task.name, copy: task.copy };
+    }),
+  );
 }

@@ -2,11 +2,12 @@ import { LeaError } from '../../errors.ts';
 import { some } from '../../policy/text.ts';
 import type { ApplyResult, SyncResult } from '../../protocol/task-status.ts';
 import type { UsersCheckout } from '../../sandbox/tasks/checkout.ts';
+import { findRenames } from '../../workspace/snapshots/renames.ts';
 import { MAX_TEXT_BYTES } from '../../workspace/snapshots/text.ts';
 import { Files } from '../../workspace/tasks/files.ts';
 import { joinHeld, readHeld, withHeld } from '../../workspace/tasks/held.ts';
 import { type Conflict, planMerge } from '../../workspace/tasks/merge.ts';
-import { hasMarks, textMerger } from '../../workspace/tasks/merge-text.ts';
+import { groundOf, hasMarks } from '../../workspace/tasks/merge-text.ts';
 import { type Progress, type Work, writeProgress } from '../../workspace/tasks/progress.ts';
 import { type Edit, editsBetween, State } from '../../workspace/tasks/trees.ts';
 
@@ -22,13 +23,14 @@ export function mergeIntoCheckout(
 ): { writes: Edit[]; conflicts: ApplyResult['conflicts'] } {
   const { task, objects } = work;
   const files = withHeld(new Files(task.store.workspace, objects), joinHeld(readHeld(task.store)));
-  const merge = planMerge(edits, { objects, files, mergeText: textMerger(git, objects, [CHECKOUT, TASK]) });
+  const merge = planMerge(edits, groundOf(git, objects, files, [CHECKOUT, TASK]));
   const open = unresolved(work, edits).map(({ path, beside }) => ({
     path,
     why: beside ? `${beside} is still in the task` : 'it still has conflict marks in the task',
     isUnresolved: true as const,
   }));
-  return { writes: merge.writes, conflicts: [...open, ...merge.conflicts.map(({ path, why }) => ({ path, why }))] };
+  const others = merge.conflicts.filter(({ path }) => !open.some((one) => one.path === path));
+  return { writes: merge.writes, conflicts: [...open, ...others.map(({ path, why }) => ({ path, why }))] };
 }
 
 /** Afterwards the checkout's state is the task's base, so what it makes of a conflict applies cleanly. */
@@ -44,8 +46,13 @@ export async function mergeIntoTask(work: Work, users: UsersCheckout): Promise<S
   const applied = joinHeld(readHeld(task.store)).filter((held) => held.task === task.name);
   const checkout = new State(objects, tree, applied);
   const files = new Files(task.copy, objects);
-  const mergeText = textMerger(users.host.git, objects, [TASK, CHECKOUT]);
-  const merge = planMerge(editsBetween(objects, base, checkout), { objects, files, mergeText });
+  // What the user has edited goes along with the task's new name for it.
+  const renamed = new Map(findRenames(objects, work.edits).map(({ from, to }) => [from.path, to.path]));
+  const edits = editsBetween(objects, base, checkout).map((edit) => {
+    const path = renamed.get(edit.path);
+    return path !== undefined && edit.after && !checkout.has(path) ? { ...edit, path } : edit;
+  });
+  const merge = planMerge(edits, groundOf(users.host.git, objects, files, [TASK, CHECKOUT]));
 
   const nothing = {
     name: '',
@@ -60,7 +67,12 @@ export async function mergeIntoTask(work: Work, users: UsersCheckout): Promise<S
   const shown = merge.conflicts.map((conflict) => {
     const { path, why, marked } = conflict;
     const beside = marked ? undefined : besideOf(conflict);
-    return { path, why, beside, write: marked ?? { path: beside ?? path, after: checkout.entry(path) ?? nothing } };
+    return {
+      path,
+      why,
+      beside,
+      write: marked ?? { path: beside ?? path, after: edits.find((edit) => edit.path === path)?.after ?? nothing },
+    };
   });
   const conflicts = shown.map(({ path, beside }) => ({ path, beside }));
   // First, so that marks which a killed sync has left are not applied.
@@ -81,7 +93,8 @@ export async function mergeIntoTask(work: Work, users: UsersCheckout): Promise<S
     );
   }
   return {
-    updated: merge.writes.map(({ path }) => path),
+    updated: merge.writes.flatMap(({ path, after }) => (after ? path : [])),
+    deleted: merge.writes.flatMap(({ path, after }) => (after ? [] : path)),
     conflicts: shown.map(({ path, why, beside }) => ({ path, why, ...(beside && { beside }) })),
   };
 }

@@ -8,6 +8,7 @@ import { choosing, noteShown, readWork, type Work } from '../../workspace/tasks/
 import type { Task } from '../../workspace/tasks/store.ts';
 import { type Edit, isProgram } from '../../workspace/tasks/trees.ts';
 import { warnIfUnfinished } from './applies.ts';
+import { noteMerges } from './standing.ts';
 
 const WHY_LEFT_OUT: Record<string, string> = {
   hidden: 'it has the name of a hidden file',
@@ -34,13 +35,14 @@ export function findTask(
 }
 
 export function withWork<T>(caller: Caller, task: Task, use: (work: Work) => T | Promise<T>): Promise<T> {
-  return withTasks(caller, task.store, async () => use(await workOf(task)));
+  return withTasks(caller, task.store, async () => use(await workOf(caller, task)));
 }
 
 /** The caller holds the lock. */
-export function workOf(task: Task): Promise<Work> {
+export async function workOf(caller: Caller, task: Task): Promise<Work> {
   const origin = task.origin();
   if (!origin) throw noSuchTask(task);
+  await noteMerges(caller, task);
   return readWork(task, origin);
 }
 

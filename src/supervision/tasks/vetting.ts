@@ -3,12 +3,16 @@ import { LOCK_FAMILY } from '../../policy/locks.ts';
 import { isWithin } from '../../policy/paths.ts';
 import type { PathAndReason } from '../../protocol/task-status.ts';
 import type { UsersCheckout } from '../../sandbox/tasks/checkout.ts';
+import { asLines, linesOf } from '../../workspace/git/host-git.ts';
+import { blobIds, indexReader } from '../../workspace/git/lookup.ts';
 import { type CarrierOptions, sidesOf } from '../../workspace/git/sides.ts';
 import { readUserSettings } from '../../workspace/git/user-settings.ts';
 import { linkTargets } from '../../workspace/held/holding.ts';
 import { readTree, type Tree, unlessTooLarge } from '../../workspace/held/trees.ts';
 import { statusAt } from '../../workspace/listing.ts';
 import { childOf, decodeName, isUnder, lineage, parentOf } from '../../workspace/snapshots/names.ts';
+import { findRenames } from '../../workspace/snapshots/renames.ts';
+import { MAX_TEXT_BYTES } from '../../workspace/snapshots/text.ts';
 import { Files } from '../../workspace/tasks/files.ts';
 import { leadsOut } from '../../workspace/tasks/links.ts';
 import { repositoriesIn, type Work } from '../../workspace/tasks/progress.ts';
@@ -95,4 +99,45 @@ export function refusals({ objects, task }: Work, users: UsersCheckout, edits: E
     }
   }
   return refused;
+}
+
+/**
+ * The edits that do nothing but take back what the user had not committed, as `git stash` or `git clean` in a task does:
+ * the deletion of an untracked file, or the return of a file to a version that git has.
+ */
+export async function takingBack(work: Work, { host, layout }: UsersCheckout, edits: Edit[]): Promise<PathAndReason[]> {
+  const { objects, progress, task } = work;
+  const isTracked = indexReader(layout.workspace);
+  const exempt = new Set(
+    [...progress.applies.flatMap((apply) => apply.edits), ...findRenames(objects, edits).map(({ from }) => from)].map(
+      ({ path }) => path,
+    ),
+  );
+  const isSmall = (entry: Edit['after']) => (entry?.size ?? 0) <= MAX_TEXT_BYTES;
+  const suspects = edits.filter(
+    ({ path, before, after }) =>
+      before &&
+      !exempt.has(path) &&
+      isSmall(before) &&
+      isSmall(after) &&
+      (after || !isTracked(join(layout.workspace, path))),
+  );
+  const idsOf = (entry: Edit['after']) => (entry ? blobIds(objects.read(entry.content)) : []);
+  const versions = suspects.map(({ path, before, after }) => ({ path, before: idsOf(before), after: idsOf(after) }));
+  const input = asLines(versions.flatMap(({ before, after }) => [...before, ...after]));
+  const repositories = versions.length > 0 ? layout.repositories : [];
+  const known = new Set<string>();
+  for (const repository of repositories) {
+    const git = sidesOf(inwardOnly(task, host), layout, repository).git();
+    for (const line of linesOf(await git(['cat-file', '--batch-check=%(objectname)'], { input }))) known.add(line);
+  }
+  const isKnown = (ids: string[]) => ids.some((id) => known.has(id));
+  const isInRepository = (path: string) =>
+    repositories.some(({ checkouts }) => checkouts.some(({ root }) => isWithin(join(layout.workspace, path), root)));
+  const why = 'it would only take back what you had not committed; to apply it all the same, name it';
+  return versions
+    .filter(
+      ({ path, before, after }) => isInRepository(path) && !isKnown(before) && (after.length === 0 || isKnown(after)),
+    )
+    .map(({ path }) => ({ path, why }));
 }

@@ -26,7 +26,7 @@ export class Lookup {
   /** Whether the file's content is an object there. Without `mayAsk`, only what has been found out counts. */
   isInHistory(path: string, mayAsk: boolean): boolean {
     const item = (statusAt(path)?.size ?? 0) <= MAX_SECRET_BYTES ? readTree(path).get('') : undefined;
-    const ids = item ? blobIds(item) : [];
+    const ids = item ? blobIds(item.content) : [];
     const key = [path, ...ids].join(' ');
     if (mayAsk && !this.#inHistory.get(key)) {
       const answers = this.#ask(this.#checkoutOf(path)?.directory, ids);
@@ -44,7 +44,7 @@ export class Lookup {
     if (!checkout || files.some(([path]) => /[\r\n]/.test(path))) return false;
     const names = files.map(([path]) => `:0:${relative(checkout.root, path)}`);
     const answers = this.#ask(checkout.directory, names);
-    return files.every(([, item], at) => blobIds(item).includes(answers[at] ?? ''));
+    return files.every(([, item], at) => blobIds(item.content).includes(answers[at] ?? ''));
   }
 
   /** Whether git on the host is in the middle of changing the checkout that holds `path`. */
@@ -88,10 +88,11 @@ export function indexReader(workspace: string): (path: string) => boolean {
 
 /** Whether it is what git names by this mode and id. */
 export function isBlob(item: Item | undefined, { mode, id }: { mode: string; id: string }): boolean {
-  return item !== undefined && MODES[item.kind] === mode && blobIds(item).includes(id);
+  return item !== undefined && MODES[item.kind] === mode && blobIds(item.content).includes(id);
 }
 
-function blobIds({ content }: Item): string[] {
+/** In both of git's formats. */
+export function blobIds(content: Buffer): string[] {
   return ['sha1', 'sha256'].map((hash) =>
     createHash(hash).update(`blob ${content.length}\0`).update(content).digest('hex'),
   );

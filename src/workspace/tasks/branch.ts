@@ -82,7 +82,8 @@ export async function makeBranches(work: Work, name: string, options: CarrierOpt
       await objects.close();
     }
   }
-  return { repositories, kept };
+  const tips = moves.map(({ sides, checkout, tip }) => ({ directory: childOf(sides.host.path, checkout.entry), tip }));
+  return { repositories, kept, tips };
 }
 
 function userRefs({ host, usesTables }: Sides) {
@@ -127,4 +128,16 @@ export async function strandedCommits({ task, origin }: Work, options: CarrierOp
     }
   }
   return names;
+}
+
+/** Where the task has made worktrees of its own. What is in them is not among its files. */
+export function ownWorktrees({ task, origin }: Work, options: CarrierOptions): string[] {
+  return sidesFor(task, origin.layout, options).flatMap(({ own, repository }) => {
+    const entries = (own.kind('worktrees') === 'directory' ? own.names('worktrees') : []).map(
+      (name) => `worktrees/${name}`,
+    );
+    const isOwn = (entry: string) =>
+      own.kind(`${entry}/index`) && !repository.checkouts.some((one) => one.entry === entry);
+    return entries.filter(isOwn).map((entry) => own.text(`${entry}/gitdir`)?.replace(/\/\.git\n?$/, '') ?? entry);
+  });
 }

@@ -5,7 +5,7 @@ import { plainText } from '../../policy/text.ts';
 import { NOTES, SEQUENCES } from '../git/carry-operations.ts';
 import { decodePath } from '../git/encoding.ts';
 import { GitFiles } from '../git/files.ts';
-import type { Git } from '../git/host-git.ts';
+import { type Git, linesOf } from '../git/host-git.ts';
 import { neutralRepository } from '../git/quarantine.ts';
 import { type Checkout, type Layout, lfsBeside } from '../git/repository.ts';
 import type { Sides } from '../git/sides.ts';
@@ -13,8 +13,11 @@ import { childOf } from '../snapshots/names.ts';
 import { type Host, inwardOnly, sidesFor } from './repositories.ts';
 import type { Task } from './store.ts';
 
-/* A task that starts from a commit. git writes its files with no settings, so no filter of the commit's choosing runs. */
+/* A task that starts from a commit. git writes its files in a repository of lea's, so no filter of the commit's choosing runs. */
 
+/** The user's settings that decide which files a checkout has, and their line ends. None names a program. */
+const FORM = '^core\\.(autocrlf|eol|symlinks|sparsecheckout(cone)?)$';
+const LFS = ':(top,attr:filter=lfs)';
 const POINTER = /^version https:\/\/git-lfs\.github\.com\/spec\/v1\noid sha256:((\w\w)(\w\w)[0-9a-f]{60})\n/;
 
 /** What one checkout of the task is to have in place of the user's HEAD and index. */
@@ -48,7 +51,7 @@ export async function checkOut(task: Task, layout: Layout, host: Host, ref: stri
   const pending = [{ ...top, id, value: name.startsWith('refs/heads/') ? `ref: ${name}` : id }];
   for (const { sides, root, entry, id, value } of pending) {
     const place = relative(layout.workspace, root);
-    const written = await writeCommit(sides, id, childOf(task.copy, place), join(task.directory, 'scratch'));
+    const written = await writeCommit(sides, entry, id, childOf(task.copy, place), join(task.directory, 'scratch'));
     heads.push({ common: sides.repository.common, root, entry, value, index: written.index });
     missing.push(...written.pointers.map((path) => childOf(place, path)));
     for (const [path, commit] of written.submodules) {
@@ -71,9 +74,16 @@ export function setHeads(task: Task, layout: Layout, heads: Head[]): void {
   }
 }
 
-async function writeCommit(sides: Sides, id: string, root: string, scratch: string) {
+async function writeCommit(sides: Sides, entry: string, id: string, root: string, scratch: string) {
   const neutral = neutralRepository(sides, scratch);
-  const git = (...args: string[]) => neutral(args, { env: { GIT_WORK_TREE: root, GIT_LITERAL_PATHSPECS: '0' } });
+  const settings = await sides
+    .git(entry)(['config', '--get-regexp', FORM])
+    .then(linesOf, () => []);
+  const form = settings.flatMap((line) => ['-c', line.replace(' ', '=')]);
+  const env = { GIT_WORK_TREE: root, GIT_LITERAL_PATHSPECS: '0' };
+  const git = (...args: string[]) => neutral([...form, ...args], { env });
+  const cone = sides.host.read(childOf(entry, 'info/sparse-checkout'));
+  if (cone) new GitFiles(scratch).write('info/sparse-checkout', cone);
   const list = async (...args: string[]) => (await git('ls-files', '-z', ...args)).toString('latin1').split('\0');
   mkdirSync(root, { recursive: true });
   await git('read-tree', '--reset', '-u', id).catch((error) => {
@@ -86,10 +96,14 @@ async function writeCommit(sides: Sides, id: string, root: string, scratch: stri
     const [, commit, path] = /^160000 (\w+) \d\t(.+)$/s.exec(line) ?? [];
     return commit && path ? [[decodePath(path), commit]] : [];
   });
-  const large = (await list(':(top,attr:filter=lfs)')).filter(Boolean).map(decodePath);
+  const large = (await list(LFS)).filter(Boolean).map(decodePath);
   const pointers = large.filter((path) => !fillIn(sides, root, path));
   // git would take a file whose size is not its pointer's for a changed one.
-  if (large.length > 0) await git('read-tree', id);
+  const present = (await list('--stage', '-t', LFS)).flatMap((line) =>
+    line.startsWith('H ') ? `${line.slice(2)}\0` : [],
+  );
+  const input = Buffer.from(present.join(''), 'latin1');
+  if (present.length > 0) await neutral([...form, 'update-index', '-z', '--index-info'], { env, input });
   const index = readFileSync(join(scratch, 'index'));
   rmSync(scratch, { recursive: true });
   return { index, submodules, pointers };

@@ -2,14 +2,18 @@ import { spawnSync } from 'node:child_process';
 import { LeaError } from '../../errors.ts';
 import type { Objects } from '../snapshots/objects.ts';
 import { MAX_TEXT_BYTES } from '../snapshots/text.ts';
-import type { MergeText } from './merge.ts';
+import type { Ground, MergeText } from './merge.ts';
 
 const PATIENCE_MS = 60_000;
 /** git's exit code is the number of conflicts up to this, and above it for a file that is binary. */
 const MOST_CONFLICTS = 127;
 
+export function groundOf(git: string, objects: Objects, files: Ground['files'], names: Ground['names']): Ground {
+  return { objects, files, names, mergeText: textMerger(git, objects, names) };
+}
+
 /** By git's own merge, outside any repository and without settings, so that no driver or filter runs. */
-export function textMerger(git: string, objects: Objects, [ours, theirs]: [string, string]): MergeText {
+function textMerger(git: string, objects: Objects, [ours, theirs]: [string, string]): MergeText {
   const env = { GIT_DIR: '/dev/null', GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' };
   return (base, one, other) => {
     const sides = [one, base, other];

@@ -32,6 +32,8 @@ export interface Ground {
   /** Where the edits are to go. */
   files: Pick<Files, 'at' | 'below'>;
   mergeText: MergeText;
+  /** What to call the side that has `files`, and the side that made the edits. */
+  names: [string, string];
 }
 
 /** Decides how edits join what has been done to the same files since. It writes none of them. */
@@ -74,13 +76,16 @@ export function planMerge(edits: Edit[], ground: Ground): Merge {
 function mergeOne(
   { path, before: base, after: theirs }: Edit,
   found: ReturnType<Files['at']>,
-  { mergeText }: Ground,
+  { mergeText, names }: Ground,
 ): Edit | Conflict | undefined {
   if (found === 'other') return { path, why: 'it is no file that lea can read and copy' };
   const ours = found === 'directory' ? undefined : found;
   const write = (after: Entry | undefined) => (isSameFile(ours, after) ? undefined : { path, before: ours, after });
   if (isSameFile(ours, base) || isSameFile(ours, theirs)) return write(theirs);
-  if (!ours || !theirs) return { path, why: 'one side has deleted it, and the other has changed it' };
+  if (!ours || !theirs) {
+    const [lacking, changing] = ours ? names.toReversed() : names;
+    return { path, why: `the ${changing} has changed it, and the ${lacking} no longer has it` };
+  }
   const why = base ? 'both sides have changed it' : 'both sides have added it';
   if (ours.kind !== 'file' || theirs.kind !== 'file' || base?.kind === 'link') return { path, why };
 

@@ -2,9 +2,12 @@ import * as z from 'zod';
 import { Patterns } from '../../policy/patterns.ts';
 import { digest } from '../../system/digest.ts';
 import { damageTo, readStored, writeStored } from '../../system/files.ts';
+import { decodePath } from '../git/encoding.ts';
+import { GitFiles } from '../git/files.ts';
+import { readEntries } from '../git/index-reader.ts';
 import type { Layout } from '../git/repository.ts';
 import { entrySchema, type Gap } from '../snapshots/format.ts';
-import { childOf, isUnder } from '../snapshots/names.ts';
+import { childOf, isUnder, lineage } from '../snapshots/names.ts';
 import { ifIntact, Objects } from '../snapshots/objects.ts';
 import type { Origin, Task } from './store.ts';
 import { type Edit, editsBetween, isSameFile, type Memory, State, scanWork } from './trees.ts';
@@ -22,6 +25,15 @@ const applySchema = z.object({
   unfinished: z.object({ writes: edits, held: edits }).optional(),
 });
 
+const branchSchema = z.object({
+  name: z.string(),
+  time: z.string(),
+  /** For each repository that got it, the git directory of the user's checkout there, and the commit. */
+  tips: z.array(z.object({ directory: z.string(), tip: z.string() })),
+  /** The part of the task's work that it has, until the user has merged it. */
+  edits,
+});
+
 const progressSchema = z.object({
   version: z.literal(1),
   /** The tree that the task started from, or was last synced with. */
@@ -34,11 +46,11 @@ const progressSchema = z.object({
   applies: z.array(applySchema),
   /** What a sync left for the task to resolve. `beside` has the checkout's version, where no marks could be set. */
   conflicts: z.array(z.object({ path: z.string(), beside: z.string().optional() })),
-  /** The branches that were made of it, each with the versions that it has of the task's files. */
-  branches: z.array(z.object({ name: z.string(), edits })),
+  branches: z.array(branchSchema),
 });
 
 export type Progress = z.infer<typeof progressSchema>;
+export type Branch = z.infer<typeof branchSchema>;
 export type Apply = z.infer<typeof applySchema>;
 
 /** A task as it is at one moment. */
@@ -85,7 +97,38 @@ export async function readWork(task: Task, origin: Origin): Promise<Work> {
   const leftOut = now.tree.gaps.flatMap(({ path, why }) =>
     why === 'ignored' || why === 'rebuilt' ? [] : { path, why },
   );
-  return { task, origin, objects, progress, base, now, edits: editsBetween(objects, base, now), leftOut };
+  return {
+    task,
+    origin,
+    objects,
+    progress,
+    base,
+    now,
+    edits: withoutUnchecked(task, origin.layout, editsBetween(objects, base, now)),
+    leftOut,
+  };
+}
+
+/** A file that a sparse checkout has left out is not deleted. */
+function withoutUnchecked(task: Task, layout: Layout, edits: Edit[]): Edit[] {
+  if (edits.every(({ after }) => after)) return edits;
+  const skipped = [...gitDirectoriesOf(task, layout)].flatMap(([root, directory]) => {
+    const files = new GitFiles(directory);
+    if (files.kind('info/sparse-checkout') !== 'file') return [];
+    const read = (idBytes: number) => unlessUnreadable(() => readEntries(files, idBytes));
+    const entries = (read(20) ?? read(32))?.table.entries.filter(({ isSkipped }) => isSkipped) ?? [];
+    return entries.map(({ path }) => childOf(root.slice(task.copy.length + 1), decodePath(path).replace(/\/$/, '')));
+  });
+  const paths = new Set(skipped);
+  return edits.filter(({ path, after }) => after || !lineage(path).some((step) => paths.has(step)));
+}
+
+function unlessUnreadable<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
 }
 
 export function memoryOf(task: Task, tree: string): Memory {

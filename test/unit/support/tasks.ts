@@ -46,6 +46,13 @@ export function userWith(setUp: string, yaml = '') {
         shellIn(task.copy, { GIT_ALTERNATE_OBJECT_DIRECTORIES: borrowed().join(':') })(script),
       files: () => filesIn(task.copy),
       diff: (...paths: string[]) => diffTask(caller, target, { paths, patch: true, risky: false }),
+      async applyAgain() {
+        return applyPreviewed(
+          caller,
+          target,
+          await previewApply(caller, target, { paths: [], isAsked: false, again: true }),
+        );
+      },
       async apply(...paths: string[]) {
         const shown = await preview(...paths);
         return shown.outcome === 'applied' ? applyPreviewed(caller, target, shown) : shown;

@@ -258,3 +258,55 @@ test('a damaged task spoils only its own row, and dropping one takes nothing fro
   expect(user.files().a).toBe(lines('task', 'user'));
   expect([one.task.directory, one.home].filter(existsSync)).toEqual([]);
 });
+
+test.each(['--again', 'a sync'])(
+  'applied work that the user has thrown away is not lost, and comes back by %s',
+  async (way) => {
+    const user = userWith(`seq 9 >a; seq 9 >kept; ${REPOSITORY}`);
+    const task = await user.start();
+    task.inside('sed -i 1s/1/task/ a kept; echo new >new');
+    user.onHost('sed -i 9s/9/user/ a');
+    await task.apply();
+    user.onHost('git checkout -q a; rm new; sed -i 1s/task/reworded/ kept');
+    expect((await task.apply()).outcome).toBe('nothing');
+    expect(user.said.at(-1)).toMatch(/no longer in your files: a, new; .*--again/);
+    expect(await lossesOf(user.caller, task.target)).toEqual(['changes that your files no longer have, to a, new']);
+
+    if (way === 'a sync') await syncTask(user.caller, task.target);
+    await (way === 'a sync' ? task.apply() : task.applyAgain());
+    expect(user.files()).toEqual({ a: lines('task'), kept: lines('reworded'), new: 'new' });
+  },
+);
+
+test("a branch's work is safe while a ref has it, and applied once it is merged", async () => {
+  const user = userWith(`echo a >a; ${REPOSITORY}`);
+  const task = await user.start();
+  task.withGit('echo task >a; git commit -qam task');
+  await applyAsBranch(user.caller, task.target, 'b');
+  const tip = user.onHost('git rev-parse b; git branch -qD b').trim();
+  expect(await lossesOf(user.caller, task.target)).toEqual(['changes that were not applied, to a']);
+  user.onHost(`git merge -q ${tip}; echo later >a`);
+  expect([(await task.diff()).changes, await lossesOf(user.caller, task.target)]).toEqual([[], []]);
+  task.withGit('git worktree add -q --detach ~/elsewhere');
+  expect(await lossesOf(user.caller, task.target)).toEqual([`worktrees of its own, at ${user.home}/elsewhere`]);
+});
+
+test("a task's stash does not take the user's uncommitted work from them", async () => {
+  const user = userWith(`echo a >a; echo b >b; ${REPOSITORY}; echo mine | tee -a a untracked >named; seq 20 >moved`);
+  const task = await user.start();
+  task.withGit('mv moved ~; git stash -uq; mv ~/moved renamed; rm b');
+  expect(pathsOf((await task.apply()).leftOut)).toEqual(['a', 'named', 'untracked']);
+  expect(user.said).toEqual([expect.stringContaining('has stashed changes')]);
+  await task.apply('named');
+  expect(user.files()).toEqual({ a: 'a\nmine', untracked: 'mine', renamed: expect.any(String) });
+});
+
+test("a sync follows the task's renames", async () => {
+  const user = userWith('seq 9 >old');
+  const task = await user.start();
+  task.inside('mv old new; sed -i 1s/1/task/ new');
+  user.onHost('sed -i 9s/9/user/ old');
+  expect(await syncTask(user.caller, task.target)).toEqual({ updated: ['new'], deleted: [], conflicts: [] });
+  await task.apply();
+  expect(user.files()).toEqual({ new: lines('task', 'user') });
+});

@@ -125,3 +125,13 @@ test('names', () => {
   expect(sandboxId(`/${'w'.repeat(99)}`, 't'.repeat(64)).length).toBeLessThan(64);
   expect(sandboxId('/app', 'a.b')).not.toBe(sandboxId('/app', 'a-b'));
 });
+
+test("--from keeps to the user's line ends and sparse checkout, and a narrower one deletes nothing", async () => {
+  const user = userWith(`${put('a/file', 'b/file', 'c/file')}; ${REPOSITORY}
+    git config core.autocrlf true; git sparse-checkout set a b; rm a/file b/file; git checkout -q .`);
+  const task = await user.start('one', 'HEAD');
+  expect(task.withGit('git status -s; ls; cat a/file')).toBe('a\nb\nx\r\n');
+  task.withGit(`git sparse-checkout set a; printf 'y\\r\\n' >>a/file`);
+  expect(pathsOf((await task.apply()).changes)).toEqual(['a/file']);
+  expect(user.onHost('cat a/file b/file')).toBe('x\r\ny\r\nx\r\n');
+});
