@@ -1,4 +1,13 @@
-import type { OpenOptions, Run, RunListOptions, RunStatus, Sandbox } from './library/api.ts';
+import type {
+  OpenOptions,
+  Run,
+  RunListOptions,
+  RunStatus,
+  Sandbox,
+  Task,
+  TaskOptions,
+  TaskStatus,
+} from './library/api.ts';
 
 export { LeaError, PolicyRefusal } from './errors.ts';
 export type * from './library/api.ts';
@@ -7,6 +16,16 @@ export type * from './library/api.ts';
 export async function openSandbox(options: OpenOptions = {}): Promise<Sandbox> {
   const { open } = await import('./library/sandbox.ts');
   return open(options);
+}
+
+/** A task by its name. A new one gets its copy of the workspace at once. No sandbox starts. */
+export async function openTask(name: string, options: TaskOptions = {}): Promise<Task> {
+  return (await import('./library/tasks.ts')).open(name, options);
+}
+
+/** A workspace's tasks, the oldest first. */
+export async function listTasks(options: Pick<OpenOptions, 'workspace'> = {}): Promise<TaskStatus[]> {
+  return (await import('./library/tasks.ts')).list(options);
 }
 
 /** The runs of every sandbox, the newest first. */

@@ -1,8 +1,16 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // The published declarations are made from this file, so it imports only what tsconfig.types.json lists.
 import type { RunStatus } from '../protocol/run-status.ts';
+import type {
+  ApplyResult,
+  BranchResult,
+  FileChange,
+  SyncResult,
+  TaskDiff,
+  TaskStatus,
+} from '../protocol/task-status.ts';
 
-export type { RunStatus };
+export type { ApplyResult, BranchResult, FileChange, RunStatus, SyncResult, TaskDiff, TaskStatus };
 
 /** The launch options that belong to a sandbox. All else comes from the user's settings, as for `lea run`. */
 export interface OpenOptions {
@@ -43,6 +51,13 @@ export interface ExecOptions {
   maxOutputBytes?: number;
 }
 
+export type AgentName = 'claude' | 'codex' | 'gemini' | 'opencode';
+
+export interface AgentOptions extends ExecOptions {
+  model?: string;
+  effort?: string;
+}
+
 export interface ExecResult {
   /** `aborted` is by the signal, or by `close`. */
   outcome: 'exited' | 'timed-out' | 'aborted';
@@ -60,20 +75,52 @@ export interface FileOptions {
   signal?: AbortSignal;
 }
 
-export interface Sandbox {
+/** What a sandbox and a task both do. */
+export interface Runner {
   /** The same path inside as outside. */
   readonly workspace: string;
   /** Runs a program with its arguments, or a line of bash. A failing exit code is a result, not an error. */
   exec(command: string | readonly string[], options?: ExecOptions): Promise<ExecResult>;
+  /** Runs an agent as `exec` does a program. It has no terminal, so give arguments that need none. */
+  agent(name: AgentName, args: readonly string[], options?: AgentOptions): Promise<ExecResult>;
   /** Starts a detached run, which outlives `close` and this process. */
   start(command: string | readonly string[], options?: StartOptions): Promise<Run>;
   /** Reads a file as the sandbox sees it. One of more than `maxBytes`, 64 MiB unless given, is an error. */
   readFile(path: string, options?: FileOptions & { maxBytes?: number }): Promise<Uint8Array>;
   /** Writes a file as the sandbox would, and makes its directory if need be. */
   writeFile(path: string, content: string | Uint8Array, options?: FileOptions): Promise<void>;
+}
+
+export interface Sandbox extends Runner {
   /** Ends what is running and lets the sandbox go. It can be called again. */
   close(): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;
+}
+
+export interface TaskOptions extends OpenOptions {
+  /** The commit that a new task starts from. Without it, the checkout as it stands. */
+  from?: string;
+}
+
+export interface PathOptions {
+  /** Files or directories, from the workspace's root. Without it, all of them. An empty list is an error. */
+  paths?: readonly string[];
+}
+
+/** A private copy of the workspace. It holds nothing open, and lasts until it is dropped. */
+export interface Task extends Runner {
+  readonly name: string;
+  status(): Promise<TaskStatus>;
+  /** Its work that has not been applied, with patches unless `patch` is false. */
+  diff(options?: PathOptions & { patch?: boolean }): Promise<TaskDiff>;
+  /** Merges its work into the checkout: as `diff` last showed it, or else as it is. A conflict is a result. */
+  apply(options?: PathOptions): Promise<ApplyResult>;
+  /** Makes a branch of its commits, and touches no file. */
+  branch(name: string): Promise<BranchResult>;
+  /** Brings the checkout's newer changes into it. */
+  sync(): Promise<SyncResult>;
+  /** Deletes it. Without `discard`, it is an error if work would be lost or a run is going. */
+  drop(options?: { discard?: boolean }): Promise<void>;
 }
 
 export interface TerminalSize {

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { choice } from '../config/choice.ts';
-import { AUTONOMY_LEVELS } from '../config/names.ts';
+import { AGENT_NAMES, AUTONOMY_LEVELS } from '../config/names.ts';
 import { LeaError } from '../errors.ts';
-import type { AttachOptions, ExecOptions, FileOptions, OpenOptions, StartOptions } from './api.ts';
+import type { AgentName, AttachOptions, ExecOptions, FileOptions, OpenOptions, StartOptions } from './api.ts';
 
 const text = z.string().refine((value) => !value.includes('\0'), 'it holds a NUL');
 const name = text.min(1);
@@ -16,7 +16,7 @@ export const content = z.union([z.string(), z.instanceof(Uint8Array)]);
 export const command = z.union([name, z.tuple([name], text)], 'expected a line of bash, or a program and arguments');
 
 // Strict, since a misspelt option would be a protection that is silently missing.
-export const openOptions: z.ZodType<OpenOptions> = z
+export const openOptions = z
   .strictObject({
     workspace: name,
     config: name,
@@ -32,7 +32,14 @@ export const openOptions: z.ZodType<OpenOptions> = z
     baseUrl: name,
     onMessage: callback<OpenOptions['onMessage']>(),
   })
-  .partial();
+  .partial() satisfies z.ZodType<OpenOptions>;
+
+export const taskOptions = openOptions.extend({ from: name.optional() });
+export const taskListOptions = openOptions.pick({ workspace: true });
+// A list that a filter has emptied must not pass for all the files.
+export const applyOptions = z.strictObject({ paths: z.array(path).min(1, 'name one, or leave it out') }).partial();
+export const diffOptions = applyOptions.extend({ patch: z.boolean().optional() });
+export const dropOptions = z.strictObject({ discard: z.boolean() }).partial();
 
 // A timer of more than 31 bits fires at once.
 const limits = z.strictObject({
@@ -45,7 +52,7 @@ const limits = z.strictObject({
 
 export const writeOptions: z.ZodType<FileOptions> = limits.partial();
 export const readOptions = limits.extend({ maxBytes: z.int().nonnegative() }).partial();
-export const execOptions: z.ZodType<ExecOptions> = limits
+export const execOptions = limits
   .extend({
     cwd: name,
     env,
@@ -54,7 +61,11 @@ export const execOptions: z.ZodType<ExecOptions> = limits
     onStderr: callback<ExecOptions['onStderr']>(),
     maxOutputBytes: z.int().nonnegative(),
   })
-  .partial();
+  .partial() satisfies z.ZodType<ExecOptions>;
+
+export const agent: z.ZodType<AgentName> = choice(AGENT_NAMES);
+export const args = z.array(text);
+export const agentOptions = execOptions.extend({ model: name.optional(), effort: name.optional() });
 
 // The kernel keeps each in 16 bits.
 const extent = z.int().positive().max(0xffff);

@@ -1,15 +1,9 @@
 import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { CHECKOUT, INSTALLED } from './support/testbed.ts';
+import { runProgram } from './support/library-program.ts';
+import { CHECKOUT } from './support/testbed.ts';
 import { BACKENDS, World } from './support/world.ts';
-
-/** Runs a program, outside the workspace, that has lea as a dependency. */
-function runProgram(world: World, name: string, text: string, ...args: string[]) {
-  const project = join(world.root, name);
-  symlinkSync(INSTALLED, join(world.mkdir(join(project, 'node_modules')), 'lea'));
-  return world.spawn([process.execPath, world.write(join(project, name), text), ...args]).done;
-}
 
 test.for(BACKENDS)('a program runs commands and moves files, and exits once it has closed: %s', async (backend) => {
   const world = new World({ backend });
