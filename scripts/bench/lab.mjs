@@ -17,23 +17,24 @@ export async function exec(program, args, options = {}) {
 
 /** An ordinary user with a copy of lea, a scrubbed environment and a made-up key. `close` takes it all away. */
 export class Lab {
-  root = mkdtempSync('/var/tmp/lea-bench-');
-  home = join(this.root, 'home');
-  state = join(this.root, 'lea/state');
-  program = join(this.root, 'installed/dist/lea.cjs');
-  certificate = join(this.home, 'far-side.crt');
-  key = join(this.root, 'far-side.key');
   #gid = Number(execFileSync('getent', ['group', 'lea-testbed']).toString().split(':')[2]);
   #endings = [() => rmSync(this.root, { recursive: true, force: true }), () => this.lea(['stop', '--all'])];
-  #env = {
-    PATH: `${dirname(process.execPath)}:${process.env.PATH}`,
-    HOME: this.home,
-    LEA_HOME: dirname(this.state),
-    DOCKER_HOST: process.env.DOCKER_HOST,
-    ANTHROPIC_API_KEY: 'made-up-key-of-the-benchmark-0123456789',
-  };
+  #env;
 
-  constructor() {
+  constructor(parent = '/var/tmp') {
+    this.root = mkdtempSync(join(parent, 'lea-bench-'));
+    this.home = join(this.root, 'home');
+    this.state = join(this.root, 'lea/state');
+    this.program = join(this.root, 'installed/dist/lea.cjs');
+    this.certificate = join(this.home, 'far-side.crt');
+    this.key = join(this.root, 'far-side.key');
+    this.#env = {
+      PATH: `${dirname(process.execPath)}:${process.env.PATH}`,
+      HOME: this.home,
+      LEA_HOME: dirname(this.state),
+      DOCKER_HOST: process.env.DOCKER_HOST,
+      ANTHROPIC_API_KEY: 'made-up-key-of-the-benchmark-0123456789',
+    };
     for (const name of ['package.json', 'dist', 'image'])
       cpSync(join(CHECKOUT, name), join(this.root, 'installed', name), { recursive: true });
     for (const directory of [this.home, this.state]) mkdirSync(directory, { recursive: true });

@@ -10,6 +10,8 @@ import { logs } from './logs.mjs';
 import { memory } from './memory.mjs';
 import { runs } from './runs.mjs';
 import { snapshots } from './snapshots.mjs';
+import { taskDisk } from './task-disk.mjs';
+import { tasks } from './tasks.mjs';
 import { termination } from './termination.mjs';
 import { tunnels } from './tunnels.mjs';
 
@@ -24,6 +26,8 @@ const PARTS = {
   memory,
   logs,
   snapshots,
+  tasks,
+  'task-disk': taskDisk,
   'live-change': liveChange,
 };
 
