@@ -133,11 +133,13 @@ describe('an installed lea runs on every backend', () => {
 
   /** Beside the package there is nothing: no zod, and not even Node's types. */
   async function expectToTypeCheck(world: World, directory: string) {
-    const consumer = `import { openSandbox, PolicyRefusal } from 'lea';
+    const consumer = `import { openSandbox, openTask, PolicyRefusal } from 'lea';
       export async function use(error: unknown): Promise<string | number | null> {
         await using sandbox = await openSandbox({ autonomy: 'supervised' });
         // @ts-expect-error
         await sandbox.exec(['ls'], { timeoutMs: '1' });
+        // @ts-expect-error
+        (await (await openTask('one')).apply()).outcome === 'merged';
         return error instanceof PolicyRefusal ? error.rule : (await sandbox.exec('ls')).exitCode;
       }`;
     const files = ['use.mts', 'use.cts'].map((name) => world.write(join(directory, name), consumer));
