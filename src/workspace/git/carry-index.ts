@@ -19,6 +19,7 @@ export async function carryIndex(round: Round, checkout: Checkout): Promise<void
   const [hostFiles, ownFiles] = [round.host.at(checkout.entry), round.own.at(checkout.entry)];
   const [hostRead, ownRead] = [readEntries(hostFiles, round.idBytes), readEntries(ownFiles, round.idBytes)];
   const [hostTable, ownTable] = [await expanded(round, hostRead, false), await expanded(round, ownRead, true)];
+  if (hostRead && !ownRead && copyWhole(round, checkout, hostTable, hostRead.modified)) return;
   const stored = readIndexBase(round, checkout.entry);
   // With no base, or no index inside, every difference counts as the user's.
   const baseTable = (ownRead && stored) || ownTable;
@@ -40,6 +41,17 @@ export async function carryIndex(round: Round, checkout: Checkout): Promise<void
   if (agreed.size > 0 || (baseTable !== stored && stored?.size !== baseTable.size)) {
     writeAtomic(join(round.state, baseName(checkout.entry)), baseTable.with(agreed).bytes);
   }
+}
+
+/** With no index inside there is nothing to merge, and so no entry need be decoded. */
+function copyWhole(round: Round, { entry }: Checkout, table: IndexTable, modified: number): boolean {
+  if (!round.canBringIn || table.size === 0) return false;
+  const files = round.own.at(entry);
+  // Without its extensions.
+  const { bytes } = table.with(new Map());
+  if (!files.swap('index', bytes, { isUnchanged: () => files.stamp('index') === '', modified })) return false;
+  writeAtomic(join(round.state, baseName(entry)), bytes);
+  return true;
 }
 
 export function writeIndexBase({ state, idBytes }: Sides, entry: string, entries: Entry[]): void {
