@@ -17,8 +17,8 @@ export const entrySchema = z.object({
   stamp: z.string().optional(),
 });
 
-/** The files and links of one directory. */
-export const listingSchema = z.object({ version: z.literal(1), entries: z.array(entrySchema) });
+/** The files and links of one directory. Its hash shows that it is as lea wrote it. */
+export const listingSchema = z.object({ version: z.literal(1), entries: z.custom<Entry[]>(Array.isArray) });
 
 export interface Folder extends Pick<Entry, keyof typeof access | 'stamp'> {
   path: string;

@@ -76,8 +76,10 @@ export class Objects {
     return pour(fd, size, undefined);
   }
 
-  read(hash: string): Buffer {
-    const bytes = this.#inMemory?.get(hash) ?? ifPresent(() => readFileSync(this.#path(hash)));
+  /** Knowing the `size` of a small one spares asking for it. */
+  read(hash: string, size?: number): Buffer {
+    const whole = () => (size === undefined ? readFileSync(this.#path(hash)) : this.readStart(hash, size));
+    const bytes = this.#inMemory?.get(hash) ?? ifPresent(whole);
     if (!bytes || createHash('sha256').update(bytes).digest('hex') !== hash) throw this.#damaged(hash);
     return bytes;
   }

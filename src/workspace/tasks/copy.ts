@@ -35,7 +35,8 @@ export async function writeTree(objects: Objects, { folders }: Tree, root: strin
     for (const { name, kind, content, size, mode } of objects.entries(listing)) {
       const file = native(`${directory}/${name}`);
       if (kind === 'link') symlinkSync(objects.read(content), file);
-      else if (size <= WORTH_CLONING) writeFileSync(file, objects.read(content), { flag: 'wx', mode: mode & 0o777 });
+      else if (size <= WORTH_CLONING)
+        writeFileSync(file, objects.read(content, size), { flag: 'wx', mode: mode & 0o777 });
       else {
         const fd = openSync(file, 'wx');
         try {
