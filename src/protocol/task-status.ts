@@ -5,8 +5,8 @@ export interface TaskStatus {
   name: string;
   workspace: string;
   sandbox: string;
-  /** `waiting` is for the user. `done` and `failed` go by the exit code of its last run. */
-  state: 'queued' | 'working' | 'waiting' | 'done' | 'failed';
+  /** `new` has had no run. `waiting` is for the user. `done` and `failed` go by the exit code of its last run. */
+  state: 'new' | 'queued' | 'working' | 'waiting' | 'done' | 'failed';
   /** The run that is going, or else its last. */
   run: string | null;
   exitCode: number | null;

@@ -48,7 +48,7 @@ export function dropTask(caller: Caller, target: TaskTarget, discards: boolean):
 }
 
 async function losses(caller: Caller, { task, files }: TaskTarget): Promise<string[]> {
-  const isGoing = !['done', 'failed'].includes(taskState(files).state);
+  const isGoing = !['new', 'done', 'failed'].includes(taskState(files).state);
   try {
     const work = await workOf(caller, task);
     const [unapplied, gone] = [await unsaved(caller, work), discarded(caller, work)];

@@ -4,7 +4,7 @@ import { type Activity, readActivity } from './activity.ts';
 
 export interface TaskState {
   /** `waiting` is for the user. */
-  state: 'queued' | 'working' | 'waiting' | 'done' | 'failed';
+  state: 'new' | 'queued' | 'working' | 'waiting' | 'done' | 'failed';
   /** The run that the state is about. Null if the task has had none. */
   run: string | null;
   /** Given once it is done or has failed. */
@@ -22,5 +22,6 @@ export function stateOf({ runs, last }: Activity, hasQuestion: boolean): TaskSta
   const chosen = telling.findLast(({ stage }) => stage === 'working') ?? telling.at(-1);
   if (hasQuestion) return { state: 'waiting', run: chosen?.run.id ?? null, exitCode: null };
   if (chosen) return { state: chosen.stage, run: chosen.run.id, exitCode: null };
-  return { state: last?.exitCode ? 'failed' : 'done', run: last?.run ?? null, exitCode: last?.exitCode ?? null };
+  if (!last) return { state: 'new', run: null, exitCode: null };
+  return { state: last.exitCode ? 'failed' : 'done', run: last.run, exitCode: last.exitCode };
 }

@@ -16,8 +16,8 @@ writeFileSync('a.txt', 'uncommitted\n');
 const [one, two] = await Promise.all([openTask('one'), openTask('two', { from: 'HEAD' })]);
 writeFileSync('later.txt', 'later\n');
 assert.deepEqual(await listRuns(), []);
-const { run, changes } = await one.status();
-assert.deepEqual([run, changes.files], [null, 0]);
+const { state, changes } = await one.status();
+assert.deepEqual([state, changes.files], ['new', 0]);
 await assert.rejects(openTask('one', { from: 'HEAD' }), /did not start from HEAD/);
 await (await openTask('unused')).drop();
 

@@ -9,7 +9,7 @@ const going = (id: string, stage: string) => ({ run: { id, isAgent: id === 'agen
 const failed = { run: 'old', exitCode: 2 };
 
 it.each([
-  [{ runs: [] }, 'done', null, null],
+  [{ runs: [] }, 'new', null, null],
   [{ runs: [], last: { run: 'old', exitCode: 0 } }, 'done', 'old', 0],
   [{ runs: [], last: failed }, 'failed', 'old', 2],
   [{ runs: [going('new', 'queued')], last: failed }, 'queued', 'new', null],
