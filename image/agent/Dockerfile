@@ -44,5 +44,8 @@ RUN [ ! -s /lea/packages ] || { apt-get update \
 # After every install, so that no package leaves a way to change user or group.
 RUN rm -f /usr/bin/sudo && find / -xdev -type f -perm /6000 -exec chmod ug-s {} +
 
+# The guest's Node. A base other than lea's own has been given a copy.
+RUN [ -e /lea/node ] || { mkdir -p /lea/node/bin && ln -s "$(readlink -f /usr/local/bin/node)" /lea/node/bin/node; }
+
 # Last, so that an upgrade of lea rebuilds this layer alone.
 COPY guest/ /lea/guest/

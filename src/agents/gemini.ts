@@ -1,5 +1,5 @@
 import { LeaError } from '../errors.ts';
-import { PLACEHOLDER_KEY } from '../policy/inside.ts';
+import { INSIDE, PLACEHOLDER_KEY } from '../policy/inside.ts';
 import { MCP_SERVER } from '../protocol/mcp.ts';
 import type { Agent } from './agent.ts';
 import { MCP_START, RUN_VARIABLE } from './guest-programs.ts';
@@ -51,7 +51,7 @@ export const gemini: Agent = {
     const conversation = SUBCOMMAND.test(args[0] ?? '') ? [] : [...flags, '--skip-trust'];
     const thinking = effort && { modelConfigs: { customAliases: { 'chat-base-3': THINKING } } };
     return {
-      command: ['node', `${modules}/${gemini.program(arch)}`, ...conversation, ...args],
+      command: [INSIDE.node, `${modules}/${gemini.program(arch)}`, ...conversation, ...args],
       env: {
         GEMINI_CLI_TRUST_WORKSPACE: 'true',
         // Its login then shows a link and takes a pasted code.

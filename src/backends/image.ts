@@ -13,6 +13,12 @@ export interface ImagePlan {
   /** In one order, however they were listed, so that equal choices share an image. */
   toolchains: ToolchainName[];
   dockerfile: string | null;
+  /** Null for the Dockerfile's directory. */
+  context: string | null;
+  args: Record<string, string>;
+  target: string | null;
+  /** Each feature's options, by its reference. That of a local feature is its directory's absolute path. */
+  features: Record<string, Record<string, string>>;
 }
 
 export function imagePlan({ settings: { image } }: ResolvedSettings, home: string): ImagePlan {
@@ -21,7 +27,24 @@ export function imagePlan({ settings: { image } }: ResolvedSettings, home: strin
     packages: image.packages,
     toolchains: TOOLCHAIN_NAMES.filter((name) => image.toolchains.includes(name)),
     dockerfile: image.dockerfile && expandHome(image.dockerfile, home),
+    context: image.context && expandHome(image.context, home),
+    args: asText(image.args),
+    target: image.target,
+    features: Object.fromEntries(
+      Object.entries(image.features).map(([reference, options]) => [
+        reference.startsWith('~/') ? expandHome(reference, home) : reference,
+        asText(typeof options === 'string' ? { version: options } : (options ?? {})),
+      ]),
+    ),
   };
+}
+
+function asText(values: Record<string, unknown>): Record<string, string> {
+  return Object.fromEntries(Object.entries(values).map(([name, value]) => [name, String(value)]));
+}
+
+export function localFeatures({ features }: ImagePlan): string[] {
+  return Object.keys(features).filter((reference) => reference.startsWith('/'));
 }
 
 /** How to get a command that an image lacks. */

@@ -5,6 +5,7 @@ import { hookScript, mcpScript } from '../agents/guest-programs.ts';
 import { instructions, type SandboxFacts } from '../agents/instructions.ts';
 import { GH_FILES } from '../policy/github/access.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { shellWord } from '../policy/text.ts';
 import { TRUST } from '../policy/trust.ts';
 import { realPath } from '../system/links.ts';
 import type { Mount } from '../workspace/mounts/arrange.ts';
@@ -12,8 +13,8 @@ import type { SandboxPlan } from './backend.ts';
 import { javaKeystore } from './keystore.ts';
 import { writeShared } from './shared-file.ts';
 
-const SSH_CONFIG = `Host * !localhost !127.0.0.1 !::1
-  ProxyCommand node ${INSIDE.guest}/guest.cjs ssh %h %p
+const sshConfig = (node: string) => `Host * !localhost !127.0.0.1 !::1
+  ProxyCommand ${shellWord(node).replaceAll('%', '%%')} ${INSIDE.guest}/guest.cjs ssh %h %p
   GlobalKnownHostsFile ${INSIDE.knownHosts}
   StrictHostKeyChecking yes
 `;
@@ -21,9 +22,9 @@ const SSH_CONFIG = `Host * !localhost !127.0.0.1 !::1
 /** What programs inside read: the agents' instructions, hook and MCP server, ssh's and gh's settings, and authorities. */
 export function systemFiles(plan: SandboxPlan, facts: SandboxFacts): Record<string, Buffer> {
   const files = trustFiles(plan.authorities);
-  files['/etc/ssh/ssh_config'] = Buffer.from(SSH_CONFIG);
+  const node = facts.system === 'host' ? process.execPath : INSIDE.node;
+  files['/etc/ssh/ssh_config'] = Buffer.from(sshConfig(node));
   for (const [target, text] of Object.entries(GH_FILES)) files[target] = Buffer.from(text);
-  const node = facts.system === 'host' ? process.execPath : 'node';
   files[INSIDE.hook] = Buffer.from(hookScript(node));
   files[INSIDE.mcp] = Buffer.from(mcpScript(node));
   const { hidden, readOnly, autonomy, isTask } = plan;

@@ -6,7 +6,8 @@ import { INSIDE } from '../policy/inside.ts';
 import { choice, textOr } from './choice.ts';
 import { COMMANDS_DEFAULTS, commandsSchema } from './commands.ts';
 import { entryProblem, type HostList, PRESET_NAMES } from './entries.ts';
-import { AGENT_NAMES, AUTONOMY_LEVELS, BACKEND_NAMES, LOCK_TOOLS, TOOLCHAIN_NAMES } from './names.ts';
+import { IMAGE_DEFAULTS, imageSchema } from './image.ts';
+import { AGENT_NAMES, AUTONOMY_LEVELS, BACKEND_NAMES, LOCK_TOOLS } from './names.ts';
 import { PROVIDER_NAMES } from './providers.ts';
 import { REGISTRIES_DEFAULTS, registriesSchema } from './registries.ts';
 import { TASKS_DEFAULTS, tasksSchema } from './tasks.ts';
@@ -72,14 +73,7 @@ export const settingsSchema = z.strictObject({
     memory: amount(/^\d*\.?\d+ ?(%|[mgt](i?b)?)$/i, 'expected a size like 8g or 512m, or a share like 50%'),
     pids: z.int().min(64),
   }),
-  image: z.strictObject({
-    base: z.string().regex(/^\w[\w./:@-]*$/, 'expected the name of an image'),
-    packages: z.array(
-      z.string().regex(/^[a-z0-9][a-z0-9+.-]+(:\w+)?(=[\w.+:~-]+)?$/, 'expected the name of a Debian package'),
-    ),
-    toolchains: z.array(choice(TOOLCHAIN_NAMES)),
-    dockerfile: hostPath.nullable(),
-  }),
+  image: imageSchema,
   workspace: workspaceSchema,
   tasks: tasksSchema,
   egress: z.strictObject({
@@ -143,7 +137,7 @@ export const DEFAULTS: Settings = {
   idleMinutes: 15,
   caCertificates: [],
   limits: { cpus: '75%', memory: '50%', pids: 16384 },
-  image: { base: 'node:24-trixie-slim', packages: [], toolchains: [], dockerfile: null },
+  image: IMAGE_DEFAULTS,
   workspace: WORKSPACE_DEFAULTS,
   tasks: TASKS_DEFAULTS,
   egress: {

@@ -8,6 +8,8 @@ export const INSIDE = {
   /** The cleaned mirror of the user's settings for the agents. */
   host: '/lea/host',
   guest: '/lea/guest',
+  /** lea's own, whichever is first on a run's PATH. Without an image, a command that starts with it gets the host's. */
+  node: '/lea/node/bin/node',
   /** It starts every run. */
   perl: '/usr/bin/perl',
   /** The clipboard commands. */

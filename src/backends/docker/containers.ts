@@ -53,7 +53,7 @@ export function agentSpec(plan: SandboxPlan, site: Site, files: Mount[]): Contai
   const spec: ContainerSpec = {
     name: names.agent,
     Image: site.images.agent,
-    Entrypoint: [...INIT, 'node', ...GUEST_NODE, `${INSIDE.guest}/guest.cjs`, 'reside'],
+    Entrypoint: [...INIT, INSIDE.node, ...GUEST_NODE, `${INSIDE.guest}/guest.cjs`, 'reside'],
     // The init's stdin ends when the monitor that is attached to it dies.
     OpenStdin: true,
     StdinOnce: true,

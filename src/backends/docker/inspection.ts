@@ -38,7 +38,7 @@ export async function inspectSandbox(
     agent.HostConfig.Dns?.join() === NO_RESOLVER
       ? ok('sandbox.resolver', `${id} has its resolver pinned to ${NO_RESOLVER}.`)
       : fail('sandbox.resolver', `${id} does not have its resolver pinned.`, restart),
-    (await askContainer(engine.api, names.agent, ['node', `${INSIDE.guest}/guest.cjs`, 'has-dns'])) === 'false'
+    (await askContainer(engine.api, names.agent, [INSIDE.node, `${INSIDE.guest}/guest.cjs`, 'has-dns'])) === 'false'
       ? ok('sandbox.dns', `${id} gets no answer from a resolver outside.`)
       : fail('sandbox.dns', `${id} gets answers from a resolver outside, or would not say.`, restart),
     shortfalls.length === 0

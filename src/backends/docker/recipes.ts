@@ -1,10 +1,12 @@
 import { readFileSync } from 'node:fs';
+import { relative } from 'node:path';
 import { DEFAULTS } from '../../config/schema.ts';
 import { CLIPBOARD_COMMANDS } from '../../policy/inside.ts';
 import { digest } from '../../system/digest.ts';
 import { INSTALLATION, installed } from '../../system/installation.ts';
 import type { SandboxPlan } from '../backend.ts';
-import { type BuildContext, readBuildContext, refuseWritableDockerfile } from '../build-context.ts';
+import { findContext, isProgram, refuseWritableInputs, withRealPaths } from '../build-context.ts';
+import { contentOf } from '../build-files.ts';
 import { GUEST_FILES, programsRevision } from '../image.ts';
 
 /** Everything that goes into an image. */
@@ -17,7 +19,7 @@ export interface Recipe {
   /** The same across upgrades of one installation: an image replaces the older ones of its series. */
   series: string;
   /** Given when the Dockerfile is the user's. */
-  custom?: Omit<BuildContext, 'files'>;
+  custom?: { path: string; name: string; executables: string[] };
 }
 
 const NESTED_FILES = [
@@ -60,8 +62,15 @@ export function recipesRevision(plan: SandboxPlan): string {
 /** The user's Dockerfile makes the base, so that lea's own layers come last whatever it does. */
 function baseRecipe(path: string, { image, workspace, mounts }: SandboxPlan): Recipe {
   const writable = mounts.filter((mount) => mount.writable).map(({ source }) => source);
-  refuseWritableDockerfile(path, [workspace, ...writable]);
-  const { files, ...custom } = readBuildContext(path);
+  refuseWritableInputs(image, [workspace, ...writable]);
+  const real = withRealPaths(image);
+  const context = findContext(real.dockerfile ?? path, real.context);
+  const named = context.files.map((file) => [relative(context.root, file.path), file] as const);
+  const name = '.lea.Dockerfile';
+  const files = Object.fromEntries(
+    [[name, context.dockerfile] as const, ...named].map(([key, file]) => [key, contentOf(file)]),
+  );
+  const custom = { path, name, executables: named.filter(([, file]) => isProgram(file)).map(([key]) => key) };
   return { ...recipe('base', files, { BASE: image.base }, [path, image.base], custom), custom };
 }
 

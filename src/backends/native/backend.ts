@@ -96,7 +96,7 @@ export abstract class NativeBackend implements Backend {
 
   fit(plan: SandboxPlan): Fit {
     const scene = this.sceneOf(plan);
-    return { guestKey: keyOf(scene, plan, this.host), adapt: (spec) => this.adapt(plan, scene, spec) };
+    return { guestKey: keyOf(scene, plan, this.host), adapt: (spec) => this.adapt(plan, scene, withHostNode(spec)) };
   }
 
   async start(plan: SandboxPlan): Promise<StartedSandbox> {
@@ -175,6 +175,10 @@ export abstract class NativeBackend implements Backend {
   remove(id: string): Promise<void> {
     return this.registry.remove(id);
   }
+}
+
+function withHostNode(spec: RunSpec): RunSpec {
+  return spec.command[0] === INSIDE.node ? { ...spec, command: spec.command.with(0, process.execPath) } : spec;
 }
 
 /** Refuses, by name, the parts of a plan that need a container engine. */

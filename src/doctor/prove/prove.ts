@@ -85,7 +85,7 @@ export async function prove(user: Caller, options: SandboxOptions): Promise<Find
       messageOf,
     );
     const report: TrialReport = JSON.parse(
-      await capture(caller, trialOptions, ['node', `${INSIDE.guest}/guest.cjs`, 'trial', JSON.stringify(trial)]),
+      await capture(caller, trialOptions, [INSIDE.node, `${INSIDE.guest}/guest.cjs`, 'trial', JSON.stringify(trial)]),
     );
     const held = Object.values(readPolicy(target.files)?.policy.secrets ?? {});
     return judge({

@@ -33,9 +33,11 @@ test('a rootless engine is found, and files made inside belong to the user', { t
   await neighbour.lea(['run', 'true']);
   const [agent, proxy] = [await neighbour.inspect('agent'), await neighbour.inspect('proxy')];
   await exec('bash', ['-ec', 'docker export "$1" | docker "$0" import - "$2"', host, proxy.Id, proxy.Config.Image]);
-  await docker('cp', `${agent.Id}:/lea/guest`, world.mkdir(join(world.root, 'context')));
   const scratch = await docker(host, 'create', proxy.Config.Image, 'true');
-  await docker(host, 'cp', join(world.root, 'context/guest'), `${scratch}:/lea`);
+  for (const name of ['guest', 'node']) {
+    await docker('cp', `${agent.Id}:/lea/${name}`, world.mkdir(join(world.root, 'context')));
+    await docker(host, 'cp', join(world.root, 'context', name), `${scratch}:/lea`);
+  }
   await docker(host, 'commit', scratch, agent.Config.Image);
 
   const result = await world.inside(`whoami | tee made ~/made; exec 3<>/dev/tcp/lea-proxy/8415

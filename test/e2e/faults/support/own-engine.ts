@@ -19,8 +19,8 @@ const KEEPER = `cd "$0"; mkdir cgroup
   kill $! && wait $!`;
 
 // Copying lea's images would take longer than the test. This has lea's programs, and the few of the host's that it needs.
-const IMAGE = `cd "$0"; mkdir -p root/{lea,usr/local/bin}
-  cp -r "$1"/dist/{guest,proxy.cjs} root/lea; ln -s "$2" root/usr/local/bin/node
+const IMAGE = `cd "$0"; mkdir -p root/{lea/node/bin,usr/local/bin}
+  cp -r "$1"/dist/{guest,proxy.cjs} root/lea; ln -s "$2" root/usr/local/bin/node; ln -s "$2" root/lea/node/bin/node
   programs=("$2" /usr/bin/perl /bin/{sh,bash,cat,curl,cut,getent,grep,ls,sleep})
   libraries=$(ldd "\${programs[@]}" | grep -oP '\\s\\K/\\S+' | sort -u)
   tar -cf image.tar -C root .; tar -rhf image.tar --hard-dereference "\${programs[@]}" $libraries 2>/dev/null`;

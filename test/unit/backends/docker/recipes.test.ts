@@ -23,10 +23,10 @@ it('adds toolchains before setuid bits are cleared, in one image for any order',
 });
 
 it("builds on the user's Dockerfile, and replaces both images when a file beside it changes", () => {
-  const root = scratch({ Dockerfile: 'FROM x', 'bin/tool': '#!/bin/sh', '.git/HEAD': '' });
+  const root = scratch({ Dockerfile: 'FROM x\nCOPY bin /', 'bin/tool': '#!/bin/sh', '.git/HEAD': '' });
   const plan = planWith(join(root, 'Dockerfile'));
   const before = recipesFor(plan);
-  expect(Object.keys(before.base.files)).toEqual(['Dockerfile', 'bin/tool']);
+  expect(Object.keys(before.base.files)).toEqual(['.lea.Dockerfile', 'bin/tool']);
   expect(before.base.custom.executables).toEqual(['bin/tool']);
   expect(before.agent.args.BASE).toBe(before.base.tag);
   expect(String(before.agent.files.Dockerfile)).toMatch(/USER root.*-perm \/6000.*COPY guest/s);
@@ -47,15 +47,13 @@ it.each([
   ['mounted/Dockerfile', 'a sandbox can write'],
   ['sound/absent', 'is not a file'],
   ['linking/Dockerfile', 'a link or a special file'],
-  ['ignoring/Dockerfile', '.dockerignore'],
 ])('refuses the Dockerfile %s', (path, cause) => {
-  const directories = ['.', 'shop', 'mounted', 'sound', 'linking', 'ignoring'];
+  const directories = ['.', 'shop', 'mounted', 'sound', 'linking'];
   const root = scratch({
-    ...Object.fromEntries(directories.map((name) => [`${name}/Dockerfile`, 'FROM x'])),
+    ...Object.fromEntries(directories.map((name) => [`${name}/Dockerfile`, 'FROM x\nCOPY . /'])),
     'links/inward': '-> ../shop/Dockerfile',
     'shop/outward': '-> ../sound/Dockerfile',
     'linking/script': '-> ../shop/Dockerfile',
-    'ignoring/.dockerignore': 'secret',
   });
   const plan = planWith(join(root, path), { workspace: join(root, 'shop') });
   plan.mounts.push({ source: join(root, 'mounted'), target: '/mounted', writable: true });
