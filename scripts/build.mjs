@@ -92,6 +92,7 @@ const [types, ...results] = await Promise.all([
   build({ ...commonJs, entryPoints: ['src/guest/main.ts'], outfile: 'dist/guest/guest.cjs' }),
   build({ ...common, entryPoints: ['src/guest/mcp/main.ts'], outfile: 'dist/guest/mcp.mjs' }),
   build({ ...commonJs, entryPoints: ['src/guest/registries/main.ts'], outfile: 'dist/guest/registries.cjs' }),
+  build({ ...commonJs, entryPoints: ['src/guest/features/main.ts'], outfile: 'dist/features.cjs' }),
   build(page),
 ]);
 const outputs = new Map([
@@ -103,6 +104,10 @@ const outputs = new Map([
   ...['pbcopy', 'pbpaste', 'wl-copy', 'wl-paste', 'xclip'].map((name) => [
     `dist/guest/bin/${name}`,
     readFileSync('src/guest/copy.sh', 'utf8'),
+  ]),
+  ...['bin/sudo', 'apt/apt', 'apt/apt-get', 'dnf/dnf', 'dnf/microdnf', 'dnf/yum'].map((name) => [
+    `dist/guest/${name}`,
+    readFileSync('src/guest/no-install.sh', 'utf8'),
   ]),
   ...['mount.pl', 'redirect.pl', 'watch-moves.pl'].map((name) => [
     `dist/${name}`,

@@ -7,6 +7,7 @@ ARG APT_CONFIG
 ARG NODE_EXTRA_CA_CERTS
 ARG NPM_CONFIG_CAFILE
 
+# The standard tools. Another base gets those that it lacks from foreign-tools.
 # LFS's filter comes with the user's own git settings, or not at all.
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
@@ -30,22 +31,26 @@ RUN sed -n 's/\(\.UTF-8\)\? UTF-8$//p' /usr/share/i18n/SUPPORTED \
 
 RUN npm install --global pnpm@12.30.1 && pnpm --version && rm -rf /root/.npm
 
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends nano vim-tiny \
+ && rm -rf /var/lib/apt/lists/*
+# The standard tools end.
+
 # nested/layers
 
 # toolchains/*
 
-# image.packages, one a line. apt is kept from reading a name as a regular expression, or as an order to remove.
-COPY packages /lea/packages
-RUN [ ! -s /lea/packages ] || { apt-get update \
- && DEBIAN_FRONTEND=noninteractive xargs -a /lea/packages -d '\n' \
-      apt-get install -y --no-install-recommends --no-remove -o APT::Cmd::Pattern-Only=true -- \
- && rm -rf /var/lib/apt/lists/*; }
+# agent/features
+
+# agent/packages
 
 # After every install, so that no package leaves a way to change user or group.
 RUN rm -f /usr/bin/sudo && find / -xdev -type f -perm /6000 -exec chmod ug-s {} +
 
-# The guest's Node. A base other than lea's own has been given a copy.
-RUN [ -e /lea/node ] || { mkdir -p /lea/node/bin && ln -s "$(readlink -f /usr/local/bin/node)" /lea/node/bin/node; }
+# The guest's Node, unless the image has been given a copy. And a run's PATH, for a login shell that has set it afresh.
+RUN [ -e /lea/node ] || { mkdir -p /lea/node/bin && ln -s "$(readlink -f /usr/local/bin/node)" /lea/node/bin/node; } \
+ && mkdir -p /etc/profile.d \
+ && echo 'case :$PATH: in *:/lea/guest/bin:*) ;; *) PATH=${LEA_PATH:+$LEA_PATH:}$PATH ;; esac' >/etc/profile.d/lea-path.sh
 
 # Last, so that an upgrade of lea rebuilds this layer alone.
 COPY guest/ /lea/guest/

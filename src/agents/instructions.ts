@@ -19,8 +19,8 @@ export interface SandboxFacts {
 
 const ADDING_PROGRAMS = {
   image:
-    "ask the user to add its Debian package to `image.packages` in lea's config.yaml (`lea config edit`) and start lea again",
-  host: "ask the user to install it on their machine: the sandbox shows the host's programs, and `image.packages` applies only with `--backend docker`",
+    'give the user the command `lea install PACKAGE...`, with the names of the packages filled in. They run it on their own machine, and then start lea again',
+  host: "ask the user to install it on their machine, since the sandbox shows the host's programs. `lea install PACKAGE...` there gives them the command",
 };
 
 const LOOKUPS = {

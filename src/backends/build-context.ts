@@ -3,7 +3,7 @@ import { LeaError } from '../errors.ts';
 import { isWithin, overlaps } from '../policy/paths.ts';
 import { realPath, waypoints } from '../system/links.ts';
 import { type Choice, contentOf, findFile, type InputFile, listFiles, requireBounded } from './build-files.ts';
-import { isIgnored, match, type Pattern, parseIgnoreFile } from './context-patterns.ts';
+import { isIgnored, match, parseIgnoreFile } from './context-patterns.ts';
 import { sourcesOf } from './dockerfile-sources.ts';
 import { type ImagePlan, localFeatures } from './image.ts';
 
@@ -12,7 +12,6 @@ export interface BuildContext {
   root: string;
   dockerfile: InputFile;
   ignoreFile: InputFile | undefined;
-  sources: Pattern[];
   files: InputFile[];
 }
 
@@ -59,7 +58,7 @@ export function findContext(path: string, context: string | null, skips = NOTHIN
       .some((found) => (isDirectory ? found !== 'none' : found === 'whole')) &&
     !isIgnored(rules, parts, isDirectory) &&
     !skips(join(root, ...parts));
-  return { root, dockerfile, ignoreFile, sources, files: listFiles(root, chooses, IGNORE_IT) };
+  return { root, dockerfile, ignoreFile, files: listFiles(root, chooses, IGNORE_IT) };
 }
 
 export function featureFiles(directory: string, skips = NOTHING): InputFile[] {

@@ -3,6 +3,7 @@ import commands from '../../config/toolchains.json' with { type: 'json' };
 import type { ResolvedSettings } from '../config/layers.ts';
 import { TOOLCHAIN_NAMES, type ToolchainName } from '../config/names.ts';
 import { expandHome } from '../config/paths.ts';
+import { LeaError } from '../errors.ts';
 import { digest } from '../system/digest.ts';
 import { installed } from '../system/installation.ts';
 
@@ -47,12 +48,27 @@ export function localFeatures({ features }: ImagePlan): string[] {
   return Object.keys(features).filter((reference) => reference.startsWith('/'));
 }
 
+/** The base's package manager knows no such names. */
+export class UnknownPackages extends LeaError {
+  static readonly CHECK =
+    "Check the name, and any version, in the base's distribution (by default, at https://packages.debian.org)";
+  readonly manager: string;
+  readonly names: string[];
+
+  constructor(manager: string, names: string[]) {
+    const cause = `${manager} cannot find ${names.join(', ')}, as named in image.packages.`;
+    super(cause, `${UnknownPackages.CHECK}, then run: lea config edit`);
+    this.manager = manager;
+    this.names = names;
+  }
+}
+
 /** How to get a command that an image lacks. */
 export function fixForMissing(command = ''): string {
   const toolchain = TOOLCHAIN_NAMES.find((name) => commands[name].includes(command));
   return toolchain
     ? `Add ${toolchain} to image.toolchains with: lea config edit. Or let lea find what the project needs: lea init`
-    : 'Add its Debian package to image.packages with: lea config edit';
+    : 'Add its package, by running this on the host: lea install PACKAGE';
 }
 
 /** In `dist/guest`, beside the clipboard commands. */
@@ -69,7 +85,7 @@ export const GUEST_FILES = [
 
 /** Changes with the proxy or the guest. They are too big to read at every launch, and a build writes only what differs. */
 export function programsRevision(): string {
-  const files = ['proxy.cjs', ...[...GUEST_FILES, 'bin/pbcopy'].map((name) => `guest/${name}`)];
+  const files = ['proxy.cjs', ...[...GUEST_FILES, 'bin/pbcopy', 'bin/sudo'].map((name) => `guest/${name}`)];
   return digest(
     ...files.map((name) => statSync(installed('dist', name))).map(({ size, mtimeMs }) => `${size} ${mtimeMs}`),
   );

@@ -2,6 +2,7 @@ import { editLists, editsFor } from './edit-list.ts';
 import { resolveLayers } from './layers.ts';
 import { type Place, readSettingsFiles, sectionDirectory, sectionsFor } from './load.ts';
 import type { Paths } from './paths.ts';
+import { DEFAULTS } from './schema.ts';
 import { prepareRewrite } from './text-file.ts';
 import { valueAt } from './tree.ts';
 import { amended, type ListPatch, normalEntry, writtenList } from './written-list.ts';
@@ -31,4 +32,14 @@ export function changeSection(
   });
   const singles = values.map(({ path, value }) => ({ path: [...root, ...path], value }));
   if (edits.length + singles.length > 0) prepareRewrite(yaml.path, editLists(yaml, edits, singles))();
+}
+
+/** Saves a change to a list for every workspace. The caller holds the lock on the settings. */
+export function changeGeneral(paths: Paths, configFile: string | undefined, setting: string, change: ListPatch): void {
+  const { yaml } = readSettingsFiles(paths, configFile);
+  const keys = setting.split('.');
+  const value = valueAt(yaml.general.values, keys);
+  const inherited = [valueAt(DEFAULTS, keys)].flat().map((entry) => normalEntry(setting, entry));
+  const edits = editsFor([], setting, value, amended(writtenList(setting, value), inherited, change));
+  if (edits.length > 0) prepareRewrite(yaml.path, editLists(yaml, edits))();
 }

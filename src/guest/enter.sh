@@ -59,7 +59,7 @@ unset LEA_IF_MISSING LEA_LANDLOCK LEA_IF_DENIED LEA_SHELLS LEA_AWAIT_RELAYS LEA_
 case $1 in
   [!./]*[\ =]* | cd | export | source) lea_fix="For a line of shell, use: lea run sh -c 'LINE'" ;;
   */*) lea_fix='Check the path. The sandbox sees the workspace, and what --mount adds.' ;;
-  sudo) lea_fix='Nothing in a sandbox can become root. To add a program, see docs/toolchains.md.' ;;
+  apt | apt-get | dnf | yum) lea_fix='To add system packages, run this on the host: lea install PACKAGE' ;;
   docker | podman) lea_fix='Containers inside a sandbox need nested: true. See docs/nested.md.' ;;
 esac
 case $1 in

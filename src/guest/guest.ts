@@ -1,10 +1,10 @@
 import { Socket } from 'node:net';
-import type { Environment } from '../policy/environment.ts';
 import { INSIDE } from '../policy/inside.ts';
 import { joinStreams } from '../system/splice.ts';
 import { sweep } from './processes.ts';
 import { overNetwork, overSocket } from './proxy-link.ts';
 import { serveMonitor } from './serve.ts';
+import { systemVariables } from './system.ts';
 
 /** The life of a sandbox's resident guest. It has a name where the sandbox has no network, and so can have several. */
 export async function runGuest(name: string | undefined): Promise<void> {
@@ -25,7 +25,7 @@ export async function runGuest(name: string | undefined): Promise<void> {
     };
   });
   const stdio = joinStreams(new Socket({ fd: 0, writable: false }), new Socket({ fd: 1, readable: false }));
-  const env = { ...process.env } as Environment;
+  const env = systemVariables();
   const served = serveMonitor(stdio, { directory: INSIDE.guest, env, relaying, sweep, hasProxy: () => hasProxy });
   // Loaded while `ready` is on its way.
   const { reside } = await import('./resident.ts');

@@ -6,6 +6,7 @@ import type { Environment } from '../policy/environment.ts';
 import { INSIDE } from '../policy/inside.ts';
 import type { FromGuest, RunSpec, TerminalSize } from '../protocol/guest.ts';
 import { killRun } from './processes.ts';
+import { overSystem } from './system.ts';
 
 /** What every run of a guest starts from. */
 export interface RunContext {
@@ -143,8 +144,7 @@ function encodeRun(spec: RunSpec, context: RunContext): Buffer {
   const { terminal } = spec;
   const env = Object.entries({
     ...(terminal && { TERM: 'xterm' }),
-    ...context.env,
-    ...spec.env,
+    ...overSystem(context.env, spec.env, context.directory),
     LEA_RUN_ID: spec.id,
     LEA_NODE: process.execPath,
   });

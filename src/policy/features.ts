@@ -16,3 +16,10 @@ export function parseReference(reference: string): FeatureSource | undefined {
   const repository = path.toLowerCase();
   return { kind: 'registry', name: `${host.toLowerCase()}/${repository}`, host, repository, version: digest ?? tag };
 }
+
+/** What a build is told of each feature. A local one has been sent along, in `directory`. */
+export interface FeatureOrder {
+  reference: string;
+  options: Record<string, string>;
+  directory?: string;
+}

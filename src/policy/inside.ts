@@ -10,9 +10,11 @@ export const INSIDE = {
   guest: '/lea/guest',
   /** lea's own, whichever is first on a run's PATH. Without an image, a command that starts with it gets the host's. */
   node: '/lea/node/bin/node',
+  /** What an image's features have set, as JSON. */
+  featureVariables: '/lea/feature-variables.json',
   /** It starts every run. */
   perl: '/usr/bin/perl',
-  /** The clipboard commands. */
+  /** The clipboard commands, and what stands for sudo. */
   guestBin: '/lea/guest/bin',
   /** What `lea kube refresh` writes. */
   kube: '/lea/kube',
@@ -55,3 +57,12 @@ export const PLACEHOLDER_KEY = 'lea-placeholder';
 
 /** The names in `guestBin`. One script stands behind them all. */
 export const CLIPBOARD_COMMANDS = ['pbcopy', 'pbpaste', 'wl-copy', 'wl-paste', 'xclip'];
+
+/** By the directory in `guest` that has their stand-ins. */
+export const PACKAGE_MANAGERS = { apt: ['apt', 'apt-get'], dnf: ['dnf', 'microdnf', 'yum'] };
+
+/** The paths in `guest` of the commands that name `lea install`. One script stands behind them all. */
+export const STAND_INS = [
+  'bin/sudo',
+  ...Object.entries(PACKAGE_MANAGERS).flatMap(([family, names]) => names.map((name) => `${family}/${name}`)),
+];

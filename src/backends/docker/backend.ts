@@ -44,7 +44,7 @@ import { mountByContainer } from './mount.ts';
 import { LABEL, type Names, namesOf, ownerLabels } from './names.ts';
 import { checkNestedEngine, checkNestedUser, writeNestedTrust } from './nested.ts';
 import { createNetworks, type NetworkSurvey, surveyNetworks } from './networks.ts';
-import { type Recipe, recipesFor, recipesRevision } from './recipes.ts';
+import { recipesFor, recipesRevision } from './recipes.ts';
 import { chooseRuntime, type Runtime } from './runtime.ts';
 import { withSelinux } from './selinux.ts';
 import { dialProxy } from './streams.ts';
@@ -94,15 +94,14 @@ export class DockerBackend implements Backend {
   }
 
   async prepare(plan: SandboxPlan, proxy: DownloadProxy | undefined): Promise<void> {
-    const recipes = Object.values(recipesFor(plan));
-    const missing = await this.#missing(recipes);
-    if (missing.length > 0) {
-      // `start` would refuse such an engine too, but only after minutes of building.
-      checkEngine(await this.#engine.version(), plan.allowGateway);
-      const { buildImages } = await import('./builds.ts');
-      const build = async () => buildImages(this.#engine, await this.#missing(missing), plan, proxy, this.#report);
-      await withLock(lockPath(this.#paths, 'images'), build, telling(this.#report, 'build'));
-    }
+    const recipes = recipesFor(plan);
+    const present = await Promise.all([recipes.agent, recipes.proxy].map(({ tag }) => this.#engine.hasImage(tag)));
+    if (present.every(Boolean)) return;
+    // `start` would refuse such an engine too, but only after minutes of building.
+    checkEngine(await this.#engine.version(), plan.allowGateway);
+    const { buildImages } = await import('./builds.ts');
+    const build = () => buildImages(this.#engine, recipes, plan, proxy, this.#report);
+    await withLock(lockPath(this.#paths, 'images'), build, telling(this.#report, 'build'));
   }
 
   async list(): Promise<Presence[]> {
@@ -229,11 +228,6 @@ export class DockerBackend implements Backend {
 
   #labelsOf(id: string): Labels {
     return { ...ownerLabels(this.#paths.state), [LABEL.sandbox]: id };
-  }
-
-  async #missing(recipes: Recipe[]): Promise<Recipe[]> {
-    const present = await Promise.all(recipes.map(({ tag }) => this.#engine.hasImage(tag)));
-    return recipes.filter((_, index) => !present[index]);
   }
 }
 

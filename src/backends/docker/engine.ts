@@ -86,8 +86,15 @@ export class Engine {
   }
 
   /** Gives the builder's output, one JSON message a line. */
-  build(context: Readable, options: Docker.ImageBuildOptions): Promise<NodeJS.ReadableStream> {
-    return this.#ask(this.#docker.buildImage(context, options));
+  build(context: Readable, usesBuildKit: boolean, options: Docker.ImageBuildOptions): Promise<NodeJS.ReadableStream> {
+    // A number, since the text '2' would have the library open a session, for which it needs gRPC.
+    const builder = usesBuildKit ? { version: 2 as unknown as '2' } : {};
+    return this.#ask(this.#docker.buildImage(context, { ...options, ...builder }));
+  }
+
+  /** Gives its progress, as a build does. */
+  pull(name: string): Promise<NodeJS.ReadableStream> {
+    return this.#ask(this.#docker.createImage({ fromImage: name }));
   }
 
   /** An image that a container uses stays. */

@@ -11,6 +11,10 @@ export const LABEL = {
   kernel: 'dev.lea.kernel',
   /** On an image: the same for every version of it. */
   series: 'dev.lea.series',
+  /** On an image: `agent`, `proxy`, `base` or `runtime`, as in its name. */
+  image: 'dev.lea.image',
+  /** On an image that settings have shaped: the same for all that were built for one workspace. */
+  builtFor: 'dev.lea.built-for',
 } as const;
 
 export function ownerLabels(state: string): Labels {

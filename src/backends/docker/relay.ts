@@ -10,10 +10,12 @@ import { trustFiles } from '../system-files.ts';
 import type { Engine } from './engine.ts';
 
 export interface Relay {
-  /** For the build to join, since the relay listens on that network's loopback only. */
+  /** For the build to join, since the relay asks for no password on that network's loopback. */
   network: string;
   /** The builder keeps arguments with these names out of its cache keys and the image's history. */
   variables: Environment;
+  /** For BuildKit, which joins no container's network. They hold a password that lasts as long as the relay. */
+  bridgeVariables: Environment;
   stop(): Promise<void>;
 }
 
@@ -30,9 +32,12 @@ export async function startRelay(
   image: string,
   proxy: DownloadProxy,
   authorities: string[],
+  servesBridge: boolean,
 ): Promise<Relay> {
   const name = `lea-build-relay-${randomBytes(6).toString('hex')}`;
   const stop = () => engine.removeContainer(name);
+  const guest = servesBridge ? `build:${randomBytes(16).toString('hex')}` : undefined;
+  let address: string | undefined;
   try {
     const id = await engine.createContainer({
       name,
@@ -48,6 +53,7 @@ export async function startRelay(
       },
     });
     await engine.startContainer(id);
+    address = Object.values((await engine.inspectContainer(id))?.NetworkSettings.Networks ?? {})[0]?.IPAddress;
     const stream = await engine.startExec(name, {
       Cmd: ['node', '--input-type=module', '--eval', readFileSync(installed('image/helpers/relay.mjs'), 'utf8')],
       AttachStdin: true,
@@ -58,16 +64,17 @@ export async function startRelay(
       // The engine closes only its own half, and the other would keep lea from exiting.
       stream.on('end', () => stream.destroy());
       stream.on('data', resolve).on('error', fail).on('close', fail);
-      stream.write(`${JSON.stringify(settingsFor(proxy.url, authorities))}\n`);
+      stream.write(`${JSON.stringify({ ...settingsFor(proxy.url, authorities), guest })}\n`);
     });
   } catch (error) {
     await stop();
     throw error;
   }
-  const url = `http://127.0.0.1:${PORT}`;
+  const variablesFor = (url: string) => ({ http_proxy: url, https_proxy: url, no_proxy: proxy.direct });
   return {
     network: `container:${name}`,
-    variables: { http_proxy: url, https_proxy: url, no_proxy: proxy.direct },
+    variables: variablesFor(`http://127.0.0.1:${PORT}`),
+    bridgeVariables: variablesFor(`http://${guest}@${address}:${PORT}`),
     stop,
   };
 }

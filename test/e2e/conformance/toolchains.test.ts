@@ -105,8 +105,6 @@ test.runIf(IS_FULL_RUN)("the user's Dockerfile is built under lea's layers", { t
 
   world.write(dockerfile, `FROM ${standard}\nRUN false\n`);
   expect((await world.inside('true')).stderr).toContain(`${dockerfile} could not be built`);
-  world.write(dockerfile, `FROM ${standard}\nRUN rm /usr/local/bin/npm\n`);
-  expect((await world.inside('true')).stderr).toContain('has no npm');
   await world.lea(['stop']);
   await docker('rmi', built);
 });

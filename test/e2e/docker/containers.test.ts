@@ -42,10 +42,10 @@ describe.each([ROOT, ORDINARY])('launched by uid $uid', (user) => {
 test('the image has the tools, and no way to become another user', async () => {
   const world = new World({ env: { LANG: 'de_DE.UTF-8' } });
   const result = await world.inside(`set -e
-    for tool in git gh glab curl rg pnpm python3 make; do $tool --version >/dev/null; done
+    for tool in git gh glab curl rg pnpm python3 make nano vi; do $tool --version >/dev/null; done
     echo 'int main(void) { return 0; }' | cc -x c -o /tmp/built - && /tmp/built
-    locale charmap; command -v sudo || true`);
-  expect(result).toMatchObject({ code: 0, stdout: 'UTF-8\n' });
+    locale charmap; command -v sudo`);
+  expect(result).toMatchObject({ code: 0, stdout: 'UTF-8\n/lea/guest/bin/sudo\n' });
   expect(result.stderr).not.toMatch(/locale/);
 
   const { Image } = await world.inspect('agent');

@@ -7,8 +7,9 @@ import { CA_FILE, certificateFor } from './certificates.ts';
 import { CHECKOUT, exec, PUBLIC_ADDRESS } from './testbed.ts';
 
 const OCI = 'application/vnd.oci.image';
+const FEATURE = 'application/vnd.devcontainers';
 
-/** A real registry on the far side, under the test CA. It holds one image, which is BusyBox and nothing else. */
+/** A real registry on the far side, under the test CA. It holds one image, which is BusyBox and nothing else, and takes features. */
 export async function startRegistry() {
   const directory = mkdtempSync('/var/tmp/lea-registry-');
   const port = randomInt(20_000, 30_000);
@@ -47,7 +48,18 @@ export async function startRegistry() {
   const manifest = JSON.stringify({ schemaVersion: 2, config, layers: [layer] });
   await put(`${repository}/manifests/latest`, `${OCI}.manifest.v1+json`, manifest);
 
-  return { host, image: `${host}/tiny` };
+  /** Gives the reference of a dev container feature with these files. */
+  const publishFeature = async (tag: string, files: Record<string, string>) => {
+    const source = mkdtempSync(join(directory, 'feature-'));
+    for (const [name, text] of Object.entries(files)) writeFileSync(join(source, name), text);
+    await exec('tar', ['-cf', `${source}.tar`, '-C', source, '.']);
+    const layers = [await pushBlob(`${FEATURE}.layer.v1+tar`, readFileSync(`${source}.tar`))];
+    const feature = { schemaVersion: 2, config: await pushBlob(FEATURE, Buffer.from('{}')), layers };
+    await put(`${repository}/manifests/${tag}`, `${OCI}.manifest.v1+json`, JSON.stringify(feature));
+    return { reference: `${host}/tiny:${tag}`, url: `${repository}/blobs/${layers[0].digest}` };
+  };
+
+  return { host, image: `${host}/tiny`, publishFeature };
 }
 
 async function busyboxLayer(root: string): Promise<Buffer> {

@@ -26,10 +26,10 @@ it("builds on the user's Dockerfile, and replaces both images when a file beside
   const root = scratch({ Dockerfile: 'FROM x\nCOPY bin /', 'bin/tool': '#!/bin/sh', '.git/HEAD': '' });
   const plan = planWith(join(root, 'Dockerfile'));
   const before = recipesFor(plan);
-  expect(Object.keys(before.base.files)).toEqual(['.lea.Dockerfile', 'bin/tool']);
-  expect(before.base.custom.executables).toEqual(['bin/tool']);
+  expect(Object.keys(before.base.files)).toEqual(['bin/tool', '.lea.Dockerfile']);
+  expect(before.base.programs).toEqual(['bin/tool']);
   expect(before.agent.args.BASE).toBe(before.base.tag);
-  expect(String(before.agent.files.Dockerfile)).toMatch(/USER root.*-perm \/6000.*COPY guest/s);
+  expect(String(before.agent.files.Dockerfile)).toMatch(/USER 0:0.*-perm \/6000.*COPY guest/s);
 
   writeFileSync(join(root, 'bin/tool'), 'changed');
   const after = recipesFor(plan);
@@ -84,5 +84,5 @@ it('is refused by name where there is no image', () => {
 
 it('names the toolchain of a missing command', () => {
   expect(fixForMissing('cargo')).toContain('Add rust to image.toolchains');
-  expect(fixForMissing('psql')).toContain('image.packages');
+  expect(fixForMissing('psql')).toContain('lea install');
 });
