@@ -17,18 +17,23 @@ export type Choice = (parts: string[], isDirectory: boolean) => boolean;
 const MAX_FILES = 20_000;
 const MAX_MEGABYTES = 500;
 const MAX_ENTRIES_SEEN = 200_000;
+/** Many patterns for many files could take hours. */
+const PATIENCE_MS = 60_000;
 
 /** The chosen files in a directory. `advice` says how to leave one out. No link is followed, on the way there either. */
 export function listFiles(root: string, chooses: Choice, advice: string): InputFile[] {
   const files: InputFile[] = [];
   const directories: string[][] = [[]];
   let [seen, bytes] = [0, 0];
+  const deadline = performance.now() + PATIENCE_MS;
   // The list grows as directories are opened.
   for (const parent of directories) {
     entering(join(root, ...parent), (handle) => {
       for (const name of listNames(handle).sort()) {
         const [parts, stats] = [[...parent, name], lstatSync(native(`${handle}/${name}`))];
-        if (++seen > MAX_ENTRIES_SEEN) throw tooLarge(root, advice);
+        if (++seen > MAX_ENTRIES_SEEN || performance.now() > deadline) {
+          throw new LeaError(`${root} has too many files to look through for the image's build.`, advice);
+        }
         if (name === '.git' || !chooses(parts, stats.isDirectory())) continue;
         const path = join(root, ...parts);
         if (stats.isDirectory()) directories.push(parts);

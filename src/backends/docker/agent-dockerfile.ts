@@ -18,9 +18,7 @@ export function hasFeatures({ features }: ImagePlan): boolean {
 
 /** Lets the steps after it see the variables that name the company's authorities. */
 export function trustArguments(): string {
-  return Object.keys(trustVariables())
-    .map((name) => `ARG ${name}\n`)
-    .join('');
+  return `ARG ${Object.keys(trustVariables()).join(' ')}\n`;
 }
 
 /** Optional layers go after the big ones, which every image then shares, and before setuid bits are cleared. */

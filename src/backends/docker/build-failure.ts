@@ -13,8 +13,9 @@ const UNKNOWN_TO = {
   apt: /^E: (?:Unable to locate package (\S+)|Package '(\S+)' has no installation|Version '\S+' for '(\S+)')/,
   dnf: /^(?:No match for argument: (\S+)|error: No package matches '(\S+)'|No package (\S+) available)/,
 };
-const NOT_GIVEN: [RegExp, string][] = [
+const HINTS: [RegExp, string][] = [
   [/no active session|secret \S+: not found|no SSH key/, 'lea gives a build no secret and no SSH agent. '],
+  [/resolve source metadata/, 'The engine fetches that image, with its own proxy and certificate settings. '],
   [/checksum.*not found/, 'A build is sent what is in image.context, without .git and what .dockerignore lists. '],
 ];
 const NETWORK =
@@ -24,7 +25,7 @@ export function explainFailure({ role, custom }: Recipe, image: ImagePlan, { rec
   const withOutput = (cause: string) => [cause, ...recent, last].join('\n  ');
   if (custom) {
     const fix = 'Correct that file, which image.dockerfile names, then run: lea build';
-    const hint = NOT_GIVEN.find(([pattern]) => pattern.test(last))?.[1] ?? '';
+    const hint = HINTS.find(([pattern]) => pattern.test(last))?.[1] ?? '';
     return new LeaError(withOutput(`${image.dockerfile} could not be built:`), hint + fix);
   }
   const said = (kind: string) => recent.findLast((line) => line.startsWith(`lea: ${kind}: `))?.slice(kind.length + 7);

@@ -24,7 +24,7 @@ const LINES_SHOWN_ON_FAILURE = 12;
 const SILENCE_MS = 10_000;
 const STEP = /^(Step \S+ : |\[[^\]]*\d+\/\d+\] )(FROM|RUN)|^lea: step: /;
 const WARNING = 'lea: warning: ';
-/** BuildKit asks a client's session for a registry's login before any pull. lea opens none, and has the engine pull. */
+/** BuildKit asks a client's session for a registry's token, even a public one. lea opens none, and has the engine pull. */
 const UNPULLED =
   /(?:source metadata for|image config for|resolve image config) (?:docker-image:\/\/)?(\S+): no active sessions/;
 

@@ -1,4 +1,8 @@
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { request } from 'node:https';
+import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { authority } from '../support/certificates.ts';
@@ -124,11 +128,28 @@ describe.runIf(IS_FULL_RUN)('in a full run', () => {
     expect(after.filter((tag) => before.includes(tag))).toEqual([]);
   });
 
-  test('the engine is asked to pull what a Dockerfile starts from', SLOW, async () => {
-    const [world, { image }] = [new World(), await startRegistry()];
-    world.configure({ image: { dockerfile: world.write(join(world.home, 'image/Dockerfile'), `FROM ${image}`) } });
-    // The engine does not trust the test's authority.
-    expect((await world.lea(['build'])).stderr).toMatch(/cannot pull registry.example.*certificate/);
+  test('a Dockerfile can start from a registry that wants a token, as Docker Hub does', SLOW, async () => {
+    const [world, registry] = [new World(), await startRegistry()];
+    // On the loopback, where the engine needs no certificate.
+    const front = createServer(({ url, method, headers: { host, authorization, accept = '*/*' } }, response) => {
+      if (url.startsWith('/token')) return response.end('{"token":"anybody"}');
+      const challenge = { 'www-authenticate': `Bearer realm="http://${host}/token",service="test"` };
+      if (authorization !== 'Bearer anybody') return response.writeHead(401, challenge).end();
+      request(`https://${registry.host}${url}`, { method, headers: { accept }, ca: authority() }, (answer) =>
+        answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
+      ).end();
+    });
+    await once(front.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => front.close().closeAllConnections());
+    const image = `127.0.0.1:${(front.address() as AddressInfo).port}/tiny:latest`;
+    const build = async (text: string) => {
+      world.configure({ image: { dockerfile: world.write(join(world.home, 'image/Dockerfile'), text) } });
+      return (await world.lea(['build'])).stderr;
+    };
+
+    expect(await build(`FROM ${image}\nRUN exit 3`)).toMatch(/pulling 127.*exit code: 3/s);
+    await docker('rmi', image);
+    expect(await build(`FROM ${image}-absent`)).toContain(`The engine cannot pull ${image}-absent`);
   });
 
   test('features come from a directory, a registry and a URL, in order, and get no privilege', SLOW, async () => {
@@ -141,7 +162,8 @@ describe.runIf(IS_FULL_RUN)('in a full run', () => {
     const options = { version: { default: 'latest' }, 'with-docs': { default: false } };
     const containerEnv = { TOOL_HOME: '/opt/tool', PATH: `/opt/tool:\${PATH}` };
     const manifest = { options, containerEnv, dependsOn: { [needed.url]: {} }, privileged: true, mounts: ['a'] };
-    const script = 'mkdir $TOOL_HOME && install -m 4755 /bin/cat $TOOL_HOME/show && ln -sf /bin/false /usr/local/bin/node';
+    const script =
+      'mkdir $TOOL_HOME && install -m 4755 /bin/cat $TOOL_HOME/show && ln -sf /bin/false /usr/local/bin/node';
     const { reference } = await registry.publishFeature('1', files('remote', manifest, script));
     const local = join(world.home, 'feature');
     for (const [name, text] of Object.entries(files('local', { installsAfter: [`${registry.host}/tiny`] }))) {
@@ -150,7 +172,9 @@ describe.runIf(IS_FULL_RUN)('in a full run', () => {
     configure({ features: { [local]: {}, [reference]: '2.0' } });
 
     const result = await world.lea(['run', 'sh', '-c', 'show /order; stat -c %a $TOOL_HOME/show']);
-    expect(result.stdout, result.stderr).toBe('needed root\nremote 2.0 false root /opt/tool\nlocal root /opt/tool\n755\n');
+    expect(result.stdout, result.stderr).toBe(
+      'needed root\nremote 2.0 false root /opt/tool\nlocal root /opt/tool\n755\n',
+    );
     await imagesOf(world);
     expect(result.stderr).toContain(`${reference} asks for privileged, mounts, which lea left out`);
     expect(proxy.passed).toContain(registry.host);

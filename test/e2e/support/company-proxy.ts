@@ -34,4 +34,3 @@ export async function startCompanyProxy(onFirstUse = async () => {}) {
     passed,
   };
 }
-
