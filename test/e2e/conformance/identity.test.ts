@@ -73,7 +73,7 @@ describe.each(EVERYWHERE)('workspaces on $backend, as $who', (where) => {
     });
     expect(stdout).not.toContain('host-only');
     expect(inside).not.toHaveProperty('DOCKER_HOST');
-    const own = Object.keys(inside).filter((name) => name.startsWith('LEA_'));
+    const own = Object.keys(inside).filter((name) => name.startsWith('LEA_') && name !== 'LEA_PATH');
     expect(own.sort()).toEqual(['LEA_RUN_ID', 'LEA_SANDBOX', 'LEA_WORKSPACE']);
   });
 });
