@@ -188,7 +188,7 @@ describe.each(BACKENDS)('real clients on %s', (backend) => {
     expect(result.stdout).toBe('All done.\n');
     const sent = provider.calls.map(({ body }) => body).join();
     const own = ['From the project.', 'From the home.', 'From the flag.'];
-    for (const words of [...own, 'CONNECT tunnel failed, response 403', 'lea egress allow HOST', 'image.packages']) {
+    for (const words of [...own, 'CONNECT tunnel failed, response 403', 'lea egress allow HOST', 'lea install']) {
       expect(sent.includes(words), words).toBe(true);
     }
   });
