@@ -101,6 +101,7 @@ describe.runIf(IS_FULL_RUN)('in a full run', () => {
       world.write(
         dockerfile,
         `FROM ${standard}
+        RUN echo ${world.root} keeps the next steps out of the cache
         RUN curl -fsS https://allowed.example/${word} >/page && dpkg -r nano
         RUN ! curl -fsS --proxy "http://\${https_proxy#*@}" https://allowed.example/without-password
         RUN rm -r /lea/node && mkdir -p /root/bin && ln -s /bin/false /root/bin/node && ln -s /bin/cat /root/bin/show
