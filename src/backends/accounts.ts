@@ -1,5 +1,7 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { INSIDE } from '../policy/inside.ts';
+import { ifPresent } from '../system/files.ts';
 import type { User } from '../system/user.ts';
 import type { Mount } from '../workspace/mounts/arrange.ts';
 import { writeShared } from './shared-file.ts';
@@ -17,9 +19,10 @@ export function writeAccounts(directory: string, user: User, nested = false): Mo
     `${user.name}:x:${user.uid}:${user.gid}::${INSIDE.home}:/bin/bash`,
     ...others.filter(({ id }) => id !== user.uid).map(({ name, id }) => `${name}:x:${id}:${id}::/:/bin/false`),
   ];
+  const ownGroup = groupName(user.gid) ?? user.name;
   const group = [
-    `${user.name}:x:${user.gid}:`,
-    ...others.filter(({ id }) => id !== user.gid).map(({ name, id }) => `${name}:x:${id}:`),
+    `${ownGroup}:x:${user.gid}:`,
+    ...others.filter(({ name, id }) => id !== user.gid && name !== ownGroup).map(({ name, id }) => `${name}:x:${id}:`),
   ];
   const ranges = [`${user.name}:${SUBORDINATE_IDS}`];
   return Object.entries({ passwd, group, ...(nested && { subuid: ranges, subgid: ranges }) }).map(([name, lines]) => {
@@ -28,9 +31,21 @@ export function writeAccounts(directory: string, user: User, nested = false): Mo
   });
 }
 
+/** A group that only a directory service knows has none. */
+function groupName(gid: number): string | undefined {
+  const groups = ifPresent(() => readFileSync('/etc/group', 'utf8')) ?? '';
+  return [...groups.matchAll(/^([a-z_][\w.-]{0,31}):[^:\n]*:(\d+):/gim)].find(([, , id]) => Number(id) === gid)?.[1];
+}
+
+export function writeHostname(directory: string, hostname: string): Mount {
+  const source = join(directory, 'hostname');
+  writeShared(source, `${hostname}\n`);
+  return { source, target: '/etc/hostname', writable: false };
+}
+
 /** For a sandbox with no network, where the guest stands in for the proxy on the loopback. */
 export function writeHosts(directory: string, hostname: string): Mount {
   const source = join(directory, 'hosts');
-  writeShared(source, `127.0.0.1 localhost ${hostname} ${INSIDE.proxyHost}\n::1 localhost\n`);
+  writeShared(source, `127.0.0.1 localhost ${INSIDE.proxyHost}\n127.0.0.1 ${hostname}\n::1 localhost\n`);
   return { source, target: '/etc/hosts', writable: false };
 }

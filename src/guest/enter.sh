@@ -36,6 +36,16 @@ if [ -e /lea/kube/config ] && [ ! -e "$HOME/.kube/lea" ]; then
   mkdir -p "$HOME/.kube" && ln -sfn /lea/kube "$HOME/.kube/lea"
 fi
 
+# The directory's name as the user typed it, and the first of each editor and pager that is here, unless one is set.
+[ ! "${LEA_TYPED-}" -ef . ] || cd "$LEA_TYPED"
+set -f && IFS='
+'
+for lea_line in ${LEA_PROGRAMS-}; do
+  lea_program=${lea_line#*=}
+  eval "[ -z \"\${${lea_line%%=*}+set}\" ]" && command -v "${lea_program%%[ 	]*}" >/dev/null && export "$lea_line"
+done
+set +f && unset IFS LEA_TYPED LEA_PROGRAMS
+
 # The shell is the first that exists of the user's choices, bash and sh.
 missing= choices=$LEA_SHELLS:/bin/bash:bash:sh:
 while [ -n "$choices" ]; do

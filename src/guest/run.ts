@@ -141,15 +141,16 @@ export class Run {
 
 /** A length, then words with NUL between them. */
 function encodeRun(spec: RunSpec, context: RunContext): Buffer {
-  const { terminal } = spec;
+  const { terminal, inheritance } = spec;
   const env = Object.entries({
     ...(terminal && { TERM: 'xterm' }),
     ...overSystem(context.env, spec.env, context.directory),
     LEA_RUN_ID: spec.id,
     LEA_NODE: process.execPath,
   });
+  const inherited = inheritance ? [inheritance.niceness, ...inheritance.limits.flat()].join(' ') : '';
   const words = [
-    ...[spec.umask, Number(spec.mergesOutput), terminal ? formatSize(terminal) : '', env.length].map(String),
+    ...[spec.umask, inherited, Number(spec.mergesOutput), terminal ? formatSize(terminal) : '', env.length].map(String),
     ...env.flat(),
     ...['/bin/sh', `${context.directory}/enter.sh`, ...spec.command],
   ];

@@ -6,8 +6,8 @@
 use v5.12;
 
 my ($architecture, $kernel) = @ARGV;
-my %CALLS = (x64 => [14, 289, 157], arm64 => [135, 74, 167]);
-my ($SIGPROCMASK, $SIGNALFD, $PRCTL) = @{ $CALLS{$architecture} // fail("it needs x86-64 or arm64, not $architecture") };
+my %CALLS = (x64 => [14, 289, 157, 302], arm64 => [135, 74, 167, 261]);
+my ($SIGPROCMASK, $SIGNALFD, $PRCTL, $PRLIMIT) = @{ $CALLS{$architecture} // fail("it needs x86-64 or arm64, not $architecture") };
 my ($SIG_SETMASK, $SIGCHLD, $SET_CHILD_SUBREAPER, $WNOHANG, $WUNTRACED, $EAGAIN) = (2, 17, 36, 1, 2, 11);
 my ($F_SETFL, $O_RDWR, $O_NOCTTY, $O_NONBLOCK) = (4, 2, 0400, 04000);
 my ($TCGETS, $TCSETS, $TIOCSCTTY, $TIOCSPGRP, $TIOCSWINSZ) = (0x5401, 0x5402, 0x540e, 0x5410, 0x5414);
@@ -72,9 +72,30 @@ sub load { do(__FILE__ =~ s/[^\/]*$/$_[0]/r) or fail $@ || $! }
 
 sub confine { $ENV{LEA_LANDLOCK} and load 'landlock.pl' and Landlock::enter() }
 
+# Without a privilege, neither a priority nor a hard limit can be raised. -1, for no limit, is the largest unsigned.
+sub inherit {
+  my ($niceness, @limits) = split ' ', $_[0];
+  setpriority 0, 0, $niceness if $niceness;
+  while (my ($resource, @wanted) = splice @limits, 0, 3) {
+    syscall $PRLIMIT, 0, 0 + $resource, 0, my $present = pack 'Q2';
+    my (undef, $most) = unpack 'Q2', $present;
+    syscall $PRLIMIT, 0, 0 + $resource, my $new = pack('Q2', map { $_ < 0 || $_ > $most ? $most : $_ } @wanted), 0;
+  }
+}
+
+# The host's description of the terminal. Runs that start together must not see half of it.
+sub write_terminfo {
+  my $entry = delete $ENV{LEA_TERMINFO} // return;
+  my $path = join '/', $ENV{TERMINFO}, substr($ENV{TERM}, 0, 1), $ENV{TERM};
+  return if -e $path;
+  mkdir substr $path, 0, pos $path while $path =~ m{[^/](?=/)}g;
+  open my $file, '>', "$path.$$" or return;
+  print $file pack 'H*', $entry and close $file and rename "$path.$$", $path;
+}
+
 # In a group of its own below the session's leader, since the kernel lets Ctrl-Z stop no other.
 sub become {
-  my ($ends, $placed, @words) = @_;
+  my ($ends, $placed, $inherited, @words) = @_;
   close $guest;
   undef $guest;
   setpgrp;
@@ -83,19 +104,21 @@ sub become {
   open STDIN, '<&', $ends->[0] and open STDOUT, '>&', $ends->[1] and open STDERR, '>&', $ends->[2] or fail $!;
   block_signals 0;
   confine;
+  write_terminfo;
   HeldFiles::trap() if $holds_files;
+  inherit $inherited;
   exec { $words[0] } @words or fail $!;
 }
 
 sub start {
-  my ($umask, $merges, $size, $count, @words) = split /\0/, take(unpack 'N', take 4), -1;
+  my ($umask, $inherited, $merges, $size, $count, @words) = split /\0/, take(unpack 'N', take 4), -1;
   %ENV = splice @words, 0, 2 * $count;
   umask $umask;
   my @ends = $size ? open_terminal(split ' ', $size) : open_pipes($merges);
   $holds_files = delete $ENV{LEA_HELD_FILES} && load('held-files.pl') && HeldFiles::prepare($architecture, $kernel, \&confine);
   my ($waiting, $placed) = new_pipe;
   $command = fork // fail $!;
-  become \@ends, $placed, @words unless $command;
+  become \@ends, $placed, $inherited, @words unless $command;
   # No key or signal is passed on before the command's group can get it.
   close $placed;
   sysread $waiting, my $nothing, 1;

@@ -14,6 +14,7 @@ import { lockFamily } from './lock-family/integration.ts';
 import { logins } from './logins/integration.ts';
 import { registries } from './registries/integration.ts';
 import { ssh } from './ssh/integration.ts';
+import { terminal } from './terminal/integration.ts';
 
 export interface PolicyContext {
   paths: Paths;
@@ -37,4 +38,4 @@ export interface Integration {
   forget?(files: SandboxFiles): void;
 }
 
-export const INTEGRATIONS: Integration[] = [registries, git, github, logins, ssh, lockFamily, kube];
+export const INTEGRATIONS: Integration[] = [registries, git, github, logins, ssh, lockFamily, kube, terminal];

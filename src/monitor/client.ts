@@ -8,6 +8,7 @@ import { findWorkspace, type SandboxFiles, sandboxFiles, sandboxId } from '../sa
 import type { Program, RunOptions } from '../sandbox/program.ts';
 import type { LaunchRequest } from '../sandbox/resolve.ts';
 import type { Caller, SandboxOptions } from '../sandbox/target.ts';
+import { ownInheritance } from '../system/inheritance.ts';
 import { BUILD, FRUGAL_NODE, installed, thisClient } from '../system/installation.ts';
 import type { Reporter } from '../system/reporter.ts';
 import { Session } from './session.ts';
@@ -146,6 +147,7 @@ async function requestLaunch(
     paths,
     client: thisClient(),
     umask: process.umask(),
+    inheritance: ownInheritance(),
     isAttended,
     survives,
     canAnswer: Boolean(caller.ask),

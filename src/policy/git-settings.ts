@@ -100,7 +100,11 @@ export function portable(key: string, value: string): string | undefined {
   if (section === undefined || name === undefined || `${key}${value}`.includes('\0')) return undefined;
   const inside = ruleFor(section.toLowerCase(), subsection, name.toLowerCase())(value);
   if (inside === undefined) return undefined;
-  return SECRET_TEXT.some((secret) => secret.test(inside) || secret.test(subsection ?? '')) ? undefined : inside;
+  return holdsSecret(inside) || holdsSecret(subsection ?? '') ? undefined : inside;
+}
+
+export function holdsSecret(text: string): boolean {
+  return SECRET_TEXT.some((secret) => secret.test(text));
 }
 
 function ruleFor(section: string, subsection: string | undefined, name: string): Rule {

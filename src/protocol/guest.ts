@@ -1,4 +1,5 @@
 import type { Environment } from '../policy/environment.ts';
+import type { Inheritance } from '../system/inheritance.ts';
 
 /*
  * The channel between a monitor and a guest, on the guest's stdin and stdout. When it closes, the guest ends every
@@ -29,6 +30,7 @@ export interface RunSpec {
   /** On top of the image's variables, if there is an image. */
   env: Environment;
   umask: number;
+  inheritance?: Inheritance;
   /** Given when the command should have a terminal. All its output is then on stdout. */
   terminal?: TerminalSize | undefined;
   /** Both outputs lead to one place, so they share stdout and keep their order. */

@@ -30,6 +30,8 @@ export interface RunFacts {
 /** What the guest's `enter.sh` needs. It removes these before it starts the command. */
 export interface Entrance {
   directory: string;
+  /** The name by which the user came there, which holds only if it leads to the same place inside. */
+  typed?: string | undefined;
   /** The name of anything in the workspace, to tell whether the mount shows it. */
   witness: string | undefined;
   seeds: Seed[];
@@ -84,9 +86,10 @@ export function serviceVariables(services: Settings['services'], credentials: Cr
   );
 }
 
-export function entranceVariables({ directory, witness, seeds, hasRelays, shells }: Entrance): Environment {
+export function entranceVariables({ directory, typed, witness, seeds, hasRelays, shells }: Entrance): Environment {
   return {
     LEA_DIRECTORY: directory,
+    ...(typed !== undefined && typed !== directory && { LEA_TYPED: typed }),
     LEA_SHELLS: shells.join(':'),
     ...(hasRelays && { LEA_AWAIT_RELAYS: '1' }),
     ...(witness !== undefined && { LEA_WITNESS: witness }),

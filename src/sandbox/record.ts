@@ -59,6 +59,12 @@ export function writableBy({ place, writable = [] }: SandboxRecord): string[] {
   return [place.workspace, ...writable];
 }
 
+/** All that a sandbox can write, or once could, with what this launch adds. */
+export function everWritable(paths: Paths, { place, view }: Launch): string[] {
+  const others = knownSandboxes(paths).flatMap(({ record }) => writableBy(record));
+  return [paths.state, place.workspace, ...writableBeside(view), ...others];
+}
+
 export function recordLaunch({ files, place, choice, overrides, view }: Launch): void {
   const writable = [...new Set([...(readRecord(files)?.writable ?? []), ...writableBeside(view)])];
   const record: SandboxRecord = { version: 1, place, backend: choice, overrides, writable };

@@ -12,6 +12,7 @@ import type { TerminalSize } from '../protocol/guest.ts';
 import type { Credentials } from '../protocol/policy.ts';
 import { SecretStore } from '../secrets/store.ts';
 import { refuseIfStopped } from '../supervision/estop/guard.ts';
+import type { Inheritance } from '../system/inheritance.ts';
 import type { Client } from '../system/installation.ts';
 import { currentUser } from '../system/user.ts';
 import { admittedVariables } from './admission.ts';
@@ -33,6 +34,7 @@ export interface LaunchRequest {
   paths: Paths;
   client: Client;
   umask: number;
+  inheritance: Inheritance;
   options: SandboxOptions & RunOptions;
   program: Program;
   terminal?: TerminalSize | undefined;

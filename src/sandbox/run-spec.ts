@@ -31,7 +31,7 @@ export interface RunFacts {
 /** What a guest is asked to run. */
 export function describeRun(caller: Caller, launch: Launch, policy: ProxyPolicy, run: RunFacts): RunSpec {
   const { plan, resolved } = launch;
-  const { options, screens, terminal, umask, mergesOutput } = run.request;
+  const { options, screens, terminal, umask, inheritance, mergesOutput } = run.request;
   const { workspace } = plan;
   const { command, env, seeds, agent, provider } = run.start;
   const facts = {
@@ -47,6 +47,7 @@ export function describeRun(caller: Caller, launch: Launch, policy: ProxyPolicy,
   };
   const entrance = {
     directory: startDirectory(caller, workspace, options),
+    typed: caller.env.PWD && isWithin(caller.env.PWD, workspace) ? caller.env.PWD : undefined,
     witness: anyEntryOf(launch.view.task?.copy ?? workspace),
     seeds,
     hasRelays: policy.egress.hostPorts.length + policy.egress.gitSsh.length > 0,
@@ -61,6 +62,7 @@ export function describeRun(caller: Caller, launch: Launch, policy: ProxyPolicy,
     command,
     terminal,
     umask,
+    inheritance,
     mergesOutput,
     env: {
       ...runEnvironment(caller.env, facts, {

@@ -1,9 +1,11 @@
-import { closeSync, constants, existsSync, fstatSync, openSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { expandHome } from '../../config/paths.ts';
 import type { HostEnvironment } from '../../policy/environment.ts';
 import { portable } from '../../policy/git-settings.ts';
 import { isWithin } from '../../policy/paths.ts';
+import { gitEditor } from '../../policy/programs.ts';
+import { readSmallFile } from '../../system/files.ts';
 import { waypoints } from '../../system/links.ts';
 import { findProgram } from '../../system/programs.ts';
 import { gitDirectoryAt } from '../../workspace/git/worktree.ts';
@@ -67,7 +69,7 @@ export async function gather(host: Host): Promise<Gathered> {
     // A relative one is in the workspace, where git inside finds it.
     if (!isAbsolute(path)) continue;
     sources.push(path);
-    if (!isHostile(path)) patterns.set(name, readSmallFile(path) ?? Buffer.alloc(0));
+    if (!isHostile(path)) patterns.set(name, readSmallFile(path, MAX_PATTERN_BYTES) ?? Buffer.alloc(0));
     else if (existsSync(path)) warnings.push(`git inside goes without ${path}, which a sandbox can change`);
   }
   const settings = all.filter(({ key, file }) => !doubtful.has(file) || IDENTITY.includes(key));
@@ -108,7 +110,7 @@ function conditionFiles(settings: HostSetting[], workspace: string, isPartial: b
 }
 
 function carry({ key, value }: Setting): Setting[] {
-  const inside = portable(key, value ?? 'true');
+  const inside = key === 'core.editor' ? gitEditor(value ?? '') : portable(key, value ?? 'true');
   return inside === undefined ? [] : [{ key, value: value === undefined ? undefined : inside }];
 }
 
@@ -116,17 +118,4 @@ function carry({ key, value }: Setting): Setting[] {
 function withLfs(carried: Setting[], all: Setting[]): Setting[] {
   if (!all.some(({ key }) => key.startsWith('filter.lfs.'))) return carried;
   return [...LFS_FILTER, ...carried, { key: 'filter.lfs.required', value: 'true' }];
-}
-
-function readSmallFile(path: string): Buffer | undefined {
-  let fd: number | undefined;
-  try {
-    fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
-    const stats = fstatSync(fd);
-    return stats.isFile() && stats.size <= MAX_PATTERN_BYTES ? readFileSync(fd) : undefined;
-  } catch {
-    return undefined;
-  } finally {
-    if (fd !== undefined) closeSync(fd);
-  }
 }

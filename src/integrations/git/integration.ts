@@ -2,10 +2,9 @@ import { mkdirSync, rmSync, type Stats, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeShared } from '../../backends/shared-file.ts';
 import { INSIDE } from '../../policy/inside.ts';
-import { knownSandboxes, writableBy } from '../../sandbox/record.ts';
+import { everWritable } from '../../sandbox/record.ts';
 import type { Launch } from '../../sandbox/resolve.ts';
 import type { Caller } from '../../sandbox/target.ts';
-import { writableBeside } from '../../sandbox/view.ts';
 import type { Integration } from '../integrations.ts';
 import { type Gathered, gather, PATTERN_FILES, type Setting } from './gather.ts';
 import { GIT_VARIABLES } from './host-git.ts';
@@ -27,8 +26,7 @@ export const git: Integration = {
 
     const { env, paths, report } = caller;
     const { workspace } = launch.place;
-    const others = knownSandboxes(paths).flatMap(({ record }) => writableBy(record));
-    const hostile = [paths.state, workspace, ...writableBeside(launch.view), ...others];
+    const hostile = everWritable(paths, launch);
     const asked = Date.now() - TICK_MS;
     const gathered = await gather({ env, home: paths.home, workspace, hostile });
     for (const warning of gathered.warnings) report.warn(warning);
