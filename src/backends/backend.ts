@@ -16,6 +16,8 @@ export interface Host {
   env: HostEnvironment;
   paths: Paths;
   report: Reporter;
+  /** For a launch: the directories that a sandbox can write, or once could. */
+  writable?: () => string[];
 }
 
 export interface Limits {

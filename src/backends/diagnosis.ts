@@ -25,6 +25,8 @@ export interface Diagnosis {
   pools?(): Promise<Finding[]>;
   /** Given where names do not resolve inside. */
   lookups?(): Finding[];
+  /** Given where the host decides which of `limits` can hold. */
+  limits?(): Finding[];
   selinux?(settings: Settings): Finding[];
   /** Undefined where this host can answer. `runtime` is given when it brings a kernel of its own. */
   landlock?(

@@ -56,5 +56,6 @@ export async function diagnoseBackend({ name, endpoint }: BackendChoice, { paths
     };
   }
   const { checkBubblewrap } = await import('./bubblewrap/probe.ts');
-  return { checkUsable: () => checkBubblewrap(endpoint) };
+  const { judgeLimits } = await import('./bubblewrap/limits/diagnosis.ts');
+  return { checkUsable: () => checkBubblewrap(endpoint), limits: () => [judgeLimits()] };
 }

@@ -13,6 +13,7 @@ import { checkStops } from './stops.ts';
 /** Each under the code that reports it if the check itself fails. */
 const CHECKS: Record<string, Check> = {
   'backend.lookups': ({ diagnosis }) => diagnosis?.lookups?.() ?? [],
+  'backend.limits': ({ diagnosis }) => diagnosis?.limits?.() ?? [],
   'host.kernel': checkVersions,
   'runtime.known': checkRuntimes,
   'host.landlock': checkLandlock,

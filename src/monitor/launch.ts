@@ -12,6 +12,7 @@ import { endOfJournal } from '../protocol/journal-reader.ts';
 import type { RunInfo } from '../protocol/proxy.ts';
 import { tidy } from '../sandbox/inventory.ts';
 import { prepareStarter, type Starter } from '../sandbox/program.ts';
+import { everWritable } from '../sandbox/record.ts';
 import { type CheckedLaunch, replan, resolve } from '../sandbox/resolve.ts';
 import { describeRun, launchLines } from '../sandbox/run-spec.ts';
 import type { Caller } from '../sandbox/target.ts';
@@ -117,7 +118,7 @@ async function plan(
   if (!isAgain || currentStops(caller.paths).tools.length > 0)
     await superviseLaunch(caller, launch, program, id, { ...options, signal: gone });
 
-  const backend = await openBackend(launch.choice, caller);
+  const backend = await openBackend(launch.choice, { ...caller, writable: () => everWritable(caller.paths, launch) });
   checkTaskOptions(task, options, backend);
   backend.check(launch.plan);
   const additions = {};

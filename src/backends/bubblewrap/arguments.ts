@@ -27,11 +27,12 @@ export function bubblewrapArguments({ hostname, system, conceal, mounts }: Layou
     '--new-session',
     ...['--hostname', hostname],
     ...system.readOnly.flatMap((path) => ['--ro-bind', path, path]),
-    ...system.links.flatMap(({ path, target }) => ['--symlink', target, path]),
     ...['--proc', '/proc', '--dev', '/dev', '--mqueue', '/dev/mqueue'],
+    ...['--symlink', '../proc/self/mounts', '/etc/mtab'],
     // The kernel lets uid 0 write some of these without any capability.
     ...['--ro-bind', '/proc/sys', '/proc/sys'],
     ...['/tmp', '/var/tmp', INSIDE.run, ...concealed].flatMap((path) => ['--tmpfs', path]),
+    ...system.links.flatMap(({ path, target }) => ['--symlink', target, path]),
     ...mounts.flatMap(({ source, target, writable }) => [writable ? '--bind' : '--ro-bind', source, target]),
     ...['--remount-ro', '/', '--chdir', '/'],
   ];

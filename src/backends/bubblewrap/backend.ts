@@ -2,9 +2,10 @@ import { readFileSync, statSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { REDIRECTED_ADDRESS } from '../../protocol/redirection.ts';
+import { digest } from '../../system/digest.ts';
 import { identify, isAlive } from '../../system/processes.ts';
 import { waitUntil } from '../../system/waiting.ts';
-import { writeAccounts, writeHosts } from '../accounts.ts';
+import { writeAccounts, writeHostname, writeHosts } from '../accounts.ts';
 import type { Host, SandboxPlan } from '../backend.ts';
 import { NO_LOOKUPS, writeLookupOrder, writeResolver } from '../lookups.ts';
 import { type Confinement, NativeBackend } from '../native/backend.ts';
@@ -12,6 +13,9 @@ import { hostArchitecture, sandboxFilter } from '../native/filter.ts';
 import type { Scene } from '../native/scene.ts';
 import { writeSystemFiles } from '../system-files.ts';
 import { bubblewrapArguments } from './arguments.ts';
+import { Cgroups } from './limits/cgroups.ts';
+import { checkLimits, Limiter } from './limits/limiter.ts';
+import { findMeans } from './limits/means.ts';
 import { mountFromHost } from './mount.ts';
 import { checkBubblewrap, trySandbox } from './probe.ts';
 import { redirectToGuest } from './redirect.ts';
@@ -25,9 +29,19 @@ const [OPTIONS, FILTER, STATUS, GATE] = ['3', '4', '5', '6'];
 export class BubblewrapBackend extends NativeBackend {
   readonly substitutes = true;
   readonly resolvesNames = true;
+  protected readonly hasLimits = true;
 
   constructor(program: string, host: Host) {
     super('bubblewrap', program, host);
+  }
+
+  override check(plan: SandboxPlan): void {
+    super.check(plan);
+    checkLimits(plan.limits);
+  }
+
+  override remove(id: string): Promise<void> {
+    return this.registry.remove(id, (directory) => new Cgroups(this.#cgroupName(id), directory).remove());
   }
 
   protected async confine(plan: SandboxPlan, scene: Scene, name: string, command: string[]): Promise<Confinement> {
@@ -36,6 +50,7 @@ export class BubblewrapBackend extends NativeBackend {
       ...scene.mounts,
       ...writeAccounts(directory, plan.user),
       writeHosts(directory, plan.id),
+      writeHostname(directory, plan.id),
       writeResolver(directory, REDIRECTED_ADDRESS),
       writeLookupOrder(directory),
       ...writeSystemFiles(directory, plan, { system: 'host' }),
@@ -46,6 +61,8 @@ export class BubblewrapBackend extends NativeBackend {
       ...bubblewrapArguments({ ...scene, hostname: plan.id, mounts }),
       ...(await this.#secondLock()),
     ];
+    const cgroup = this.#cgroupName(plan.id);
+    const limiter = new Limiter(plan.limits, cgroup, new Cgroups(cgroup, directory), findMeans());
     const mark = `bwrap:${name}`;
     return {
       program: this.endpoint,
@@ -56,11 +73,13 @@ export class BubblewrapBackend extends NativeBackend {
       givesInit: true,
       mount: mountFromHost,
       // Until the walls stand, bubblewrap's child does not die with its parent. So it gets no options until it can be found.
-      release: async (_child, [toOptions, toFilter, status, gate], confirm) => {
+      release: async ({ pid }, [toOptions, toFilter, status, gate], confirm) => {
+        if (pid !== undefined) await limiter.enclose(pid);
         toOptions?.end(`${options.join('\0')}\0`);
         toFilter?.end(sandboxFilter(hostArchitecture()));
         const init = status && (await initOf(status));
         if (init === undefined || !(await wallsStand(init))) return undefined;
+        await limiter.finish(init);
         await confirm();
         gate?.end('go');
         // While the guest starts. No wall rests on it.
@@ -69,6 +88,11 @@ export class BubblewrapBackend extends NativeBackend {
         return init;
       },
     };
+  }
+
+  /** Two state directories can each have a sandbox for one workspace. */
+  #cgroupName(id: string): string {
+    return `lea-${id}-${digest(this.host.paths.state).slice(0, 8)}`;
   }
 
   async #secondLock(): Promise<string[]> {

@@ -22,7 +22,7 @@ import { systemFiles } from '../system-files.ts';
 import { gateScript } from './gate.ts';
 import { withFetchSupport } from './old-node.ts';
 import { firejailConfinement } from './process.ts';
-import { firejailProfile } from './profile.ts';
+import { canName, firejailProfile } from './profile.ts';
 import { isMask, OTHER_BACKENDS, refuseSubstitutions } from './refusals.ts';
 import { type Moves, planMoves, relocate } from './relocation.ts';
 import { filesOf, sshWrapper, writeTree } from './tree.ts';
@@ -34,6 +34,7 @@ export class FirejailBackend extends NativeBackend {
   readonly substitutes = false;
   // Its network belongs to root, so nothing of the user's can answer on port 53, or add an address.
   readonly resolvesNames = false;
+  protected readonly hasLimits = false;
 
   constructor(program: string, host: Host) {
     super('firejail', program, host);
@@ -47,6 +48,10 @@ export class FirejailBackend extends NativeBackend {
 
   protected override sceneOf(plan: SandboxPlan, linked?: string[]): Scene {
     return withFetchSupport(super.sceneOf(plan, linked));
+  }
+
+  protected override canShow(path: string): boolean {
+    return canName(path);
   }
 
   protected override adapt(plan: SandboxPlan, scene: Scene, spec: RunSpec): RunSpec {

@@ -84,8 +84,12 @@ export function firejailProfile(layout: Layout): { lines: string[]; walls: Wall[
   return { lines, walls };
 }
 
+export function canName(path: string): boolean {
+  return !MISREAD.test(path);
+}
+
 function rule(command: string, path: string): string {
-  if (!MISREAD.test(path)) return `${command} ${path}`;
+  if (canName(path)) return `${command} ${path}`;
   throw new LeaError(
     `The firejail backend cannot name ${JSON.stringify(path)}: Firejail would misread its characters.`,
     `${OTHER_BACKENDS}, or rename it.`,

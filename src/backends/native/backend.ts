@@ -24,7 +24,7 @@ import { swappablePaths } from '../swappable.ts';
 import { hostArchitecture } from './filter.ts';
 import { dialHostProxy, startHostProxy } from './host-proxy.ts';
 import { PROXY, Registry } from './registry.ts';
-import { keyOf, type Scene, sceneFor, variablesIn } from './scene.ts';
+import { keyOf, type Scene, sceneFor, variablesIn, withProgramNeeds } from './scene.ts';
 import { linkedAddOns } from './system-view.ts';
 
 const START_MS = 30_000;
@@ -54,6 +54,8 @@ export abstract class NativeBackend implements Backend {
   readonly endpoint: string;
   abstract readonly substitutes: boolean;
   abstract readonly resolvesNames: boolean;
+  /** Whether it sees to `limits` itself. */
+  protected abstract readonly hasLimits: boolean;
   protected readonly host: Host;
   protected readonly registry: Registry;
 
@@ -71,12 +73,17 @@ export abstract class NativeBackend implements Backend {
     return sceneFor(this.host, plan, linked);
   }
 
+  /** What a program needs is left out if this says no, since one odd program must not stop a launch. */
+  protected canShow(_path: string): boolean {
+    return true;
+  }
+
   protected adapt(_plan: SandboxPlan, scene: Scene, spec: RunSpec): RunSpec {
     return { ...spec, env: variablesIn(scene, spec.env) };
   }
 
   check(plan: SandboxPlan): void {
-    refuseEngineFeatures(plan, this.name);
+    refuseEngineFeatures(plan, this.name, this.hasLimits);
     hostArchitecture();
     if (!existsSync(INSIDE.perl)) {
       const fix = 'Install the perl package, for instance with: sudo apt-get install perl-base';
@@ -112,7 +119,7 @@ export abstract class NativeBackend implements Backend {
 
   async addGuest(plan: SandboxPlan): Promise<GuestProcess> {
     const { home, state } = this.host.paths;
-    const scene = this.sceneOf(plan, linkedAddOns());
+    const scene = withProgramNeeds(this.sceneOf(plan, linkedAddOns()), this.host, plan, this.canShow);
     // A toolchain can lie in another workspace. The home's hidden directories do not, and may well be links.
     const tools = scene.mounts.filter(({ source, target }) => source === target && !source.startsWith(`${home}/.`));
     const paths = [tools, plan.mounts].flatMap((mounts) => swappablePaths(mounts, state));
@@ -182,14 +189,14 @@ function withHostNode(spec: RunSpec): RunSpec {
 }
 
 /** Refuses, by name, the parts of a plan that need a container engine. */
-export function refuseEngineFeatures(plan: SandboxPlan, backend: string): void {
+export function refuseEngineFeatures(plan: SandboxPlan, backend: string, hasLimits: boolean): void {
   const images = Object.entries(plan.image).filter(
     ([key, value]) => !isDeepStrictEqual(value, Reflect.get(DEFAULTS.image, key)),
   );
   const wanted = [
     ...(plan.runtime === 'default' ? [] : [`the runtime ${plan.runtime}`]),
     ...(plan.nested ? ['nested containers'] : []),
-    ...plan.limits.required.map((name) => `limits.${name}`),
+    ...(hasLimits ? [] : plan.limits.required.map((name) => `limits.${name}`)),
     ...images.map(([key]) => `image.${key}`),
   ];
   if (wanted.length === 0) return;

@@ -75,8 +75,10 @@ export class Registry {
     for (const copy of [file, spareOf(file)]) rmSync(copy, { force: true });
   }
 
-  async remove(id: string): Promise<void> {
+  /** `clear` removes what else the sandbox has, once its processes are gone. */
+  async remove(id: string, clear?: (directory: string) => Promise<void>): Promise<void> {
     await Promise.all([PROXY, ...this.#guestsOf(id)].map((name) => this.kill(id, name)));
+    await clear?.(join(this.#root, id));
     rmSync(join(this.#root, id), { recursive: true, force: true });
   }
 

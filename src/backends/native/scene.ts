@@ -1,4 +1,4 @@
-import { existsSync, lstatSync } from 'node:fs';
+import { existsSync, lstatSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Environment } from '../../policy/environment.ts';
 import { INSIDE } from '../../policy/inside.ts';
@@ -11,6 +11,7 @@ import { SYSTEM_PATH } from '../../system/programs.ts';
 import { accountHome } from '../../system/user.ts';
 import { type Mount, samePath } from '../../workspace/mounts/arrange.ts';
 import type { Host, SandboxPlan } from '../backend.ts';
+import { programNeeds } from './program-needs.ts';
 import { isShown, linksRevision, type SystemView, systemView } from './system-view.ts';
 import { findToolchains } from './toolchains.ts';
 
@@ -24,6 +25,8 @@ export interface Scene {
   /** What its programs need, unless a run says otherwise. */
   variables: Environment;
   searchPath: string;
+  /** The directories of the user's programs. */
+  programs: string[];
 }
 
 export function sceneFor({ env, paths }: Host, plan: SandboxPlan, linked: string[] = []): Scene {
@@ -41,7 +44,30 @@ export function sceneFor({ env, paths }: Host, plan: SandboxPlan, linked: string
       { source: sharedFiles(plan.directory).sockets, target: INSIDE.sockets, writable: false },
     ],
     variables: tools.variables,
+    programs: tools.programs,
     searchPath: [...new Set([INSIDE.bin, INSIDE.guestBin, ...tools.searchPath, ...SYSTEM_PATH.split(':')])].join(':'),
+  };
+}
+
+/** Adds what the user's programs need from elsewhere, which takes too long to find at every launch. */
+export function withProgramNeeds(
+  scene: Scene,
+  { paths, writable }: Host,
+  plan: SandboxPlan,
+  canShow: (path: string) => boolean,
+): Scene {
+  if (writable === undefined || scene.programs.length === 0) return scene;
+  const { readOnly, links } = programNeeds(scene.programs, {
+    home: paths.home,
+    secret: [realPath(paths.settings), paths.state, plan.workspace],
+    hostile: writable(),
+    system: { ...scene.system, readOnly: [...scene.system.readOnly, ...scene.mounts.map(({ target }) => target)] },
+  });
+  return {
+    ...scene,
+    system: { ...scene.system, links: [...scene.system.links, ...links] },
+    // One may hold a directory that is shown already.
+    mounts: [...readOnly.filter(canShow).map((path) => samePath(path, false)), ...scene.mounts],
   };
 }
 
@@ -53,14 +79,16 @@ export function variablesIn(scene: Scene, env: Environment): Environment {
  * Equal where one guest can serve both launches. A mount goes on showing a file that the host has replaced, and a
  * mount on such a file is lost, so it matters which files these are.
  */
-export function keyOf({ system, conceal, mounts }: Scene, plan: SandboxPlan, { paths }: Host): string {
+export function keyOf({ system, conceal, mounts, programs }: Scene, plan: SandboxPlan, { paths }: Host): string {
   const shown = [...mounts, ...plan.mounts];
   const files = new Set([
     ...system.readOnly,
     ...shown.map(({ source }) => source).filter((path) => !isWithin(path, paths.state)),
     ...shown.map(({ target }) => target).filter((path) => isWithin(path, plan.workspace)),
   ]);
-  return digest(JSON.stringify([system, linksRevision(), conceal, mounts, [...files].map(inodeOf)]));
+  // Installing a program changes its directory, and with that what `withProgramNeeds` adds.
+  const installs = programs.map((path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs);
+  return digest(JSON.stringify([system, linksRevision(), installs, conceal, mounts, [...files].map(inodeOf)]));
 }
 
 /** With its birth, since a number is soon used again. */

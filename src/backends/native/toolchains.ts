@@ -1,14 +1,16 @@
-import { lstatSync } from 'node:fs';
-import { basename, delimiter, dirname, isAbsolute, join, relative } from 'node:path';
+import { basename, delimiter, dirname, isAbsolute, join } from 'node:path';
 import view from '../../../config/host-view.json' with { type: 'json' };
 import type { Environment } from '../../policy/environment.ts';
 import { isWithin, overlaps } from '../../policy/paths.ts';
 import { realPath, waypoints } from '../../system/links.ts';
+import { installationParts, isPlain } from './installations.ts';
 import { isShown, type SystemView } from './system-view.ts';
 
 export interface Toolchains {
   /** The user's PATH, in its order, without what the sandbox cannot see. */
   searchPath: string[];
+  /** Those of its directories that are shown because they are on it. */
+  programs: string[];
   readOnly: string[];
   variables: Environment;
 }
@@ -29,7 +31,7 @@ const COMPANIONS: Partial<Record<string, { paths: string[]; variables: Environme
  * directory such as ~/.cargo, where credentials lie beside the programs.
  */
 export function findToolchains(searchPath: string, { home, workspace, secret, system }: Surroundings): Toolchains {
-  const found: Toolchains = { searchPath: [], readOnly: [], variables: {} };
+  const found: Toolchains = { searchPath: [], programs: [], readOnly: [], variables: {} };
   const mayShow = (path: string) => isPlain(path) && ![workspace, ...secret].some((other) => overlaps(path, other));
 
   for (const entry of searchPath.split(delimiter).filter((path) => isAbsolute(path))) {
@@ -42,29 +44,10 @@ export function findToolchains(searchPath: string, { home, workspace, secret, sy
       const companion = Object.entries(COMPANIONS).find(([name]) => realPath(join(home, name)) === directory)?.[1];
       const parts = companion?.paths.map((path) => join(home, path)) ?? installationParts(dirname(directory), home);
       found.searchPath.push(directory);
+      found.programs.push(directory);
       found.readOnly.push(directory, ...parts.filter(mayShow));
       for (const [name, path] of Object.entries(companion?.variables ?? {})) found.variables[name] = join(home, path);
     }
   }
   return { ...found, searchPath: [...new Set(found.searchPath)], readOnly: [...new Set(found.readOnly)].sort() };
-}
-
-/** The directory above a `bin` may as well be the home, or a project with a `lib` of its own source. */
-function installationParts(prefix: string, home: string): string[] {
-  const has = (name: string) => isPlain(join(prefix, name));
-  const marked = Object.entries(view.partsByMarker).flatMap(([marker, parts]) => (has(marker) ? parts : []));
-  const managed = /^\.[^./]/.test(relative(home, prefix));
-  // ~/.local/share is where applications keep their data, logins included.
-  const isUsers = isWithin(home, prefix) || basename(prefix) === '.local' || prefix === realPath(join(home, '.local'));
-  if (isUsers || !(managed || marked.length > 0 || has('include') || has('pyvenv.cfg'))) return [];
-  return [...view.installationParts, ...marked].map((name) => join(prefix, name));
-}
-
-function isPlain(path: string): boolean {
-  try {
-    const stats = lstatSync(path);
-    return stats.isDirectory() || stats.isFile();
-  } catch {
-    return false;
-  }
 }
