@@ -16,8 +16,8 @@ test.each(WHERE)("on $backend, as $who, a program finds the host's surroundings"
   const world = new World(where);
   world.write(join(world.home, 'novel.src'), 'xterm-novel|a terminal of tomorrow,\n\tcolors#88, use=xterm,\n');
   world.write(join(world.home, '.gitconfig'), '[user]\nname = Ann\nemail = ann@example.org\n');
-  await world.onHost('tic -o ~/described ~/novel.src; git init -q; mkdir real; ln -s real typed');
-  await world.inside(EDITORS);
+  await world.onHost('tic -o ~/described ~/novel.src; mkdir real; ln -s real typed');
+  await world.inside(`${EDITORS}; git init -q ~/notes`);
 
   const survey = world.write(
     'survey',
@@ -40,7 +40,7 @@ test.each(WHERE)("on $backend, as $who, a program finds the host's surroundings"
   expect(inside, compared.stderr).toBe(host);
   expect(statSync(join(world.workspace, 'real/inside')).mode & 0o777).toBe(0o600);
 
-  const commit = 'git commit -q --allow-empty && git log -1 --format=%s';
+  const commit = 'git -C ~/notes commit -q --allow-empty && git -C ~/notes log -1 --format=%s';
   const guarded = await world.inside(`${commit}; echo "$TERM \${VISUAL-none} \${PAGER-none}"; tput colors`, {
     env: { TERM: 'xterm-novel', VISUAL: 'code --wait', EDITOR: 'absent', PAGER: 'absent' },
   });
