@@ -10,7 +10,7 @@ const EDITORS = `mkdir -p ~/.local/bin; cd ~/.local/bin
   printf '%s\\n' '#!/bin/sh' 'for file; do :; done; words="\${0##*/} $*"; echo "by \${words% *}" >"$file"' >editor
   chmod +x editor; cp editor mine; cp editor code; cp editor gits`;
 
-const WHERE = EVERYWHERE.filter(({ who }) => IS_FULL_RUN || who === 'a user');
+const WHERE = EVERYWHERE.filter(({ backend, who }) => IS_FULL_RUN || (backend === 'docker' && who === 'a user'));
 
 test.each(WHERE)("on $backend, as $who, a program finds the host's surroundings", async (where) => {
   const world = new World(where);
