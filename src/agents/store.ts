@@ -18,6 +18,19 @@ export interface Installer extends NpmAccess {
   report: Reporter;
 }
 
+/** An npm package for the store. */
+export interface Stocked {
+  /** Its name in the store. */
+  name: string;
+  title: string;
+  package: string;
+  version: string;
+  /** What must have come, under `node_modules`. */
+  program: string;
+  /** What to do if it cannot be had. */
+  fix: string;
+}
+
 /** Installs an agent unless the store has it. Gives its `node_modules`, as a sandbox sees it. */
 export async function ensureAgent(
   installer: Installer,
@@ -25,39 +38,52 @@ export async function ensureAgent(
   settings: Settings,
   workspace: string,
 ): Promise<string> {
+  const agent = AGENTS[name];
+  const version = settings.agents[name].version === 'pinned' ? agent.pinned : settings.agents[name].version;
+  const fix = `Check that npm can reach its registry, and that agents.${name}.version names a recent release.`;
+  const stocked = {
+    name,
+    title: agent.title,
+    package: agent.package,
+    version,
+    program: agent.program(process.arch),
+    fix,
+  };
+  return `${INSIDE.agents}/${await ensureStocked(installer, stocked, workspace)}`;
+}
+
+/** Installs a package unless the store has it. Gives its `node_modules`, relative to the store. */
+export async function ensureStocked(installer: Installer, stocked: Stocked, workspace: string): Promise<string> {
   const { paths, report } = installer;
-  const { title, pinned } = AGENTS[name];
-  const version = settings.agents[name].version === 'pinned' ? pinned : settings.agents[name].version;
-  const entry = `${name}-${version}-${process.arch}`;
+  const entry = `${stocked.name}-${stocked.version}-${process.arch}`;
   const destination = join(agentStore(paths), entry);
 
   const installOnce = async () => {
     if (existsSync(destination)) return;
-    report.note(`installing ${title} ${version}`);
-    await install(installer, name, version, destination, workspace);
+    report.note(`installing ${stocked.title} ${stocked.version}`);
+    await install(installer, stocked, destination, workspace);
   };
   if (!existsSync(destination)) {
     await withLock(lockPath(paths, 'agents'), installOnce, telling(report, 'install an agent'));
   }
-  return `${INSIDE.agents}/${entry}/node_modules`;
+  return `${entry}/node_modules`;
 }
 
 /** The host's npm downloads, so the user's registry settings apply. It runs none of the packages' scripts. */
-async function install(installer: Installer, name: AgentName, version: string, destination: string, workspace: string) {
+async function install(installer: Installer, stocked: Stocked, destination: string, workspace: string) {
   const { paths, env } = installer;
-  const agent = AGENTS[name];
+  const { title, version, fix } = stocked;
   const nodeDirectory = dirname(process.execPath);
   const npm = findProgram('npm', `${nodeDirectory}:${env.PATH ?? ''}`, [workspace]);
-  if (!npm) throw new LeaError(`npm is needed to install ${agent.title}, and was not found.`, 'Put npm on PATH.');
+  if (!npm) throw new LeaError(`npm is needed to install ${title}, and was not found.`, 'Put npm on PATH.');
 
   // Outside the store, so that no sandbox sees half an agent.
   const staging = join(paths.state, 'agent-download');
   rmSync(staging, { recursive: true, force: true });
   mkdirSync(staging, { recursive: true });
-  writeFileSync(join(staging, 'package.json'), JSON.stringify({ dependencies: { [agent.package]: version } }));
+  writeFileSync(join(staging, 'package.json'), JSON.stringify({ dependencies: { [stocked.package]: version } }));
   const platform = ['--os=linux', `--cpu=${process.arch}`, '--libc=glibc'];
   const certificateFile = `${staging}.pem`;
-  const fix = `Check that npm can reach its registry, and that agents.${name}.version names a recent release.`;
   try {
     const args = ['install', '--ignore-scripts', '--include=optional', '--no-audit', '--no-fund', '--loglevel=error'];
     await promisify(execFile)(npm, [...args, ...platform], {
@@ -70,10 +96,10 @@ async function install(installer: Installer, name: AgentName, version: string, d
         .split('\n')
         .slice(0, 4)
         .join('\n');
-      throw new LeaError(`npm could not install ${agent.title} ${version}:\n${said}`, fix);
+      throw new LeaError(`npm could not install ${title} ${version}:\n${said}`, fix);
     });
-    if (!existsSync(join(staging, 'node_modules', agent.program(process.arch)))) {
-      throw new LeaError(`${agent.title} ${version} came without its program for Linux on ${process.arch}.`, fix);
+    if (!existsSync(join(staging, 'node_modules', stocked.program))) {
+      throw new LeaError(`${title} ${version} came without its program for Linux on ${process.arch}.`, fix);
     }
     mkdirSync(dirname(destination), { recursive: true });
     renameSync(staging, destination);

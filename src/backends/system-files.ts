@@ -19,11 +19,15 @@ const sshConfig = (node: string) => `Host * !localhost !127.0.0.1 !::1
   StrictHostKeyChecking yes
 `;
 
+/** Debian's /etc/profile sets PATH afresh for a login shell. */
+const PROFILE = '[ -z "$LEA_VERSIONS_PATH" ] || PATH=$LEA_VERSIONS_PATH:$PATH\n';
+
 /** What programs inside read: the agents' instructions, hook and MCP server, ssh's and gh's settings, and authorities. */
 export function systemFiles(plan: SandboxPlan, facts: SandboxFacts): Record<string, Buffer> {
   const files = trustFiles(plan.authorities);
   const node = facts.system === 'host' ? process.execPath : INSIDE.node;
   files['/etc/ssh/ssh_config'] = Buffer.from(sshConfig(node));
+  if (facts.system === 'image') files['/etc/profile.d/lea-versions.sh'] = Buffer.from(PROFILE);
   for (const [target, text] of Object.entries(GH_FILES)) files[target] = Buffer.from(text);
   files[INSIDE.hook] = Buffer.from(hookScript(node));
   files[INSIDE.mcp] = Buffer.from(mcpScript(node));

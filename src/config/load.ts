@@ -26,8 +26,8 @@ export interface Overrides {
   /** Flags that stand for a setting, by the setting's name. */
   flags: Record<string, string>;
   launch?: LaunchFlags | undefined;
-  /** For a throwaway sandbox: the workspace whose settings it takes, and what it adds to them. */
-  standIn?: { place: Place; values: unknown } | undefined;
+  /** For a throwaway sandbox: the workspace whose settings it takes, what it adds to them, and the entry of the agents' store that it may write. */
+  standIn?: { place: Place; values: unknown; fills?: string } | undefined;
 }
 
 /** What `workspaces` sections are matched against. */

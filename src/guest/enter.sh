@@ -66,6 +66,15 @@ fi
 lea_fix=${LEA_IF_MISSING:-"This sandbox uses the host's programs: install it on the host, in a bin directory on your PATH."}
 unset LEA_IF_MISSING LEA_LANDLOCK LEA_IF_DENIED LEA_SHELLS LEA_AWAIT_RELAYS LEA_WITNESS LEA_DIRECTORY LEA_SEED LEA_REGISTRIES LEA_NODE OLDPWD
 
+# The versions that the project declares. An agent is found first, so that it does not run on the project's Node.
+if [ -n "${LEA_VERSIONS_PATH-}" ]; then
+  if [ -n "${LEA_AGENT-}" ] && [ "$1" = node ]; then
+    shift
+    set -- "$(command -v node)" "$@"
+  fi
+  PATH=$LEA_VERSIONS_PATH:$PATH
+fi
+
 case $1 in
   [!./]*[\ =]* | cd | export | source) lea_fix="For a line of shell, use: lea run sh -c 'LINE'" ;;
   */*) lea_fix='Check the path. The sandbox sees the workspace, and what --mount adds.' ;;

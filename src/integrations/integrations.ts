@@ -15,6 +15,7 @@ import { logins } from './logins/integration.ts';
 import { registries } from './registries/integration.ts';
 import { ssh } from './ssh/integration.ts';
 import { terminal } from './terminal/integration.ts';
+import { versions } from './versions/integration.ts';
 
 export interface PolicyContext {
   paths: Paths;
@@ -38,4 +39,4 @@ export interface Integration {
   forget?(files: SandboxFiles): void;
 }
 
-export const INTEGRATIONS: Integration[] = [registries, git, github, logins, ssh, lockFamily, kube, terminal];
+export const INTEGRATIONS: Integration[] = [registries, git, github, logins, ssh, lockFamily, kube, terminal, versions];

@@ -8,11 +8,12 @@ import { AGENT_NAMES } from '../config/names.ts';
 import { downloadProxy } from '../config/upstream.ts';
 import { LeaError, messageOf } from '../errors.ts';
 import { INTEGRATIONS } from '../integrations/integrations.ts';
+import { type Provided, provideVersions } from '../integrations/versions/provide.ts';
 import { endOfJournal } from '../protocol/journal-reader.ts';
 import type { RunInfo } from '../protocol/proxy.ts';
 import { tidy } from '../sandbox/inventory.ts';
-import { prepareStarter, type Starter } from '../sandbox/program.ts';
 import { everWritable } from '../sandbox/record.ts';
+import { prepareStarter, type Starter, startDirectory } from '../sandbox/program.ts';
 import { type CheckedLaunch, replan, resolve } from '../sandbox/resolve.ts';
 import { describeRun, launchLines } from '../sandbox/run-spec.ts';
 import type { Caller } from '../sandbox/target.ts';
@@ -29,6 +30,7 @@ import { createRunRecord, recordExit, runDirectory } from '../supervision/runs/r
 import type { RunSnapshot } from '../supervision/undo/snapshot.ts';
 import type { Reporter } from '../system/reporter.ts';
 import { within } from '../system/waiting.ts';
+import { withErrand } from './errand.ts';
 import type { Forwarder } from './forwarding.ts';
 import type { Launcher } from './launcher.ts';
 import { OutputLog } from './output-log.ts';
@@ -60,6 +62,7 @@ interface Planned extends CheckedLaunch {
   run: RunInfo;
   backend: Backend;
   starter: Starter;
+  versions: Provided;
   snapshot: RunSnapshot | undefined;
   /** Whether lea has never launched in this workspace before. */
   isFirst: boolean;
@@ -133,7 +136,11 @@ async function plan(
     gone.throwIfAborted();
     if (!isAgain) await (await import('../sandbox/tasks/start.ts')).ensureTask(caller, launch, task, options.from);
     launch = replan(caller, launch, additions);
-  } else if (options.snapshot ?? program.kind === 'agent') {
+  }
+  // After a task's copy is made, since that is what declares them.
+  const directory = startDirectory(caller, launch.place.workspace, options);
+  const versions = await provideVersions({ caller, launch, backend, directory, signal: gone, withErrand });
+  if (!task && (options.snapshot ?? program.kind === 'agent')) {
     gone.throwIfAborted();
     const { hidden, held } = await sandbox.survey(caller, launch, backend);
     const { snapshotRun } = await import('../supervision/undo/snapshot.ts');
@@ -149,7 +156,7 @@ async function plan(
     isDetached: options.detach ?? false,
     hasTerminal: terminal !== undefined,
   };
-  return { ...checked, launch, run, backend, starter, snapshot, isFirst };
+  return { ...checked, launch, run, backend, starter, versions, snapshot, isFirst };
 }
 
 /** Starts the command, with all that goes on beside it. */
@@ -170,7 +177,8 @@ async function exec(
   if (isAnnounced) for (const line of launchLines(launch, start, placed.guarded, isDetachable)) report.note(line);
   if (isAnnounced && !backend.resolvesNames) report.note(`on ${backend.name}, ${NO_LOOKUPS}`);
   const caveats = isAnnounced ? INTEGRATIONS.map(({ caveat }) => caveat?.(policy)) : [];
-  for (const warning of [readOnlyWarning(launch.view), ...caveats]) if (warning) report.warn(warning);
+  for (const warning of [readOnlyWarning(launch.view), ...caveats, ...placed.versions.warnings])
+    if (warning) report.warn(warning);
   if (placed.isFirst) (await import('../sandbox/needs.ts')).suggestInit(caller, launch);
   if ((program.kind !== 'command' || !launcher.owner) && asksQuestions(launch))
     report.note('answer its questions in another terminal: lea watch');

@@ -1,12 +1,20 @@
 import { ensureAgent } from '../agents/store.ts';
 import { openBackend } from '../backends/select.ts';
 import { downloadProxy } from '../config/upstream.ts';
+import type { WithErrand } from '../integrations/versions/errand.ts';
+import { provideVersions } from '../integrations/versions/provide.ts';
+import { startDirectory } from './program.ts';
 import { describeLaunch } from './resolve.ts';
 import { type Caller, findTarget, type SandboxOptions } from './target.ts';
 
-/** Does now what a first launch would: builds the images and installs the configured agent. */
-export async function buildAhead(caller: Caller, options: SandboxOptions): Promise<{ backend: string; agent: string }> {
-  const { resolved, choice, plan } = describeLaunch(caller, findTarget(caller, options));
+/** Does now what a first launch would: builds the images, installs the configured agent and fetches declared versions. */
+export async function buildAhead(
+  caller: Caller,
+  options: SandboxOptions,
+  withErrand: WithErrand,
+): Promise<{ backend: string; agent: string }> {
+  const launch = describeLaunch(caller, findTarget(caller, options));
+  const { resolved, choice, plan } = launch;
   const backend = await openBackend(choice, caller);
   backend.check(plan);
   const proxy = downloadProxy(resolved, caller.env);
@@ -17,5 +25,8 @@ export async function buildAhead(caller: Caller, options: SandboxOptions): Promi
     resolved.settings,
     plan.workspace,
   );
+  const directory = startDirectory(caller, plan.workspace, {});
+  const { warnings } = await provideVersions({ caller, launch, backend, directory, withErrand, triesAgain: true });
+  for (const warning of warnings) caller.report.warn(warning);
   return { backend: backend.name, agent: resolved.settings.agent };
 }

@@ -119,7 +119,11 @@ export function currentEgress(
   resolved = loadSettings(paths, overrides, place),
 ): EgressPolicy {
   const start = startOf(sandboxFiles(paths, sandboxId(place.workspace, place.task)), overrides);
-  return egressPolicy(resolved, ownAddresses(), extrasFor(readExtras(paths, Date.now()), place, start));
+  return egressPolicy(
+    resolved,
+    ownAddresses(),
+    extrasFor(readExtras(paths, Date.now()), overrides.standIn?.place ?? place, start),
+  );
 }
 
 /** Names a sandbox from its start until it stops, or until a launch gives it other lists. Undefined when stopped. */

@@ -23,6 +23,7 @@ export interface RunFacts {
   /** The variables that the user has let in. */
   admitted: Environment;
   request: LaunchRequest;
+  versions: { variables: Environment };
   /** Undefined for a task. */
   guarded: Guarded | undefined;
   backend: Pick<Backend, 'resolvesNames'>;
@@ -66,6 +67,7 @@ export function describeRun(caller: Caller, launch: Launch, policy: ProxyPolicy,
     mergesOutput,
     env: {
       ...runEnvironment(caller.env, facts, {
+        ...run.versions.variables,
         ...run.admitted,
         ...services,
         ...Object.assign({}, ...added),

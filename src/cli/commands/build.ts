@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { withErrand } from '../../monitor/errand.ts';
 import { buildAhead } from '../../sandbox/build.ts';
 import { currentCaller } from '../caller.ts';
 import type { LaunchOptions } from '../foreground.ts';
@@ -15,6 +16,6 @@ export function register(program: Command): void {
 }
 
 async function build(options: LaunchOptions): Promise<void> {
-  const { backend, agent } = await buildAhead(currentCaller(options), options);
+  const { backend, agent } = await buildAhead(currentCaller(options), options, withErrand);
   print(`Ready to run ${agent} on ${backend}.`);
 }
