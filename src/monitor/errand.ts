@@ -36,7 +36,10 @@ export async function withErrand<T>(commission: Commission, work: (errand: Erran
   try {
     mkdirSync(directory, { mode: 0o700 });
   } catch (error) {
-    throw new LeaError(`${directory} cannot be made (${codeOf(error)})`, 'Make your home directory writable.');
+    throw new LeaError(
+      `${directory} cannot be made (${codeOf(error)})`,
+      'Make your home directory writable, then run: lea build',
+    );
   }
   const options = optionsFor(commission, directory);
   const start = endOfJournal(files.log, 'refusals');

@@ -9,7 +9,7 @@ import { print } from '../output.ts';
 export function register(program: Command): void {
   define(program, {
     usage: 'build',
-    summary: 'build the images and install the configured agent',
+    summary: 'build the images, and fetch the agent and declared versions',
     options: launchOptions(),
     examples: ['lea build'],
   }).action((_options, self) => build(optionsOf(self)));

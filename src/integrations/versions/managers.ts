@@ -18,7 +18,7 @@ export const MISE: Stocked = {
   package: `@jdxcode/mise-linux-${process.arch}`,
   version: '2026.9.15',
   program: `@jdxcode/mise-linux-${process.arch}/bin/mise`,
-  fix: 'Check that npm can reach its registry.',
+  fix: 'Check that npm can reach its registry, then run: lea build',
 };
 
 /** The user's `env.set` can change these. */

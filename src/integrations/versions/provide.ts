@@ -4,6 +4,7 @@ import { LeaError } from '../../errors.ts';
 import type { Environment } from '../../policy/environment.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import { currentEgress } from '../../sandbox/proxy-policy.ts';
+import { refuseIfStopped } from '../../supervision/estop/guard.ts';
 import { digest } from '../../system/digest.ts';
 import { telling, withLock } from '../../system/lock.ts';
 import { type Declared, declaredVersions } from '../../workspace/detect/versions.ts';
@@ -70,6 +71,7 @@ async function provide(context: Context, declared: Declared, takesOwn: boolean):
       await (await import('./fetch.ts')).fetchVersion(context, wanted);
     } catch (error) {
       signal?.throwIfAborted();
+      refuseIfStopped(paths);
       if (!(error instanceof LeaError)) throw error;
       note(paths, 'failed', attemptOf(context, entry), { time: Date.now(), why: error.message, fix: error.fix });
     }

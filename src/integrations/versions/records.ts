@@ -6,6 +6,7 @@ import type { Settings } from '../../config/schema.ts';
 import { digest } from '../../system/digest.ts';
 import { readReplaceable, writeStored } from '../../system/files.ts';
 import type { Declared } from '../../workspace/detect/versions.ts';
+import { TOOLS } from './tools.ts';
 
 /* What lea has found out about versions, so that a launch need ask no sandbox. All of it can be found out again. */
 
@@ -41,7 +42,8 @@ export function recallFetched(paths: Paths, entry: string): Noted<'fetched'> | u
 export function entryOf({ tool, version, hash, components, targets }: Declared, { registries, env }: Settings): string {
   const mirrors = [registries.npm.default, Object.entries(env.set).filter(([name]) => /^(MISE|RUSTUP)_/.test(name))];
   const key = digest(JSON.stringify([tool, version, hash, components, targets, mirrors, process.arch]));
-  return `tool-${tool}-${version.replace('/', '-')}-${key.slice(0, 16)}`;
+  // Every sandbox can list the store, so the name has none of a project's words.
+  return `tool-${TOOLS.has(tool) ? `${tool}-` : ''}${key.slice(0, 20)}`;
 }
 
 function fileOf(paths: Paths, kind: Kind, key: string): string {

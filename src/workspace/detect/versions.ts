@@ -21,7 +21,8 @@ const MAX_BYTES = 1024 * 1024;
 const MAX_TOOLS = 50;
 const NAME = /^[a-z0-9][a-z0-9_.-]{0,63}$/;
 // No slash or colon, by which mise and npm would take it for a path, a repository or an address.
-const VERSION = /^(lts\/[a-z]+|[A-Za-z0-9][\w.+-]{0,63})$/;
+const VERSION = /^[A-Za-z0-9][\w.+-]{0,63}$/;
+const NODE_SERIES = /^lts\/[a-z]{1,20}$/;
 const HASHED = /^(.*)\+(sha(?:1|224|256|384|512)\.[0-9a-f]{40,128})$/;
 const TOOL_ALIASES = new Map([
   ['nodejs', 'node'],
@@ -89,7 +90,8 @@ function vetted(written: Written): Omit<Declared, 'file'> {
   const { components = [], targets = [] } = tool === 'rust' ? written : {};
   const refused = (problem: string) => ({ tool: printable(tool, 64), version: printable(version, 64), problem });
   if (!NAME.test(tool)) return refused("lea fetches only tools that mise's registry has under a plain name");
-  if (!VERSION.test(version)) return refused('that is not a version that lea can fetch');
+  if (!VERSION.test(version) && !(tool === 'node' && NODE_SERIES.test(version)))
+    return refused('that is not a version that lea can fetch');
   const extras = [...components, ...targets];
   if (extras.length > MAX_TOOLS || !extras.every((extra) => NAME.test(extra)))
     return refused('its components and targets are not plain names');

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { PROVIDERS } from '../../../src/config/providers.ts';
@@ -166,7 +166,6 @@ describe.runIf(IS_FULL_RUN).each(BACKENDS)('in full, on %s', (backend) => {
       const result = await world.lea([agent, ...args], { env });
 
       expect(result.stdout, result.stderr).toContain('All done.');
-      expect(existsSync(join(world.workspace, 'made.txt'))).toBe(true);
       expect(readFileSync(join(world.workspace, 'made.txt'), 'utf8')).toBe(`v${NODE}\n`);
       // The hook logs the call. Gemini CLI has none.
       if (agent !== 'gemini') expect((await world.lea(['audit', '--json'])).stdout).toContain('node -v');
