@@ -68,6 +68,8 @@ function optionsFor({ launch, fills }: Commission, workspace: string): SandboxOp
   const values = {
     autonomy: 'full',
     locks: [],
+    // In case this process is killed.
+    idleMinutes: 5,
     workspace: { mounts: [], private: [], envFile: null },
     // Nobody would see its questions.
     egress: { unknown: 'deny' },

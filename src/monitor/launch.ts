@@ -139,7 +139,9 @@ async function plan(
   }
   // After a task's copy is made, since that is what declares them.
   const directory = startDirectory(caller, launch.place.workspace, options);
-  const versions = await provideVersions({ caller, launch, backend, directory, signal: gone, withErrand });
+  const versions = await sandbox.staying(() =>
+    provideVersions({ caller, launch, backend, directory, signal: gone, withErrand }),
+  );
   if (!task && (options.snapshot ?? program.kind === 'agent')) {
     gone.throwIfAborted();
     const { hidden, held } = await sandbox.survey(caller, launch, backend);

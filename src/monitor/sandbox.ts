@@ -77,6 +77,7 @@ export class Sandbox {
   #running: Running | undefined;
   readonly #queue = oneAtATime();
   #queued = 0;
+  #errands = 0;
   #idleTimer: NodeJS.Timeout | undefined;
 
   /** `onRest` is called whenever `isAtRest` may have become true. */
@@ -89,7 +90,17 @@ export class Sandbox {
 
   /** It is stopped, and nothing is starting it. */
   get isAtRest(): boolean {
-    return this.#running === undefined && this.#queued === 0;
+    return this.#running === undefined && this.#queued + this.#errands === 0;
+  }
+
+  /** Keeps the monitor until `work` has cleared up after itself, even if its client has gone. */
+  async staying<T>(work: () => Promise<T>): Promise<T> {
+    this.#errands++;
+    try {
+      return await work();
+    } finally {
+      this.#errands--;
+    }
   }
 
   get isBusy(): boolean {

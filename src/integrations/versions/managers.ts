@@ -103,7 +103,9 @@ async function succeed({ errand, onProgress }: Order, command: string[]): Promis
   const { code, stdout, said } = await errand.run(command, (line) => isTrouble(line) || onProgress(line));
   if (code === 0) return stdout.trim();
   const lines = said.filter((line) => !NOISE.test(line));
-  const first = lines.findIndex((line) => /error/i.test(line));
-  const why = (first < 0 ? lines.slice(-3) : lines.slice(first, first + 3)).map((line) => line.trim()).join('; ');
+  const first = lines.findIndex((line) => /^(mise ERROR|npm error|npm ERR)/.test(line));
+  const why = (first < 0 ? lines.slice(-2) : lines.slice(first, first + 2))
+    .map((line) => line.replace(/^(mise ERROR|npm error)/, '').trim())
+    .join('; ');
   throw new LeaError(why || `its installer exited with ${code}`, '');
 }

@@ -17,6 +17,7 @@ const CHOOSER = /\/shims\/|\/corepack\/|\/(rustup|mise|volta-shim)$|\/\.cargo\/b
 export interface Own {
   /** Changes when that program does. Without it, there is none to ask. */
   key?: string;
+  isAbsent?: boolean;
   /** Where the host's own manager keeps the declared version. */
   directory?: string | undefined;
 }
@@ -29,7 +30,7 @@ export function findOwn({ env, paths }: Caller, { plan }: Launch, backend: Backe
   if (backend.name === 'docker') return { key: keyOf(backend.endpoint, backend.revision(plan)) };
 
   const program = findProgram(name, `${env.PATH ?? ''}:${dirname(process.execPath)}:${SYSTEM_PATH}`, [plan.workspace]);
-  if (program === undefined) return {};
+  if (program === undefined) return { isAbsent: true };
   const real = realPath(program);
   if (CHOOSER.test(real)) return { directory: managedOnHost(program, paths.home, declared) };
   const { ino, size, ctimeMs } = statSync(real);

@@ -94,7 +94,14 @@ function otherwiseKnown(
   if (satisfies(release, declared)) return { directories: [] };
   const failed = recall(paths, 'failed', attemptOf(context, entry));
   if (!failed || failed.time < since) return undefined;
-  return { warning: explain(declared, failed.why, release, failed.fix || `To try again, run lea build; ${OFF}.`) };
+  return {
+    warning: explain(
+      declared,
+      failed.why,
+      own.isAbsent ? null : release,
+      failed.fix || `To try again, run lea build; ${OFF}.`,
+    ),
+  };
 }
 
 /** Changes with whatever could make a fetch go otherwise. */

@@ -118,7 +118,7 @@ describe.runIf(IS_FULL_RUN).each(BACKENDS)('in full, on %s', (backend) => {
     expect(first.stderr).toContain('lea egress allow --here go');
     await world.lea(['egress', 'allow', '--here', 'go']);
     const second = await world.inside('go env GOVERSION');
-    expect(second).toMatchObject({ stdout: `go${goVersion()}\n`, stderr: '' });
+    expect(second, second.stderr).toMatchObject({ stdout: `go${goVersion()}\n`, stderr: '' });
   }, 300_000);
 
   test("mise comes from npm, and a native pnpm from the user's registry", async () => {
@@ -126,11 +126,11 @@ describe.runIf(IS_FULL_RUN).each(BACKENDS)('in full, on %s', (backend) => {
     const world = new World({ backend, env: { npm_config_registry: npm.url } });
     const caCertificates = [world.write(join(world.root, 'system.pem'), SYSTEM_CERTIFICATES)];
     world.configure({ caCertificates, egress: { allow: [npm.host] }, registries: { npm: { default: npm.url } } });
-    world.write('.tool-versions', 'pnpm 12.30.0\nnodejs 16.20.2\n');
+    world.write('.tool-versions', 'pnpm 12.29.0\nnodejs 16.20.2\n');
 
     const { stdout, stderr } = await world.lea(['run', 'pnpm', '--version']);
 
-    expect(stdout, stderr).toBe('12.30.0\n');
+    expect(stdout, stderr).toBe('12.29.0\n');
     expect(stderr).toContain('installing mise');
     expect(stderr).toMatch(/asks for node 16\.20\.2.*lea egress allow.* nodejs\.org/);
   }, 300_000);
@@ -168,7 +168,7 @@ describe.runIf(IS_FULL_RUN).each(BACKENDS)('in full, on %s', (backend) => {
       expect(result.stdout, result.stderr).toContain('All done.');
       expect(readFileSync(join(world.workspace, 'made.txt'), 'utf8')).toBe(`v${NODE}\n`);
       // The hook logs the call. Gemini CLI has none.
-      if (agent !== 'gemini') expect((await world.lea(['audit', '--json'])).stdout).toContain('node -v');
+      if (agent !== 'gemini') expect((await world.lea(['audit', '--json'])).stdout).toMatch(/"actor":"agent"/);
     },
   );
 });

@@ -57,6 +57,7 @@ async function answer(host: string, path: string): Promise<Buffer | string | obj
     [`nodejs.org/dist/v${NODE}/SHASUMS256.txt`]: async () => `${hashOf('sha256', await node())}  ${NODE_NAME}.tar.gz\n`,
     [`mise-versions.jdx.dev/tools/python-precompiled-${CPU}-unknown-linux-gnu.gz`]: () => gzipSync(`${PYTHON_FILE}\n`),
     [`github.com/astral-sh/python-build-standalone/releases/download/20260101/${PYTHON_FILE}`]: python,
+    'github.com/golang/go/info/refs?service=git-upload-pack': () => `${'1'.repeat(40)}\trefs/tags/go${goVersion()}\n`,
     [goFile]: go,
     [`${goFile}.sha256`]: async () => hashOf('sha256', await go()),
   };

@@ -25,6 +25,8 @@ const FULL_RUN_ONLY = [
   /npm ci takes a scope.*('bubblewrap'|as 'root')/,
   // Its twin on Docker runs.
   /on bubblewrap, a proxy killed in mid-answer/,
+  // Each has a twin on the other backend that runs.
+  /versions\.test.*on (bubblewrap > the declared Node|docker > a version that the sandbox has)/,
   // Each takes half a minute or more.
   /an agent that is installed while a sandbox runs|a rootless engine is found/,
 ];
