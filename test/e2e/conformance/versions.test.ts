@@ -168,7 +168,8 @@ describe.runIf(IS_FULL_RUN).each(BACKENDS)('in full, on %s', (backend) => {
       expect(result.stdout, result.stderr).toContain('All done.');
       expect(readFileSync(join(world.workspace, 'made.txt'), 'utf8')).toBe(`v${NODE}\n`);
       // The hook logs the call. Gemini CLI has none.
-      if (agent !== 'gemini') expect((await world.lea(['audit', '--json'])).stdout).toMatch(/"actor":"agent"/);
+      if (agent !== 'gemini')
+        expect((await world.lea(['audit', '--json'])).stdout).toContain('"actor":"sandbox","action":"node"');
     },
   );
 });
