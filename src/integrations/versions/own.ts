@@ -26,7 +26,7 @@ export interface Own {
 export function findOwn({ env, paths }: Caller, { plan }: Launch, backend: Backend, declared: Declared): Own {
   const [name] = TOOLS.get(declared.tool)?.probe ?? [];
   if (name === undefined) return {};
-  const keyOf = (...facts: unknown[]) => `${declared.tool}-${digest(JSON.stringify(facts)).slice(0, 16)}`;
+  const keyOf = (...facts: unknown[]) => `${declared.tool}-${digest(JSON.stringify(facts))}`;
   if (backend.name === 'docker') return { key: keyOf(backend.endpoint, backend.revision(plan)) };
 
   const program = findProgram(name, `${env.PATH ?? ''}:${dirname(process.execPath)}:${SYSTEM_PATH}`, [plan.workspace]);

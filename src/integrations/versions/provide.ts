@@ -108,7 +108,7 @@ function otherwiseKnown(
 function attemptOf({ caller, launch }: Context, entry: string): string {
   const { resolved, choice } = launch;
   const egress = { ...currentEgress(caller.paths, launch, resolved), ownAddresses: [] };
-  return `${entry}-${digest(JSON.stringify([resolved.settings, egress, choice])).slice(0, 16)}`;
+  return `${entry}-${digest(JSON.stringify([resolved.settings, egress, choice]))}`;
 }
 
 /** `own` is the version that the sandbox has, null if it has none, and undefined if that is not known. */

@@ -43,7 +43,7 @@ export function entryOf({ tool, version, hash, components, targets }: Declared, 
   const mirrors = [registries.npm.default, Object.entries(env.set).filter(([name]) => /^(MISE|RUSTUP)_/.test(name))];
   const key = digest(JSON.stringify([tool, version, hash, components, targets, mirrors, process.arch]));
   // Every sandbox can list the store, so the name has none of a project's words.
-  return `tool-${TOOLS.has(tool) ? `${tool}-` : ''}${key.slice(0, 20)}`;
+  return `tool-${TOOLS.has(tool) ? `${tool}-` : ''}${key}`;
 }
 
 function fileOf(paths: Paths, kind: Kind, key: string): string {

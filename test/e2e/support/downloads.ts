@@ -23,13 +23,15 @@ const PACKAGES = { pnpm: '8.15.9', yarn: '1.22.19', '@yarnpkg/cli-dist': '3.8.7'
 export const hashOf = (algorithm: string, bytes: Buffer) => createHash(algorithm).update(bytes).digest('hex');
 export const goVersion = () => /go(\S+)/.exec(readFileSync(join(TESTBED, 'clients/go/VERSION'), 'utf8'))[1];
 
+/** An archive and its checksum are asked for at once. */
+const making = new Map<string, Promise<unknown>>();
+
 async function cached(name: string, make: (file: string) => Promise<unknown>): Promise<Buffer> {
   const file = join(MADE, name);
-  if (!existsSync(file)) {
-    mkdirSync(MADE, { recursive: true });
-    await make(`${file}.${process.pid}`);
-    renameSync(`${file}.${process.pid}`, file);
-  }
+  const draft = `${file}.${process.pid}`;
+  mkdirSync(MADE, { recursive: true });
+  if (!existsSync(file) && !making.has(name)) making.set(name, make(draft).then(() => renameSync(draft, file)));
+  await making.get(name);
   return readFileSync(file);
 }
 
@@ -47,7 +49,7 @@ export function packed(name: string): Promise<Buffer> {
 
 const node = () => archive(NODE_NAME, NODE_NAME, 'clients-nodejs', ['--exclude=libstdc++*', 'bin', 'lib']);
 const python = () => archive(PYTHON_FILE, 'python', 'clients-python', ['bin', 'lib']);
-const go = () => archive(`go${goVersion()}`, 'go', 'clients/go', ['-h', 'bin', 'pkg', 'src', 'go.env', 'VERSION']);
+const go = () => archive(`go${goVersion()}`, 'go', 'clients/go', ['-h', 'bin', 'go.env', 'VERSION', 'pkg/tool']);
 
 async function answer(host: string, path: string): Promise<Buffer | string | object | undefined> {
   const goFile = `dl.google.com/go/go${goVersion()}.linux-${process.arch === 'x64' ? 'amd64' : 'arm64'}.tar.gz`;
