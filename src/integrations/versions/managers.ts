@@ -39,7 +39,10 @@ const MISE_DEFAULTS: Environment = {
 };
 /** These run a stranger's plugin or build script, which a project must not get run by naming it. */
 const SCRIPTED_BACKENDS = 'asdf,vfox,cargo,go,gem,npm,pipx,pypi,spm,dotnet';
-const NOISE = /^mise ERROR (Version:|Run with|Location)|^npm error A complete log|^npm notice|^\s*$/;
+/** mise's own lines on how far it is. What installers say besides is advice for a home that no run has. */
+const PROGRESS = /^mise [░█]|^ +\S+@\S+ /;
+/** The most telling first. */
+const CAUSES = [/^mise ✗ .* failed: (.+)/, /^mise ERROR (.+)/, /^npm (?:error|ERR!) (?!code )(.+)/];
 
 export interface Order {
   errand: Errand;
@@ -99,13 +102,12 @@ export async function fetchWithNpm(order: Order): Promise<Noted<'fetched'>> {
 }
 
 async function succeed({ errand, onProgress }: Order, command: string[]): Promise<string> {
-  const isTrouble = (line: string) => NOISE.test(line) || /^(mise (ERROR|WARN)|npm (error|ERR))/.test(line);
-  const { code, stdout, said } = await errand.run(command, (line) => isTrouble(line) || onProgress(line));
+  const { code, stdout, said } = await errand.run(command, (line) => PROGRESS.test(line) && onProgress(line));
   if (code === 0) return stdout.trim();
-  const lines = said.filter((line) => !NOISE.test(line));
-  const first = lines.findIndex((line) => /^(mise ERROR|npm error|npm ERR)/.test(line));
-  const why = (first < 0 ? lines.slice(-2) : lines.slice(first, first + 2))
-    .map((line) => line.replace(/^(mise ERROR|npm error)/, '').trim())
-    .join('; ');
-  throw new LeaError(why || `its installer exited with ${code}`, '');
+  throw new LeaError(causeIn(said) ?? `its installer exited with ${code}`, '');
+}
+
+function causeIn(said: string[]): string | undefined {
+  const found = CAUSES.flatMap((pattern) => said.flatMap((line) => pattern.exec(line)?.[1] ?? []));
+  return found[0] ?? said.at(-1);
 }

@@ -30,7 +30,11 @@ async function cached(name: string, make: (file: string) => Promise<unknown>): P
   const file = join(MADE, name);
   const draft = `${file}.${process.pid}`;
   mkdirSync(MADE, { recursive: true });
-  if (!existsSync(file) && !making.has(name)) making.set(name, make(draft).then(() => renameSync(draft, file)));
+  if (!existsSync(file) && !making.has(name))
+    making.set(
+      name,
+      make(draft).then(() => renameSync(draft, file)),
+    );
   await making.get(name);
   return readFileSync(file);
 }
