@@ -25,8 +25,8 @@ const FULL_RUN_ONLY = [
   /npm ci takes a scope.*('bubblewrap'|as 'root')/,
   // Its twin on Docker runs.
   /on bubblewrap, a proxy killed in mid-answer/,
-  // Each has a twin on the other backend that runs.
-  /versions\.test.*on (bubblewrap > the declared Node|docker > a version that the sandbox has)/,
+  // Each starts a second sandbox, and has a twin on bubblewrap that runs.
+  /conformance\/versions\.test.*on docker > /,
   // Each takes half a minute or more.
   /an agent that is installed while a sandbox runs|a rootless engine is found/,
 ];
