@@ -7,6 +7,7 @@ import type { ProxyPolicy } from '../protocol/policy.ts';
 import type { SandboxFiles } from '../sandbox/identity.ts';
 import type { Launch } from '../sandbox/resolve.ts';
 import type { Caller } from '../sandbox/target.ts';
+import { dependencies } from './dependencies/integration.ts';
 import { git } from './git/integration.ts';
 import { github } from './github/integration.ts';
 import { kube } from './kube/integration.ts';
@@ -39,4 +40,15 @@ export interface Integration {
   forget?(files: SandboxFiles): void;
 }
 
-export const INTEGRATIONS: Integration[] = [registries, git, github, logins, ssh, lockFamily, kube, terminal, versions];
+export const INTEGRATIONS: Integration[] = [
+  registries,
+  git,
+  github,
+  logins,
+  ssh,
+  lockFamily,
+  kube,
+  terminal,
+  versions,
+  dependencies,
+];

@@ -53,6 +53,8 @@ export function sandboxFiles(paths: Pick<Paths, 'state'>, id: string) {
     undo: join(directory, 'undo.json'),
     masks: join(directory, 'masks'),
     private: join(directory, 'private'),
+    projects: join(directory, 'projects.json'),
+    separated: join(directory, 'separated.json'),
     checkout: join(directory, 'checkout.json'),
     git: join(directory, 'git'),
     held: join(directory, 'held'),
@@ -84,7 +86,12 @@ export function homesDirectory(paths: Paths): string {
 /** A home, and what goes with it. Each sandbox that has used it has an entry in `claims` until it is purged. */
 export function homeFiles(paths: Paths, name: string) {
   const directory = join(homesDirectory(paths), name);
-  return { home: join(directory, 'home'), mirror: join(directory, 'mirror'), claims: join(directory, 'claims') };
+  return {
+    home: join(directory, 'home'),
+    mirror: join(directory, 'mirror'),
+    stores: join(directory, 'stores'),
+    claims: join(directory, 'claims'),
+  };
 }
 
 /** A repository's worktrees share a whole home: an agent keeps its login in several files, and replaces them. */

@@ -96,7 +96,7 @@ export function describeLaunch(
   const { paths } = caller;
   const { place } = target;
   const files = placeFiles(paths, place);
-  const view = surveyView(resolved, place, files, paths);
+  const view = surveyView(resolved, place, files, caller);
   const plan = planFor(caller, resolved, files, view);
   checkDockerfile(paths, plan);
   return {

@@ -41,7 +41,7 @@ export class UsersCheckout {
     requireDirectory(place.workspace);
     this.#caller = caller;
     this.files = sandboxFiles(paths, sandboxId(place.workspace));
-    this.view = workspaceView(resolved, place, this.files, paths.home);
+    this.view = workspaceView(resolved, place, this.files, caller);
     const rules = rulesFor(caller, { files: this.files, view: this.view, plan: { mounts: [] } }, true);
     this.host = { git: hostGit(caller, place.workspace), env: rules.env, ledgers: this.files.ledgers };
     this.checkout = new Checkout(this.files, rules);

@@ -43,7 +43,11 @@ export async function ensureTask(caller: Caller, launch: Launch, task: Task, fro
   try {
     await withTasks(caller, task.store, async () => {
       if (!task.exists) await create(caller, launch, task, from);
-      if (!existsSync(launch.files.home)) await copyHome(workspaceHome(paths, launch.place).home, launch.files.home);
+      if (existsSync(launch.files.home)) return;
+      const { home, stores } = workspaceHome(paths, launch.place);
+      // Yarn runs packages straight from its store.
+      await copyHome(join(stores, 'yarn'), join(launch.files.stores, 'yarn'));
+      await copyHome(home, launch.files.home);
     });
   } catch (error) {
     throw isDiskFull(error) ? new DiskFull(task.directory) : error;
@@ -126,5 +130,6 @@ async function copyHome(source: string, home: string): Promise<void> {
   mkdirSync(dirname(home), { recursive: true, mode: 0o700 });
   mkdirSync(draft, { mode: 0o700 });
   await copyAll(source, draft, (path) => (NOT_COPIED.has(path) ? 'skip' : 'take'));
+  removeCopy(home);
   renameSync(draft, home);
 }

@@ -51,6 +51,11 @@ export function checkMount(directory: string, homes: string[], guarded: Guarded[
   );
 }
 
+/** Whether a mount there would take something from the sandbox, or cover a home. */
+export function isSystemDirectory(directory: string, homes: string[]): boolean {
+  return SYSTEM_TREES.some((root) => overlaps(directory, root)) || findProblem(directory, homes, []) !== undefined;
+}
+
 function findProblem(workspace: string, homes: string[], guarded: Guarded[]): string | undefined {
   if (workspace === '/') return 'it is the whole file system';
   if (homes.includes(workspace)) return 'it is your home directory';

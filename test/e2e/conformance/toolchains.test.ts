@@ -27,7 +27,7 @@ test.each(BACKENDS)('a pnpm project goes from lea init to passing tests on %s', 
   expect((await world.lea(['init'])).stdout).toMatch(/54329 +compose.yaml, service db.*lea init --yes/s);
   expect(settings()).not.toContain('54329');
   expect(JSON.parse((await world.lea(['init', '--yes', '--json'])).stdout)).toMatchObject({ saved: true });
-  expect(settings()).toMatch(/^# mine\n.*private:\s+add: \[node_modules\].*hostPorts:\s+add: \[54329\]/s);
+  expect(settings()).toMatch(/^# mine\n.*hostPorts:\s+add: \[54329\]/s);
 
   // Without an image, pnpm is the host's, and this host may have none.
   const version = /pnpm@[\d.]+/.exec(readFileSync('image/agent/Dockerfile', 'utf8'))[0];

@@ -9,8 +9,8 @@ import { anyName } from './certificates.ts';
 import { madeUpKey } from './provider.ts';
 import { listenOutside, PRIVATE_ADDRESS } from './testbed.ts';
 
-const TAR = ['tar', 'czf', 'archive'];
-const ZIP = ['python3', '-m', 'zipfile', '-c', 'archive'];
+export const TAR = ['tar', 'czf', 'archive'];
+export const ZIP = ['python3', '-m', 'zipfile', '-c', 'archive'];
 
 const hash = (name: string, bytes: Buffer, encoding: 'hex' | 'base64') =>
   createHash(name).update(bytes).digest(encoding);
@@ -78,7 +78,7 @@ export async function startRegistries() {
   return { token, secrets, served, npm, pypi, crates, dist };
 }
 
-function pack([program, ...args]: string[], files: Record<string, string>): Buffer {
+export function pack([program, ...args]: string[], files: Record<string, string>): Buffer {
   const cwd = mkdtempSync(join(tmpdir(), 'lea-package-'));
   for (const [name, text] of Object.entries(files)) {
     mkdirSync(dirname(join(cwd, name)), { recursive: true });

@@ -16,7 +16,6 @@ it('finds projects in the root and right under it, and names the file that asks'
     'a/b/Gemfile': '',
   };
   expect(detectNeeds(scratch(files)).map((need) => Object.values(need).join(' '))).toEqual([
-    'workspace.private node_modules pnpm-lock.yaml',
     'image.toolchains rust api/Cargo.lock',
     'egress.allow rust api/Cargo.lock',
     'workspace.private api/target api/Cargo.lock',
