@@ -39,7 +39,7 @@ export async function ensureAgent(
   workspace: string,
 ): Promise<string> {
   const agent = AGENTS[name];
-  const version = settings.agents[name].version === 'pinned' ? agent.pinned : settings.agents[name].version;
+  const version = versionOf(name, settings);
   const fix = `Check that npm can reach its registry, and that agents.${name}.version names a recent release.`;
   const stocked = {
     name,
@@ -55,7 +55,7 @@ export async function ensureAgent(
 /** Installs a package unless the store has it. Gives its `node_modules`, relative to the store. */
 export async function ensureStocked(installer: Installer, stocked: Stocked, workspace: string): Promise<string> {
   const { paths, report } = installer;
-  const entry = `${stocked.name}-${stocked.version}-${process.arch}`;
+  const entry = entryOf(stocked.name, stocked.version);
   const destination = join(agentStore(paths), entry);
 
   const installOnce = async () => {
@@ -67,6 +67,19 @@ export async function ensureStocked(installer: Installer, stocked: Stocked, work
     await withLock(lockPath(paths, 'agents'), installOnce, telling(report, 'install an agent'));
   }
   return `${entry}/node_modules`;
+}
+
+/** Its name in the store. */
+export function agentEntry(name: AgentName, settings: Settings): string {
+  return entryOf(name, versionOf(name, settings));
+}
+
+function entryOf(name: string, version: string): string {
+  return `${name}-${version}-${process.arch}`;
+}
+
+function versionOf(name: AgentName, { agents }: Settings): string {
+  return agents[name].version === 'pinned' ? AGENTS[name].pinned : agents[name].version;
 }
 
 /** The host's npm downloads, so the user's registry settings apply. It runs none of the packages' scripts. */

@@ -10,6 +10,7 @@ import type { Reporter } from '../system/reporter.ts';
 import type { User } from '../system/user.ts';
 import type { Mount } from '../workspace/mounts/arrange.ts';
 import type { ImagePlan } from './image.ts';
+import type { ImageShelf } from './image-shelf.ts';
 
 /** The machine and the user that a backend works for. */
 export interface Host {
@@ -115,6 +116,8 @@ export interface Backend {
   substitutes: boolean;
   /** Whether names resolve inside, and lead to the proxy. Without that, only programs that look for it find it. */
   resolvesNames: boolean;
+  /** Only where it builds images. */
+  images?: ImageShelf;
   /** Throws, naming it, for any part of the plan that this backend cannot give. */
   check(plan: SandboxPlan): void;
   /** Only where locks can be given: how to look up their volumes. Throws if the plan's runtime rules them out. */

@@ -47,6 +47,8 @@ const GROUPS: Record<string, CommandFile[]> = {
   'Manage sandboxes:': [
     { names: ['ls'], load: () => import('./commands/ls.ts') },
     { names: ['stop', 'rm'], load: () => import('./commands/stop.ts') },
+    { names: ['df'], load: () => import('./commands/df.ts') },
+    { names: ['prune'], load: () => import('./commands/prune.ts') },
     { names: ['forward'], load: () => import('./commands/forward.ts') },
   ],
   'Set up:': [

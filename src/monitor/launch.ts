@@ -129,6 +129,8 @@ async function plan(
   launch = { ...launch, plan: { ...launch.plan, ...additions } };
   if (!sandbox.hasBuilt(launch, backend))
     await backend.prepare(launch.plan, downloadProxy(launch.resolved, caller.env));
+  if (backend.images?.hasGrown)
+    await (await import('../supervision/disk/images.ts')).clearSuperseded(caller, backend, launch.plan);
   const starter = await prepareStarter(caller, launch, program, options);
 
   let snapshot: RunSnapshot | undefined;

@@ -19,6 +19,8 @@ export async function buildAhead(
   backend.check(plan);
   const proxy = downloadProxy(resolved, caller.env);
   await backend.prepare(plan, proxy);
+  if (backend.images?.hasGrown)
+    await (await import('../supervision/disk/images.ts')).clearSuperseded(caller, backend, plan);
   await ensureAgent(
     { ...caller, authorities: plan.authorities, proxy },
     resolved.settings.agent,

@@ -164,13 +164,40 @@ export async function removeSandbox(caller: Host, files: SandboxFiles, purge: bo
     // A log is not deleted without a trace.
     if (purge) await audit(caller.paths, { ...removal, result: 'purged' });
     else await auditOrWarn(caller, { ...removal, result: 'removed' });
-    for (const path of [files.record, spareOf(files.record)]) rmSync(path, { force: true });
-    for (const integration of INTEGRATIONS) integration.forget?.(files);
-    if (!purge) return;
-    leaveHomes(caller, files.id);
-    for (const written of [files.private, files.git, files.held]) ifPresent(() => makeWritable(written));
-    rmSync(files.directory, { recursive: true, force: true });
+    forget(files);
+    if (purge) erase(caller, files, [files.directory]);
   });
+}
+
+/** Deletes all of a stopped sandbox but its log, if `isUnwanted` holds once no launch can come between. Tells whether it did. */
+export async function retireSandbox(caller: Host, files: SandboxFiles, isUnwanted: () => boolean): Promise<boolean> {
+  const release = tryLock(files.lock);
+  if (!release) return false;
+  try {
+    if (!isUnwanted()) return false;
+    await auditOrWarn(caller, { ...stopEvent(files.id, 'user', 'requested'), action: 'rm', result: 'pruned' });
+    forget(files);
+    const parts = namesIn(files.directory).map((name) => join(files.directory, name));
+    erase(
+      caller,
+      files,
+      parts.filter((path) => path !== files.log),
+    );
+    return true;
+  } finally {
+    release();
+  }
+}
+
+function forget(files: SandboxFiles): void {
+  for (const path of [files.record, spareOf(files.record)]) rmSync(path, { force: true });
+  for (const integration of INTEGRATIONS) integration.forget?.(files);
+}
+
+function erase(caller: Host, files: SandboxFiles, parts: string[]): void {
+  leaveHomes(caller, files.id);
+  for (const written of [files.private, files.git, files.held]) ifPresent(() => makeWritable(written));
+  for (const path of parts) rmSync(path, { recursive: true, force: true });
 }
 
 /** A home goes with the last sandbox that has a claim on it. */

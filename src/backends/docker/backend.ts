@@ -44,9 +44,10 @@ import { mountByContainer } from './mount.ts';
 import { LABEL, type Names, namesOf, ownerLabels } from './names.ts';
 import { checkNestedEngine, checkNestedUser, writeNestedTrust } from './nested.ts';
 import { createNetworks, type NetworkSurvey, surveyNetworks } from './networks.ts';
-import { recipesFor, recipesRevision } from './recipes.ts';
+import { type Recipe, recipesFor, recipesRevision } from './recipes.ts';
 import { chooseRuntime, type Runtime } from './runtime.ts';
 import { withSelinux } from './selinux.ts';
+import { DockerShelf } from './shelf.ts';
 import { dialProxy } from './streams.ts';
 
 const LIVE = ['running', 'restarting', 'paused'];
@@ -66,6 +67,7 @@ export class DockerBackend implements Backend {
   readonly endpoint: string;
   readonly substitutes = true;
   readonly resolvesNames = true;
+  readonly images: DockerShelf;
   readonly #engine: Engine;
   readonly #paths: Paths;
   readonly #report: Reporter;
@@ -73,6 +75,7 @@ export class DockerBackend implements Backend {
   constructor(socket: string, { paths, report }: Host) {
     this.endpoint = socket;
     this.#engine = new Engine(socket);
+    this.images = new DockerShelf(this.#engine, socket, paths);
     this.#paths = paths;
     this.#report = report;
   }
@@ -95,13 +98,18 @@ export class DockerBackend implements Backend {
 
   async prepare(plan: SandboxPlan, proxy: DownloadProxy | undefined): Promise<void> {
     const recipes = recipesFor(plan);
-    const present = await Promise.all([recipes.agent, recipes.proxy].map(({ tag }) => this.#engine.hasImage(tag)));
-    if (present.every(Boolean)) return;
+    if ((await this.#missing([recipes.agent, recipes.proxy])).length === 0) return;
     // `start` would refuse such an engine too, but only after minutes of building.
     checkEngine(await this.#engine.version(), plan.allowGateway);
     const { buildImages } = await import('./builds.ts');
-    const build = () => buildImages(this.#engine, recipes, plan, proxy, this.#report);
+    const make = () => buildImages(this.#engine, recipes, plan, proxy, this.#report);
+    const build = async () => this.images.noting(await this.#missing(Object.values(recipes)), make);
     await withLock(lockPath(this.#paths, 'images'), build, telling(this.#report, 'build'));
+  }
+
+  async #missing(recipes: Recipe[]): Promise<Recipe[]> {
+    const present = await Promise.all(recipes.map(({ tag }) => this.#engine.hasImage(tag)));
+    return recipes.filter((_, at) => !present[at]);
   }
 
   async list(): Promise<Presence[]> {

@@ -85,6 +85,10 @@ export class Engine {
     return images.flatMap((image) => image.RepoTags ?? []);
   }
 
+  listImages(label: string): Promise<Docker.ImageInfo[]> {
+    return this.#ask(this.#docker.listImages({ filters: { label: [label] } }));
+  }
+
   /** Gives the builder's output, one JSON message a line. */
   build(context: Readable, usesBuildKit: boolean, options: Docker.ImageBuildOptions): Promise<NodeJS.ReadableStream> {
     // A number, since the text '2' would have the library open a session, for which it needs gRPC.

@@ -6,10 +6,11 @@ import { tidyAll } from '../../sandbox/inventory.ts';
 import { cancelQueued, removeSandbox, stopSandbox } from '../../sandbox/lifecycle.ts';
 import { allSandboxFiles } from '../../sandbox/record.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
+import { snapshotsOf } from '../../supervision/disk/valuables.ts';
 import { allDone } from '../../system/waiting.ts';
 import { currentCaller } from '../caller.ts';
 import { define, optionsOf, placeOptions, taskOption } from '../grammar.ts';
-import { print } from '../output.ts';
+import { localTime, print } from '../output.ts';
 
 export function register(program: Command): void {
   define(program, {
@@ -44,9 +45,12 @@ async function rm(id: string | undefined, options: SandboxOptions & { purge?: bo
   const caller = currentCaller();
   const files = choose(caller, id, options);
   if (!existsSync(files.directory)) throw new LeaError('This workspace has no sandbox.', 'List them with: lea ls');
+  const snapshots = options.purge ? snapshotsOf(files) : [];
   await removeSandbox(caller, files, options.purge ?? false);
+  for (const { id, taken, program } of snapshots)
+    print(`Deleted the snapshot ${id}, taken ${localTime(taken)} before ${program}.`);
   print(
-    `Removed ${files.id}${options.purge ? ', with its log, and its home unless a worktree shares it.' : '. Its home and log are kept; --purge deletes them.'}`,
+    `Removed ${files.id}${options.purge ? ', with its log, and its home unless a worktree shares it.' : '. Its home, snapshots and log are kept; --purge deletes them.'}`,
   );
 }
 

@@ -1,0 +1,54 @@
+import { existsSync } from 'node:fs';
+import { agentEntry } from '../../agents/store.ts';
+import type { SandboxPlan } from '../../backends/backend.ts';
+import { loadSettings } from '../../config/load.ts';
+import { AGENT_NAMES } from '../../config/names.ts';
+import { messageOf } from '../../errors.ts';
+import { sandboxFiles, sandboxId } from '../../sandbox/identity.ts';
+import { allSandboxFiles, readRecord } from '../../sandbox/record.ts';
+import { describeLaunch } from '../../sandbox/resolve.ts';
+import { type Caller, findOverrides, type SandboxTarget } from '../../sandbox/target.ts';
+
+/** No section of the settings is about it, so it gets what a new workspace would. */
+const ANYWHERE = '/nonexistent/workspace';
+
+/** What the user's settings lead to. With a `doubt`, that is not all, so nothing may be taken for unused. */
+export interface Wanted<T> {
+  items: T[];
+  doubt: string | undefined;
+}
+
+/** Entries of the store of agents. The sandboxes in `leaving` do not count. */
+export function wantedAgents(caller: Caller, leaving: string[] = []): Wanted<string> {
+  return fromEach(caller, leaving, ({ overrides, place }) => {
+    const { settings } = loadSettings(caller.paths, overrides, place);
+    return AGENT_NAMES.map((name) => agentEntry(name, settings));
+  });
+}
+
+export function wantedPlans(caller: Caller, leaving: string[] = []): Wanted<SandboxPlan> {
+  return fromEach(caller, leaving, (target) => [describeLaunch(caller, target).plan]);
+}
+
+/** For a new workspace, and for each known sandbox: as it was last launched, and as this caller would launch it. */
+function fromEach<T>(caller: Caller, leaving: string[], read: (target: SandboxTarget) => T[]): Wanted<T> {
+  const overrides = findOverrides(caller, {});
+  const wanted: Wanted<T> = { items: [], doubt: undefined };
+  const add = (whose: string, target: SandboxTarget) => {
+    try {
+      wanted.items.push(...read(target));
+    } catch (error) {
+      wanted.doubt ??= `${whose} cannot be read: ${messageOf(error)}`;
+    }
+  };
+  const anywhere = sandboxFiles(caller.paths, sandboxId(ANYWHERE));
+  add('your settings', { place: { workspace: ANYWHERE }, files: anywhere, overrides });
+  for (const files of allSandboxFiles(caller.paths).filter(({ id }) => !leaving.includes(id))) {
+    const record = readRecord(files);
+    if (!record && existsSync(files.record)) wanted.doubt ??= `${files.record} is damaged`;
+    if (!record) continue;
+    for (const chosen of [record.overrides, overrides])
+      add(`the settings of ${files.id}`, { place: record.place, files, overrides: chosen });
+  }
+  return wanted;
+}
