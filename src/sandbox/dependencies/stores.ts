@@ -38,11 +38,14 @@ export function findStores({ env, paths }: Pick<Host, 'env' | 'paths'>, around: 
   const home = env.HOME?.startsWith('/') ? env.HOME : paths.home;
   const shown = [{ real: workspace, writable: true }, ...listed];
   const [pnpm, yarn] = [pnpmStore(env, home, workspace), yarnFolder(env, home)];
+  // These may be shown read-only, where no mount point can be made.
+  const programs = ['/opt', ...(env.PATH ?? '').split(':').filter((entry) => /^\/.*\/(s?bin|shims)$/.test(entry))];
   const place = (name: StoreName, path: string, others: string[]): Store => {
     if (shown.some(({ real, writable }) => writable && isWithin(path, real))) return { name, path, isMounted: false };
     const isTaken = [...shown.map(({ real }) => real), ...others].some((other) => overlaps(path, other));
-    // A part of /opt may be shown read-only, where no mount point can be made.
-    const isOutOfReach = isSystemDirectory(path, [home, paths.home]) || (isWithin(path, '/opt') && !existsSync(path));
+    const isOutOfReach =
+      isSystemDirectory(path, [home, paths.home]) ||
+      (programs.some((directory) => isWithin(path, directory)) && !existsSync(path));
     const isMounted = substitutes && !isTaken && !isOutOfReach;
     return { name, path: isMounted ? path : IN_HOME[name], isMounted };
   };

@@ -1,4 +1,5 @@
-import { constants, copyFileSync, lchownSync, lstatSync, lutimesSync, renameSync, rmSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { constants, copyFileSync, lstatSync, lutimesSync, renameSync, rmSync } from 'node:fs';
 import { entriesOf } from '../listing.ts';
 import { childOf, native } from '../snapshots/names.ts';
 import { ifReachable, inDirectory, WRITE, withFile } from '../snapshots/pinned.ts';
@@ -21,7 +22,9 @@ export async function separateFiles(workspace: string, top: string): Promise<str
       for (const [name, isDirectory] of entriesOf(handle)) {
         const path = childOf(directory, name);
         if (isDirectory && !LINKED_TO_SOURCE.test(path)) pending.push(path);
-        if (!isDirectory && isLinked(handle, name) && !ifReachable(() => separate(handle, name))) left.push(path);
+        if (isDirectory || !isExposed(handle, name) || ifReachable(() => separate(handle, name))) continue;
+        // A run may have deleted it meanwhile.
+        if (isExposed(handle, name)) left.push(path);
       }
     };
     ifReachable(() => inDirectory(workspace, directory, WRITE, visit));
@@ -30,19 +33,19 @@ export async function separateFiles(workspace: string, top: string): Promise<str
   return left;
 }
 
-function isLinked(directory: string, name: string): boolean {
+/** Whether it has another name, and a run could write it. */
+function isExposed(directory: string, name: string): boolean {
   const stats = lstatSync(native(`${directory}/${name}`), { throwIfNoEntry: false });
-  return stats?.isFile() === true && stats.nlink > 1;
+  if (!stats?.isFile() || stats.nlink < 2) return false;
+  return stats.uid === process.getuid?.() || (stats.mode & 0o022) !== 0;
 }
 
 /** Times are kept, since build tools and Python's caches go by them. */
 function separate(directory: string, name: string): true {
-  const draft = native(`${directory}/.lea-copy`);
-  rmSync(draft, { force: true });
+  const draft = native(`${directory}/.lea-${randomBytes(6).toString('hex')}`);
   try {
-    withFile(directory, name, (fd, { uid, gid, atimeMs, mtimeMs }) => {
+    withFile(directory, name, (fd, { atimeMs, mtimeMs }) => {
       copyFileSync(`/dev/fd/${fd}`, draft, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
-      if (process.getuid?.() === 0) lchownSync(draft, uid, gid);
       lutimesSync(draft, atimeMs / 1000, mtimeMs / 1000);
     });
     renameSync(draft, native(`${directory}/${name}`));

@@ -110,7 +110,9 @@ test('no mount of a task shows the checkout, and only a mount that its launch na
   );
   const { task } = await user.start();
   const { plan } = describeLaunch(user.caller, findTarget(user.caller, { task: 'one', mount: ['../out:rw'] }));
-  expect(plan.mounts.filter(({ target }) => !target.startsWith('/lea'))).toEqual([
+  expect(
+    plan.mounts.filter(({ source, target }) => !target.startsWith('/lea') && !source.includes('/stores/')),
+  ).toEqual([
     { source: task.copy, target: user.workspace, writable: true },
     { source: join(user.home, 'cache'), target: join(user.home, 'cache'), writable: false },
     { source: join(user.home, 'out'), target: join(user.home, 'out'), writable: true },
