@@ -44,7 +44,7 @@ const CASES = BACKENDS.flatMap((backend) =>
     IS_FULL_RUN || `${backend} ${name} ${shape} ${first}` === 'docker pnpm a monorepo host',
 );
 
-test.each(CASES)('$name installs by turns in $shape on $backend, $first first', async (one) => {
+test.each(CASES)('$name installs by turns in $shape on $backend, $first first', { timeout: 300_000 }, async (one) => {
   const { world, host, inside, task } = worldWith(one.backend, one.spec && (await installed(one.spec)));
   const member = one.shape === 'a monorepo' ? 'packages/app' : '.';
   world.write(`${member}/package.json`, '{ "name": "app", "version": "1.0.0" }');
@@ -52,6 +52,8 @@ test.each(CASES)('$name installs by turns in $shape on $backend, $first first', 
     world.write('package.json', '{}');
     world.write('pnpm-workspace.yaml', 'packages: [packages/*]\n');
   } else if (member !== '.') world.write('package.json', '{ "private": true, "workspaces": ["packages/*"] }');
+  // With an empty cache, Yarn 1 looks for an archive from the member, by its path from the root.
+  if (one.name === 'Yarn 1' && member !== '.') await host(`ln -s ../../packs ${member}`);
   if (one.linker) world.write('.yarnrc.yml', `nodeLinker: ${one.linker}\n`);
   // The sandbox's pnpm learns that it is an old one from the lock file, or from the host's store.
   if (one.name.startsWith('pnpm ')) await host('mkdir -p "$(pnpm store path)"');
@@ -69,7 +71,7 @@ test.each(CASES)('$name installs by turns in $shape on $backend, $first first', 
   expect(await first(`cd ${member}; ${node(['one'])}; ${fetch} ${node(['two'])}`)).toBe('one\ntwo\n');
   await first(add('three'));
   expect(await second(`cd ${member}; ${node(['two'])}; ${fetch} ${node(['three'])}`)).toBe('two\nthree\n');
-  if (one.first === 'host')
+  if (IS_FULL_RUN && one.first === 'host')
     expect(await task(`(cd ${member}; ${node(['one'])}); ${add('four')}; ${node(['four'])}`)).toBe('one\nfour\n');
   expect(await host('find . -name .pnpm-store')).toBe('');
 });

@@ -100,7 +100,6 @@ test.runIf(IS_FULL_RUN)('real sandboxes of deleted workspaces go, unless somethi
   expect((await world.lea(['prune'])).stdout).toMatch(
     /held.*changes to held files.*\n.*snapped.*a snapshot.*\nNothing/,
   );
-  console.log((await world.lea(['df'])).stdout);
   expect((await world.lea(['rm', '--purge', idOf[snapped]])).stdout).toMatch(
     /Deleted the snapshot \w+, taken .* before touch/,
   );
