@@ -49,6 +49,6 @@ function tellOfOldPnpm(report: Reporter, { view: { workspace, projects, private:
     const [modules, version] = [join(directory, 'node_modules'), installedBy(workspace, directory)];
     if (!version || !isOld(version) || own.includes(modules) || namesVersion(workspace, directory)) continue;
     const fix = `add "packageManager": "pnpm@${version}" to ${join(directory, 'package.json')}`;
-    report.warn(`pnpm ${version} made ${modules}, and the sandbox's pnpm cannot add to it. To use one version, ${fix}`);
+    report.warn(`pnpm ${version} made ${modules}, and the image's pnpm cannot add to it. To use one version, ${fix}`);
   }
 }

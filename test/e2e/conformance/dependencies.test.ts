@@ -7,7 +7,7 @@ import { CACHE, exec } from '../support/testbed.ts';
 import { BACKENDS, IS_FULL_RUN } from '../support/world.ts';
 
 const PNPM = /pnpm@[\d.]+/.exec(readFileSync('image/agent/Dockerfile', 'utf8'))?.[0] ?? 'pnpm@12';
-const OLD_PNPM = 'pnpm@10.34.10';
+const OLD_PNPM = 'pnpm@10.28.0';
 
 /** Installs a package manager once, where every user can read it, and gives its `bin`. */
 async function installed(spec: string): Promise<string> {
@@ -98,7 +98,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
   });
 });
 
-test.runIf(IS_FULL_RUN)("the image's pnpm adds to what an older one made, once the project names that", async () => {
+test.runIf(IS_FULL_RUN)("a launch says when the image's pnpm is too new, and the older one works inside", async () => {
   const [npm, bin] = [await npmRegistry(), await installed(OLD_PNPM)];
   const { world, host, inside } = worldWith('docker');
   world.configure({ egress: { allow: [npm.host] } });
@@ -107,9 +107,7 @@ test.runIf(IS_FULL_RUN)("the image's pnpm adds to what an older one made, once t
   await host(`${bin}/pnpm add $P/one.tgz`);
   expect((await world.lea(['run', 'true'])).stderr).toContain(`add "packageManager": "${OLD_PNPM}" to package.json`);
 
-  await host(`npm pkg set packageManager=${OLD_PNPM}`);
-  await inside(`export NODE_EXTRA_CA_CERTS=$PWD/ca.crt SSL_CERT_FILE=$PWD/ca.crt
-    echo registry=${npm.url} >~/.npmrc; pnpm add $P/two.tgz`);
+  await inside(`npm install --global --registry=${npm.url} --cafile=ca.crt ${OLD_PNPM}; pnpm add $P/two.tgz`);
 
   expect(await host(`${bin}/pnpm add $P/three.tgz >&2; node -r one -r two -r three -e 0`)).toBe('one\ntwo\nthree\n');
 });

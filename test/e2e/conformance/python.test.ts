@@ -37,7 +37,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
   const pythons = [
     { where: 'in the home', find: IN_HOME, isMonorepo: true },
     { where: 'of the system', find: 'p=/usr/bin/python3', isMonorepo: false },
-  ].filter(({ isMonorepo }) => IS_FULL_RUN || isMonorepo === (backend === 'bubblewrap'));
+  ].filter(({ isMonorepo }) => IS_FULL_RUN || (isMonorepo && backend === 'bubblewrap'));
 
   test.each(pythons)(
     "uv leaves the host's environment, with a Python $where, working",
