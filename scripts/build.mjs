@@ -97,7 +97,7 @@ const [types, ...results] = await Promise.all([
 ]);
 const outputs = new Map([
   ...results.flatMap(({ outputFiles }) => outputFiles.map(({ path, text }) => [relative('.', path), text])),
-  ...['init.pl', 'enter.sh', 'supervise.pl', 'landlock.pl', 'held-files.pl'].map((name) => [
+  ...['init.pl', 'enter.sh', 'supervise.pl', 'landlock.pl', 'held-files.pl', 'setup.pl'].map((name) => [
     `dist/guest/${name}`,
     readFileSync(`src/guest/${name}`, 'utf8'),
   ]),

@@ -81,6 +81,7 @@ export const GUEST_FILES = [
   'supervise.pl',
   'landlock.pl',
   'held-files.pl',
+  'setup.pl',
 ];
 
 /** Changes with the proxy or the guest. They are too big to read at every launch, and a build writes only what differs. */

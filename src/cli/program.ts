@@ -54,6 +54,7 @@ const GROUPS: Record<string, CommandFile[]> = {
   'Set up:': [
     { names: ['init'], load: () => import('./commands/init.ts') },
     { names: ['install'], load: () => import('./commands/install.ts') },
+    { names: ['trust'], load: () => import('./commands/trust.ts') },
     { names: ['doctor'], load: () => import('./commands/doctor.ts') },
     { names: ['build'], load: () => import('./commands/build.ts') },
     { names: ['config'], load: () => import('./commands/config.ts') },

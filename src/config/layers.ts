@@ -6,7 +6,7 @@ import { isTree, type KeyPath, leaves, merge, type Tree, treeWith, valueAt } fro
 import { normalEntry } from './written-list.ts';
 import { CORRECT_IT } from './yaml-document.ts';
 
-export type SourceKind = 'default' | 'config.yaml' | 'lea.conf' | 'variable' | 'flag';
+export type SourceKind = 'default' | 'config.yaml' | 'project' | 'lea.conf' | 'variable' | 'flag';
 
 /** Some settings from one place. */
 export interface Layer {

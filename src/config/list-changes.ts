@@ -149,6 +149,7 @@ function viewsOf(saved: SavedLists, { here, running, variables }: Reach): View[]
   const directories = [
     ...saved.sections.map(({ directory }) => directory),
     ...saved.extras.flatMap(({ workspace }) => workspace ?? []),
+    ...(saved.projects?.keys() ?? []),
   ];
   const elsewhere = here ? [] : [...new Set(directories)].map((workspace) => ({ place: { workspace } }));
   return [{ place: here }, { place: here, fixed: variables }, ...elsewhere, ...running];

@@ -25,6 +25,10 @@ export function sectionsListAt(saved: SavedLists, list: ListName, place: Place |
   return sections.reduce((entries, { lists }) => applied(entries, lists[list]), inherited);
 }
 
+export function projectListAt({ projects }: SavedLists, list: ListName, place: Place | undefined): string[] {
+  return (place && (projects?.get(place.workspace) ?? projects?.get(place.repository ?? ''))?.[list]) ?? [];
+}
+
 function generalList({ general }: SavedLists, list: ListName): string[] {
   return applied(DEFAULTS.egress[list].map(String), general[list]);
 }
@@ -33,7 +37,7 @@ function generalList({ general }: SavedLists, list: ListName): string[] {
 export function entriesSeen(saved: SavedLists, list: ListName, { place, start, fixed, added = [] }: View): string[] {
   const withdrawn = withdrawnFrom(extrasFor(saved.extras, place, start), list);
   const everywhere = list === 'deny' ? generalList(saved, list) : [];
-  const listed = fixed?.[list] ?? saved.conf[list] ?? everywhere.concat(sectionsListAt(saved, list, place));
+  const listed = fixed?.[list] ?? saved.conf[list] ?? everywhere.concat(sectionsListAt(saved, list, place), projectListAt(saved, list, place));
   return listed.concat(list === 'allow' ? added : []).filter((entry) => !withdrawn.has(entry));
 }
 

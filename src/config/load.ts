@@ -15,6 +15,7 @@ import { expandHome, type Paths } from './paths.ts';
 import { DEFAULTS } from './schema.ts';
 import { readTextFile } from './text-file.ts';
 import { treeWith, valueAt } from './tree.ts';
+import { projectLayer, readTrusted } from './trusted.ts';
 import { variableLayers } from './variables.ts';
 import { parseYamlFile, type Section, type YamlFile } from './yaml-file.ts';
 
@@ -66,7 +67,7 @@ export class SettingsCache {
     }
     const { parsed } = this.#files;
     const directories = parsed.yaml.sections.map((section) => sectionDirectory(section, paths.home));
-    const call = JSON.stringify([overrides, place, directories]);
+    const call = JSON.stringify([overrides, place, directories, readTrusted(paths, overrides.standIn?.place ?? place)?.additions]);
     if (this.#resolved?.key !== call)
       this.#resolved = { key: call, settings: loadSettings(paths, overrides, place, parsed) };
     return this.#resolved.settings;
@@ -101,7 +102,9 @@ export function loadSettings(
   const { standIn } = overrides;
   const place = standIn?.place ?? own;
   const sections = (place ? sectionsFor(yaml.sections, place, paths.home) : []).map(({ layer }) => layer);
-  const written = [yaml.general, ...sections, ...globalDenials(yaml.general, sections)];
+  const trusted = place && readTrusted(paths, place);
+  const project = trusted ? [projectLayer(trusted.additions)] : [];
+  const written = [yaml.general, ...sections, ...globalDenials(yaml.general, sections), ...project];
   const variables: Layer[] = [];
   const assign = (name: string, value: string, kind: SourceKind, label: string) =>
     variables.push(...variableLayers(name, value, kind, label, [...written, ...variables]));

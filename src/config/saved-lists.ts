@@ -9,6 +9,7 @@ import type { Paths } from './paths.ts';
 import { DEFAULTS } from './schema.ts';
 import { prepareRewrite, readTextFile } from './text-file.ts';
 import { type KeyPath, valueAt } from './tree.ts';
+import { type Additions, allTrusted } from './trusted.ts';
 import { splitList, variableLayers, variableOf } from './variables.ts';
 import { type WrittenList, writtenList } from './written-list.ts';
 import type { ListEdit } from './yaml-splice.ts';
@@ -28,6 +29,8 @@ export interface SavedLists {
   /** The top of config.yaml, with the defaults filled in. */
   general: WrittenLists;
   sections: SavedSection[];
+  /** What trusted projects add, by workspace. lea cannot edit those. */
+  projects?: Map<string, Lists>;
   conf: Lists;
   extras: Extra[];
 }
@@ -44,6 +47,7 @@ export function readSavedLists(paths: Paths, { yaml, assignments }: SettingsFile
       directory: sectionDirectory(section, paths.home),
       lists: writtenIn(section.layer.values),
     })),
+    projects: new Map(allTrusted(paths).map(({ workspace, additions }) => [workspace, egressListsIn(additions)])),
     conf: Object.assign({}, ...confLayers.map(({ values }) => listsIn(values))),
     extras: readExtras(paths, now),
   };
@@ -72,6 +76,10 @@ export function writeSavedLists(
   for (const write of [...texts].map(([path, text]) => prepareRewrite(path, text))) write();
   if (!isDeepStrictEqual(before.extras, after.extras)) writeExtras(paths, after.extras);
   return [...texts.keys()];
+}
+
+function egressListsIn(additions: Additions): Lists {
+  return listsIn({ egress: Object.fromEntries(LIST_NAMES.map((list) => [list, additions[`egress.${list}`]])) });
 }
 
 function writtenIn(values: unknown): WrittenLists {

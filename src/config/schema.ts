@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { isRange } from '../policy/addresses.ts';
 import { TELEMETRY } from '../policy/api/shapes.ts';
 import { ORIGIN, parseListed } from '../policy/github/access.ts';
+import { parsePortPair } from '../policy/hosts.ts';
 import { INSIDE } from '../policy/inside.ts';
 import { choice, textOr } from './choice.ts';
 import { COMMANDS_DEFAULTS, commandsSchema } from './commands.ts';
@@ -35,6 +36,7 @@ const provider = z.strictObject({
   allowRemoteFetch: z.boolean(),
 });
 const hostPath = z.string().regex(/^~?\//, 'expected a path that starts with / or ~/');
+const commandLine = z.string().regex(/^[^\0]+$/, 'expected a line of shell');
 const variableName = z.string().regex(/^[a-z_]\w*$/i, 'expected the name of a variable');
 export const isServiceName = (name: string): boolean =>
   /^[a-z0-9-]{1,40}$/.test(name) && ![...PROVIDER_NAMES, 'github', 'ssh', TELEMETRY].includes(name);
@@ -77,6 +79,10 @@ export const settingsSchema = z.strictObject({
   image: imageSchema,
   workspace: workspaceSchema,
   tasks: tasksSchema,
+  publish: z.array(
+    z.custom<string | number>((value) => parsePortPair(String(value)), 'expected a port, or HOST_PORT:SANDBOX_PORT'),
+  ),
+  setup: z.strictObject({ once: z.array(commandLine), atStart: z.array(commandLine) }),
   egress: z.strictObject({
     allow: hosts('allow'),
     deny: hosts('deny'),
@@ -142,6 +148,8 @@ export const DEFAULTS: Settings = {
   image: IMAGE_DEFAULTS,
   workspace: WORKSPACE_DEFAULTS,
   tasks: TASKS_DEFAULTS,
+  publish: [],
+  setup: { once: [], atStart: [] },
   egress: {
     allow: ['default'],
     deny: [],

@@ -15,7 +15,13 @@ export function notUtf8(where: string): LeaError {
 
 /** Reads a settings file. Lines end in LF in the result. */
 export function readTextFile(path: string): string | undefined {
-  return readText(path)?.replace(/\r\n?/g, '\n');
+  const bytes = readBytes(path);
+  return bytes && decodeText(path, bytes);
+}
+
+/** The same, for a file that has been read. */
+export function decodeText(path: string, bytes: Buffer): string {
+  return textOf(path, bytes).replace(/\r\n?/g, '\n');
 }
 
 /** Gives the function that saves a text as UTF-8, with the file's own line ends and mode, through any link. */
@@ -23,7 +29,7 @@ export function prepareRewrite(path: string, text: string): () => void {
   // Saving would lose the bytes that could not be read.
   const undecoded = text.indexOf(UNDECODED);
   if (undecoded >= 0) throw notUtf8(`${path}:${text.slice(0, undecoded).split('\n').length}`);
-  const bytes = Buffer.from(text.replaceAll('\n', /\r\n?|\n/.exec(readText(path) ?? '')?.[0] ?? '\n'));
+  const bytes = Buffer.from(text.replaceAll('\n', /\r\n?|\n/.exec(textOf(path, readBytes(path) ?? Buffer.alloc(0)))?.[0] ?? '\n'));
   if (bytes.length > LIMITS.bytes) throw PastLimit.byChange(path, 'bytes');
   return () => {
     try {
@@ -44,9 +50,7 @@ function replace(path: string, bytes: Buffer): void {
   if (old) chmodSync(path, old.mode);
 }
 
-function readText(path: string): string | undefined {
-  const bytes = readBytes(path);
-  if (bytes === undefined) return undefined;
+function textOf(path: string, bytes: Buffer): string {
   if (bytes.length > LIMITS.bytes) throw new PastLimit(`${path} is`, 'bytes');
   // The Encoding Standard's "decode": UTF-8, unless a byte-order mark says otherwise.
   const text = legacyHookDecode(bytes);

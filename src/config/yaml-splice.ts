@@ -13,7 +13,8 @@ export interface ListEdit {
 
 export interface ValueEdit {
   path: KeyPath;
-  value: Item[] | Item | boolean;
+  /** The only map is an empty one. */
+  value: Item[] | Item | boolean | Record<string, never>;
 }
 
 /** Marks where an item was. No settings file holds it. */
@@ -62,7 +63,7 @@ function remove(text: string, list: YAMLSeq, items: unknown[]): string {
 
 /** Writes a single value, or a whole list where there is none, with the keys that lead to it. */
 export function putValue(text: string, { contents: root }: Document, { path, value }: ValueEdit): string {
-  const written = Array.isArray(value) ? `[${value.map(scalar).join(', ')}]` : scalar(value);
+  const written = Array.isArray(value) ? `[${value.map(scalar).join(', ')}]` : typeof value === 'object' ? '{}' : scalar(value);
   const step = /^( +)[^\s#-]/m.exec(text)?.[1] ?? '  ';
   const flow = ([key, ...rest]: KeyPath): string => (key === undefined ? written : `{ ${scalar(key)}: ${flow(rest)} }`);
   const block = ([key = '', ...rest]: KeyPath, indent: string): string =>

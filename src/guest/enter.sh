@@ -62,6 +62,12 @@ if [ $# -eq 0 ]; then
   [ -z "$missing" ] || echo "lea: warning: the sandbox has no shell at $missing; using $SHELL" >&2
   set -- "$SHELL"
 fi
+for lea_mark in ${LEA_SETUP_MARKS-}; do
+  [ -e "$lea_mark" ] && continue
+  (cd "$LEA_WORKSPACE" && exec /usr/bin/perl -f "${0%/*}/setup.pl") </dev/null >&2
+  break
+done
+unset LEA_SETUP LEA_SETUP_MARKS
 # A backend without an image names no fix of its own.
 lea_fix=${LEA_IF_MISSING:-"This sandbox uses the host's programs: install it on the host, in a bin directory on your PATH."}
 unset LEA_IF_MISSING LEA_LANDLOCK LEA_IF_DENIED LEA_SHELLS LEA_AWAIT_RELAYS LEA_WITNESS LEA_DIRECTORY LEA_SEED LEA_REGISTRIES LEA_NODE OLDPWD

@@ -14,6 +14,7 @@ import { kube } from './kube/integration.ts';
 import { lockFamily } from './lock-family/integration.ts';
 import { logins } from './logins/integration.ts';
 import { registries } from './registries/integration.ts';
+import { setup } from './setup/integration.ts';
 import { ssh } from './ssh/integration.ts';
 import { terminal } from './terminal/integration.ts';
 import { versions } from './versions/integration.ts';
@@ -51,4 +52,5 @@ export const INTEGRATIONS: Integration[] = [
   terminal,
   versions,
   dependencies,
+  setup,
 ];

@@ -12,12 +12,14 @@ import { type Provided, provideVersions } from '../integrations/versions/provide
 import { endOfJournal } from '../protocol/journal-reader.ts';
 import type { RunInfo } from '../protocol/proxy.ts';
 import { tidy } from '../sandbox/inventory.ts';
-import { everWritable } from '../sandbox/record.ts';
+import { standingPorts } from '../sandbox/ports.ts';
 import { prepareStarter, type Starter, startDirectory } from '../sandbox/program.ts';
+import { everWritable } from '../sandbox/record.ts';
 import { type CheckedLaunch, replan, resolve } from '../sandbox/resolve.ts';
 import { describeRun, launchLines } from '../sandbox/run-spec.ts';
 import type { Caller } from '../sandbox/target.ts';
 import { checkTaskOptions } from '../sandbox/tasks/options.ts';
+import { remindOfTrust } from '../sandbox/trust/files.ts';
 import { readOnlyWarning } from '../sandbox/view-lines.ts';
 import { audit, auditOrWarn, runEvent } from '../supervision/audit/record.ts';
 import { superviseLaunch } from '../supervision/commands/launch.ts';
@@ -183,6 +185,7 @@ async function exec(
   const caveats = isAnnounced ? INTEGRATIONS.map(({ caveat }) => caveat?.(policy)) : [];
   for (const warning of [readOnlyWarning(launch.view), ...caveats, ...placed.versions.warnings])
     if (warning) report.warn(warning);
+  remindOfTrust(caller, launch, isAnnounced);
   if (placed.isFirst) (await import('../sandbox/needs.ts')).suggestInit(caller, launch);
   if ((program.kind !== 'command' || !launcher.owner) && asksQuestions(launch))
     report.note('answer its questions in another terminal: lea watch');
@@ -192,6 +195,8 @@ async function exec(
     for (const line of summariseRefusals(files, bookmark)) teller.note(line);
   });
   if (options.publish) endings.push(await forwarder.publish(options.publish, guest.process.name, report));
+  const standing = standingPorts(launch, options);
+  if (standing.length > 0) endings.push(await forwarder.share(standing, report));
   const { remember } = sandbox.guard;
   // What a task does is judged as it is applied.
   if (!launch.view.task)

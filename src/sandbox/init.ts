@@ -1,7 +1,14 @@
 import { decideAdd } from '../config/list-changes.ts';
 import type { Listed } from '../config/list-edits.ts';
+import { parseProjectFile, withAdditions } from '../config/project-file.ts';
+import { type Additions, PROJECT_FILE } from '../config/trusted.ts';
+import { GitFiles } from '../workspace/git/files.ts';
+import type { Wish } from '../workspace/detect/devcontainer.ts';
+import { isList } from './devcontainer.ts';
+import { readProjectFile } from './trust/files.ts';
 import { lockPath } from '../config/paths.ts';
 import { changeSection } from '../config/section-lists.ts';
+import type { ValueEdit } from '../config/yaml-splice.ts';
 import { auditOrWarn, policyChange } from '../supervision/audit/record.ts';
 import { saveChange } from '../supervision/egress/change.ts';
 import { withLock } from '../system/lock.ts';
@@ -32,6 +39,31 @@ export async function saveNeeds(caller: Caller, options: SandboxOptions, needs: 
   const { caveats } = await saveChange(caller, decideAdd, items, { ...options, here: true });
   for (const caveat of caveats) report.warn(caveat);
   await applyEverywhere(paths);
+}
+
+/** Saves what a dev container asks for in the same section. */
+export async function saveWishes(caller: Caller, options: SandboxOptions, wishes: Wish[]): Promise<void> {
+  const { paths } = caller;
+  const { place, overrides, files } = findTarget(caller, options);
+  const lists: Record<string, { add: string[] }> = {};
+  for (const { path, value } of wishes.filter((wish) => isList(wish.path))) {
+    lists[path.join('.')] = { add: [...(lists[path.join('.')]?.add ?? []), String(value)] };
+  }
+  const values = wishes.flatMap(({ path, value }): ValueEdit[] => {
+    if (typeof value !== 'object') return isList(path) ? [] : [{ path, value }];
+    const members = Object.entries(value).map(([name, member]) => ({ path: [...path, name], value: member }));
+    return members.length > 0 ? members : [{ path, value: {} }];
+  });
+  await withLock(lockPath(paths, 'settings'), () => changeSection(paths, place, overrides.configFile, lists, values));
+  // Not the values, which may be a project's secrets.
+  await auditOrWarn(caller, wishes.map(({ key, path }) => policyChange(`add from ${key}`, path.join('.'), files.id)));
+}
+
+/** Adds to the workspace's `.lea.yaml`, or writes one. */
+export function writeProjectFile(workspace: string, additions: Additions): void {
+  const text = withAdditions(readProjectFile(workspace), additions);
+  parseProjectFile(Buffer.from(text));
+  new GitFiles(workspace).write(PROJECT_FILE, text);
 }
 
 function valuesFor(needs: Need[], setting: string): string[] {

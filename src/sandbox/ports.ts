@@ -6,6 +6,8 @@ import { type PortPair, parsePortPair } from '../policy/hosts.ts';
 import { INSIDE } from '../policy/inside.ts';
 import { readPolicy } from '../protocol/policy.ts';
 import type { SandboxFiles } from './identity.ts';
+import type { RunOptions } from './program.ts';
+import type { Launch } from './resolve.ts';
 
 /** A browser may take either for `localhost`. */
 const LOOPBACKS = ['127.0.0.1', '::1'];
@@ -17,6 +19,13 @@ export function readPortPairs(texts: string[]): PortPair[] {
     const fix = "Give PORT, or HOST_PORT:SANDBOX_PORT. The address is always the host's loopback.";
     throw new LeaError(`${text} is not a port to forward.`, fix, 'usage');
   });
+}
+
+/** Those of the setting `publish` that a run does not publish itself. Tasks would take them from each other. */
+export function standingPorts({ resolved, place }: Launch, { publish = [] }: RunOptions): string[] {
+  const own = readPortPairs(publish);
+  const isFree = (text: string) => !own.some(({ host }) => host === parsePortPair(text)?.host);
+  return place.task === undefined ? resolved.settings.publish.map(String).filter(isFree) : [];
 }
 
 export function describePair({ host, inside }: PortPair): string {
