@@ -28,14 +28,19 @@ export async function askToTrust(caller: Caller, target: SandboxTarget, review: 
     printPatch(patch);
     print('');
   }
-  const rows = entries.map(({ setting, value, change }) => [setting, value, change === 'add' ? (EFFECTS[setting]?.(value) ?? '') : 'no longer counts']);
+  const rows = entries.map(({ setting, value, change }) => [
+    setting,
+    value,
+    change === 'add' ? (EFFECTS[setting]?.(value) ?? '') : 'no longer counts',
+  ]);
   if (rows.length > 0) printTable(['SETTING', 'ENTRY', 'EFFECT'], rows);
   const opened = entries.filter(({ setting, change }) => setting === 'egress.allow' && change === 'add');
   for (const warning of opened.flatMap(({ value }) => breadthWarning(value) ?? [])) caller.report.warn(warning);
   if (changes.some(({ path }) => path !== PROJECT_FILE)) {
     print("An image is built from these files outside the sandbox, with the engine's network and no allowlist.");
   }
-  if (!yes) await confirm('trust', 'Nothing new was trusted', 'To hear no more of it, and use none of it: lea trust --revoke');
+  if (!yes)
+    await confirm('trust', 'Nothing new was trusted', 'To hear no more of it, and use none of it: lea trust --revoke');
   await saveTrust(caller, target, review);
   print('Trusted. Hosts apply at once, and the rest from the next launch.');
 }

@@ -37,7 +37,10 @@ function generalList({ general }: SavedLists, list: ListName): string[] {
 export function entriesSeen(saved: SavedLists, list: ListName, { place, start, fixed, added = [] }: View): string[] {
   const withdrawn = withdrawnFrom(extrasFor(saved.extras, place, start), list);
   const everywhere = list === 'deny' ? generalList(saved, list) : [];
-  const listed = fixed?.[list] ?? saved.conf[list] ?? everywhere.concat(sectionsListAt(saved, list, place), projectListAt(saved, list, place));
+  const listed =
+    fixed?.[list] ??
+    saved.conf[list] ??
+    everywhere.concat(sectionsListAt(saved, list, place), projectListAt(saved, list, place));
   return listed.concat(list === 'allow' ? added : []).filter((entry) => !withdrawn.has(entry));
 }
 

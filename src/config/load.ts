@@ -67,7 +67,12 @@ export class SettingsCache {
     }
     const { parsed } = this.#files;
     const directories = parsed.yaml.sections.map((section) => sectionDirectory(section, paths.home));
-    const call = JSON.stringify([overrides, place, directories, readTrusted(paths, overrides.standIn?.place ?? place)?.additions]);
+    const call = JSON.stringify([
+      overrides,
+      place,
+      directories,
+      readTrusted(paths, overrides.standIn?.place ?? place)?.additions,
+    ]);
     if (this.#resolved?.key !== call)
       this.#resolved = { key: call, settings: loadSettings(paths, overrides, place, parsed) };
     return this.#resolved.settings;

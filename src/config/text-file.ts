@@ -29,7 +29,9 @@ export function prepareRewrite(path: string, text: string): () => void {
   // Saving would lose the bytes that could not be read.
   const undecoded = text.indexOf(UNDECODED);
   if (undecoded >= 0) throw notUtf8(`${path}:${text.slice(0, undecoded).split('\n').length}`);
-  const bytes = Buffer.from(text.replaceAll('\n', /\r\n?|\n/.exec(textOf(path, readBytes(path) ?? Buffer.alloc(0)))?.[0] ?? '\n'));
+  const bytes = Buffer.from(
+    text.replaceAll('\n', /\r\n?|\n/.exec(textOf(path, readBytes(path) ?? Buffer.alloc(0)))?.[0] ?? '\n'),
+  );
   if (bytes.length > LIMITS.bytes) throw PastLimit.byChange(path, 'bytes');
   return () => {
     try {

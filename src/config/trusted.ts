@@ -20,8 +20,6 @@ const trustedSchema = z.object({
   additions: additionsSchema,
   /** A digest of each file, by its path in the workspace. */
   files: z.record(z.string(), z.string()),
-  /** Where the files are, beside this record. */
-  copy: z.string(),
   /** The digest of a `.lea.yaml` that the user does not want, and is not to be reminded of. */
   declined: z.string().optional(),
 });
@@ -45,11 +43,13 @@ export function readTrusted(paths: Paths, { workspace, repository }: Place): Tru
 
 export function allTrusted(paths: Paths): Trusted[] {
   const directory = trustDirectory(paths);
-  return namesIn(directory).flatMap((name) => readReplaceable(join(directory, name, 'trusted.json'), trustedSchema) ?? []);
+  return namesIn(directory).flatMap(
+    (name) => readReplaceable(join(directory, name, 'trusted.json'), trustedSchema) ?? [],
+  );
 }
 
-export function copyOf(paths: Paths, { workspace, copy }: Trusted): string {
-  return join(trustDirectory(paths, workspace), copy);
+export function copyOf(paths: Paths, { workspace }: Trusted): string {
+  return join(trustDirectory(paths, workspace), 'files');
 }
 
 export function projectLayer(additions: Additions): Layer {

@@ -63,7 +63,11 @@ function remove(text: string, list: YAMLSeq, items: unknown[]): string {
 
 /** Writes a single value, or a whole list where there is none, with the keys that lead to it. */
 export function putValue(text: string, { contents: root }: Document, { path, value }: ValueEdit): string {
-  const written = Array.isArray(value) ? `[${value.map(scalar).join(', ')}]` : typeof value === 'object' ? '{}' : scalar(value);
+  const written = Array.isArray(value)
+    ? `[${value.map(scalar).join(', ')}]`
+    : typeof value === 'object'
+      ? '{}'
+      : scalar(value);
   const step = /^( +)[^\s#-]/m.exec(text)?.[1] ?? '  ';
   const flow = ([key, ...rest]: KeyPath): string => (key === undefined ? written : `{ ${scalar(key)}: ${flow(rest)} }`);
   const block = ([key = '', ...rest]: KeyPath, indent: string): string =>

@@ -3,6 +3,7 @@ import { openBackend } from '../backends/select.ts';
 import { downloadProxy } from '../config/upstream.ts';
 import type { WithErrand } from '../integrations/versions/errand.ts';
 import { provideVersions } from '../integrations/versions/provide.ts';
+import { checkDockerfile } from './dockerfile.ts';
 import { startDirectory } from './program.ts';
 import { describeLaunch } from './resolve.ts';
 import { type Caller, findTarget, type SandboxOptions } from './target.ts';
@@ -15,6 +16,7 @@ export async function buildAhead(
 ): Promise<{ backend: string; agent: string }> {
   const launch = describeLaunch(caller, findTarget(caller, options));
   const { resolved, choice, plan } = launch;
+  checkDockerfile(caller.paths, plan);
   const backend = await openBackend(choice, caller);
   backend.check(plan);
   const proxy = downloadProxy(resolved, caller.env);

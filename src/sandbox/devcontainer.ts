@@ -12,18 +12,28 @@ export function unmetWishes({ place, resolved: { settings }, choice }: Launch): 
   if (!found) return undefined;
   // As in a dev container, remoteEnv comes after containerEnv.
   const nameOf = ({ path, value }: Wish) => JSON.stringify([path, isList(path) && value]);
-  const distinct = new Map(found.wishes.toSorted((one, other) => Number(/^remote/.test(one.key)) - Number(/^remote/.test(other.key))).map((wish) => [nameOf(wish), wish]));
+  const distinct = new Map(
+    found.wishes
+      .toSorted((one, other) => Number(/^remote/.test(one.key)) - Number(/^remote/.test(other.key)))
+      .map((wish) => [nameOf(wish), wish]),
+  );
   const outcomes = [...distinct.values()].flatMap((wish): Wish | LeftOut | [] => {
     const { key, path, value } = wish;
     const current = valueAt(settings, path);
-    const isMet = Array.isArray(current) ? current.map(String).includes(String(value)) : isDeepStrictEqual(current, value);
+    const isMet = Array.isArray(current)
+      ? current.map(String).includes(String(value))
+      : isDeepStrictEqual(current, value);
     if (isMet) return [];
     if (path[0] === 'image' && choice.name !== 'docker') return { key, why: `the ${choice.name} backend has no image` };
     if (!isList(path) && !isDeepStrictEqual(current, valueAt(DEFAULTS, path))) {
       return { key, why: `your settings have another ${path.join('.')}; to take this one, remove yours` };
     }
     try {
-      applyLayer(DEFAULTS, { kind: 'project', values: treeWith(path, isList(path) ? [value] : value), locate: () => '' });
+      applyLayer(DEFAULTS, {
+        kind: 'project',
+        values: treeWith(path, isList(path) ? [value] : value),
+        locate: () => '',
+      });
       return wish;
     } catch (error) {
       return { key, why: messageOf(error).replace(/^: |\.$/g, '') };

@@ -1,20 +1,20 @@
 import { decideAdd } from '../config/list-changes.ts';
 import type { Listed } from '../config/list-edits.ts';
-import { parseProjectFile, withAdditions } from '../config/project-file.ts';
-import { type Additions, PROJECT_FILE } from '../config/trusted.ts';
-import { GitFiles } from '../workspace/git/files.ts';
-import type { Wish } from '../workspace/detect/devcontainer.ts';
-import { isList } from './devcontainer.ts';
-import { readProjectFile } from './trust/files.ts';
 import { lockPath } from '../config/paths.ts';
+import { parseProjectFile, withAdditions } from '../config/project-file.ts';
 import { changeSection } from '../config/section-lists.ts';
+import { type Additions, PROJECT_FILE } from '../config/trusted.ts';
 import type { ValueEdit } from '../config/yaml-splice.ts';
 import { auditOrWarn, policyChange } from '../supervision/audit/record.ts';
 import { saveChange } from '../supervision/egress/change.ts';
 import { withLock } from '../system/lock.ts';
+import type { Wish } from '../workspace/detect/devcontainer.ts';
 import type { Need } from '../workspace/detect/needs.ts';
+import { GitFiles } from '../workspace/git/files.ts';
+import { isList } from './devcontainer.ts';
 import { applyEverywhere } from './refresh.ts';
 import { type Caller, findTarget, type SandboxOptions } from './target.ts';
+import { readProjectFile } from './trust/files.ts';
 
 /** Saves needs in the workspace's section of the user's settings, and applies those about egress at once. */
 export async function saveNeeds(caller: Caller, options: SandboxOptions, needs: Need[]): Promise<void> {
@@ -56,7 +56,10 @@ export async function saveWishes(caller: Caller, options: SandboxOptions, wishes
   });
   await withLock(lockPath(paths, 'settings'), () => changeSection(paths, place, overrides.configFile, lists, values));
   // Not the values, which may be a project's secrets.
-  await auditOrWarn(caller, wishes.map(({ key, path }) => policyChange(`add from ${key}`, path.join('.'), files.id)));
+  await auditOrWarn(
+    caller,
+    wishes.map(({ key, path }) => policyChange(`add from ${key}`, path.join('.'), files.id)),
+  );
 }
 
 /** Adds to the workspace's `.lea.yaml`, or writes one. */

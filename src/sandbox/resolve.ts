@@ -1,5 +1,4 @@
 import type { SandboxPlan } from '../backends/backend.ts';
-import { imagePlan } from '../backends/image.ts';
 import { type BackendChoice, chooseBackend } from '../backends/select.ts';
 import { certificateFiles, readCertificates } from '../config/certificates.ts';
 import { resolveCredentials } from '../config/credentials.ts';
@@ -24,6 +23,7 @@ import { type Program, providerChoice, type RunOptions } from './program.ts';
 import { findReadOnly, scopeOf } from './read-only.ts';
 import { refuseLostRecord } from './record.ts';
 import { type Caller, findTarget, type SandboxOptions, type SandboxTarget } from './target.ts';
+import { trustedImage } from './trust/files.ts';
 import { readOnlyPaths, surveyView, type View, viewMounts } from './view.ts';
 import { checkView } from './view-checks.ts';
 
@@ -79,6 +79,7 @@ export function resolve(
   checkExposure(caller, target);
   const launch = describeLaunch(caller, target, cache.load(paths, target.overrides, target.place));
   const { resolved } = launch;
+  checkDockerfile(paths, launch.plan);
   const certificates = certificateFiles(resolved.settings, paths.home);
   checkTrusted(launch.plan.workspace, launch.choice.endpoint, certificates);
   checkView(caller, launch, certificates);
@@ -97,32 +98,28 @@ export function describeLaunch(
   const { place } = target;
   const files = placeFiles(paths, place);
   const view = surveyView(resolved, place, files, caller);
-  const plan = planFor(caller, resolved, files, view);
-  checkDockerfile(paths, plan);
-  return {
-    ...target,
-    files,
-    resolved,
-    plan,
-    view,
-    choice: chooseBackend(resolved.settings.backend, caller, place.workspace),
-  };
+  const choice = chooseBackend(resolved.settings.backend, caller, place.workspace);
+  const described = { ...target, files, resolved, view, choice };
+  return { ...described, plan: planFor(caller, described) };
 }
 
 /** The same launch, with a new task's mounts, or the read-only data that a snapshot found. `additions` are the integrations'. */
 export function replan(caller: Caller, launch: Launch, additions: Partial<SandboxPlan>): Launch {
   const { resolved, files } = launch;
   const view = { ...launch.view, readOnly: findReadOnly(files, launch.view, scopeOf(resolved.settings.workspace)) };
-  return { ...launch, view, plan: { ...planFor(caller, resolved, files, view), ...additions } };
+  return { ...launch, view, plan: { ...planFor(caller, { ...launch, view }), ...additions } };
 }
 
-function planFor({ paths, client }: Caller, resolved: ResolvedSettings, files: PlaceFiles, view: View): SandboxPlan {
+function planFor(
+  { paths, client }: Caller,
+  { resolved, files, view, place, overrides, choice }: Omit<Launch, 'plan'>,
+): SandboxPlan {
   return makePlan(resolved, {
     workspace: view.workspace,
     files,
     agentStore: agentStore(paths),
     user: currentUser(),
-    image: imagePlan(resolved, paths.home),
+    image: trustedImage(paths, resolved, overrides.standIn?.place ?? place, choice.name === 'docker'),
     authorities: readCertificates(certificateFiles(resolved.settings, paths.home)),
     protect: [...installationDirectories(client), ...guardedPaths(view.lockFamily), ...readOnlyPaths(view)],
     mounts: viewMounts(view, files),

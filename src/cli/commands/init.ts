@@ -36,9 +36,18 @@ interface Proposal {
 
 const KEY_STORE = 'key store';
 const CAVEATS: [RegExp, string][] = [
-  [/^egress\.hostPorts$/, 'The project chose these ports. The sandbox will reach whatever listens on them on this machine.'],
-  [/^(key store$|services\.)/, 'The tokens stay outside. The sandbox can read all that they open below each base URL, and cannot publish.'],
-  [/^image\.(base|features)/, "The project chose this image and these features. They are built with the engine's network, and no allowlist."],
+  [
+    /^egress\.hostPorts$/,
+    'The project chose these ports. The sandbox will reach whatever listens on them on this machine.',
+  ],
+  [
+    /^(key store$|services\.)/,
+    'The tokens stay outside. The sandbox can read all that they open below each base URL, and cannot publish.',
+  ],
+  [
+    /^image\.(base|features)/,
+    "The project chose this image and these features. They are built with the engine's network, and no allowlist.",
+  ],
 ];
 
 export function register(program: Command): void {
@@ -86,16 +95,26 @@ async function init({ project, yes, json, ...options }: InitOptions): Promise<vo
     if (saved) await save();
     return printJson({ workspace, file, proposals, ...(project && { shared }), versions, leftOut, saved });
   }
-  const versionRows = versions.map(({ tool, version, file }) => [tool, version, file]);
+  const versionRows = versions.map(({ tool, version, file, problem }) => [
+    tool,
+    problem ? `cannot be used: ${problem}` : version,
+    file,
+  ]);
   showTable('Every run uses the versions that the project declares:', ['TOOL', 'VERSION', 'FROM'], versionRows);
-  showTable(`Left out of ${devcontainer?.file}:`, ['KEY', 'BECAUSE'], leftOut.map(({ key, why }) => [key, why]));
+  showTable(
+    `Left out of ${devcontainer?.file}:`,
+    ['KEY', 'BECAUSE'],
+    leftOut.map(({ key, why }) => [key, why]),
+  );
   if (!hasNews) return print(`Nothing to add for ${workspace}.`);
   show(`For ${workspace}:`, proposals);
   show(`For your team, in ${PROJECT_FILE}:`, shared);
   const again = `lea init${project ? ' --project' : ''} --yes`;
   if (!yes && !(await agrees(project))) return print(`Nothing was saved. To save it, run: ${again}`);
   await save();
-  print(`Saved in ${[...(proposals.length > 0 ? [file] : []), ...(shared.length > 0 ? [PROJECT_FILE] : [])].join(' and ')}.`);
+  print(
+    `Saved in ${[...(proposals.length > 0 ? [file] : []), ...(shared.length > 0 ? [PROJECT_FILE] : [])].join(' and ')}.`,
+  );
   if ([...proposals, ...shared].some(({ setting }) => !setting.startsWith('egress.'))) {
     print('Hosts apply at once, and the rest from the next launch.');
   }
@@ -117,8 +136,10 @@ async function share(caller: Caller, target: SandboxTarget, shared: Proposal[]):
   for (const { setting, value } of shared) additions[setting] = [...(additions[setting] ?? []), value];
   writeProjectFile(target.place.workspace, additions);
   const review = reviewTrust(caller, target);
-  const isShown = ({ setting, value, change }: (typeof review.entries)[number]) => change === 'add' && additions[setting]?.includes(value);
-  if (review.entries.every(isShown) && review.changes.every(({ path }) => path === PROJECT_FILE)) await saveTrust(caller, target, review);
+  const isShown = ({ setting, value, change }: (typeof review.entries)[number]) =>
+    change === 'add' && additions[setting]?.includes(value);
+  if (review.entries.every(isShown) && review.changes.every(({ path }) => path === PROJECT_FILE))
+    await saveTrust(caller, target, review);
 }
 
 /** `--yes` is for the proposals, and not for files that nobody has seen. */
@@ -146,7 +167,11 @@ function proposalFor(addition: Addition): Proposal {
 }
 
 function show(title: string, proposals: Proposal[]): void {
-  showTable(title, ['SETTING', 'ADD', 'BECAUSE OF'], proposals.map(({ setting, value, source }) => [setting, value, source]));
+  showTable(
+    title,
+    ['SETTING', 'ADD', 'BECAUSE OF'],
+    proposals.map(({ setting, value, source }) => [setting, value, source]),
+  );
   for (const [pattern, caveat] of CAVEATS) if (proposals.some(({ setting }) => pattern.test(setting))) print(caveat);
 }
 

@@ -40,5 +40,9 @@ async function trust({ revoke, yes = false, json, ...options }: TrustOptions): P
   const { changes, entries, files } = review;
   if (json) return printJson({ changes, entries });
   if (changes.length > 0) return askToTrust(caller, target, review, yes);
-  print(files.size > 0 ? 'Nothing has changed since you trusted it.' : `There is no ${PROJECT_FILE} to trust. To write one: lea init --project`);
+  print(
+    files.size > 0
+      ? 'Nothing has changed since you trusted it.'
+      : `There is no ${PROJECT_FILE} to trust. To write one: lea init --project`,
+  );
 }

@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
 import { buildInputs } from '../../backends/build-context.ts';
-import { type ImagePlan, imagePlan } from '../../backends/image.ts';
+import { type ImagePlan, imagePlan, localFeatures } from '../../backends/image.ts';
 import type { ResolvedSettings } from '../../config/layers.ts';
 import { LIMITS } from '../../config/limits.ts';
 import type { Place } from '../../config/load.ts';
@@ -31,7 +31,7 @@ export function readProjectFile(workspace: string): Buffer | undefined {
 /** By their paths in the workspace. No hidden file goes into an image. */
 export function readBuildFiles({ home }: Paths, resolved: ResolvedSettings, workspace: string): Tree {
   const image = imagePlan(resolved, home);
-  if (!takesFrom(image, workspace)) return new Map();
+  if (pathsIn(image, workspace).length === 0) return new Map();
   const hide = new Patterns(resolved.settings.workspace.hide);
   const inputs = buildInputs(image, (path) => isWithin(path, workspace) && hide.coversFile(relative(workspace, path)));
   return new Map(
@@ -45,8 +45,10 @@ export function digestsOf(files: Tree): Record<string, string> {
   return Object.fromEntries([...files].map(([path, { kind, content }]) => [path, digest(kind, content)]));
 }
 
-export function takesFrom({ dockerfile, context, features }: ImagePlan, workspace: string): boolean {
-  return [dockerfile, context, ...Object.keys(features)].some((path) => path && isWithin(path, workspace));
+/** Those of its Dockerfile, context and features that lie in a directory, from there. */
+export function pathsIn(image: ImagePlan, directory: string): string[] {
+  const named = [image.dockerfile, image.dockerfile && image.context, ...localFeatures(image)];
+  return named.flatMap((path) => (path && isWithin(path, directory) ? relative(directory, path) : []));
 }
 
 /** The image that a sandbox gets: built from the trusted copy, and without a project's tools where there is no image. */

@@ -17,7 +17,9 @@ const MAX_BYTES = 256 * 1024;
 const WEAKENS = "it could weaken the sandbox's walls";
 const OWN_USER = 'a sandbox runs as you';
 const REASONS: Record<string, string> = {
-  ...Object.fromEntries(['privileged', 'capAdd', 'securityOpt', 'runArgs', 'build.options'].map((key) => [key, WEAKENS])),
+  ...Object.fromEntries(
+    ['privileged', 'capAdd', 'securityOpt', 'runArgs', 'build.options'].map((key) => [key, WEAKENS]),
+  ),
   ...Object.fromEntries(['remoteUser', 'containerUser', 'updateRemoteUserUID'].map((key) => [key, OWN_USER])),
   initializeCommand: 'it runs on the host',
   mounts: 'it would show files of the host; to do that yourself, see workspace.mounts',
@@ -64,7 +66,11 @@ type Outcome = Wish | LeftOut;
 export function readDevcontainer(workspace: string): Devcontainer | undefined {
   const files = new GitFiles(workspace);
   const named = files.kind(DIRECTORY) === 'directory' ? files.names(DIRECTORY).slice(0, 100) : [];
-  const candidates = [`${DIRECTORY}/devcontainer.json`, `${DIRECTORY}.json`, ...named.map((name) => `${DIRECTORY}/${name}/devcontainer.json`)];
+  const candidates = [
+    `${DIRECTORY}/devcontainer.json`,
+    `${DIRECTORY}.json`,
+    ...named.map((name) => `${DIRECTORY}/${name}/devcontainer.json`),
+  ];
   const [file, ...others] = candidates.filter((path) => files.kind(path));
   if (file === undefined) return undefined;
   const outcomes = others.map((key): Outcome => ({ key, why: `lea reads only ${file}` }));
@@ -83,7 +89,9 @@ function parseFile(files: GitFiles, file: string): unknown {
   const [first] = errors;
   if (!first && isTree(value)) return value;
   const line = text.slice(0, first?.offset ?? 0).split('\n').length;
-  throw new Error(`line ${line} is not JSON of the right form (${first ? printParseErrorCode(first.error) : 'no object'})`);
+  throw new Error(
+    `line ${line} is not JSON of the right form (${first ? printParseErrorCode(first.error) : 'no object'})`,
+  );
 }
 
 /** `directory` is what its paths are relative to. */
@@ -96,7 +104,10 @@ export function translate(settings: unknown, workspace: string, directory: strin
   );
   // A variable of the host's is never read, so it has the value that it would have when unset.
   const expand = (text: string) =>
-    text.replace(/\$\{(?:(?:localEnv|env):\w+:([^}]*)|(\w+))\}/g, (whole, fallback, name) => fallback ?? (Object.hasOwn(known, name) ? known[name] : whole));
+    text.replace(
+      /\$\{(?:(?:localEnv|env):\w+:([^}]*)|(\w+))\}/g,
+      (whole, fallback, name) => fallback ?? (Object.hasOwn(known, name) ? known[name] : whole),
+    );
   const single = (key: string, path: string[], value: unknown): Outcome => {
     if (!['string', 'number', 'boolean'].includes(typeof value)) return { key, why: 'it has no plain value' };
     const expanded = typeof value === 'string' ? expand(value) : (value as Value);
@@ -111,7 +122,9 @@ export function translate(settings: unknown, workspace: string, directory: strin
     const key = `features.${name}`;
     if (NEEDS_ENGINE.test(name)) return { key, why: `${WEAKENS}; for containers inside, see nested` };
     const place = /^\.{0,2}\//.test(name) ? inWorkspace(key, [], name) : single(key, [], name);
-    const options = membersOf(typeof given === 'string' ? { version: given } : given).map(([option, value]) => single(key, [option], value));
+    const options = membersOf(typeof given === 'string' ? { version: given } : given).map(([option, value]) =>
+      single(key, [option], value),
+    );
     const fault = [place, ...options].find((one) => 'why' in one);
     if (fault || !('path' in place)) return fault ?? place;
     const value = Object.fromEntries(options.flatMap((one) => ('path' in one ? [[one.path[0], one.value]] : [])));
@@ -119,7 +132,10 @@ export function translate(settings: unknown, workspace: string, directory: strin
   };
 
   const { build, ...rest } = Object.fromEntries(membersOf(settings));
-  const members = [...Object.entries(rest), ...membersOf(build).map(([name, value]) => [`build.${name}`, value] as const)];
+  const members = [
+    ...Object.entries(rest),
+    ...membersOf(build).map(([name, value]) => [`build.${name}`, value] as const),
+  ];
   const order = Object.keys(COMMANDS);
   return members
     .sort(([one], [other]) => order.indexOf(one) - order.indexOf(other))
@@ -131,7 +147,8 @@ export function translate(settings: unknown, workspace: string, directory: strin
       if (key === 'build.target') return single(key, ['image', 'target'], value);
       if (key === 'build.args')
         return membersOf(value).map(([name, text]) => single(`${key}.${name}`, ['image', 'args', name], text));
-      if (key === 'features') return membersOf(value).flatMap(([name, options]) => (options === false ? [] : feature(name, options)));
+      if (key === 'features')
+        return membersOf(value).flatMap(([name, options]) => (options === false ? [] : feature(name, options)));
       if (key === 'containerEnv' || key === 'remoteEnv') {
         return membersOf(value).map(([name, text]) => {
           const why = variableProblem(name);
@@ -159,7 +176,9 @@ function variableProblem(name: string): string | undefined {
 
 function portOf(key: string, text: string): Outcome {
   const port = /^(?:localhost:|127\.0\.0\.1:)?(\d+(?::\d+)?)$/.exec(text)?.[1];
-  return port ? { key, path: ['publish'], value: port } : { key: `${key}.${text}`, why: 'it is no port of the container itself' };
+  return port
+    ? { key, path: ['publish'], value: port }
+    : { key: `${key}.${text}`, why: 'it is no port of the container itself' };
 }
 
 /** A line of shell, a program with its arguments, or several of those by name. */
