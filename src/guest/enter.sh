@@ -62,6 +62,8 @@ if [ $# -eq 0 ]; then
   [ -z "$missing" ] || echo "lea: warning: the sandbox has no shell at $missing; using $SHELL" >&2
   set -- "$SHELL"
 fi
+# The versions that the project declares, which its set-up commands need too.
+[ -z "${LEA_VERSIONS_PATH-}" ] || PATH=$LEA_VERSIONS_PATH:$PATH
 for lea_mark in ${LEA_SETUP_MARKS-}; do
   [ -e "$lea_mark" ] && continue
   (cd "$LEA_WORKSPACE" && exec /usr/bin/perl -f "${0%/*}/setup.pl") </dev/null >&2
@@ -71,15 +73,6 @@ unset LEA_SETUP LEA_SETUP_MARKS
 # A backend without an image names no fix of its own.
 lea_fix=${LEA_IF_MISSING:-"This sandbox uses the host's programs: install it on the host, in a bin directory on your PATH."}
 unset LEA_IF_MISSING LEA_LANDLOCK LEA_IF_DENIED LEA_SHELLS LEA_AWAIT_RELAYS LEA_WITNESS LEA_DIRECTORY LEA_SEED LEA_REGISTRIES LEA_NODE OLDPWD
-
-# The versions that the project declares. An agent is found first, so that it does not run on the project's Node.
-if [ -n "${LEA_VERSIONS_PATH-}" ]; then
-  if [ -n "${LEA_AGENT-}" ] && [ "$1" = node ]; then
-    shift
-    set -- "$(command -v node)" "$@"
-  fi
-  PATH=$LEA_VERSIONS_PATH:$PATH
-fi
 
 case $1 in
   [!./]*[\ =]* | cd | export | source) lea_fix="For a line of shell, use: lea run sh -c 'LINE'" ;;
