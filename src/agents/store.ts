@@ -55,7 +55,7 @@ export async function ensureAgent(
 /** Installs a package unless the store has it. Gives its `node_modules`, relative to the store. */
 export async function ensureStocked(installer: Installer, stocked: Stocked, workspace: string): Promise<string> {
   const { paths, report } = installer;
-  const entry = entryOf(stocked.name, stocked.version);
+  const entry = stockedEntry(stocked);
   const destination = join(agentStore(paths), entry);
 
   const installOnce = async () => {
@@ -71,10 +71,10 @@ export async function ensureStocked(installer: Installer, stocked: Stocked, work
 
 /** Its name in the store. */
 export function agentEntry(name: AgentName, settings: Settings): string {
-  return entryOf(name, versionOf(name, settings));
+  return stockedEntry({ name, version: versionOf(name, settings) });
 }
 
-function entryOf(name: string, version: string): string {
+export function stockedEntry({ name, version }: Pick<Stocked, 'name' | 'version'>): string {
   return `${name}-${version}-${process.arch}`;
 }
 

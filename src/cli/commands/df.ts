@@ -6,11 +6,11 @@ import { currentCaller } from '../caller.ts';
 import { define, jsonOption } from '../grammar.ts';
 import { print, printJson, printTable } from '../output.ts';
 
-const ORDER: DiskRow['kind'][] = ['sandbox', 'task', 'image', 'agent', 'other'];
+const ORDER: DiskRow['kind'][] = ['sandbox', 'task', 'image', 'agent', 'tool', 'other'];
 /** What is less is named only in passing, or not at all. */
 const NOTABLE_BYTES = 1_000_000;
 const STATUSES: Partial<Record<string, string>> = {
-  wanted: 'in your settings',
+  wanted: 'needed',
   running: 'in use',
   others: "another lea's",
   missing: 'workspace missing',

@@ -10,6 +10,8 @@ import { TOOLS } from './tools.ts';
 
 /* What lea has found out about versions, so that a launch need ask no sandbox. All of it can be found out again. */
 
+export const TOOL_PREFIX = 'tool-';
+
 const version = z.literal(1);
 const SCHEMAS = {
   /** Written once the sandbox that fetched it is gone. `directories` hold its programs, and are relative to its entry. */
@@ -43,7 +45,7 @@ export function entryOf({ tool, version, hash, components, targets }: Declared, 
   const mirrors = [registries.npm.default, Object.entries(env.set).filter(([name]) => /^(MISE|RUSTUP)_/.test(name))];
   const key = digest(JSON.stringify([tool, version, hash, components, targets, mirrors, process.arch]));
   // Every sandbox can list the store, so the name has none of a project's words.
-  return `tool-${TOOLS.has(tool) ? `${tool}-` : ''}${key}`;
+  return `${TOOL_PREFIX}${TOOLS.has(tool) ? `${tool}-` : ''}${key}`;
 }
 
 function fileOf(paths: Paths, kind: Kind, key: string): string {

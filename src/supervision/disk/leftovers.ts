@@ -1,6 +1,7 @@
 import { existsSync, lstatSync, renameSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { lockPath, type Paths } from '../../config/paths.ts';
+import { allTrusted, trustDirectory } from '../../config/trusted.ts';
 import { homeFiles, homesDirectory, sandboxFiles } from '../../sandbox/identity.ts';
 import { allSandboxFiles } from '../../sandbox/record.ts';
 import { namesIn } from '../../system/files.ts';
@@ -8,6 +9,7 @@ import { lockHolder, tryLock } from '../../system/lock.ts';
 import { identify, isAlive } from '../../system/processes.ts';
 import { removeCopy } from '../../workspace/tasks/copy.ts';
 import { TaskStore } from '../../workspace/tasks/store.ts';
+import { whereabouts } from './absence.ts';
 import { ifFree, type Litter } from './litter.ts';
 import { Scale } from './measure.ts';
 
@@ -50,7 +52,14 @@ export function findLeftovers(paths: Paths): Litter[] {
     return guarded(files.monitorLog, 'its sandbox was removed', files.monitorLock, () => !existsSync(files.record));
   });
   const drafts = findDrafts(paths).map((path) => leftover(path, 'its process has gone', () => erase(path)));
-  return [...downloads, ...homes, ...tasks, ...monitors, ...drafts, ...staleLocks(paths)];
+  const trusted = allTrusted(paths).flatMap(({ workspace }) => {
+    const directory = trustDirectory(paths, workspace);
+    const isGone = () => whereabouts(workspace, paths.home) === 'deleted';
+    return isGone()
+      ? leftover(directory, `trusted for ${workspace}, which is gone`, () => isGone() && erase(directory))
+      : [];
+  });
+  return [...downloads, ...homes, ...tasks, ...monitors, ...drafts, ...trusted, ...staleLocks(paths)];
 }
 
 function findDrafts(paths: Paths): string[] {

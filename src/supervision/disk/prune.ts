@@ -1,9 +1,9 @@
 import type { Caller } from '../../sandbox/target.ts';
-import { unusedAgents } from './agents.ts';
 import { unusedImages } from './images.ts';
 import { findLeftovers } from './leftovers.ts';
 import type { Findings } from './litter.ts';
 import { orphanedSandboxes } from './sandboxes.ts';
+import { unusedEntries } from './store.ts';
 
 /** Looks, and changes nothing. The litter is in the order in which it can be removed. */
 export async function findLitter(caller: Caller): Promise<Findings> {
@@ -12,7 +12,7 @@ export async function findLitter(caller: Caller): Promise<Findings> {
   const all = [
     sandboxes,
     await unusedImages(caller, leaving),
-    unusedAgents(caller, leaving),
+    unusedEntries(caller, leaving),
     { litter: findLeftovers(caller.paths), kept: [] },
   ];
   return { litter: all.flatMap(({ litter }) => litter), kept: all.flatMap(({ kept }) => kept) };

@@ -7,13 +7,13 @@ import type { Caller } from '../../sandbox/target.ts';
 import { namesIn } from '../../system/files.ts';
 import { TaskStore } from '../../workspace/tasks/store.ts';
 import { whereabouts } from './absence.ts';
-import { storedAgents } from './agents.ts';
 import { surveyImages } from './images.ts';
 import { Scale } from './measure.ts';
+import { storeEntries } from './store.ts';
 
 /** One thing that takes room. */
 export interface DiskRow {
-  kind: 'sandbox' | 'task' | 'agent' | 'image' | 'other';
+  kind: 'sandbox' | 'task' | 'agent' | 'tool' | 'image' | 'other';
   name: string;
   bytes: number;
   /** What its bytes are made of. */
@@ -31,7 +31,7 @@ export interface DiskUsage {
 }
 
 /** Each gives rows for a part of the state. What none of them has weighed gets a row under its own name. */
-const SECTIONS: ((caller: Caller, scale: Scale) => DiskRow[])[] = [taskRows, sandboxRows, agentRows];
+const SECTIONS: ((caller: Caller, scale: Scale) => DiskRow[])[] = [taskRows, sandboxRows, storeRows];
 
 export async function diskUsage(caller: Caller): Promise<DiskUsage> {
   const { state } = caller.paths;
@@ -83,9 +83,9 @@ function partsOf(paths: Paths, files: SandboxFiles, scale: Scale): DiskRow['part
   };
 }
 
-function agentRows(caller: Caller, scale: Scale): DiskRow[] {
-  return storedAgents(caller).agents.map(({ name, status }) => {
-    return { ...rowOf('agent', name, {}), bytes: scale.weigh(join(agentStore(caller.paths), name)), status };
+function storeRows(caller: Caller, scale: Scale): DiskRow[] {
+  return storeEntries(caller).entries.map(({ kind, name, status }) => {
+    return { ...rowOf(kind, name, {}), bytes: scale.weigh(join(agentStore(caller.paths), name)), status };
   });
 }
 

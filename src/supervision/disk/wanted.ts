@@ -1,13 +1,19 @@
 import { existsSync } from 'node:fs';
-import { agentEntry } from '../../agents/store.ts';
+import { join } from 'node:path';
+import { agentEntry, stockedEntry } from '../../agents/store.ts';
 import type { SandboxPlan } from '../../backends/backend.ts';
 import { loadSettings } from '../../config/load.ts';
 import { AGENT_NAMES } from '../../config/names.ts';
 import { messageOf } from '../../errors.ts';
+import { MISE } from '../../integrations/versions/managers.ts';
+import { entryOf } from '../../integrations/versions/records.ts';
 import { sandboxFiles, sandboxId } from '../../sandbox/identity.ts';
 import { allSandboxFiles, readRecord } from '../../sandbox/record.ts';
 import { describeLaunch } from '../../sandbox/resolve.ts';
 import { type Caller, findOverrides, type SandboxTarget } from '../../sandbox/target.ts';
+import { tasksOf } from '../../sandbox/tasks/store.ts';
+import { nestedProjects } from '../../workspace/dependencies/projects.ts';
+import { declaredVersions } from '../../workspace/detect/versions.ts';
 
 /** No section of the settings is about it, so it gets what a new workspace would. */
 const ANYWHERE = '/nonexistent/workspace';
@@ -18,11 +24,23 @@ export interface Wanted<T> {
   doubt: string | undefined;
 }
 
-/** Entries of the store of agents. The sandboxes in `leaving` do not count. */
+/** Entries of the store. The sandboxes in `leaving` do not count. */
 export function wantedAgents(caller: Caller, leaving: string[] = []): Wanted<string> {
   return fromEach(caller, leaving, ({ overrides, place }) => {
     const { settings } = loadSettings(caller.paths, overrides, place);
     return AGENT_NAMES.map((name) => agentEntry(name, settings));
+  });
+}
+
+/** What is declared in the root of each workspace and task, and in the projects below it. */
+export function wantedTools(caller: Caller, leaving: string[] = []): Wanted<string> {
+  return fromEach(caller, leaving, ({ overrides, place }) => {
+    const { settings } = loadSettings(caller.paths, overrides, place);
+    const { workspace, task } = place;
+    const root = task === undefined ? workspace : tasksOf(caller.paths, workspace).task(task).copy;
+    const directories = existsSync(root) ? ['', ...nestedProjects(root).map(({ directory }) => directory)] : [];
+    const declared = directories.flatMap((directory) => declaredVersions(root, join(root, directory)));
+    return [stockedEntry(MISE), ...declared.map((one) => entryOf(one, settings))];
   });
 }
 

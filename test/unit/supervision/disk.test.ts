@@ -3,6 +3,8 @@ import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { agentEntry } from '../../../src/agents/store.ts';
 import { DEFAULTS } from '../../../src/config/schema.ts';
+import { trustFile } from '../../../src/config/trusted.ts';
+import { entryOf } from '../../../src/integrations/versions/records.ts';
 import { recordLaunch } from '../../../src/sandbox/record.ts';
 import { describeLaunch } from '../../../src/sandbox/resolve.ts';
 import { prepareDirectories } from '../../../src/sandbox/setup.ts';
@@ -17,6 +19,7 @@ import { dropTask } from '../../../src/supervision/tasks/drop.ts';
 import { findTask } from '../../../src/supervision/tasks/review.ts';
 import { tryLock } from '../../../src/system/lock.ts';
 import { identify } from '../../../src/system/processes.ts';
+import { declaredVersions } from '../../../src/workspace/detect/versions.ts';
 import { emptyBase, writeBase } from '../../../src/workspace/git/base.ts';
 import { HeldStore } from '../../../src/workspace/held/store.ts';
 import { scratch } from '../support/files.ts';
@@ -162,6 +165,43 @@ test('an agent goes only if no settings lead to it, none of its kind runs and no
 
   rmSync(config);
   expect(await names()).toEqual([]);
+});
+
+test('a fetched tool goes once no project declares it and nothing runs', async () => {
+  const { state, files, workspace, names, prune } = household();
+  const stock = (directory: string, version: string) => {
+    put(join(workspace, directory, 'package.json'), '{}');
+    put(join(workspace, directory, '.nvmrc'), version);
+    const entry = entryOf(declaredVersions(workspace, join(workspace, directory))[0], DEFAULTS);
+    put(join(state, 'agents', entry, 'bin/node'));
+    return entry;
+  };
+  const [old, ...kept] = [stock('', '18'), stock('', '20'), stock('apps/web', '22')];
+  expect(await names()).toEqual([old]);
+
+  hold(files.monitorLock);
+  const common = { since: 1, monitor: identify(process.pid) };
+  const run = { id: '1', program: 'node', started: '', isAgent: false, isDetached: false, hasTerminal: false };
+  setState(files, { status: 'starting', ...common, runs: [] });
+  setState(files, { status: 'running', ...common, runs: [run] });
+  expect(await names()).toEqual([]);
+  setState(files, { status: 'running', ...common, runs: [] });
+  await prune();
+
+  expect(readdirSync(join(state, 'agents'))).toEqual(kept.sort());
+});
+
+test('what was trusted goes with its workspace', async () => {
+  const { caller, workspace, prune, deleteWorkspace } = household();
+  const file = put(
+    trustFile(caller.paths, workspace),
+    JSON.stringify({ version: 1, workspace, additions: {}, files: {} }),
+  );
+  await prune();
+  expect(existsSync(file)).toBe(true);
+  deleteWorkspace();
+  await prune();
+  expect(existsSync(dirname(file))).toBe(false);
 });
 
 test('leftovers go, unless their maker may be at work', async () => {
