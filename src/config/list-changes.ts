@@ -15,6 +15,7 @@ import {
   type Listed,
   removeEntries,
   type Scope,
+  viewsInScope,
   withdrawEntries,
   withoutExtras,
 } from './list-edits.ts';
@@ -144,15 +145,9 @@ function isName({ host }: Entry): boolean {
   return host !== HOST_LOOPBACK && !isAddress(host);
 }
 
-/** Every way in which the lists are seen within the scope. */
-function viewsOf(saved: SavedLists, { here, running, variables }: Reach): View[] {
-  const directories = [
-    ...saved.sections.map(({ directory }) => directory),
-    ...saved.extras.flatMap(({ workspace }) => workspace ?? []),
-    ...(saved.projects?.keys() ?? []),
-  ];
-  const elsewhere = here ? [] : [...new Set(directories)].map((workspace) => ({ place: { workspace } }));
-  return [{ place: here }, { place: here, fixed: variables }, ...elsewhere, ...running];
+/** The caller's own variables count too. */
+function viewsOf(saved: SavedLists, reach: Reach): View[] {
+  return [...viewsInScope(saved, reach), { place: reach.here, fixed: reach.variables }];
 }
 
 /** Where `deny` looks for an entry to take out. */

@@ -31,6 +31,17 @@ export interface Scope {
   running: View[];
 }
 
+/** Every way in which the lists are seen within the scope. */
+export function viewsInScope(saved: SavedLists, { here, running }: Scope): View[] {
+  const directories = [
+    ...saved.sections.map(({ directory }) => directory),
+    ...saved.extras.flatMap(({ workspace }) => workspace ?? []),
+    ...(saved.projects?.keys() ?? []),
+  ];
+  const elsewhere = here ? [] : [...new Set(directories)].map((workspace) => ({ place: { workspace } }));
+  return [{ place: here }, ...elsewhere, ...running];
+}
+
 export function batchesOf(items: Listed[]): Batch[] {
   return [...new Set(items.map(({ list }) => list))].map((list) => ({
     list,
@@ -63,8 +74,13 @@ export function withdrawEntries(saved: SavedLists, batch: Batch, scope: Scope): 
   const edited = removeEntries(saved, batch, scope);
   // A denial that is left is one for all workspaces, which none may hide.
   if (batch.list === 'deny' && scope.here) return edited;
-  const hidden = extrasWhere('has', edited, batch, scope).map((extra): Extra => ({ ...extra, withdrawn: true }));
-  return withExtras(edited, hidden);
+  const hide = (current: SavedLists, within: Scope) => {
+    const hidden = extrasWhere('has', current, batch, within).map((extra): Extra => ({ ...extra, withdrawn: true }));
+    return withExtras(current, hidden);
+  };
+  // lea does not edit what a project has listed.
+  const projects = scope.here ? [] : [...(saved.projects?.keys() ?? [])];
+  return [...projects.map((workspace) => ({ here: { workspace }, running: [] })), scope].reduce(hide, edited);
 }
 
 export function withoutExtras(saved: SavedLists, { list, entries }: Batch, test: (old: Extra) => boolean): SavedLists {

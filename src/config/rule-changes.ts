@@ -7,7 +7,7 @@ import type { EgressRule } from '../policy/rules.ts';
 import { some } from '../policy/text.ts';
 import { matchesPath } from '../policy/url-paths.ts';
 import type { Extra } from './extras.ts';
-import { addEntries, isInScope, type Listed, type Scope, withdrawEntries } from './list-edits.ts';
+import { addEntries, isInScope, type Listed, type Scope, viewsInScope, withdrawEntries } from './list-edits.ts';
 import { entriesInForce, indexByHost, type View } from './list-views.ts';
 import { type ListName, presetRules, toRules } from './lists.ts';
 import type { SavedLists } from './saved-lists.ts';
@@ -25,7 +25,7 @@ export function settleRules(saved: SavedLists, items: Listed[], scope: Scope): S
         scope.expires && extra.expires === scope.expires && opened.has(extra.entry) ? { ...extra, write: true } : extra,
     );
   if (opened.size === 0 || scope.expires) return { ...saved, extras };
-  const lifted = viewsOf(saved, scope).flatMap((view) => inForce(saved, 'rules', view));
+  const lifted = viewsInScope(saved, scope).flatMap((view) => inForce(saved, 'rules', view));
   const entries = [...new Set(lifted.filter((rule) => opened.has(formatEntry(rule))).map(formatRule))];
   return withdrawEntries({ ...saved, extras }, { list: 'rules', entries }, scope);
 }
@@ -37,7 +37,7 @@ export function removeRules(before: SavedLists, items: Listed[], scope: Scope): 
   const closed = items.flatMap(({ list, entry, write }) => (write ? toRules(list, [entry], '') : []));
   const open = [
     ...rulesAmong(items).filter((rule) => is(rule) && !was(rule)),
-    ...closed.filter((entry) => viewsOf(saved, scope).some((view) => isOpenIn(saved, view)(entry))),
+    ...closed.filter((entry) => viewsInScope(saved, scope).some((view) => isOpenIn(saved, view)(entry))),
   ];
   const reads = hostsOf(open).map((host): Listed => ({ list: 'rules', entry: `${READ} ${host}` }));
   const ended = hostsOf(closed).map((host): Listed => ({ list: 'rules', entry: `${READ} ${host}` }));
@@ -52,7 +52,7 @@ export function removeRules(before: SavedLists, items: Listed[], scope: Scope): 
 export function effectsOfAdding(before: SavedLists, after: SavedLists, items: Listed[], scope: Scope): string[] {
   const here = { place: scope.here };
   const added = rulesAmong(items);
-  const wereOpen = added.length === 0 ? [] : viewsOf(before, scope).map((view) => isOpenIn(before, view));
+  const wereOpen = added.length === 0 ? [] : viewsInScope(before, scope).map((view) => isOpenIn(before, view));
   const narrowing = added.filter((rule) => rule.method !== READ && wereOpen.some((isOpen) => isOpen(rule)));
   const [presetsNear, rulesNear] = [indexByHost(presetsIn(after, here)), indexByHost(inForce(after, 'rules', here))];
   const opening = items.flatMap(({ list, entry, write }) => {
@@ -117,14 +117,6 @@ function isOpenIn(saved: SavedLists, view: View): (entry: Entry) => boolean {
 
 function covers(entry: Entry, { host, port = 443 }: Entry): boolean {
   return (entry.host === EVERY_NAME || isUnder(host, entry.host)) && coversPort(entry, port);
-}
-
-function viewsOf({ sections }: SavedLists, { here, running }: Scope): View[] {
-  return [
-    { place: here },
-    ...(here ? [] : sections.map(({ directory }) => ({ place: { workspace: directory } }))),
-    ...running,
-  ];
 }
 
 function inForce(saved: SavedLists, list: ListName, view: View): EgressRule[] {

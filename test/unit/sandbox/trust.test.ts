@@ -2,9 +2,12 @@ import { readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { buildInputs } from '../../../src/backends/build-context.ts';
-import { decideDeny } from '../../../src/config/list-changes.ts';
+import { decideDeny, decideRemoveRules } from '../../../src/config/list-changes.ts';
+import { entriesInForce } from '../../../src/config/list-views.ts';
+import { readSettingsFiles } from '../../../src/config/load.ts';
 import { findPaths } from '../../../src/config/paths.ts';
 import { parseProjectFile, withAdditions } from '../../../src/config/project-file.ts';
+import { readSavedLists } from '../../../src/config/saved-lists.ts';
 import { unmetWishes } from '../../../src/sandbox/devcontainer.ts';
 import { checkDockerfile } from '../../../src/sandbox/dockerfile.ts';
 import { saveWishes } from '../../../src/sandbox/init.ts';
@@ -73,6 +76,21 @@ describe('.lea.yaml', () => {
     await user.trust();
     await saveChange(user.caller, decideDeny, [{ list: 'allow', entry: 'team.example.org' }], {});
     expect(user.settings().egress.deny).toEqual(['team.example.org']);
+  });
+
+  test('lea egress deny takes back the writing and the rules that it allows', async () => {
+    const user = project({ '.lea.yaml': 'egress: { allow: [team.example.org], rules: ["POST pypi.org/x"] }' });
+    await user.trust();
+    const items = [
+      { list: 'allow', entry: 'team.example.org', write: true },
+      { list: 'rules', entry: 'POST pypi.org/x' },
+    ];
+    const { outcomes } = await saveChange(user.caller, decideRemoveRules, items, {});
+
+    const { paths } = user.caller;
+    const saved = readSavedLists(paths, readSettingsFiles(paths, undefined), Date.now());
+    expect(entriesInForce(saved, 'rules', { place: user.target.place })).toEqual(['read team.example.org']);
+    expect(outcomes.map(({ changed }) => changed)).toEqual([true, true]);
   });
 
   test("its tools do not keep a backend without an image from starting, and the user's still do", async () => {
