@@ -25,7 +25,7 @@ export async function askToTrust(caller: Caller, target: SandboxTarget, review: 
   const { changes, entries } = review;
   for (const { path, status, patch } of changes) {
     print(`${status.padEnd(9)} ${plainText(path)}`);
-    printPatch(patch);
+    printPatch(patch.replaceAll('\r\n', '\n'));
     print('');
   }
   const rows = entries.map(({ setting, value, change }) => [

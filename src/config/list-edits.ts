@@ -78,8 +78,8 @@ export function withdrawEntries(saved: SavedLists, batch: Batch, scope: Scope): 
     const hidden = extrasWhere('has', current, batch, within).map((extra): Extra => ({ ...extra, withdrawn: true }));
     return withExtras(current, hidden);
   };
-  // lea does not edit what a project has listed.
-  const projects = scope.here ? [] : [...(saved.projects?.keys() ?? [])];
+  // lea does not edit what a project has listed. Its denials stay, since hiding one would hide the user's too.
+  const projects = scope.here || batch.list === 'deny' ? [] : [...(saved.projects?.keys() ?? [])];
   return [...projects.map((workspace) => ({ here: { workspace }, running: [] })), scope].reduce(hide, edited);
 }
 

@@ -7,7 +7,7 @@ import { editLists, editsFor } from './edit-list.ts';
 import { presetHosts } from './entries.ts';
 import { applyLayer, type Layer } from './layers.ts';
 import { DEFAULTS } from './schema.ts';
-import { decodeText } from './text-file.ts';
+import { decodeText, withLineEndsOf } from './text-file.ts';
 import { isTree, leaves, type Tree, valueAt } from './tree.ts';
 import { type Additions, PROJECT_FILE } from './trusted.ts';
 import { amended, normalEntry, writtenList } from './written-list.ts';
@@ -22,10 +22,13 @@ const CORRECT_AND_TRUST = 'Correct it, then run: lea trust';
 const MAX_ENTRIES = 200;
 
 const noException = (entry: string) => (entry.startsWith('!') ? 'it cannot make an exception' : undefined);
+/** It would read as less than it opens. */
+const noPath = (entry: string) =>
+  /:\/\/[^/?#]*(\/.|[?#])/.test(entry) ? 'it opens the whole host, so name that alone' : undefined;
 
 /** The lists that it can add to, each with what is wrong with an entry that the settings themselves would take. */
 const SHARED: Record<string, (entry: string) => string | undefined> = {
-  'egress.allow': (entry) => (presetHosts(entry) ? undefined : hostProblem(parseEntry(entry)?.host)),
+  'egress.allow': (entry) => (presetHosts(entry) ? undefined : (hostProblem(parseEntry(entry)?.host) ?? noPath(entry))),
   'egress.rules': (entry) => hostProblem(parseRule(entry)?.host),
   'egress.deny': () => undefined,
   'image.toolchains': () => undefined,
@@ -52,7 +55,7 @@ export function parseProjectFile(bytes: Buffer): Additions {
   }
 }
 
-/** The file's text with more entries. Its comments and its layout stay. */
+/** The file's text with more entries. Its comments, its layout and its line ends stay. */
 export function withAdditions(bytes: Buffer | undefined, additions: Additions): string {
   const yaml = parseYamlFile(PROJECT_FILE, bytes ? decodeText(PROJECT_FILE, bytes) : HEADING);
   const edits = Object.entries(additions).flatMap(([setting, entries]) => {
@@ -60,7 +63,7 @@ export function withAdditions(bytes: Buffer | undefined, additions: Additions): 
     const change = { add: entries.map((entry) => normalEntry(setting, entry)), remove: [] };
     return editsFor([], setting, value, amended(writtenList(setting, value) ?? [], [], change));
   });
-  return editLists(yaml, edits);
+  return withLineEndsOf(PROJECT_FILE, bytes, editLists(yaml, edits));
 }
 
 function additionsOf(layer: Layer): Additions {

@@ -29,9 +29,7 @@ export function prepareRewrite(path: string, text: string): () => void {
   // Saving would lose the bytes that could not be read.
   const undecoded = text.indexOf(UNDECODED);
   if (undecoded >= 0) throw notUtf8(`${path}:${text.slice(0, undecoded).split('\n').length}`);
-  const bytes = Buffer.from(
-    text.replaceAll('\n', /\r\n?|\n/.exec(textOf(path, readBytes(path) ?? Buffer.alloc(0)))?.[0] ?? '\n'),
-  );
+  const bytes = Buffer.from(withLineEndsOf(path, readBytes(path), text));
   if (bytes.length > LIMITS.bytes) throw PastLimit.byChange(path, 'bytes');
   return () => {
     try {
@@ -42,6 +40,10 @@ export function prepareRewrite(path: string, text: string): () => void {
       throw new LeaError(`${path} cannot be written (${codeOf(error)}).`, fix);
     }
   };
+}
+
+export function withLineEndsOf(path: string, old: Buffer | undefined, text: string): string {
+  return text.replaceAll('\n', (old && /\r\n?|\n/.exec(textOf(path, old))?.[0]) ?? '\n');
 }
 
 function replace(path: string, bytes: Buffer): void {

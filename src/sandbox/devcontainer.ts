@@ -4,6 +4,7 @@ import { DEFAULTS } from '../config/schema.ts';
 import { treeWith, valueAt } from '../config/tree.ts';
 import { messageOf } from '../errors.ts';
 import { type Devcontainer, type LeftOut, readDevcontainer, type Wish } from '../workspace/detect/devcontainer.ts';
+import { statusAt } from '../workspace/listing.ts';
 import type { Launch } from './resolve.ts';
 
 /** What the workspace's dev container asks for that the settings lack, and that they and the backend can take. */
@@ -17,6 +18,8 @@ export function unmetWishes({ place, resolved: { settings }, choice }: Launch): 
       .toSorted((one, other) => Number(/^remote/.test(one.key)) - Number(/^remote/.test(other.key)))
       .map((wish) => [nameOf(wish), wish]),
   );
+  const dockerfile = found.wishes.find(({ path }) => path.join('.') === 'image.dockerfile')?.value;
+  const lacksDockerfile = typeof dockerfile === 'string' && !statusAt(dockerfile)?.isFile();
   const outcomes = [...distinct.values()].flatMap((wish): Wish | LeftOut | [] => {
     const { key, path, value } = wish;
     const current = valueAt(settings, path);
@@ -25,9 +28,15 @@ export function unmetWishes({ place, resolved: { settings }, choice }: Launch): 
       : isDeepStrictEqual(current, value);
     if (isMet) return [];
     if (path[0] === 'image' && choice.name !== 'docker') return { key, why: `the ${choice.name} backend has no image` };
+    if (lacksDockerfile && /^image\.(dockerfile|context|args|target)/.test(path.join('.')))
+      return { key, why: `${dockerfile} is not a file` };
     if (!isList(path) && !isDeepStrictEqual(current, valueAt(DEFAULTS, path))) {
       return { key, why: `your settings have another ${path.join('.')}; to take this one, remove yours` };
     }
+    // Most likely the file's own, from before it changed. Both would run.
+    const isForeign = (command: unknown) => !found.wishes.some((other) => other.value === command);
+    const stale = path[0] === 'setup' ? [current].flat().find(isForeign) : undefined;
+    if (stale) return { key, why: `your ${path.join('.')} has "${stale}"; to take this one, remove yours` };
     try {
       applyLayer(DEFAULTS, {
         kind: 'project',

@@ -1,4 +1,5 @@
 import { chownSync, existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { usualAuthorities } from '../backends/system-files.ts';
 import { KEY_BYTES, newKey } from '../protocol/cipher.ts';
 import { renewalsDirectoryFor, stopDirectoryFor } from '../protocol/layout.ts';
@@ -31,7 +32,8 @@ export class ProxyControl {
     const files = this.#files;
     const owner = otherOwner();
     ensureStopFile(stopDirectoryFor(files.directory), owner);
-    for (const directory of [files.control, files.seal, files.log, renewalsDirectoryFor(files.directory)]) {
+    const renewals = renewalsDirectoryFor(files.directory);
+    for (const directory of [files.control, dirname(files.state), files.seal, files.log, renewals]) {
       mkdirSync(directory, { recursive: true, mode: 0o700 });
       if (owner) chownSync(directory, owner.uid, owner.gid);
     }

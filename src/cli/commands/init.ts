@@ -9,6 +9,7 @@ import { unmetWishes } from '../../sandbox/devcontainer.ts';
 import { checkExposure } from '../../sandbox/exposure.ts';
 import { saveNeeds, saveWishes, writeProjectFile } from '../../sandbox/init.ts';
 import { unmetNeeds } from '../../sandbox/needs.ts';
+import { startDirectory } from '../../sandbox/program.ts';
 import { describeLaunch } from '../../sandbox/resolve.ts';
 import { type Caller, findTarget, type SandboxOptions, type SandboxTarget } from '../../sandbox/target.ts';
 import { readProjectFile } from '../../sandbox/trust/files.ts';
@@ -80,7 +81,7 @@ async function init({ project, yes, json, ...options }: InitOptions): Promise<vo
   for (const warning of warnings) caller.report.warn(warning);
   const proposals = [...needs, ...wishes.map(proposalFrom(devcontainer?.file)), ...additions.map(proposalFor)];
   const shared = project ? sharedProposals(workspace) : [];
-  const versions = declaredVersions(workspace);
+  const versions = declaredVersions(workspace, startDirectory(caller, workspace, {}));
   const leftOut = devcontainer?.leftOut.map((one) => ({ file: devcontainer.file, ...one })) ?? [];
   const hasNews = proposals.length + shared.length > 0;
   const save = async () => {
@@ -100,7 +101,7 @@ async function init({ project, yes, json, ...options }: InitOptions): Promise<vo
     problem ? `cannot be used: ${problem}` : version,
     file,
   ]);
-  showTable('Every run uses the versions that the project declares:', ['TOOL', 'VERSION', 'FROM'], versionRows);
+  showTable('A run from here uses the versions that the project declares:', ['TOOL', 'VERSION', 'FROM'], versionRows);
   showTable(
     `Left out of ${devcontainer?.file}:`,
     ['KEY', 'BECAUSE'],

@@ -34,10 +34,7 @@ export async function fetchVersion(context: Context, wanted: Wanted): Promise<vo
       return download(context, wanted, errand).catch((error) => {
         const [refused, ...cures] = errand.refusals();
         if (!(error instanceof LeaError) || refused === undefined) throw error;
-        throw new LeaError(
-          `${error.message} (${refused})`,
-          cures.join('; ').replace(/^./, (first) => first.toUpperCase()),
-        );
+        throw new LeaError(`${error.message} (${refused})`, cures.join('; ').replace(/^to allow/, 'To allow'));
       });
     });
   } finally {

@@ -23,7 +23,8 @@ const NAME = /^[a-z0-9][a-z0-9_.-]{0,63}$/;
 // No slash or colon, by which mise and npm would take it for a path, a repository or an address.
 const VERSION = /^[A-Za-z0-9][\w.+-]{0,63}$/;
 const NODE_SERIES = /^lts\/[a-z]{1,20}$/;
-const HASHED = /^(.*)\+(sha(?:1|224|256|384|512)\.[0-9a-f]{40,128})$/;
+const HASHED = /^(.*?)\+((?:sha|md)\d*\b.*)$/i;
+const HASH = /^sha(?:1|224|256|384|512)\.[0-9a-f]{40,128}$/;
 const TOOL_ALIASES = new Map([
   ['nodejs', 'node'],
   ['golang', 'go'],
@@ -92,6 +93,7 @@ function vetted(written: Written): Omit<Declared, 'file'> {
   if (!NAME.test(tool)) return refused("lea fetches only tools that mise's registry has under a plain name");
   if (!VERSION.test(version) && !(tool === 'node' && NODE_SERIES.test(version)))
     return refused('that is not a version that lea can fetch');
+  if (hash && !HASH.test(hash)) return refused('the hash after its + is not well formed');
   const extras = [...components, ...targets];
   if (extras.length > MAX_TOOLS || !extras.every((extra) => NAME.test(extra)))
     return refused('its components and targets are not plain names');

@@ -60,6 +60,12 @@ test.each(WHERE)("on $backend, as $who, a program finds the host's surroundings"
   expect(gits.stdout, gits.stderr).toBe('by gits -y\nby mine\nby editor\n');
 });
 
+test.each(BACKENDS)("on %s, root's first launch works under a strict umask", async (backend) => {
+  const world = new World({ backend, who: 'root' });
+  const run = await world.onHost(`umask 077; git init -q; lea run --quiet sh -c 'umask; git status -s'`);
+  expect(run.stdout, run.stderr).toBe('0077\n');
+});
+
 test.runIf(IS_FULL_RUN).each(BACKENDS)('on %s, lea claude takes Ctrl-G and Ctrl-Z', async (backend) => {
   const provider = await startProvider(messagesModel({ name: 'Bash', input: { command: 'echo done >made' } }));
   const world = new World({ backend, agents: true, env: { ...provider.env, VISUAL: 'code --wait' } });

@@ -115,6 +115,7 @@ describe('.lea.yaml', () => {
     ['workspace: { hide: ["!.env"] }', 'cannot make an exception'],
     ['workspace: { hold: { add: ["!.husky"] } }', 'cannot make an exception'],
     ['egress: { allow: [" * "] }', "anybody's hosts"],
+    ['egress: { allow: ["https://a.example.org/only"] }', 'opens the whole host'],
     ['egress: { allow: [.com] }', "anybody's hosts"],
     ['egress: { rules: ["POST github.io/x"] }', "anybody's hosts"],
     ['egress: { rules: ["read 10.0.0.1"] }', 'only public hosts'],
@@ -138,6 +139,7 @@ describe('.lea.yaml', () => {
       publish: ['3000'],
     });
     expect(text).toBe('# ours\negress:\n  allow: [go, rust] # modules\npublish: ["3000"]\n');
+    expect(withAdditions(Buffer.from('publish:\r\n  - 1\r\n'), { publish: ['2'] })).toMatch(/^(.+\r\n){3}$/);
     expect(parseProjectFile(Buffer.from(withAdditions(undefined, { 'image.toolchains': ['go'] })))).toEqual({
       'image.toolchains': ['go'],
     });
@@ -179,7 +181,10 @@ describe('devcontainer.json', () => {
   }`;
 
   test('becomes settings, without what would weaken the walls or run on the host', async () => {
-    const user = project({ '.devcontainer/devcontainer.json': DEVCONTAINER }, 'env: { set: { MINE: mine } } # kept');
+    const user = project(
+      { '.devcontainer/devcontainer.json': DEVCONTAINER, '.devcontainer/Dockerfile': '' },
+      'env: { set: { MINE: mine } } # kept',
+    );
     const { wishes, leftOut } = unmetWishes(user.launch());
     expect(leftOut.map(({ key }) => key).sort()).toEqual([
       ...[
@@ -217,10 +222,19 @@ describe('devcontainer.json', () => {
     expect(readFileSync(user.caller.paths.configFile, 'utf8')).toContain('# kept');
   });
 
+  test('a command that has changed does not join its old self', () => {
+    const user = project({ '.devcontainer.json': '{ "postStartCommand": "seed 2" }' }, 'setup: { atStart: [seed 1] }');
+    expect(unmetWishes(user.launch())).toMatchObject({
+      wishes: [],
+      leftOut: [{ why: expect.stringContaining('seed 1') }],
+    });
+  });
+
   test.each([
     ['{ "image": "a"\n "b": 1 }', 'line 2'],
     ['['.repeat(100_000), 'Maximum call stack'],
     ['-> /etc/passwd', 'not an ordinary file'],
+    ['{ "build": { "dockerfile": "Missing" } }', 'Missing is not a file'],
     ['{ "image": "--evil" }', 'expected the name of an image'],
   ])('names what is wrong with it (%#)', (text, reason) => {
     const user = project({ '.devcontainer.json': text });

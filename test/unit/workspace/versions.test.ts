@@ -55,6 +55,7 @@ it.each([
   ['mise.toml', '[tools'],
   ['package.json', '{"packageManager": "pnpm@owner/repository"}'],
   ['package.json', '{"packageManager": "pnpm@lts/x"}'],
+  ['package.json', '{"packageManager": "npm@9.8.1+sha512.abcd"}'],
   ['package.json', '{"packageManager": "yarn@https://example.org/yarn.js"}'],
   ['rust-toolchain.toml', '[toolchain]\npath = "/tmp"'],
   ['rust-toolchain.toml', '[toolchain]\nchannel = "stable"\ntargets = ["{{ x }}"]'],

@@ -107,7 +107,7 @@ export async function allowEntries(caller: Caller, items: Listed[], options: Sco
     beaten
       .map((each) => `${nameOf(each)} is listed, but egress.deny has ${each.beatenBy.join(', ')}, which beats it.`)
       .join('\n'),
-    `Allow that entry itself, without --for${scope.here ? ', and without --here if it is denied for all workspaces' : ''}. To see where it is: lea egress list`,
+    `Allow that entry itself, without --for${scope.here ? ', and without --here if it is denied for all workspaces' : ''}. If a .lea.yaml denies it, take it out there and run lea trust. To see where it is: lea egress list`,
   );
 }
 
