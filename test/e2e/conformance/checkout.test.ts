@@ -106,7 +106,9 @@ describe.each(BACKENDS)('held files on %s', (backend) => {
     const seen = await world.onHost(
       'cat .husky/* sub/.zed/s node_modules/x/hook .mcp.json .vscode/*; ls -d too-large*',
     );
-    expect(seen.stdout).toMatch(/^good\ntoo-large-\w+-\.vscode\.held\n$/);
+    // A run may delete a held link, so whether `.mcp.json` still leads anywhere depends on when lea saw that.
+    expect(seen.stdout).toMatch(/^(good\n)?too-large-\w+-\.vscode\.held\n$/);
+    expect((await world.onHost('cat cfg/mcp old/mcp')).stdout).toContain('good\n');
   });
 
   test("an editor's slow save stays the user's, and a new file of theirs is kept whatever a run does to it", async () => {

@@ -27,8 +27,10 @@ const FULL_RUN_ONLY = [
   /on bubblewrap, a proxy killed in mid-answer/,
   // Each starts a second sandbox, and has a twin on bubblewrap that runs.
   /conformance\/versions\.test.*on docker > /,
+  // Its twin with SIGKILL runs.
+  /an undo that meets SIGINT/,
   // Each takes half a minute or more.
-  /an agent that is installed while a sandbox runs|a rootless engine is found/,
+  /an agent that is installed while a sandbox runs|a rootless engine is found|pnpm, Yarn 1 and Yarn 4 install from a private/,
 ];
 
 beforeEach(({ task, skip }) => {
