@@ -25,7 +25,7 @@ export function sectionsListAt(saved: SavedLists, list: ListName, place: Place |
   return sections.reduce((entries, { lists }) => applied(entries, lists[list]), inherited);
 }
 
-export function projectListAt({ projects }: SavedLists, list: ListName, place: Place | undefined): string[] {
+function projectListAt({ projects }: SavedLists, list: ListName, place: Place | undefined): string[] {
   return (place && (projects?.get(place.workspace) ?? projects?.get(place.repository ?? ''))?.[list]) ?? [];
 }
 

@@ -3,7 +3,7 @@ import type { HostEnvironment } from './environment.ts';
 
 /** The most that ncurses reads. */
 export const MAX_TERMINFO_BYTES = 32_768;
-export const SYSTEM_TERMINFO = ['/etc/terminfo', '/lib/terminfo', '/usr/share/terminfo', '/usr/lib/terminfo'];
+const SYSTEM_TERMINFO = ['/etc/terminfo', '/lib/terminfo', '/usr/share/terminfo', '/usr/lib/terminfo'];
 /** Nearly every terminal of today understands it. */
 export const FALLBACK_TERMINAL = 'xterm-256color';
 

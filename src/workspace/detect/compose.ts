@@ -1,8 +1,8 @@
-import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod';
 import { INSIDE } from '../../policy/inside.ts';
+import { readUnfollowed } from '../../system/files.ts';
 import type { Need } from './needs.ts';
 
 const FILES = ['compose', 'docker-compose'].flatMap((name) =>
@@ -60,20 +60,9 @@ function withDefaults(text: string): string {
 /** A file that is not small, plain and sound has none. */
 function servicesIn(path: string): Record<string, unknown> {
   try {
-    return fileSchema.parse(parse(readSmallFile(path), { merge: true, uniqueKeys: false, logLevel: 'error' })).services;
+    const text = readUnfollowed(path, MAX_BYTES)?.toString() ?? '';
+    return fileSchema.parse(parse(text, { merge: true, uniqueKeys: false, logLevel: 'error' })).services;
   } catch {
     return {};
-  }
-}
-
-function readSmallFile(path: string): string {
-  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
-  try {
-    const stats = fstatSync(descriptor);
-    if (!stats.isFile() || stats.size > MAX_BYTES) return '';
-    const bytes = Buffer.alloc(stats.size);
-    return bytes.toString('utf8', 0, readSync(descriptor, bytes));
-  } finally {
-    closeSync(descriptor);
   }
 }

@@ -1,8 +1,9 @@
-import { closeSync, constants, fstatSync, lstatSync, openSync, readSync } from 'node:fs';
+import { lstatSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { codeOf } from '../../errors.ts';
 import { isWithin, lineage } from '../../policy/paths.ts';
+import { readUnfollowed } from '../../system/files.ts';
 import { realPath } from '../../system/links.ts';
 import { VERSION_FILES, type VersionFile, type Written } from './version-files.ts';
 
@@ -60,26 +61,14 @@ function declaredIn(workspace: string, path: string, { tool = '', read }: Versio
       realPath(dirname(path)) !== join(realPath(workspace), relative(workspace, dirname(path)))
     )
       return unread('lea follows no link to it');
-    const text = readBounded(path);
-    if (text === undefined) return unread('it is not a small, plain file');
-    const written = read(text);
+    const bytes = readUnfollowed(path, MAX_BYTES);
+    if (bytes === undefined) return unread('it is not a small, plain file');
+    const written = read(legacyHookDecode(bytes).replace(/\r\n?/g, '\n'));
     if (written.length > MAX_TOOLS) return unread(`it names more than ${MAX_TOOLS} tools`);
     return written.map((one) => ({ file: fileOf(), ...vetted(one) }));
   } catch (error) {
     if (codeOf(error) === 'ENOTDIR') return [];
     return unread(codeOf(error) === 'EACCES' ? 'it cannot be read' : 'it is not well formed');
-  }
-}
-
-function readBounded(path: string): string | undefined {
-  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
-  try {
-    const stats = fstatSync(descriptor);
-    if (!stats.isFile() || stats.size > MAX_BYTES) return undefined;
-    const bytes = Buffer.alloc(stats.size);
-    return legacyHookDecode(bytes.subarray(0, readSync(descriptor, bytes))).replace(/\r\n?/g, '\n');
-  } finally {
-    closeSync(descriptor);
   }
 }
 
