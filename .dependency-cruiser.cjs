@@ -12,7 +12,7 @@ const TIERS = [
   'protocol',
   'policy|system',
 ];
-const PROGRAMS = 'proxy|guest|cloud-login';
+const PROGRAMS = 'proxy|guest|sidecar|cloud-login';
 
 const within = (folders) => `^src/(${folders})(/|$)`;
 const forbid = (name, from, to) => ({ name, severity: 'error', from, to });

@@ -91,6 +91,7 @@ const [types, ...results] = await Promise.all([
   // A curly quote in a library's comment would make V8 keep all the source at two bytes a character.
   build({ ...commonJs, legalComments: 'none', entryPoints: ['src/proxy/main.ts'], outfile: 'dist/proxy.cjs' }),
   build({ ...commonJs, entryPoints: ['src/guest/main.ts'], outfile: 'dist/guest/guest.cjs' }),
+  build({ ...commonJs, entryPoints: ['src/sidecar/main.ts'], outfile: 'dist/sidecar.cjs' }),
   build({ ...common, entryPoints: ['src/guest/mcp/main.ts'], outfile: 'dist/guest/mcp.mjs' }),
   build({ ...common, entryPoints: ['src/guest/zstd.ts'], outfile: 'dist/guest/zstd.mjs' }),
   build({ ...commonJs, entryPoints: ['src/guest/registries/main.ts'], outfile: 'dist/guest/registries.cjs' }),

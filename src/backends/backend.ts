@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { Autonomy } from '../agents/agent.ts';
+import type { KubernetesSettings } from '../config/kubernetes.ts';
 import type { BackendName } from '../config/names.ts';
 import type { Paths } from '../config/paths.ts';
 import type { DownloadProxy } from '../config/upstream.ts';
@@ -66,6 +67,8 @@ export interface SandboxPlan {
   nested: boolean;
   allowGateway: boolean;
   selinuxRelabel: boolean;
+  /** Only on Kubernetes. */
+  cluster?: KubernetesSettings;
 }
 
 /** A guest that has been started inside the walls, with the loopback, /tmp and processes that its runs share. */

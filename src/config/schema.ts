@@ -10,6 +10,7 @@ import { choice, textOr, variableName } from './choice.ts';
 import { COMMANDS_DEFAULTS, commandsSchema } from './commands.ts';
 import { entryProblem, type HostList, PRESET_NAMES } from './entries.ts';
 import { IMAGE_DEFAULTS, imageSchema } from './image.ts';
+import { KUBERNETES_DEFAULTS, kubernetesSchema } from './kubernetes.ts';
 import { AUTONOMY_LEVELS, BACKEND_NAMES, LOCK_TOOLS } from './names.ts';
 import { PROVIDER_NAMES } from './providers.ts';
 import { REGISTRIES_DEFAULTS, registriesSchema } from './registries.ts';
@@ -83,6 +84,7 @@ const sections = z.strictObject({
   image: imageSchema,
   workspace: workspaceSchema,
   tasks: tasksSchema,
+  kubernetes: kubernetesSchema,
   publish: z.array(
     z.custom<string | number>((value) => parsePortPair(String(value)), 'expected a port, or HOST_PORT:SANDBOX_PORT'),
   ),
@@ -162,6 +164,7 @@ export const DEFAULTS: Settings = {
   image: IMAGE_DEFAULTS,
   workspace: WORKSPACE_DEFAULTS,
   tasks: TASKS_DEFAULTS,
+  kubernetes: KUBERNETES_DEFAULTS,
   publish: [],
   setup: { once: [], atStart: [] },
   egress: {

@@ -1,0 +1,18 @@
+/** Where things are in the pods of a sandbox on a cluster. The agent's container sees none of these paths. */
+export const POD = {
+  /** The `restricted` level of Pod Security rules out root. */
+  uid: 1000,
+  /** In both images. */
+  sidecar: '/lea/sidecar.cjs',
+  proxy: '/lea/proxy.cjs',
+  /** The agents that the image has, named as in the store. The agent's container does see these. */
+  stock: '/lea/stock',
+  /** The pod's own volume, whole. */
+  volume: '/lea/volume',
+  /** In memory, and gone with the pod. The proxy works there, and its Secret is mounted at `seal/`. */
+  scratch: '/lea/shared',
+  /** On the loopback of the agent's pod. */
+  resolver: '127.0.0.53',
+  guestPort: 8416,
+  probePort: 8417,
+} as const;
