@@ -10,7 +10,7 @@ class WaitersFirst extends BaseSequencer {
 }
 
 /** These replace a module, so they cannot share the loaded source with others. */
-const MOCKING = ['backends/steady-paths', 'monitor/output-log', 'workspace/survey'].map(
+const MOCKING = ['backends/steady-paths', 'protocol/output-log', 'workspace/survey'].map(
   (name) => `test/unit/${name}.test.ts`,
 );
 

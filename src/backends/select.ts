@@ -19,6 +19,7 @@ const PROGRAMS = { bubblewrap: 'bwrap', firejail: 'firejail' };
 
 /** An engine that is set up is used even if it is stopped: changing walls unasked would be a surprise. */
 export function chooseBackend(wanted: Settings['backend'], { env, paths }: Host, workspace: string): BackendChoice {
+  if (wanted === 'kubernetes') throw new LeaError('There is no kubernetes backend yet.', 'Use another.');
   const socket = wanted === 'auto' || wanted === 'docker' ? findEngine(env, paths.home) : undefined;
   if (socket !== undefined) return { name: 'docker', endpoint: socket };
   if (wanted === 'docker' || (wanted === 'auto' && process.platform !== 'linux')) {

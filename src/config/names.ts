@@ -17,8 +17,13 @@ export const COMMAND_NAMES: readonly string[] = `
 
 export const AUTONOMY_LEVELS = ['full', 'supervised', 'read-only'] as const;
 
-export const BACKEND_NAMES = ['docker', 'bubblewrap', 'firejail'] as const;
+export const BACKEND_NAMES = ['docker', 'bubblewrap', 'firejail', 'kubernetes'] as const;
 export type BackendName = (typeof BACKEND_NAMES)[number];
+
+/** The others show the host's programs. */
+export function hasImage(backend: BackendName): boolean {
+  return backend === 'docker' || backend === 'kubernetes';
+}
 
 export const TOOLCHAIN_NAMES = ['python', 'rust', 'go', 'java', 'ruby'] as const;
 export type ToolchainName = (typeof TOOLCHAIN_NAMES)[number];

@@ -2,13 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Paths } from '../config/paths.ts';
 import { LeaError } from '../errors.ts';
 import { TerminalText } from '../policy/terminal-text.ts';
+import { KEPT_OUTPUT_BYTES, readOutput } from '../protocol/output-log.ts';
 import type { RunStatus } from '../protocol/run-status.ts';
 import { sandboxFiles } from '../sandbox/identity.ts';
 import type { Caller } from '../sandbox/target.ts';
 import { runDirectory, storedExitCode, unfinishedRuns } from '../supervision/runs/records.ts';
 import type { OutputName } from './attachment.ts';
 import { awaitRun } from './client.ts';
-import { KEPT_OUTPUT_BYTES, readOutput } from './output-log.ts';
 
 /* What the command line and the library do with a run that they are not attached to. */
 

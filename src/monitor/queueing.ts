@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { fixFor, messageOf, PolicyRefusal } from '../errors.ts';
 import { endOfJournal } from '../protocol/journal-reader.ts';
+import { OutputLog } from '../protocol/output-log.ts';
 import type { RunInfo } from '../protocol/proxy.ts';
 import { KILLED, NOT_STARTED } from '../protocol/run-status.ts';
 import { recordLaunch } from '../sandbox/record.ts';
@@ -8,7 +9,6 @@ import type { Launch } from '../sandbox/resolve.ts';
 import { tellEnded } from '../supervision/runs/news.ts';
 import { createRunRecord, readRunRecord, recordExit, runDirectory } from '../supervision/runs/records.ts';
 import type { Launcher } from './launcher.ts';
-import { OutputLog } from './output-log.ts';
 import type { TaskRuns } from './task-runs.ts';
 
 /* A task's run before its command starts. */

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { applyLayer } from '../config/layers.ts';
+import { hasImage } from '../config/names.ts';
 import { DEFAULTS } from '../config/schema.ts';
 import { treeWith, valueAt } from '../config/tree.ts';
 import { messageOf } from '../errors.ts';
@@ -27,7 +28,7 @@ export function unmetWishes({ place, resolved: { settings }, choice }: Launch): 
       ? current.map(String).includes(String(value))
       : isDeepStrictEqual(current, value);
     if (isMet) return [];
-    if (path[0] === 'image' && choice.name !== 'docker') return { key, why: `the ${choice.name} backend has no image` };
+    if (path[0] === 'image' && !hasImage(choice.name)) return { key, why: `the ${choice.name} backend has no image` };
     if (lacksDockerfile && /^image\.(dockerfile|context|args|target)/.test(path.join('.')))
       return { key, why: `${dockerfile} is not a file` };
     if (!isList(path) && !isDeepStrictEqual(current, valueAt(DEFAULTS, path))) {

@@ -5,6 +5,7 @@ import { ensureAgent } from '../agents/releases.ts';
 import { CLOUDS } from '../config/clouds/clouds.ts';
 import type { ProviderChoice } from '../config/credentials.ts';
 import type { ResolvedSettings } from '../config/layers.ts';
+import { hasImage } from '../config/names.ts';
 import { keyNameOf, PROVIDER_NAMES, PROVIDERS } from '../config/providers.ts';
 import { downloadProxy } from '../config/upstream.ts';
 import { LeaError } from '../errors.ts';
@@ -102,7 +103,7 @@ export async function prepareStarter(
   const chosen = flags.provider ?? settings.agents[name]?.provider ?? undefined;
   if (chosen !== undefined) accessTo(chosen, agent);
   checkEffort(options.effort, agent);
-  if (launch.choice.name !== 'docker') checkNode(agent);
+  if (!hasImage(launch.choice.name)) checkNode(agent);
   const access = { authorities: launch.plan.authorities, proxy: downloadProxy(launch.resolved, caller.env) };
   const launchAgent = program.speaksAcp
     ? await prepareAcp({ ...caller, ...access }, name, agent, workspace)

@@ -5,6 +5,7 @@ import { resolveCredentials, withStoredKeys } from '../config/credentials.ts';
 import { type KeySources, keySources } from '../config/key-sources.ts';
 import type { ResolvedSettings } from '../config/layers.ts';
 import { loadSettings, type SettingsCache } from '../config/load.ts';
+import { hasImage } from '../config/names.ts';
 import { agentStore, type Paths } from '../config/paths.ts';
 import { guardedPaths } from '../integrations/lock-family/directory.ts';
 import type { Environment, HostEnvironment } from '../policy/environment.ts';
@@ -137,7 +138,7 @@ function planFor(
     files,
     agentStore: agentStore(paths),
     user: currentUser(),
-    image: trustedImage(paths, resolved, overrides.standIn?.place ?? place, choice.name === 'docker'),
+    image: trustedImage(paths, resolved, overrides.standIn?.place ?? place, hasImage(choice.name)),
     authorities: readCertificates(certificateFiles(resolved.settings, paths.home)),
     protect: [...installationDirectories(client), ...guardedPaths(view.lockFamily), ...readOnlyPaths(view)],
     mounts: viewMounts(view, files),

@@ -1,5 +1,6 @@
 import { opendirSync } from 'node:fs';
 import type { Backend, SandboxPlan } from '../backends/backend.ts';
+import { hasImage } from '../config/names.ts';
 import { INTEGRATIONS } from '../integrations/integrations.ts';
 import { DETACH_KEYS } from '../policy/detach-key.ts';
 import type { Environment } from '../policy/environment.ts';
@@ -88,7 +89,7 @@ export function launchLines(
   guarded: Guarded | undefined,
   isDetachable: boolean,
 ): string[] {
-  const why = resolved.settings.backend === 'auto' && choice.name !== 'docker' ? ' (no Docker engine is set up)' : '';
+  const why = resolved.settings.backend === 'auto' && !hasImage(choice.name) ? ' (no Docker engine is set up)' : '';
   const level = plan.autonomy === 'full' ? '' : `; autonomy: ${plan.autonomy}`;
   const locks = plan.locks.map(({ tool, instance }) => `${instance} (${tool})`).join(', ');
   const isReadOnly =

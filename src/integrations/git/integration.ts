@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync, type Stats, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeShared } from '../../backends/shared-file.ts';
+import { hasImage } from '../../config/names.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import { everWritable } from '../../sandbox/record.ts';
 import type { Launch } from '../../sandbox/resolve.ts';
@@ -47,7 +48,7 @@ function write({ files, choice }: Launch, { settings, patterns }: Gathered): voi
   // Firejail shows a directory only where it is on the host.
   const inside = choice.name === 'firejail' ? files.gitSettings : INSIDE.gitSettings;
   // An image may have settings of its own.
-  const first: Setting[] = choice.name === 'docker' ? [{ key: 'include.path', value: '/etc/gitconfig' }] : [];
+  const first: Setting[] = hasImage(choice.name) ? [{ key: 'include.path', value: '/etc/gitconfig' }] : [];
   mkdirSync(files.gitSettings, { recursive: true, mode: 0o700 });
   for (const [name, key] of Object.entries(PATTERN_FILES)) {
     const content = patterns.get(name) ?? '';

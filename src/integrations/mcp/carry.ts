@@ -1,6 +1,7 @@
 import { basename, isAbsolute } from 'node:path';
 import { RUN_VARIABLE } from '../../agents/guest-programs.ts';
 import type { CarryServer } from '../../agents/host-settings/servers.ts';
+import { hasImage } from '../../config/names.ts';
 import { isWithin } from '../../policy/paths.ts';
 import { HOOK_SECONDS } from '../../protocol/hook.ts';
 import { HOST_MCP, type SettingsAgent } from '../../protocol/host-mcp.ts';
@@ -32,7 +33,7 @@ export function carrierFor({ resolved, view, choice }: Launch, home: string): Ca
     if (typeof command !== 'string') return entry;
     return {
       ...entry,
-      command: choice.name === 'docker' && isLauncher(command) ? basename(command) : moved(command),
+      command: hasImage(choice.name) && isLauncher(command) ? basename(command) : moved(command),
       ...(Array.isArray(args) && { args: args.map(moved) }),
       ...(cwd !== undefined && { cwd: moved(cwd) }),
     };

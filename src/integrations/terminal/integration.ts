@@ -1,3 +1,4 @@
+import { hasImage } from '../../config/names.ts';
 import type { Environment } from '../../policy/environment.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import { programChoices } from '../../policy/programs.ts';
@@ -31,7 +32,7 @@ function describeTerminal({ env, paths }: Caller, launch: Launch, chosen: string
 
 function timeZone({ env }: Caller, { choice }: Launch): Environment {
   // Without an image, /etc/localtime is the host's.
-  if (env.TZ === undefined && choice.name !== 'docker') return {};
+  if (env.TZ === undefined && !hasImage(choice.name)) return {};
   const name = zoneName(env.TZ);
   return name === undefined ? {} : { TZ: name };
 }

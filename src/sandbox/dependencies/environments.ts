@@ -1,7 +1,7 @@
 import { dirname, join } from 'node:path';
 import type { Host } from '../../backends/backend.ts';
 import { showsHostProgram } from '../../backends/host-programs.ts';
-import type { BackendName } from '../../config/names.ts';
+import { type BackendName, hasImage } from '../../config/names.ts';
 import { DEFAULTS, type Settings } from '../../config/schema.ts';
 import type { Project } from '../../workspace/dependencies/projects.ts';
 import {
@@ -30,7 +30,7 @@ export function unfitEnvironments(host: Pick<Host, 'env' | 'paths'>, setting: Se
     const interpreter = hostInterpreter(environment);
     // It is of no use to the host, so there is nothing to spoil.
     if (interpreter === undefined) return false;
-    if (backend !== 'docker') return !showsHostProgram(host, workspace, interpreter);
+    if (!hasImage(backend)) return !showsHostProgram(host, workspace, interpreter);
     const isStandard = process.platform === 'linux' && image.base === DEFAULTS.image.base;
     return !(isStandard && dirname(interpreter) === '/usr/bin' && environment.version === IMAGE_PYTHON);
   };
@@ -40,7 +40,7 @@ export function unfitEnvironments(host: Pick<Host, 'env' | 'paths'>, setting: Se
     const own = childOf(directory, '.venv');
     // uv would make one for the image's Python, which the host's uv would then delete.
     const isToCome =
-      backend === 'docker' &&
+      hasImage(backend) &&
       !present.some(({ path }) => path === own) &&
       statusAt(join(workspace, directory, 'uv.lock')) !== undefined;
     return isToCome ? [...unfit, own] : unfit;

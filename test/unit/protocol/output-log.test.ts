@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterEach, expect, it, vi } from 'vitest';
-import { KEPT_OUTPUT_BYTES, OutputLog, readOutput } from '../../../src/monitor/output-log.ts';
+import { KEPT_OUTPUT_BYTES, OutputLog, readOutput } from '../../../src/protocol/output-log.ts';
 import { fuzzAsync } from '../fuzz/support.ts';
 import { scratch } from '../support/files.ts';
 
