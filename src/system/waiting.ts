@@ -1,4 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
+
+const BREATH_MS = 250;
 
 /** Whether `condition` came true in time. It is checked often at first, then less. */
 export async function waitUntil(condition: () => boolean | Promise<boolean>, timeoutMs: number): Promise<boolean> {
@@ -32,5 +34,15 @@ export function oneAtATime(): <T>(work: () => Promise<T>) => Promise<T> {
     const done = last.then(work);
     last = done.catch(() => {});
     return done;
+  };
+}
+
+/** Lets timers run during long synchronous work: a sandbox is kept alive by one. */
+export function pacer(): () => Promise<void> | undefined {
+  let breathed = performance.now();
+  return () => {
+    if (performance.now() - breathed < BREATH_MS) return undefined;
+    breathed = performance.now();
+    return setImmediate();
   };
 }

@@ -127,7 +127,16 @@ export class SnapshotCoverage implements Coverage {
 
 /** Whether a directory is of a kind that a build or an install makes again. */
 export function isRebuilt(directory: string): boolean {
-  return REBUILT.names.includes(nameOf(directory)) || REBUILT.markers.some((name) => isThere(`${directory}/${name}`));
+  return hasRebuiltName(directory) || REBUILT.markers.some((name) => isThere(`${directory}/${name}`));
+}
+
+/** Whether a file, by being there, makes its directory one that is rebuilt. */
+export function marksRebuilt(path: string): boolean {
+  return REBUILT.markers.includes(nameOf(path));
+}
+
+export function hasRebuiltName(directory: string): boolean {
+  return REBUILT.names.includes(nameOf(directory));
 }
 
 function isThere(path: string): boolean {

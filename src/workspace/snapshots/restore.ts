@@ -14,6 +14,7 @@ import {
 } from 'node:fs';
 import { codeOf, messageOf } from '../../errors.ts';
 import { ifPresent } from '../../system/files.ts';
+import { pacer } from '../../system/waiting.ts';
 import { contentOf } from './compare.ts';
 import { databaseOf, isLog } from './databases.ts';
 import type { Entry, Folder } from './format.ts';
@@ -23,7 +24,6 @@ import type { Objects } from './objects.ts';
 import { inDirectory, WRITE } from './pinned.ts';
 import { statusIn } from './status.ts';
 import { DRAFT, type Step, type UndoPlan } from './undo-plan.ts';
-import { pacer } from './walk.ts';
 
 export interface Restored {
   failures: { path: string; reason: string }[];

@@ -1,6 +1,7 @@
 import { readlinkSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { LeaError } from '../../errors.ts';
+import { pacer } from '../../system/waiting.ts';
 import { type Coverage, SnapshotCoverage } from './coverage.ts';
 import { databaseOf, databasesAmong } from './databases.ts';
 import type { Entry, Folder, Gap, Scope, Tree } from './format.ts';
@@ -11,7 +12,7 @@ import { ifReachable, inDirectory, LIST, withFile } from './pinned.ts';
 import { findQuiet, identityOf } from './quiet.ts';
 import { inodeOf, SETTLING_MS, type Status, stampOf, statusIn, statusOf } from './status.ts';
 import { StoredTree } from './stored-tree.ts';
-import { pacer, type Visit, walk } from './walk.ts';
+import { type Visit, walk } from './walk.ts';
 
 const TRIES = 5;
 

@@ -1,5 +1,5 @@
 import { lstatSync } from 'node:fs';
-import { setImmediate } from 'node:timers/promises';
+import { pacer } from '../../system/waiting.ts';
 import type { Coverage, Standing, Verdict } from './coverage.ts';
 import type { Folder, Gap } from './format.ts';
 import { weightOf } from './limit.ts';
@@ -9,7 +9,6 @@ import { identityOf, type Quiet, type QuietFolders } from './quiet.ts';
 import { inodeOf, listStatuses, type Status, statusOf } from './status.ts';
 import type { StoredTree } from './stored-tree.ts';
 
-const BREATH_MS = 250;
 const LIGHT = 1 << 20;
 
 /** A directory that a scan may store. */
@@ -37,16 +36,6 @@ export interface WalkOptions {
   limit: number;
   known: StoredTree | undefined;
   quiet: QuietFolders;
-}
-
-/** Lets timers run during long synchronous work: a sandbox is kept alive by one. */
-export function pacer(): () => Promise<void> | undefined {
-  let breathed = performance.now();
-  return () => {
-    if (performance.now() - breathed < BREATH_MS) return undefined;
-    breathed = performance.now();
-    return setImmediate();
-  };
 }
 
 export async function walk(root: string, { coverage, limit, known, quiet }: WalkOptions): Promise<Walk> {

@@ -12,6 +12,7 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs';
+import { pacer } from '../../system/waiting.ts';
 import { removeAll } from '../held/trees.ts';
 import { entriesOf } from '../listing.ts';
 import type { Tree } from '../snapshots/format.ts';
@@ -19,7 +20,6 @@ import { childOf, nameOf, native, parentOf } from '../snapshots/names.ts';
 import { type Objects, WORTH_CLONING } from '../snapshots/objects.ts';
 import { ifReachable, inDirectory, LIST, withFile } from '../snapshots/pinned.ts';
 import { statusIn } from '../snapshots/status.ts';
-import { pacer } from '../snapshots/walk.ts';
 
 /* Fills directories in which nothing runs yet. A run may be changing what they are filled from. */
 

@@ -77,8 +77,8 @@ export function writeProgress(task: Task, progress: Progress): void {
   writeStored(task.progress, progress, { durable: true });
 }
 
-/** The caller holds the lock of the workspace's tasks. The task may be at work. */
-export async function readWork(task: Task, origin: Origin): Promise<Work> {
+/** What a task's work is measured against, and the rules for what counts as work. */
+export function readBase(task: Task, origin: Origin) {
   const objects = new Objects(task.store.objects);
   const progress = readProgress(task);
   const tree = ifIntact(() => objects.tree(progress.tree));
@@ -93,6 +93,12 @@ export async function readWork(task: Task, origin: Origin): Promise<Work> {
     isHidden: (path: string) => hide.coversFile(path),
     startedWith: (path: string) => base.has(path),
   };
+  return { objects, progress, base, rules };
+}
+
+/** The caller holds the lock of the workspace's tasks. The task may be at work. */
+export async function readWork(task: Task, origin: Origin): Promise<Work> {
+  const { objects, progress, base, rules } = readBase(task, origin);
   const now = new State(objects, await scanWork(task.copy, objects, rules, memoryOf(task, progress.tree)));
   const leftOut = now.tree.gaps.flatMap(({ path, why }) =>
     why === 'ignored' || why === 'rebuilt' ? [] : { path, why },
