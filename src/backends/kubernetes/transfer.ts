@@ -46,14 +46,14 @@ interface TreeState {
 export class Transfer {
   /** Settles when the stream has gone and no call is at work, so that another Transfer can take over the records. */
   readonly closed: Promise<void>;
-  readonly #channel: Channel<number, number>;
+  readonly #channel: Channel<never, number>;
   readonly #records: string;
   readonly #limits: typeof PULL_LIMITS;
   readonly #trees = new Map<string, TreeState>();
   #calls = 0;
 
   constructor(stream: Duplex, records: string, limits = PULL_LIMITS) {
-    this.#channel = new Channel(stream, { ...CHANNEL, parse: () => undefined });
+    this.#channel = new Channel<never, number>(stream, { ...CHANNEL, parse: () => undefined });
     this.#records = records;
     this.#limits = limits;
     this.closed = this.#channel.closed.then(async () => {
