@@ -20,9 +20,9 @@ function streamPair(most = Number.POSITIVE_INFINITY) {
     new Duplex({
       read() {},
       write(chunk: Buffer, _encoding, done) {
+        traffic.onWrite();
         other().push(chunk.subarray(0, Math.max(0, most - traffic.bytes)));
         traffic.bytes += chunk.length;
-        traffic.onWrite();
         if (traffic.bytes > most) setImmediate(() => this.destroy());
         done();
       },
@@ -132,6 +132,28 @@ test('a file has gone even if a declined directory has its place', async () => {
   there('rm out; mkdir out; touch out/a');
   await transfer.pull(tree);
   expect(read(tree.local)).toEqual({ out: '/' });
+});
+
+test('what a push has left in the pod is not taken for its work, though the answer was lost', async () => {
+  const { tree, connect, here } = sides({ a: '1' });
+  const { transfer, traffic, end } = connect();
+  traffic.onWrite = () => void (fs.existsSync(join(tree.remote, 'a')) && transfer.close());
+  await expect(transfer.push(tree)).rejects.toThrow(TransferCut);
+  await end();
+  here('echo 2 > a');
+  await connect().transfer.push(tree);
+  expect(read(tree.remote)).toEqual({ a: '2' });
+});
+
+test('a head comes as it was before the scan looked at its lines', async () => {
+  const { tree, connect, there } = sides({ 'a.head': '0' });
+  const { transfer } = connect();
+  await transfer.push(tree);
+  there('echo 1 > a.head; echo line > 1.jsonl');
+  // It is asked between the scan and the fetch.
+  const takes = () => () => Boolean(there('echo 2 > a.head; echo line > 2.jsonl'));
+  await transfer.pull({ ...tree, takes });
+  expect(read(tree.local)).toEqual({ 'a.head': '1', '1.jsonl': 'line' });
 });
 
 test('of a log only the tail crosses, its head is never ahead, and a change is told', async () => {
