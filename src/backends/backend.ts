@@ -55,6 +55,8 @@ export interface SandboxPlan {
   readOnly: string[];
   /** The workspace inside is a task's copy. */
   isTask?: boolean;
+  /** For a backend that sends it elsewhere: the directory of the workspace's tasks, and `workspace.hide` as it is now. */
+  task?: { store: string; name: string; hide: string[] };
   /** The agents' instructions and managed settings depend on it. */
   autonomy: Autonomy;
   limits: Limits;

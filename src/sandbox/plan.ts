@@ -19,6 +19,7 @@ export interface PlanInputs {
   links?: Link[];
   readOnly?: string[];
   isTask?: boolean;
+  task?: SandboxPlan['task'];
 }
 
 const LIMITS = ['cpus', 'memory', 'pids'] as const;
@@ -46,6 +47,7 @@ export function makePlan({ settings, sourceOf }: ResolvedSettings, inputs: PlanI
     hidden: [],
     readOnly: inputs.readOnly ?? [],
     ...(inputs.isTask && { isTask: true }),
+    ...(inputs.task && { task: inputs.task }),
     autonomy: settings.autonomy,
     limits: { ...settings.limits, required: LIMITS.filter((name) => sourceOf(`limits.${name}`).kind !== 'default') },
     image: inputs.image,

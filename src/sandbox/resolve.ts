@@ -145,5 +145,6 @@ function planFor(
     links: storeLinks(view, files),
     readOnly: view.readOnly.map(({ path }) => path),
     isTask: view.task !== undefined,
+    task: view.task && { store: view.task.store.directory, name: view.task.name, hide: view.hide },
   });
 }

@@ -11,6 +11,7 @@ import { requireDirectory } from '../../workspace/locate.ts';
 import type { Tree } from '../../workspace/snapshots/format.ts';
 import { patternsIn, readPatterns } from '../../workspace/snapshots/ignore-rules.ts';
 import type { Objects } from '../../workspace/snapshots/objects.ts';
+import type { Secrets } from '../../workspace/tasks/outset.ts';
 import { repositoriesIn } from '../../workspace/tasks/progress.ts';
 import type { Host } from '../../workspace/tasks/repositories.ts';
 import type { Origin, TaskStore } from '../../workspace/tasks/store.ts';
@@ -57,6 +58,10 @@ export class UsersCheckout {
   readonly isHidden = (path: string): boolean =>
     this.#hidden.has(path) ||
     (this.checkout.paths.isHidden(`${this.view.workspace}/${path}`) && !this.#tracked.has(path));
+
+  get secrets(): Secrets {
+    return { hidden: [...this.#hidden].sort(), tracked: [...this.#tracked].sort() };
+  }
 
   /** What git ignores by the user's own files, and by those above the workspace. */
   async excludes(): Promise<Origin['excludes']> {

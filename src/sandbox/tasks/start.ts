@@ -10,8 +10,9 @@ import { Objects } from '../../workspace/snapshots/objects.ts';
 import { checkOut, type Head, setHeads } from '../../workspace/tasks/commit.ts';
 import { copyAll, removeCopy, writeTree } from '../../workspace/tasks/copy.ts';
 import { copyExtras } from '../../workspace/tasks/extras.ts';
+import { writeOutset } from '../../workspace/tasks/outset.ts';
 import { memoryOf, writeProgress } from '../../workspace/tasks/progress.ts';
-import { copyRepositories, tipsOf } from '../../workspace/tasks/repositories.ts';
+import { copyRepositories, inwardOnly, sidesFor, tipsOf } from '../../workspace/tasks/repositories.ts';
 import type { Task } from '../../workspace/tasks/store.ts';
 import { sweep } from '../../workspace/tasks/sweep.ts';
 import { rememberCopy, State, scanWork } from '../../workspace/tasks/trees.ts';
@@ -95,6 +96,7 @@ async function fill({ report }: Caller, launch: Launch, task: Task, users: Users
   const layout = users.checkout.layout(users.found.filter(hasRepository));
   for (const message of await copyRepositories(task, layout, host)) report.warn(message);
   if (heads) setHeads(task, layout, heads);
+  writeOutset(task, sidesFor(task, layout, inwardOnly(task, host)), users.secrets);
 
   const own = new Map(view.private.map((name) => [name, privateSource(users.files, name)]));
   const gaps = checkout.gaps.filter(

@@ -1,4 +1,3 @@
-import { basename } from 'node:path';
 import { lockPath, type Paths } from '../../config/paths.ts';
 import { LeaError } from '../../errors.ts';
 import { some } from '../../policy/text.ts';
@@ -13,7 +12,7 @@ export function tasksOf(paths: Paths, workspace: string): TaskStore {
 
 /** Whoever makes, reads, applies or drops one of a workspace's tasks does it in here. Their runs go on meanwhile. */
 export function withTasks<T>({ paths, report }: Caller, store: TaskStore, work: () => T | Promise<T>): Promise<T> {
-  const lock = lockPath(paths, `${basename(store.directory)}.tasks`);
+  const lock = lockPath(paths, store.lockName);
   return withLock(lock, work, telling(report, 'finish with the tasks'));
 }
 

@@ -15,7 +15,7 @@ import { pipeline } from 'node:stream/promises';
 import { ifReachable, inDirectory, LIST } from '../snapshots/pinned.ts';
 import { formatSettings, settingsOf } from './config-text.ts';
 import type { GitFiles } from './files.ts';
-import { type Git, gitIn } from './host-git.ts';
+import { type Git, type GitProgram, asLines, gitIn } from './host-git.ts';
 import { formatSettingsFor, type Sides } from './sides.ts';
 
 export const MAX_OBJECT_BYTES = 8 * 1024 ** 3;
@@ -25,6 +25,16 @@ const PACKED = /^[\w-]+\.(pack|idx)$/;
 
 /** Makes a repository with no settings and no refs, which reads the user's objects. */
 export function neutralRepository({ options, host, idBytes }: Sides, path: string): Git {
+  const shallow = host.read('shallow', 64 * 1024 ** 2)?.toString() ?? '';
+  return repositoryOver(options, path, { objects: [`${host.path}/objects`], idBytes, shallow });
+}
+
+/** The same, for any object directories that no sandbox can write. */
+export function repositoryOver(
+  program: GitProgram,
+  path: string,
+  { objects, idBytes, shallow }: { objects: string[]; idBytes: number; shallow: string },
+): Git {
   rmSync(path, { recursive: true, force: true });
   for (const name of ['refs', 'objects/info']) mkdirSync(join(path, name), { recursive: true, mode: 0o700 });
   writeFileSync(join(path, 'HEAD'), 'ref: refs/heads/none\n');
@@ -32,10 +42,9 @@ export function neutralRepository({ options, host, idBytes }: Sides, path: strin
     join(path, 'config'),
     formatSettings(settingsOf([...formatSettingsFor(idBytes), ['core.bare', 'true']])),
   );
-  writeFileSync(join(path, 'objects/info/alternates'), `${host.path}/objects\n`);
-  const shallow = host.read('shallow', 64 * 1024 ** 2);
+  writeFileSync(join(path, 'objects/info/alternates'), asLines(objects));
   if (shallow) writeFileSync(join(path, 'shallow'), shallow);
-  return gitIn(options, path, { GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' });
+  return gitIn(program, path, { GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' });
 }
 
 /** Gives a neutral repository the sandbox's objects, and nothing else that lies among them. */

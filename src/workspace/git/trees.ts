@@ -4,6 +4,8 @@ import type { Objects } from './objects.ts';
 
 const RAW = ['-r', '-z', '--raw', '--no-abbrev', '--no-renames', '--no-commit-id', '--ignore-submodules=none'];
 
+type Reader = Pick<Objects, 'read'>;
+
 export interface Change extends Content {
   before?: string | undefined;
 }
@@ -17,7 +19,7 @@ export async function changesBetween(objects: Objects, from: string | undefined,
 }
 
 /** What each commit that rev-list gives for `revisions` has that none of its parents does. */
-export async function changesIn(objects: Objects, revisions: string, paths: string[] = []): Promise<Change[]> {
+export async function changesIn(objects: Reader, revisions: string, paths: string[] = []): Promise<Change[]> {
   const only = paths.length > 0 ? ['--', ...paths] : [];
   const input = await objects.read(['rev-list', '--stdin', '--full-history', ...only], { input: revisions });
   return input.length > 0
@@ -25,7 +27,7 @@ export async function changesIn(objects: Objects, revisions: string, paths: stri
     : [];
 }
 
-export async function contentOf(objects: Objects, tree: string, paths: string[] = []): Promise<Content[]> {
+export async function contentOf(objects: Reader, tree: string, paths: string[] = []): Promise<Content[]> {
   const listing = await objects.read(['ls-tree', '-r', '-z', tree, '--', ...paths]);
   return [...listing.toString('latin1').matchAll(/(\d+) \w+ (\w+)\t([^\0]*)\0/g)].map(
     ([, mode = '', id = '', path = '']) => ({ mode, id, path }),

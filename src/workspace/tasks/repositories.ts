@@ -83,7 +83,7 @@ function pinObjects({ borrowed }: TaskStore, { repositories }: Layout): void {
   }
 }
 
-function pinnedAt(borrowed: string, objects: string): string {
+export function pinnedAt(borrowed: string, objects: string): string {
   return join(borrowed, keyOf(objects).slice(0, 12), 'objects');
 }
 
@@ -99,7 +99,7 @@ function linkAll(source: string, target: string, wanted: RegExp): void {
   }
 }
 
-function linkOrCopy(files: GitFiles, path: string, target: string): void {
+export function linkOrCopy(files: GitFiles, path: string, target: string): void {
   mkdirSync(dirname(target), { recursive: true });
   try {
     linkSync(join(files.path, path), target);

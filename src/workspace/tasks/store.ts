@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { basename, join, relative } from 'node:path';
 import * as z from 'zod';
 import { INSIDE } from '../../policy/inside.ts';
 import { isWithin } from '../../policy/paths.ts';
@@ -35,18 +35,23 @@ export class TaskStore {
   readonly objects: string;
   /** Links to the user's git objects, which so outlast the host's `git gc`. */
   readonly borrowed: string;
+  /** What goes to another machine in place of those: a directory for each way in which tasks began. */
+  readonly outgoing: string;
   /** The checkout as it was last scanned. */
   readonly seen: string;
   /** What has been applied, and waits for `lea accept`. */
   readonly held: string;
+  readonly lockName: string;
 
   constructor(directory: string, workspace: string) {
     this.directory = directory;
     this.workspace = workspace;
     this.objects = join(directory, '.objects');
     this.borrowed = join(directory, '.borrowed');
+    this.outgoing = join(directory, '.outgoing');
     this.seen = join(directory, '.seen.json');
     this.held = join(directory, '.held.json');
+    this.lockName = `${basename(directory)}.tasks`;
   }
 
   task(name: string): Task {
@@ -74,6 +79,10 @@ export class Task {
   readonly progress: string;
   /** The copy as it was last scanned. */
   readonly seen: string;
+  /** What its git directories named at first. */
+  readonly outset: string;
+  /** Names the one of the store's `outgoing` that it uses. */
+  readonly outgoing: string;
   readonly #origin: string;
 
   constructor(store: TaskStore, name: string) {
@@ -84,6 +93,8 @@ export class Task {
     this.git = join(this.directory, 'git');
     this.progress = join(this.directory, 'progress.json');
     this.seen = join(this.directory, 'seen.json');
+    this.outset = join(this.directory, 'outset.json');
+    this.outgoing = join(this.directory, 'outgoing');
     this.#origin = join(this.directory, 'origin.json');
   }
 

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { namesIn } from '../../system/files.ts';
+import { namesIn, readSmallFile } from '../../system/files.ts';
 import type { Tree } from '../snapshots/format.ts';
 import { ifIntact, Objects } from '../snapshots/objects.ts';
 import { removeCopy } from './copy.ts';
@@ -16,6 +16,8 @@ export function sweep(store: TaskStore): void {
   const isLeftOver = (name: string) => !name.startsWith('.') && !store.task(name).exists;
   for (const name of namesIn(store.directory).filter(isLeftOver)) removeCopy(join(store.directory, name));
   if (tasks.length === 0) for (const path of [store.borrowed, store.seen]) removeCopy(path);
+  const used = tasks.map(({ outgoing }) => readSmallFile(outgoing, 64)?.toString());
+  for (const name of namesIn(store.outgoing)) if (!used.includes(name)) removeCopy(join(store.outgoing, name));
 
   const objects = new Objects(store.objects);
   // What a damaged task needs is unknown.
