@@ -59,7 +59,7 @@ export class UsersCheckout {
     this.#hidden.has(path) ||
     (this.checkout.paths.isHidden(`${this.view.workspace}/${path}`) && !this.#tracked.has(path));
 
-  get secrets(): Secrets {
+  get secrets(): Omit<Secrets, 'given'> {
     return { hidden: [...this.#hidden].sort(), tracked: [...this.#tracked].sort() };
   }
 

@@ -96,7 +96,6 @@ async function fill({ report }: Caller, launch: Launch, task: Task, users: Users
   const layout = users.checkout.layout(users.found.filter(hasRepository));
   for (const message of await copyRepositories(task, layout, host)) report.warn(message);
   if (heads) setHeads(task, layout, heads);
-  writeOutset(task, sidesFor(task, layout, inwardOnly(task, host)), users.secrets);
 
   const own = new Map(view.private.map((name) => [name, privateSource(users.files, name)]));
   const gaps = checkout.gaps.filter(
@@ -105,8 +104,9 @@ async function fill({ report }: Caller, launch: Launch, task: Task, users: Users
   const { include } = launch.resolved.settings.tasks;
   const unread = await copyExtras({ workspace, gaps, include, own, isHidden }, task.copy, start);
   if (unread.length > 0) report.warn(`not copied, since it cannot be read: ${some(unread)}`);
-  if (view.envContent && !statusAt(join(task.copy, ENV)))
-    writeFileSync(join(task.copy, ENV), view.envContent, { flag: 'wx' });
+  const env = statusAt(join(task.copy, ENV)) ? undefined : view.envContent;
+  if (env) writeFileSync(join(task.copy, ENV), env, { flag: 'wx' });
+  writeOutset(task, sidesFor(task, layout, inwardOnly(task, host)), { ...users.secrets, given: env ? [ENV] : [] });
 
   const base = objects.putValue(tree);
   rememberCopy(task.copy, tree, memoryOf(task, base));

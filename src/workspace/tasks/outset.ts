@@ -39,11 +39,13 @@ const outsetSchema = z.object({
   hidden: z.array(z.string()),
   /** Those that a pattern fits, and that are not hidden since git tracks them. */
   tracked: z.array(z.string()),
+  /** Those that lea wrote in the place of hidden ones. */
+  given: z.array(z.string()),
   repositories: z.array(repositorySchema),
 });
 
 type Stored = z.infer<typeof outsetSchema>;
-export type Secrets = Pick<Stored, 'hidden' | 'tracked'>;
+export type Secrets = Pick<Stored, 'hidden' | 'tracked' | 'given'>;
 
 export interface RepositoryOutset extends Omit<Stored['repositories'][number], 'checkouts'> {
   checkouts: { root: string; head?: string | undefined; index: Pick<Entry, 'path' | 'mode' | 'id'>[] }[];
@@ -71,7 +73,8 @@ export function writeOutset(task: Task, all: Sides[], secrets: Secrets): void {
       }),
     };
   });
-  writeStored(task.outset, { version: 1, ...secrets, repositories } as Stored);
+  const stored: Stored = { version: 1, ...secrets, repositories };
+  writeStored(task.outset, stored);
 }
 
 export function readOutset(task: Task): Outset {

@@ -35,10 +35,11 @@ export function withheldFrom(task: Task, origin: Origin, outset: Outset, hide: s
   const wasHidden = (path: string) => hidden.has(path) || (then.coversFile(path) && !tracked.has(path));
   const isNewlyHidden = (path: string) => now.coversFile(path) && !then.coversFile(path) && !indexed.has(path);
 
+  const copy = new GitFiles(task.copy);
   const gitPaths = [...repositories.map(({ common }) => common), ...gitfiles, ...links];
   const ownGit = new Set(gitPaths.map((path) => relative(workspace, path)));
   const isInOwnGit = (path: string) => lineage(path).some((step) => ownGit.has(step));
-  const newlyHidden = (isDeepStrictEqual(origin.hide, hide) ? [] : new GitFiles(task.copy).walk(''))
+  const newlyHidden = (isDeepStrictEqual(origin.hide, hide) ? [] : copy.walk(''))
     // `lea sync` puts the user's side of a conflict under the second name.
     .filter((path) => [path, path.replace(/\.checkout$/, '')].some(isNewlyHidden) && !isInOwnGit(path))
     .flatMap((path) => [path, ...endOf(task, path).filter((end) => !indexed.has(end) && !isInOwnGit(end))]);
@@ -46,11 +47,15 @@ export function withheldFrom(task: Task, origin: Origin, outset: Outset, hide: s
   const checkedOut = origin.from === undefined ? [] : [...indexed].filter(wasHidden);
   const files = new Set([...newlyHidden, ...checkedOut].sort());
 
+  // A run on this machine may have checked one out. A Python environment may have such a name.
+  const isSecret = (path: string) =>
+    files.has(path) || (wasHidden(path) && !outset.given.includes(path) && copy.kind(path) === 'file');
+
   return {
     files: [...files],
     inHistory: (path) => files.has(path) || wasHidden(path) || isNewlyHidden(path),
     // Installed packages may have repositories of their own, whose history nothing has looked through.
-    inCopy: (path) => files.has(path) || (isInOwnGit(path) ? isPatch(path) : lineage(path).some(isGit)),
+    inCopy: (path) => (isInOwnGit(path) ? isPatch(path) : isSecret(path) || lineage(path).some(isGit)),
   };
 }
 

@@ -78,6 +78,7 @@ test('sends what git tracks, and a run cannot ask for more', async () => {
     ${REPOSITORY}; git rm -q .env .env.old; git commit -qm two`);
   const task = await user.start();
   task.withGit(`id=$(git rev-parse HEAD~:.env); git tag wanted $id; git update-index --add --cacheinfo 100644,$id,open`);
+  task.withGit('git checkout -q HEAD~ .env');
   const { marks, inPod } = await send(user);
   expect(marks()).toEqual(['PUBLIC-example', 'PUBLIC-tracked']);
   expect(inPod('git show HEAD:.env.example HEAD:.env.ci')).toBe('PUBLIC-example\nPUBLIC-tracked\n');
@@ -107,15 +108,15 @@ test('leaves out of the copy what is hidden by now, patches, and the repositorie
     git rm -q old.key; git commit -qm two; mkdir -p local node_modules/a/.git .git/rebase-apply
     echo SECRET-included >local/.env; echo SECRET-later >local/a.key; echo PUBLIC-included >local/b
     echo SECRET-target >local/c; ln -s c local/c.key; echo SECRET-package >node_modules/a/.git/config
-    echo SECRET-patch >.git/rebase-apply/0001`,
-    'tasks: { include: [local] }\n',
+    echo PUBLIC-given >../inside; echo SECRET-patch >.git/rebase-apply/0001`,
+    'tasks: { include: [local] }\nworkspace: { envFile: ~/inside }\n',
   );
   const { home } = await user.start();
   mkdirSync(join(home, '.cache'));
   writeFileSync(join(home, '.cache/a'), 'SECRET-cache\n');
   writeFileSync(join(home, '.netrc'), 'PUBLIC-login\n');
   writeFileSync(join(user.home, '.config/lea/config.yaml'), 'workspace: { hide: { add: ["**/*.key"] } }\n');
-  expect((await send(user)).marks()).toEqual(['PUBLIC-included', 'PUBLIC-login']);
+  expect((await send(user)).marks()).toEqual(['PUBLIC-given', 'PUBLIC-included', 'PUBLIC-login']);
 });
 
 test('tasks that began alike share their objects, which stay as they are until the last is dropped', async () => {
