@@ -32,10 +32,12 @@ async function send(user: User, name = 'one') {
     cpSync(local, join(volume, name), { recursive: true, verbatimSymlinks: true, filter });
   }
   const stores = readdirSync(join(volume, 'borrowed')).map((key) => join(volume, 'borrowed', key, 'objects'));
-  const env = { ...user.caller.env, GIT_ALTERNATE_OBJECT_DIRECTORIES: stores.join(':') };
+  const { env } = user.caller;
   const inPod = (script: string) =>
     execFileSync('bash', ['-ec', script], { cwd: join(volume, 'copy'), env, encoding: 'utf8', stdio: 'pipe' });
-  const everything = `git init -q --bare ${scratch()}/all; git -C $_ cat-file --batch-all-objects --batch; grep -rah '' ..`;
+  inPod(`find . -name alternates -exec perl -pi -e 's,^/lea,${volume},' {} +`);
+  const everything = `GIT_ALTERNATE_OBJECT_DIRECTORIES=${stores.join(':')} git cat-file --batch-all-objects --batch
+    grep -rah '' ..`;
   const marks = () => [...new Set(inPod(everything).match(/(SECRET|PUBLIC)-\w+/g))].sort();
   return { volume, inPod, marks, borrowed: trees.find((tree) => tree.name === 'borrowed')?.local ?? '' };
 }
@@ -66,8 +68,7 @@ test('sends no hidden content that git has, and git works without it', async () 
   expect(inPod('git log -p --all')).toContain("has stayed on the user's machine");
   inPod(`git diff; git gc -q; git -C lib log -p; git stash -q; git stash pop -q; git commit -qam mine
     git worktree add -q ../other old; git worktree remove --force ../other; git gc -q --prune=now`);
-  execFileSync('cp', ['-rf', join(volume, 'copy/.git'), task.copy]);
-  execFileSync('rm', [join(task.copy, '.git/refs/heads/main')]);
+  inPod(`git rev-parse HEAD >${task.copy}/.git/refs/heads/main; cp -R .git/objects/pack ${task.copy}/.git/objects`);
   await applyAsBranch(user.caller, target, 'b');
   expect(user.onHost('git fsck --no-dangling; git show b:staged old:values')).toBe('later\nSECRET-linked\n');
 });
