@@ -15,7 +15,7 @@ import { pipeline } from 'node:stream/promises';
 import { ifReachable, inDirectory, LIST } from '../snapshots/pinned.ts';
 import { formatSettings, settingsOf } from './config-text.ts';
 import type { GitFiles } from './files.ts';
-import { type Git, type GitProgram, asLines, gitIn } from './host-git.ts';
+import { asLines, type Git, type GitProgram, gitIn } from './host-git.ts';
 import { formatSettingsFor, type Sides } from './sides.ts';
 
 export const MAX_OBJECT_BYTES = 8 * 1024 ** 3;

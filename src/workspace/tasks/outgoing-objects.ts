@@ -143,7 +143,10 @@ async function lfsObjects(git: Git, ids: string[]): Promise<Set<string>> {
  * does not check a blob's id in those. It cannot come back as that blob, since what comes out has its id worked out anew.
  */
 function writeStandIn(objects: string, id: string): void {
-  const note = `lea: the content of this hidden file (${id}) has stayed on the user's machine.\n`;
+  const note = asLines([
+    `lea: the content of this hidden file (${id}) has stayed on the user's machine.`,
+    'git may show it as changed. Do not commit it. To leave this commit: git checkout --force',
+  ]);
   const path = join(objects, id.slice(0, 2), id.slice(2));
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, deflateSync(`blob ${note.length}\0${note}`));

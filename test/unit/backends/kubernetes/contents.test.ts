@@ -39,7 +39,7 @@ async function send(user: User, name = 'one') {
   const everything = `GIT_ALTERNATE_OBJECT_DIRECTORIES=${stores.join(':')} git cat-file --batch-all-objects --batch
     grep -rah '' ..`;
   const marks = () => [...new Set(inPod(everything).match(/(SECRET|PUBLIC)-\w+/g))].sort();
-  return { volume, inPod, marks, borrowed: trees.find((tree) => tree.name === 'borrowed')?.local ?? '' };
+  return { inPod, marks, borrowed: trees.find((tree) => tree.name === 'borrowed')?.local ?? '' };
 }
 
 test('sends no hidden content that git has, and git works without it', async () => {
@@ -61,7 +61,7 @@ test('sends no hidden content that git has, and git works without it', async () 
     echo SECRET-rerere >.git/rr-cache/1/preimage
     echo PUBLIC-staged >staged; git add staged; git write-tree; echo later >staged`);
   const { target, task } = await user.start();
-  const { marks, inPod, volume } = await send(user);
+  const { marks, inPod } = await send(user);
   expect(marks()).toEqual(['PUBLIC-staged', 'PUBLIC-stashed1', 'PUBLIC-stashed2']);
 
   expect(inPod('git status --short')).toBe('AM staged\n');
@@ -78,7 +78,9 @@ test('sends what git tracks, and a run cannot ask for more', async () => {
     echo PUBLIC-example | tee .env.example >.env.old; echo PUBLIC-tracked >.env.ci; echo SECRET-old >.env
     ${REPOSITORY}; git rm -q .env .env.old; git commit -qm two`);
   const task = await user.start();
-  task.withGit(`id=$(git rev-parse HEAD~:.env); git tag wanted $id; git update-index --add --cacheinfo 100644,$id,open`);
+  task.withGit(
+    `id=$(git rev-parse HEAD~:.env); git tag wanted $id; git update-index --add --cacheinfo 100644,$id,open`,
+  );
   task.withGit('git checkout -q HEAD~ .env');
   const { marks, inPod } = await send(user);
   expect(marks()).toEqual(['PUBLIC-example', 'PUBLIC-tracked']);
