@@ -141,6 +141,8 @@ export interface Backend {
   revision(plan: SandboxPlan): string;
   /** Builds what is missing. */
   prepare(plan: SandboxPlan, proxy: DownloadProxy | undefined): Promise<void>;
+  /** Only where images come from a registry: puts them there, with these entries of the agents' store. */
+  publish?(plan: SandboxPlan, entries: string[], proxy: DownloadProxy | undefined): Promise<unknown>;
   /** The sandboxes that this backend has anything of. */
   list(): Promise<Presence[]>;
   /** Asks no engine, since every launch waits for it. */

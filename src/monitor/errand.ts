@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { Readable, Writable } from 'node:stream';
+import { builderFor } from '../backends/builder.ts';
 import { codeOf, LeaError } from '../errors.ts';
 import type { Commission, Errand, Outcome } from '../integrations/versions/errand.ts';
 import { isWithin } from '../policy/paths.ts';
@@ -25,6 +26,7 @@ export async function withErrand<T>(commission: Commission, work: (errand: Erran
   const { removeCopy } = await import('../workspace/tasks/copy.ts');
   // Under the home, since that is what every engine in a VM shares. The same each time, so no remains pile up.
   const directory = join(paths.home, `.lea-fetch-${digest(paths.state, commission.fills).slice(0, 10)}`);
+  const options = optionsFor(commission, directory);
   const files = sandboxFiles(paths, sandboxId(directory));
   const report = { note() {}, warn() {} };
   const caller = { env: { ...env, PATH: untouchedPath(commission) }, paths, cwd: directory, report };
@@ -41,7 +43,6 @@ export async function withErrand<T>(commission: Commission, work: (errand: Erran
       'Make your home directory writable, then run: lea build',
     );
   }
-  const options = optionsFor(commission, directory);
   const start = endOfJournal(files.log, 'refusals');
   try {
     return await work({
@@ -63,8 +64,9 @@ function untouchedPath({ caller: { env, paths }, launch }: Commission): string {
   return (env.PATH ?? '').split(':').filter(isUntouched).join(':');
 }
 
-function optionsFor({ launch, fills }: Commission, workspace: string): SandboxOptions {
+function optionsFor({ caller, launch, fills }: Commission, workspace: string): SandboxOptions {
   const { place, overrides, choice, resolved } = launch;
+  const { name } = builderFor(choice, caller);
   const values = {
     autonomy: 'full',
     locks: [],
@@ -76,8 +78,9 @@ function optionsFor({ launch, fills }: Commission, workspace: string): SandboxOp
   };
   return {
     workspace,
-    backend: choice.name,
-    runtime: resolved.settings.runtime,
+    backend: name,
+    // On a cluster the setting names a RuntimeClass, which the engine does not know.
+    runtime: name === choice.name ? resolved.settings.runtime : 'default',
     allow: resolved.launch.allow,
     modelOnly: resolved.launch.modelOnly,
     ...(overrides.configFile !== undefined && { config: overrides.configFile }),

@@ -1,5 +1,11 @@
-import { ensureAgent } from '../agents/releases.ts';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { AGENTS } from '../agents/catalogue.ts';
+import { agentRelease, ensureAgent } from '../agents/releases.ts';
+import { builderFor, requireRegistry } from '../backends/builder.ts';
 import { openBackend } from '../backends/select.ts';
+import { agentStore, type Paths } from '../config/paths.ts';
+import type { Settings } from '../config/schema.ts';
 import { downloadProxy } from '../config/upstream.ts';
 import type { WithErrand } from '../integrations/versions/errand.ts';
 import { provideVersions } from '../integrations/versions/provide.ts';
@@ -8,7 +14,10 @@ import { startDirectory } from './program.ts';
 import { describeLaunch } from './resolve.ts';
 import { type Caller, findTarget, type SandboxOptions } from './target.ts';
 
-/** Does now what a first launch would: builds the images, installs the configured agent and fetches declared versions. */
+/**
+ * Does now what a first launch would: builds the images, installs the configured agent and fetches declared versions.
+ * For a cluster, it then pushes them.
+ */
 export async function buildAhead(
   caller: Caller,
   options: SandboxOptions,
@@ -18,11 +27,14 @@ export async function buildAhead(
   const { resolved, choice, plan } = launch;
   checkDockerfile(caller.paths, plan);
   const backend = await openBackend(choice, caller);
-  backend.check(plan);
+  // A cluster runs only tasks, and all of a workspace's have its images.
+  backend.check(backend.publish ? { ...plan, isTask: true } : plan);
+  if (backend.publish) requireRegistry(plan);
+  const builder = backend.publish ? await openBackend(builderFor(choice, caller), caller) : backend;
   const proxy = downloadProxy(resolved, caller.env);
-  await backend.prepare(plan, proxy);
-  if (backend.images?.hasGrown)
-    await (await import('../supervision/disk/images.ts')).clearSuperseded(caller, backend, plan);
+  await builder.prepare(plan, proxy);
+  if (builder.images?.hasGrown)
+    await (await import('../supervision/disk/images.ts')).clearSuperseded(caller, builder, plan);
   await ensureAgent(
     { ...caller, authorities: plan.authorities, proxy },
     resolved.settings.agent,
@@ -31,7 +43,22 @@ export async function buildAhead(
     { asksNow: true },
   );
   const directory = startDirectory(caller, plan.workspace, {});
-  const { warnings } = await provideVersions({ caller, launch, backend, directory, withErrand, triesAgain: true });
+  const { warnings, entries } = await provideVersions({
+    caller,
+    launch,
+    backend,
+    directory,
+    withErrand,
+    triesAgain: true,
+  });
   for (const warning of warnings) caller.report.warn(warning);
+  await backend.publish?.(plan, [...stockedAgents(caller.paths, resolved.settings), ...entries], proxy);
   return { backend: backend.name, agent: resolved.settings.agent };
+}
+
+/** The configured agent's entry in the store, and those of the built-in agents that have been used. */
+function stockedAgents(paths: Paths, settings: Settings): string[] {
+  return [...new Set([settings.agent, ...Object.keys(AGENTS)])]
+    .flatMap((name) => agentRelease(paths, name, settings)?.entry ?? [])
+    .filter((entry) => existsSync(join(agentStore(paths), entry)));
 }

@@ -1,7 +1,9 @@
+import { builderFor } from '../backends/builder.ts';
 import { UnknownPackages } from '../backends/image.ts';
 import { openBackend } from '../backends/select.ts';
 import { PACKAGE_NAME } from '../config/image.ts';
 import { loadSettings } from '../config/load.ts';
+import { hasImage } from '../config/names.ts';
 import { lockPath } from '../config/paths.ts';
 import { changeGeneral, changeSection } from '../config/section-lists.ts';
 import { downloadProxy } from '../config/upstream.ts';
@@ -40,13 +42,13 @@ export async function installPackages(
   // A section for the home directory, say, would reach every project in it.
   if (!options.all) checkExposure(caller, target);
   const { resolved, choice, plan, files } = describeLaunch(caller, target);
-  if (choice.name !== 'docker') throw installOnHost(choice.name, names);
+  if (!hasImage(choice.name)) throw installOnHost(choice.name, names);
 
   // Another version of a package makes way.
   const stem = (name: string) => name.split('=')[0];
   const remove = plan.image.packages.filter((old) => !names.includes(old) && names.map(stem).includes(stem(old)));
   const packages = [...new Set([...plan.image.packages.filter((old) => !remove.includes(old)), ...names])];
-  const backend = await openBackend(choice, caller);
+  const backend = await openBackend(builderFor(choice, caller), caller);
   const wanted = { ...plan, image: { ...plan.image, packages } };
   backend.check(wanted);
   await backend.prepare(wanted, downloadProxy(resolved, caller.env)).catch((error) => {
@@ -65,6 +67,8 @@ export async function installPackages(
     if (!holds) changeSection(paths, place, overrides.configFile, { [SETTING]: change });
   });
   await auditOrWarn(caller, policyChange(`add ${names.join(' ')}`, SETTING, options.all ? '' : files.id));
+  if (choice.name === 'kubernetes')
+    caller.report.warn('the cluster lacks the new image. Run: lea build --backend kubernetes');
   return {
     workspace: place.workspace,
     file: overrides.configFile ?? paths.configFile,

@@ -8,6 +8,7 @@ import Docker from 'dockerode';
 import { codeOf, LeaError, messageOf } from '../../errors.ts';
 import type { VolumeFacts } from '../../policy/locks.ts';
 import { waitUntil } from '../../system/waiting.ts';
+import type { Login } from './credentials.ts';
 import { OR_BUBBLEWRAP } from './discovery.ts';
 
 export type ContainerSpec = Docker.ContainerCreateOptions & { name: string };
@@ -99,6 +100,22 @@ export class Engine {
   /** Gives its progress, as a build does. */
   pull(name: string): Promise<NodeJS.ReadableStream> {
     return this.#ask(this.#docker.createImage({ fromImage: name }));
+  }
+
+  /** Gives its progress, as a build does. */
+  push(name: string, login: Login): Promise<NodeJS.ReadableStream> {
+    const { repo, tag } = partsOf(name);
+    return this.#ask(this.#docker.getImage(repo).push({ tag, authconfig: login }));
+  }
+
+  /** Undefined when the registry lacks it, or will not say. */
+  async digestInRegistry(name: string, login: Login): Promise<string | undefined> {
+    const asked = this.#docker.getImage(name).distribution({ authconfig: login });
+    return (await this.#askUnless([400, 401, 403, 404, 500], asked))?.Descriptor.digest;
+  }
+
+  async tagImage(image: string, name: string): Promise<void> {
+    await this.#ask(this.#docker.getImage(image).tag(partsOf(name)));
   }
 
   /** An image that a container uses stays. */
@@ -213,6 +230,11 @@ export class Engine {
       throw error;
     });
   }
+}
+
+function partsOf(name: string): { repo: string; tag: string } {
+  const colon = name.lastIndexOf(':');
+  return { repo: name.slice(0, colon), tag: name.slice(colon + 1) };
 }
 
 function labelFilter(labels: Labels): { label: string[] } {

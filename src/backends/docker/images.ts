@@ -71,7 +71,7 @@ function startBuild(engine: Engine, recipe: Recipe, { authorities, relay, owner 
 }
 
 /** Shows its steps and warnings, and a sign of life. */
-async function follow(started: Promise<NodeJS.ReadableStream>, report: Reporter): Promise<Failure | undefined> {
+export async function follow(started: Promise<NodeJS.ReadableStream>, report: Reporter): Promise<Failure | undefined> {
   const output = await started.catch((error) => (error instanceof EngineError ? error : Promise.reject(error)));
   if (output instanceof EngineError) return { recent: [], last: output.message };
   const recent: string[] = [];

@@ -15,6 +15,8 @@ export const LABEL = {
   image: 'dev.lea.image',
   /** On an image that settings have shaped: the same for all that were built for one workspace. */
   builtFor: 'dev.lea.built-for',
+  /** On a cluster's image: the state directory that built it, and removes it once it is pushed. */
+  publisher: 'dev.lea.publisher',
 } as const;
 
 export function ownerLabels(state: string): Labels {

@@ -1,6 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Backend } from '../../backends/backend.ts';
+import { hasImage } from '../../config/names.ts';
 import type { Launch } from '../../sandbox/resolve.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { digest } from '../../system/digest.ts';
@@ -27,7 +28,7 @@ export function findOwn({ env, paths }: Caller, { plan }: Launch, backend: Backe
   const [name] = TOOLS.get(declared.tool)?.probe ?? [];
   if (name === undefined) return {};
   const keyOf = (...facts: unknown[]) => `${declared.tool}-${digest(JSON.stringify(facts))}`;
-  if (backend.name === 'docker') return { key: keyOf(backend.endpoint, backend.revision(plan)) };
+  if (hasImage(backend.name)) return { key: keyOf(backend.endpoint, backend.revision(plan)) };
 
   const program = findProgram(name, `${env.PATH ?? ''}:${dirname(process.execPath)}:${SYSTEM_PATH}`, [plan.workspace]);
   if (program === undefined) return { isAbsent: true };

@@ -23,16 +23,18 @@ export interface Provided {
   variables: Environment;
   /** One for each version that cannot be had. */
   warnings: string[];
+  /** Those of the store that the variables lead to. */
+  entries: string[];
 }
 
 /** No directory is needed where the sandbox's own tool will do. */
-type Answer = { directories: string[] } | { warning: string };
+type Answer = { directories: string[]; entry?: string } | { warning: string };
 
 /** Gets a run the versions that its project declares. Once they are known, it only reads a few small files. */
 export async function provideVersions(context: Context): Promise<Provided> {
   const { launch, directory } = context;
   const { workspace } = launch.place;
-  const provided: Provided = { variables: {}, warnings: [] };
+  const provided: Provided = { variables: {}, warnings: [], entries: [] };
   if (!launch.resolved.settings.declaredVersions || launch.overrides.standIn) return provided;
 
   const root = launch.view.task?.copy ?? workspace;
@@ -47,6 +49,7 @@ export async function provideVersions(context: Context): Promise<Provided> {
     if ('warning' in answer) provided.warnings.push(answer.warning);
     else if (answer.directories.length > 0) {
       searchPath.unshift(...answer.directories);
+      if (answer.entry) provided.entries.push(answer.entry);
       Object.assign(provided.variables, TOOLS.get(declared.tool)?.variables);
       hasOtherNode ||= declared.tool === 'node';
     }
@@ -62,7 +65,7 @@ async function provide(context: Context, declared: Declared, takesOwn: boolean):
   const entry = entryOf(declared, launch.resolved.settings);
   const inStore = () => {
     const directories = recallFetched(paths, entry)?.directories.map((path) => join(INSIDE.agents, entry, path));
-    return directories && { directories };
+    return directories && { directories, entry };
   };
   const stored = inStore();
   if (stored) return stored;
