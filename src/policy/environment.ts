@@ -18,7 +18,7 @@ const COLOURS = words(`
 const HABITS = words('LESS LESSCHARSET MANWIDTH TIME_STYLE QUOTING_STYLE CI DO_NOT_TRACK SOURCE_DATE_EPOCH SHLVL');
 const INHERITED = [...LOCALE, 'TZ', ...TERMINAL, ...COLOURS, ...HABITS];
 const NAMES_HOST_PATH = /(^:?|[\s="']|(^|\s)-\w)(\/[\w.]|~\/|\$\{?(HOME|XDG_))/;
-export const SECRET_LOOKING = /KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|COOKIE|PRIVATE/i;
+const SECRET_LOOKING = /KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|COOKIE|PRIVATE/i;
 
 /** Whether a secret can be searched for. Any shorter, and a harmless text could hold it by chance. */
 export function isDistinctive(secret: string): boolean {

@@ -1,5 +1,5 @@
+import { namesSecret } from '../../agents/host-settings/redact.ts';
 import { LeaError } from '../../errors.ts';
-import { SECRET_LOOKING } from '../../policy/environment.ts';
 import type { ImagePlan } from '../image.ts';
 
 const LOGIN_IN_URL = /:\/\/[^/\s]+@/;
@@ -13,7 +13,7 @@ export function refuseSecrets({ args, features }: ImagePlan): void {
   ];
   for (const [setting, values] of given) {
     for (const [name, value] of Object.entries(values)) {
-      if (!LOGIN_IN_URL.test(value) && (!SECRET_LOOKING.test(name) || HARMLESS.test(value))) continue;
+      if (!LOGIN_IN_URL.test(value) && (!namesSecret(name) || HARMLESS.test(value))) continue;
       throw new LeaError(
         `${name} in ${setting} looks like a secret, and whoever can pull the image could read it, so nothing was pushed.`,
         'Build that part yourself, and name the result in image.base. If it is no secret, set it in a Dockerfile.',
