@@ -1,7 +1,7 @@
 import { createReadStream, lstatSync, readdirSync, readlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { type Headers, type Pack, pack } from 'tar-stream';
+import { type Header, type Pack, pack } from 'tar-stream';
 import { lineage } from '../../policy/paths.ts';
 import { POD } from '../../protocol/pods.ts';
 import type { PodRecipe } from './image-recipes.ts';
@@ -51,10 +51,10 @@ async function addTree(archive: Pack, path: string, name: string): Promise<void>
   }
 }
 
-function directoryHeader(name: string): Headers {
+function directoryHeader(name: string): Partial<Header> & { name: string } {
   return { ...header(name), type: 'directory', mode: 0o755 };
 }
 
-function header(name: string): Headers {
+function header(name: string): Partial<Header> & { name: string } {
   return { name, mode: 0o644, mtime: TIME };
 }
