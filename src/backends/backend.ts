@@ -7,6 +7,7 @@ import type { DownloadProxy } from '../config/upstream.ts';
 import type { HostEnvironment } from '../policy/environment.ts';
 import type { Lock, VolumeFacts } from '../policy/locks.ts';
 import type { RunSpec } from '../protocol/guest.ts';
+import type { KeptRun } from '../protocol/sidecar.ts';
 import type { Reporter } from '../system/reporter.ts';
 import type { User } from '../system/user.ts';
 import type { Mount } from '../workspace/mounts/arrange.ts';
@@ -83,6 +84,8 @@ export interface GuestProcess {
   isAlone(): Promise<boolean>;
   /** What it, or what was to build its walls, said on stderr. */
   output(): Promise<string>;
+  /** Why it has gone, where the backend knows. */
+  loss?(): string | undefined;
   /** Ends it and all its processes, without its help. It may be paused. */
   end(): Promise<void>;
   /** Holds all its processes still, without its help. If it throws, some may be running. Pausing twice is as once. */
@@ -114,6 +117,36 @@ export interface StartedSandbox {
   verify(report: Reporter): void;
   /** Whether what restarts the proxy is still there. Only where that can be told at no cost. */
   isSupervised?(): boolean;
+  /** Only on another machine. */
+  remote?: RemoteSandbox;
+}
+
+/** The proxy's logs, counts and questions; or those, and the task's files. */
+export type Collected = 'logs' | 'work';
+
+/** A monitor's hold on a sandbox that has no file in common with this machine, and goes on without it. */
+export interface RemoteSandbox {
+  /** Before each run: proves the walls, and sends what has changed here. */
+  prepare(plan: SandboxPlan, spec: RunSpec): Promise<void>;
+  /** Throws, with the cause, unless this machine now has what the sandbox had. */
+  collect(what: Collected): Promise<void>;
+  /** Ends the guest, lets its runs be told to their end, and collects all. If it throws, something is still to be had. */
+  withdraw(): Promise<void>;
+  /** Has a run hear of a lost connection. Gives what ends that. */
+  tell(report: Reporter): () => void;
+  /** Lets go, and ends nothing. */
+  close(): void;
+}
+
+export interface RejoinedSandbox extends StartedSandbox {
+  kept: KeptRun[];
+}
+
+export interface RemoteBackend {
+  /** Finds a sandbox again. Its guest answers the start of one of these runs with all that the run has done. */
+  rejoin(id: string, runs: string[]): Promise<RejoinedSandbox>;
+  /** Deletes what `remove` keeps, too. */
+  discard(id: string): Promise<void>;
 }
 
 export interface Presence {
@@ -133,6 +166,8 @@ export interface Backend {
   resolvesNames: boolean;
   /** Only where it builds images. */
   images?: ImageShelf;
+  /** Only where sandboxes are on another machine, and so outlive their monitor. */
+  remote?: RemoteBackend;
   /** Throws, naming it, for any part of the plan that this backend cannot give. */
   check(plan: SandboxPlan): void;
   /** Only where locks can be given: how to look up their volumes. Throws if the plan's runtime rules them out. */
@@ -148,7 +183,7 @@ export interface Backend {
   /** Asks no engine, since every launch waits for it. */
   fit(plan: SandboxPlan): Fit;
   /** Starts the proxy and a guest. Neither need be ready when this returns. */
-  start(plan: SandboxPlan): Promise<StartedSandbox>;
+  start(plan: SandboxPlan, signal?: AbortSignal): Promise<StartedSandbox>;
   /** Starts another guest in a running sandbox. Only where `guestKey` can differ between launches. */
   addGuest?(plan: SandboxPlan): Promise<GuestProcess>;
   /** A stream to the proxy's bridge socket. */

@@ -1,8 +1,8 @@
 import { lstatSync, readSync, type Stats } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { codeOf, LeaError } from '../errors.ts';
-import { listNames, native } from '../workspace/snapshots/names.ts';
-import { ifReachable, inDirectory, LIST, withFile } from '../workspace/snapshots/pinned.ts';
+import { listNames, native } from '../system/names.ts';
+import { ifReachable, inDirectory, LIST, withFile } from '../system/pinned.ts';
 
 /** A file that a build reads from the host. */
 export interface InputFile {

@@ -12,8 +12,10 @@ export async function beforeAction(program: Command, command: Command): Promise<
   refuseStrayTask(program, command);
   await refuseUnknownTask(command);
   // An emergency stop must wait for nothing.
-  if (command.parent?.name() === 'config' || command.name() === 'estop') return;
+  if (command.name() === 'estop') return;
   try {
+    await (await import('../sandbox/remote.ts')).collectAll(currentCaller());
+    if (command.parent?.name() === 'config') return;
     await (await import('../supervision/runs/notices.ts')).reportEarlier(currentCaller());
   } catch {
     // lea's state cannot be found or listed. The command that follows says so, with its own exit code.

@@ -7,7 +7,8 @@ import { overNetwork } from './proxy-link.ts';
 async function perform([task, subject = '', detail = '']: string[]): Promise<unknown> {
   switch (task) {
     case 'reside':
-      await (await import('./guest.ts')).runGuest(subject || undefined);
+    case 'reside-in-pod':
+      await (await import('./guest.ts')).runGuest(subject || undefined, task === 'reside-in-pod');
       // Its listeners would keep it alive.
       return process.exit(0);
     case 'seed':

@@ -6,14 +6,22 @@ import { serveSshAgent } from './ssh.ts';
 
 // Long enough for a proxy that crashed to be restarted, and for a first one to start on a busy machine.
 const PATIENCE_MS = { again: 10_000, first: 60_000 };
+// A kubelet waits up to five minutes before it starts a container again.
+const PATIENCE_IN_POD_MS = { again: 360_000, first: 360_000 };
 
 /** Relays ports both ways, and returns when the proxy stays gone. `run` has the loopback to itself. */
-export async function reside(dial: DialProxy, onLink: (isUp: boolean) => void, run?: string): Promise<void> {
+export async function reside(
+  dial: DialProxy,
+  onLink: (isUp: boolean) => void,
+  run?: string,
+  isInPod = false,
+): Promise<void> {
+  const patience = isInPod ? PATIENCE_IN_POD_MS : PATIENCE_MS;
   serveSshAgent(dial);
   const ports = new HostPorts(dial);
-  for (let deadline = performance.now() + PATIENCE_MS.first; performance.now() < deadline; await sleep(50)) {
+  for (let deadline = performance.now() + patience.first; performance.now() < deadline; await sleep(50)) {
     void serveForwardedPorts(dial, run);
-    if (await ports.follow(() => onLink(true))) deadline = performance.now() + PATIENCE_MS.again;
+    if (await ports.follow(() => onLink(true))) deadline = performance.now() + patience.again;
     onLink(false);
   }
 }

@@ -3,14 +3,15 @@ import type { Duplex, Readable, Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LeaError } from '../errors.ts';
 import type { HostEnvironment } from '../policy/environment.ts';
-import { fromWire, PROTOCOL, type Request, STREAMS } from '../protocol/client.ts';
+import { PROTOCOL, type Request, STREAMS } from '../protocol/client.ts';
 import type { TerminalSize } from '../protocol/guest.ts';
 import { findWorkspace, type SandboxFiles, sandboxFiles, sandboxId } from '../sandbox/identity.ts';
+import { startMonitor } from '../sandbox/monitor-socket.ts';
 import type { Program, RunOptions } from '../sandbox/program.ts';
 import type { LaunchRequest } from '../sandbox/resolve.ts';
 import type { Caller, SandboxOptions } from '../sandbox/target.ts';
 import { ownInheritance } from '../system/inheritance.ts';
-import { BUILD, FRUGAL_NODE, installed, thisClient } from '../system/installation.ts';
+import { BUILD, thisClient } from '../system/installation.ts';
 import type { Reporter } from '../system/reporter.ts';
 import { Session } from './session.ts';
 
@@ -177,22 +178,6 @@ function directoryOf(caller: Caller, workspace: string): string {
   } catch {
     return workspace;
   }
-}
-
-async function startMonitor(state: string, { id }: SandboxFiles): Promise<void> {
-  const { spawnApart } = await import('../system/descriptors.ts');
-  const monitor = spawnApart(
-    process.execPath,
-    [...FRUGAL_NODE, installed('dist/monitor.cjs'), state, id, BUILD],
-    ['ignore', 'pipe', 'ignore'],
-  );
-  monitor.on('error', () => {}).unref();
-  let said = '';
-  for await (const chunk of monitor.stdout ?? []) {
-    said += chunk;
-    if (said.endsWith('\n')) break;
-  }
-  if (said.trim() !== '') throw fromWire(JSON.parse(said));
 }
 
 async function connect(session: Session, streams: RunStreams): Promise<AttachedRun> {

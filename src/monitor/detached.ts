@@ -5,8 +5,10 @@ import { TerminalText } from '../policy/terminal-text.ts';
 import { KEPT_OUTPUT_BYTES, readOutput } from '../protocol/output-log.ts';
 import type { RunStatus } from '../protocol/run-status.ts';
 import { sandboxFiles } from '../sandbox/identity.ts';
+import { collect } from '../sandbox/remote.ts';
 import type { Caller } from '../sandbox/target.ts';
 import { runDirectory, storedExitCode, unfinishedRuns } from '../supervision/runs/records.ts';
+import { lockHolder } from '../system/lock.ts';
 import type { OutputName } from './attachment.ts';
 import { awaitRun } from './client.ts';
 
@@ -25,13 +27,17 @@ export interface OutputOptions {
 
 /** The exit code of a run, once it has been cleared away. */
 export async function exitOf(
-  { paths, report }: Pick<Caller, 'paths' | 'report'>,
+  caller: Pick<Caller, 'env' | 'paths' | 'report'>,
   { id, sandbox }: RunStatus,
   how: 'wait' | 'kill',
   signal?: AbortSignal,
 ): Promise<number> {
+  const { paths, report } = caller;
   const files = sandboxFiles(paths, sandbox);
   for (; ; await sleep(RETRY_MS, undefined, { signal })) {
+    // A kill must reach the cluster, and a wait needs only a monitor, which keeps trying.
+    const isUnreached = how === 'kill' || lockHolder(files.monitorLock) === undefined;
+    if (isUnreached && unfinishedRuns(files).some((run) => run.id === id)) await collect(caller, files, 'logs');
     const code = await awaitRun(files, how, id, report, signal);
     if (code !== undefined) return code;
     // A monitor takes no request about a run that is still starting.

@@ -6,9 +6,9 @@ import { plainText, some } from '../policy/text.ts';
 import type { SandboxFiles } from '../sandbox/identity.ts';
 import { digest } from '../system/digest.ts';
 import { readReplaceable, writeStored } from '../system/files.ts';
+import { childOf } from '../system/names.ts';
 import { installMarkedBy, linkedFiles, separate, takesPackages } from '../workspace/dependencies/hard-links.ts';
 import { identityAt, type Listing, statusAt } from '../workspace/listing.ts';
-import { childOf } from '../workspace/snapshots/names.ts';
 import type { Watcher } from '../workspace/watcher.ts';
 
 const GATHERING_MS = 20;

@@ -74,7 +74,7 @@ interface Planned extends CheckedLaunch {
 }
 
 /** What is done once the command and its leftovers have ended. */
-type Ending = (report: Reporter) => void | Promise<void>;
+export type Ending = (report: Reporter) => void | Promise<void>;
 
 export interface Launched {
   run: Run;
@@ -100,7 +100,7 @@ export async function launch(monitor: MonitorParts, launcher: Launcher): Promise
       planned = { ...again, run: { ...planned.run, isDetached: !launcher.owner } };
       gone.throwIfAborted();
     }
-    const place = await sandbox.ensureRunning(caller, { ...planned, reread });
+    const place = await sandbox.ensureRunning(caller, { ...planned, reread, signal: gone });
     run = await exec(monitor, launcher, { ...planned, ...place }, endings);
   } catch (error) {
     await sandbox.release(id).catch(() => {});
@@ -214,6 +214,7 @@ async function exec(
   if (!launch.view.task)
     endings.push(watchRisks(paths, launch, info, { isCommand: program.kind === 'command', hasStarted, remember }));
   const spec = backend.fit(plan).adapt(describeRun(caller, launch, policy, { ...placed, id: info.id, start, request }));
+  await sandbox.remote?.prepare(plan, spec);
   const Screen = terminal && (await import('./screen.ts')).Screen;
   await audit(paths, runEvent(files.id, info.id, info.program, 'started', `autonomy: ${plan.autonomy}`));
 
@@ -245,6 +246,7 @@ async function exec(
   task.mark(info.id, 'working');
   for (const warning of launcher.missed) run.report.warn(warning);
   endings.push(questions.watch(caller, launch), sandbox.keys.tell(run.report));
+  if (sandbox.remote) endings.push(sandbox.remote.tell(run.report));
   // A full-screen program's terminal is left alone.
   if (owner && program.kind === 'command') questions.tell(owner.channel);
   if ((await within(START_MS, run.started)) === undefined) await guest.endAsHung();
@@ -259,10 +261,10 @@ async function exec(
 }
 
 /** Clears a run away and reports on it. A step that fails keeps no other from being done. */
-async function finish(
+export async function finish(
   { sandbox, task }: MonitorParts,
   caller: Caller,
-  planned: Planned,
+  planned: Pick<Planned, 'launch' | 'run' | 'snapshot'>,
   run: Run,
   endings: Ending[],
 ): Promise<number> {
@@ -288,7 +290,7 @@ async function finish(
       run.report.warn(causeAndFix(error));
     }
   };
-  const { code, isLost, fault, isOrphan, isNews } = await run.exit;
+  const { code, isLost, fault, cause, isOrphan, isNews } = await run.exit;
   await attempt(() => sandbox.guard.carry());
   await attempt(() => recordExit(files, planned.run, code));
   const release = async () => {
@@ -299,7 +301,7 @@ async function finish(
   const announced = run.announce(code);
   await Promise.all([announced, attempt(release)]);
   await attempt(() => task.end(id, code));
-  if (isLost) run.report.warn(LOSSES[fault ?? 'stopped']);
+  if (isLost) run.report.warn((fault === 'died' && cause) || LOSSES[fault ?? 'stopped']);
 
   const event = isOrphan
     ? { ...runEvent(files.id, id, program, 'killed', 'launcher-died'), actor: 'lea' }

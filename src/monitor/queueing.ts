@@ -27,8 +27,14 @@ export async function awaitTurn(
 ): Promise<boolean> {
   const { caller, request, gone } = launcher;
   const { files, resolved } = launch;
-  task.prepare(caller.paths, resolved.settings.tasks.parallel, () => reread().settings.tasks.parallel);
+  const isOnCluster = launch.plan.cluster !== undefined;
+  if (!isOnCluster)
+    task.prepare(caller.paths, resolved.settings.tasks.parallel, () => reread().settings.tasks.parallel);
   if (request.program.kind === 'command' && request.program.judgeAs) return false;
+  if (isOnCluster) {
+    task.add(run);
+    return false;
+  }
   return task.enter(caller.paths, run, gone, (parallel) => {
     // It says whose run this is, and no sandbox has started to write it.
     if (!existsSync(files.record)) recordLaunch(launch);

@@ -31,6 +31,8 @@ export interface RunOptions {
   survives: boolean;
   /** Whether it was given something to do as it started. */
   hasWork: boolean;
+  /** How much of its output came before this monitor did. */
+  oldBytes?: number;
   /** Given if it takes pasted images, with its owner's variables if a person is there. */
   images: { giver: ImageGiver; env: HostEnvironment | undefined } | undefined;
   /** Sees each output before any client does. */
@@ -47,6 +49,8 @@ export interface Exit {
   code: number;
   isLost: boolean;
   fault: Guest['fault'];
+  /** What the backend knows of a loss. */
+  cause: string | undefined;
   isOrphan: boolean;
   /** Nobody was attached, and nobody had asked for it to end. */
   isNews: boolean;
@@ -76,6 +80,7 @@ export class Run {
   #isUnwanted = false;
   #isKilled = false;
   #isSuspended = false;
+  #oldBytes: number;
   /** Each ends a wait for a slow client. */
   readonly #waits = new Set<() => void>();
 
@@ -84,6 +89,7 @@ export class Run {
     this.id = spec.id;
     this.#guest = guest;
     this.#options = options;
+    this.#oldBytes = options.oldBytes ?? 0;
     this.#prompt = new PromptWatch(options.hasWork);
     if (!owner) this.#keep();
     else if (options.survives) this.#log = options.openLog();
@@ -92,6 +98,8 @@ export class Run {
     // A program may wait for its terminal's answer, and a detached one has only this.
     const answer = (bytes: Buffer) => {
       const { stdin } = this.#command;
+      // It has long stopped waiting for the answer to an old question.
+      if (this.#oldBytes > 0) return;
       if (this.#attachments.size === 0 && stdin.writable && !stdin.writableNeedDrain) stdin.write(bytes);
     };
     this.#screen = spec.terminal && Screen && new Screen(spec.terminal, answer);
@@ -105,6 +113,11 @@ export class Run {
     if (owner) this.#connect(owner, options.images?.env);
     else if (!this.#screen) this.#command.stdin.end();
     this.exit = this.#follow();
+  }
+
+  /** Whether output that came before this monitor is still on its way. */
+  get isBehind(): boolean {
+    return this.#oldBytes > 0 && !this.hasExited;
   }
 
   get hasTerminal(): boolean {
@@ -157,7 +170,14 @@ export class Run {
     const [isLost, { fault }] = [code === undefined, this.#guest];
     const isAskedFor = this.#isUnwanted || (isLost && !fault);
     const isNews = this.#isDetached && this.#attachments.size === 0 && !isAskedFor;
-    return { code: code ?? KILLED, isLost, fault, isOrphan: this.#isOrphan, isNews };
+    return {
+      code: code ?? KILLED,
+      isLost,
+      fault,
+      cause: this.#guest.process.loss?.(),
+      isOrphan: this.#isOrphan,
+      isNews,
+    };
   }
 
   #glance(): void {
@@ -191,6 +211,7 @@ export class Run {
         void taken.then(resolve);
       });
       this.#waits.delete(wake);
+      this.#oldBytes -= bytes.length;
     }
   }
 

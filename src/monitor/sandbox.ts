@@ -1,10 +1,11 @@
 import type { Duplex } from 'node:stream';
-import type { Backend, StartedSandbox } from '../backends/backend.ts';
-import { LeaError } from '../errors.ts';
+import type { Backend, Collected, RemoteSandbox, StartedSandbox } from '../backends/backend.ts';
+import { causeAndFix, LeaError } from '../errors.ts';
 import { type Attendant, INTEGRATIONS } from '../integrations/integrations.ts';
 import type { Environment } from '../policy/environment.ts';
 import type { Credentials, ProxyPolicy } from '../protocol/policy.ts';
 import { HEARTBEAT_MS, type RunInfo, readRefusedKeys, runsIn, type StartedState } from '../protocol/proxy.ts';
+import type { KeptRun } from '../protocol/sidecar.ts';
 import type { Findings } from '../sandbox/checkout/checkout.ts';
 import type { Guarded } from '../sandbox/checkout/lines.ts';
 import { type Change, diff, type Setup } from '../sandbox/diff.ts';
@@ -14,14 +15,15 @@ import { ProxyControl } from '../sandbox/proxy-control.ts';
 import { admit, fixedPolicy, type Lasting, proxyPolicy } from '../sandbox/proxy-policy.ts';
 import { readRecord, recordLaunch } from '../sandbox/record.ts';
 import type { Launch } from '../sandbox/resolve.ts';
-import { prepareDirectories, setupOf } from '../sandbox/setup.ts';
-import { readState, setState } from '../sandbox/state.ts';
+import { digestOf, foundAs, prepareDirectories, setupOf } from '../sandbox/setup.ts';
+import { isRemote, readState, setState } from '../sandbox/state.ts';
 import type { Caller } from '../sandbox/target.ts';
 import { audit, auditOrWarn, policyChange, runEvent, stopEvent } from '../supervision/audit/record.ts';
 import { refuseIfStopped } from '../supervision/estop/guard.ts';
+import { readRunRecord } from '../supervision/runs/records.ts';
 import { telling, withLock } from '../system/lock.ts';
 import { identify } from '../system/processes.ts';
-import { oneAtATime } from '../system/waiting.ts';
+import { oneAtATime, within } from '../system/waiting.ts';
 import { Guard } from './guard.ts';
 import { Guest } from './guest.ts';
 import { awaitGuest, buildWalls, Guests, START_DEADLINE_MS } from './guests.ts';
@@ -43,6 +45,8 @@ export interface Wanted {
   run: RunInfo;
   /** The settings as they are now: a rule saved since the launch read them must not be lost. */
   reread(): Launch['resolved'];
+  /** Raised when the launch is given up. */
+  signal: AbortSignal;
 }
 
 /** A run's place in a running sandbox. */
@@ -53,6 +57,12 @@ export interface Place {
   guarded: Guarded | undefined;
 }
 
+/** A sandbox on a cluster, as a new monitor has found it. */
+export interface Rejoined extends Pick<Place, 'guest' | 'policy'> {
+  runs: RunInfo[];
+  kept: KeptRun[];
+}
+
 interface Running {
   since: number;
   lasting: Lasting;
@@ -61,6 +71,7 @@ interface Running {
   backend: Backend;
   verify: StartedSandbox['verify'];
   isSupervised: StartedSandbox['isSupervised'];
+  remote: RemoteSandbox | undefined;
   hostPorts: HostPorts;
   attendants: Attendant[];
   /** Only once a key has come from a program. */
@@ -71,6 +82,8 @@ interface Running {
   host: Pick<Caller, 'env' | 'paths' | 'report'>;
   close(): void;
 }
+
+type Made = Pick<Running, 'since' | 'lasting' | 'setup' | 'launch' | 'backend' | 'policy'>;
 
 /** The sandbox that this monitor owns, from each start to each stop. */
 export class Sandbox {
@@ -86,6 +99,7 @@ export class Sandbox {
   #queued = 0;
   #errands = 0;
   #idleTimer: NodeJS.Timeout | undefined;
+  #isStopping = false;
 
   /** `onRest` is called whenever `isAtRest` may have become true. */
   constructor(files: SandboxFiles, onRest: () => void) {
@@ -114,6 +128,10 @@ export class Sandbox {
     return this.#runs.size > 0;
   }
 
+  get remote(): RemoteSandbox | undefined {
+    return this.#running?.remote;
+  }
+
   /** Whether it is running a setup with these images, which therefore exist. */
   hasBuilt(launch: Launch, backend: Backend): boolean {
     const running = this.#running;
@@ -130,6 +148,8 @@ export class Sandbox {
       prepareDirectories(launch, caller.paths);
       const setup = setupOf(caller.paths, launch, backend, this.keys.fill(wanted.credentials));
       await this.#guardOf(launch)?.survey(caller, launch, backend);
+      // A guest that is out of reach must not be taken for one that hangs.
+      await this.remote?.collect('logs');
       await Promise.all((this.#running?.guests.all ?? []).map((guest) => guest.endIfHung()));
       const change = await this.#changeFor(setup);
       if (change.step === 'refuse') throw busyError(this.files, change);
@@ -148,7 +168,7 @@ export class Sandbox {
         if (change.step === 'update') Object.assign(joined, { setup, launch });
         joined.verify(caller.report);
       }
-      if (!this.keys.isEmpty) running.renewals ??= setInterval(() => this.#reviewKeys(), KEY_POLL_MS);
+      this.#watchKeys(running);
       for (const attendant of running.attendants) await attendant.join(caller, launch, run);
       const guest = await this.#guestFor(running, wanted);
       const guarded = await this.#guardOf(launch)?.enter(run.id);
@@ -162,6 +182,53 @@ export class Sandbox {
       running.hostPorts.check();
       return { guest, policy: running.policy, hasStarted: !joined, guarded };
     });
+  }
+
+  /** Takes charge of a sandbox that has gone on in a cluster. */
+  rejoin(caller: Caller, launch: Launch, backend: Backend): Promise<Rejoined> {
+    return this.#locked(caller, async () => {
+      const { files } = this;
+      const state = readState(files);
+      if (state.status === 'stopped' || !backend.remote) throw new LeaError('The sandbox has stopped.', 'Try again.');
+      const unfinished = state.runs.filter(({ id }) => !readRunRecord(files, id)?.exit);
+      const runs = unfinished.map((run) => ({ ...run, isDetached: true }));
+      const found = foundAs(caller.paths, launch, { state, policy: this.#control.policy });
+      const walls = await backend.remote.rejoin(
+        files.id,
+        runs.map(({ id }) => id),
+      );
+      const guest = new Guest(walls.guest);
+      const running = this.#takeCharge(caller, { ...found, since: state.since, launch, backend }, walls, guest);
+      for (const info of runs) this.#runs.set(info.id, { info, guest });
+      this.#saveIfPossible();
+      // A run can do without an MCP server on the host.
+      for (const run of runs)
+        for (const attendant of running.attendants) attendant.join(caller, launch, run).catch(() => {});
+      return { guest, policy: found.policy, runs, kept: walls.kept };
+    });
+  }
+
+  /** Does nothing unless it is on a cluster. */
+  async collect(what: Collected): Promise<void> {
+    const { remote } = this;
+    await remote?.collect(what).catch(async (error) => {
+      // It may have been stopped meanwhile, which collects all.
+      await this.#inTurn(async () => {});
+      if (isRemote(readState(this.files))) throw error;
+    });
+    if (!remote) this.#refuseIfLetGo();
+  }
+
+  /** Gives the proxy the keys that have been fetched. */
+  publishKeys(): Promise<void> {
+    const running = this.#running;
+    if (!running) return Promise.resolve();
+    this.#watchKeys(running);
+    const publish = async () => {
+      const current = this.#running === running && this.#control.policy;
+      if (current) this.#control.publish(this.keys.fill(current));
+    };
+    return this.#locked(running.host, publish);
   }
 
   /** What a launch would find hidden and held. */
@@ -183,8 +250,13 @@ export class Sandbox {
     return this.#inTurn(async () => {
       const guest = this.#runs.get(run)?.guest;
       const isLast = ![...this.#runs].some(([id, other]) => id !== run && other.guest === guest);
-      if (guest?.isOpen && isLast && !(await guest.sweep())) await guest.end().catch(() => {});
+      if (guest?.isOpen && isLast && !(await guest.sweep()))
+        await within(
+          START_DEADLINE_MS,
+          guest.end().catch(() => {}),
+        );
       try {
+        if (guest && this.remote) return await this.remote.collect('work').then(() => [], unfetched);
         // While the run still counts, so that a lea which finds this monitor dead takes the last look in its place.
         return await this.guard.leave(run);
       } finally {
@@ -212,16 +284,47 @@ export class Sandbox {
     if (!running) return this.#inTurn(async () => {});
     const stop = async () => {
       if (this.#running !== running || (unlessBusy && this.isBusy)) return;
-      const isOwn = !this.#wasStopped;
-      this.#forget();
-      if (isOwn) await auditOrWarn(running.host, stopEvent(this.files.id, 'lea', rule));
-      // A stop that was left half done would make this monitor's leaving look like its death.
-      const isLeft = isOwn || readState(this.files).status === 'stopping';
-      if (isLeft) await dismantle(running.host, this.files, running.backend).catch(() => {});
-      await this.guard.close().catch(() => {});
+      // If its cluster is out of reach, the heartbeat tries again while it has runs, and otherwise the next lea does.
+      await this.#end(running, 'lea', rule).catch(() => this.isBusy || this.#forget());
     };
     // On a full disk no lock can be taken, and the sandbox must end all the same.
     return this.#locked(running.host, stop).catch(stop).finally(this.#onRest);
+  }
+
+  /** Stops a sandbox on a cluster for the user. Throws unless all that it had has been collected. */
+  async withdraw(): Promise<void> {
+    const running = this.#running;
+    if (!running?.remote) return;
+    await this.#locked(running.host, async () => this.#running === running && this.#end(running, 'user', 'requested'));
+  }
+
+  async #end(running: Running, actor: 'lea' | 'user', rule: string): Promise<void> {
+    const isOwn = !this.#wasStopped;
+    await this.#collectAll();
+    this.#forget();
+    if (isOwn) await auditOrWarn(running.host, stopEvent(this.files.id, actor, rule));
+    // A stop that was left half done would make this monitor's leaving look like its death.
+    const isLeft = isOwn || readState(this.files).status === 'stopping';
+    if (isLeft) await dismantle(running.host, this.files, running.backend).catch(() => {});
+    await this.guard.close().catch(() => {});
+  }
+
+  /** Ends the runs on a cluster. From then on, nothing there is wanted but the volumes. */
+  async #collectAll(): Promise<void> {
+    const { remote } = this;
+    if (!remote) return this.#refuseIfLetGo();
+    this.#isStopping = true;
+    await remote.withdraw().finally(() => {
+      this.#isStopping = false;
+    });
+    const state = readState(this.files);
+    if (state.status !== 'stopped')
+      setState(this.files, { ...state, status: 'stopping', monitor: this.#monitor, remote: undefined });
+  }
+
+  /** An idle stop that does not reach the cluster lets go of the sandbox. */
+  #refuseIfLetGo(): void {
+    if (isRemote(readState(this.files))) throw new LeaError('The connection to the cluster was lost.', 'Try again.');
   }
 
   async #changeFor(setup: Setup): Promise<Change> {
@@ -244,12 +347,13 @@ export class Sandbox {
 
   async #start(
     caller: Caller,
-    { launch, backend, run }: Wanted,
+    { launch, backend, run, signal }: Wanted,
     made: Pick<Running, 'setup' | 'lasting'>,
     policyNow: () => ProxyPolicy,
   ) {
     const { files } = this;
-    const { env, paths, report } = caller;
+    const { paths, report } = caller;
+    await this.#collectAll();
     this.#forget();
     // The earlier backend may be gone for good, which is often why the user has changed it.
     const earlier = readRecord(files)?.backend;
@@ -260,48 +364,24 @@ export class Sandbox {
     const since = Date.now();
     const starting: StartedState = { status: 'starting', monitor: this.#monitor, since, runs: [] };
     let guest: Guest | undefined;
+    let remote: RemoteSandbox | undefined;
     try {
       setState(files, starting);
       this.#control.open();
       const policy = policyNow();
       const { generation } = this.#control.publish(policy);
       const blueprint = { backend, plan: launch.plan, policy, guard: this.#guardOf(launch) };
-      const walls = await buildWalls(blueprint, (plan) => backend.start(plan));
-      guest = new Guest(walls.guest);
+      const walls = await buildWalls(blueprint, (plan) => backend.start(plan, signal));
+      [guest, remote] = [new Guest(walls.guest), walls.remote];
       walls.verify(report);
       await Promise.all([this.#awaitProxy(backend, generation), awaitGuest(guest)]);
       if (!setState(files, { ...starting, status: 'running' })) refuseIfStopped(paths);
       const rule = `autonomy: ${launch.plan.autonomy}`;
       await audit(paths, { ...runEvent(files.id, run.id, backend.name, 'started', rule), type: 'launch' });
 
-      const heartbeat = setInterval(() => this.#saveIfPossible(), HEARTBEAT_MS);
-      const hostPorts = serveHostPorts(paths, this);
-      const attendants = INTEGRATIONS.flatMap(({ attend }) => attend?.(() => this.dialProxy()) ?? []);
-      const running: Running = {
-        ...{
-          ...made,
-          since,
-          launch,
-          backend,
-          policy,
-          hostPorts,
-          attendants,
-          verify: walls.verify,
-          isSupervised: walls.isSupervised,
-        },
-        guests: new Guests((gone, isLast) => this.#lose(gone, isLast)),
-        host: { env: { PATH: env.PATH }, paths, report: { note() {}, warn() {} } },
-        close: () => {
-          clearInterval(heartbeat);
-          clearInterval(running.renewals);
-          hostPorts.close();
-          for (const attendant of attendants) attendant.close();
-        },
-      };
-      this.#running = running;
-      running.guests.adopt(backend.fit(launch.plan).guestKey, guest);
-      return running;
+      return this.#takeCharge(caller, { ...made, since, launch, backend, policy }, walls, guest);
     } catch (error) {
+      remote?.close();
       guest?.hangUp();
       await dismantle(caller, files, backend).catch(() => {});
       await this.guard.close().catch(() => {});
@@ -311,6 +391,29 @@ export class Sandbox {
     }
   }
 
+  #takeCharge({ env, paths }: Caller, made: Made, walls: StartedSandbox, guest: Guest): Running {
+    const { launch, backend } = made;
+    const heartbeat = setInterval(() => this.#saveIfPossible(), HEARTBEAT_MS);
+    const hostPorts = serveHostPorts(paths, this);
+    const attendants = INTEGRATIONS.flatMap(({ attend }) => attend?.(() => this.dialProxy()) ?? []);
+    const { verify, isSupervised, remote } = walls;
+    const running: Running = {
+      ...{ ...made, hostPorts, attendants, verify, isSupervised, remote },
+      guests: new Guests((gone, isLast) => this.#lose(gone, isLast)),
+      host: { env: { PATH: env.PATH }, paths, report: { note() {}, warn() {} } },
+      close: () => {
+        clearInterval(heartbeat);
+        clearInterval(running.renewals);
+        remote?.close();
+        hostPorts.close();
+        for (const attendant of attendants) attendant.close();
+      },
+    };
+    this.#running = running;
+    running.guests.adopt(backend.fit(launch.plan).guestKey, guest);
+    return running;
+  }
+
   async #apply({ paths }: Caller, running: Running, policy: ProxyPolicy): Promise<void> {
     const { generation, isNews } = this.#control.publish(policy);
     running.policy = policy;
@@ -318,17 +421,19 @@ export class Sandbox {
     if (isNews) await audit(paths, policyChange('apply', 'settings', this.files.id));
   }
 
+  #watchKeys(running: Running): void {
+    if (!this.keys.isEmpty) running.renewals ??= setInterval(() => this.#reviewKeys(), KEY_POLL_MS);
+  }
+
   #reviewKeys(): void {
     const running = this.#running;
     if (!running || !this.isBusy) return;
     const publish = async (name: string, isNew: boolean) => {
-      const current = this.#running === running && this.#control.policy;
-      if (current) this.#control.publish(this.keys.fill(current));
+      await this.publishKeys();
       if (isNew) await auditOrWarn(running.host, { ...policyChange('renew', name, this.files.id), actor: 'lea' });
     };
     // If the policy cannot be written, the proxy gives up waiting and passes the refusal on.
-    const onChange = (name: string, isNew: boolean) =>
-      void this.#locked(running.host, () => publish(name, isNew)).catch(() => {});
+    const onChange = (name: string, isNew: boolean) => void publish(name, isNew).catch(() => {});
     this.keys.review(running.policy, readRefusedKeys(this.files), onChange);
   }
 
@@ -351,7 +456,7 @@ export class Sandbox {
 
   async #lose(guest: Guest, isLast: boolean): Promise<void> {
     // Noted now, since clearing up will make it look stopped.
-    if (!this.#wasStopped) guest.fault ??= 'died';
+    if (!this.#wasStopped && !this.#isStopping) guest.fault ??= 'died';
     if (isLast) await this.stop('found-dead');
     else await guest.end().catch(() => {});
   }
@@ -368,13 +473,15 @@ export class Sandbox {
   #save(): boolean {
     if (!this.#running || this.#wasStopped) return false;
     const runs = [...this.#runs.values()].map(({ info }) => info);
-    return setState(this.files, { status: 'running', monitor: this.#monitor, since: this.#running.since, runs });
+    const { since, setup } = this.#running;
+    const remote = this.remote && { setup: digestOf(setup) };
+    return setState(this.files, { status: 'running', monitor: this.#monitor, since, runs, remote });
   }
 
   #saveIfPossible(): void {
     try {
       // A stop that could not reach the backend has left the guests to this monitor.
-      if (this.#running && !this.#save()) void this.stop('requested');
+      if (this.#running && !this.#save() && !this.#isStopping) void this.stop('requested');
     } catch {
       // A full disk should not end the runs. The next heartbeat may succeed.
     }
@@ -399,4 +506,8 @@ export class Sandbox {
       }),
     );
   }
+}
+
+function unfetched(error: unknown): string[] {
+  return [`its work is still on the cluster, where lea diff will look for it: ${causeAndFix(error)}`];
 }

@@ -12,11 +12,14 @@ import {
   toWire,
 } from '../protocol/client.ts';
 import type { SandboxFiles } from '../sandbox/identity.ts';
+import { type CollectRequest, collectUnattended } from '../sandbox/remote.ts';
 import type { LaunchRequest } from '../sandbox/resolve.ts';
+import { isRemote, readState } from '../sandbox/state.ts';
 import { audit, refusedLaunch } from '../supervision/audit/record.ts';
 import { reportEarlier } from '../supervision/runs/notices.ts';
 import { BUILD } from '../system/installation.ts';
 import { splice } from '../system/splice.ts';
+import { oneAtATime, waitUntil } from '../system/waiting.ts';
 import { Attachment, type ClientChannel } from './attachment.ts';
 import { Forwarder } from './forwarding.ts';
 import { otherVersionError } from './in-use.ts';
@@ -24,8 +27,11 @@ import { type Launched, launch, type MonitorParts } from './launch.ts';
 import { Launcher } from './launcher.ts';
 import { QuestionWatch } from './questions.ts';
 import { codeOfFailure } from './queueing.ts';
+import { rejoin } from './rejoin.ts';
 import { Sandbox } from './sandbox.ts';
 import { TaskRuns } from './task-runs.ts';
+
+const CATCHING_UP_MS = 10_000;
 
 /** Answers the clients of one sandbox. */
 export class Monitor {
@@ -33,6 +39,7 @@ export class Monitor {
   readonly #leave: () => void;
   readonly #clients = new Set<ClientChannel>();
   #launches = 0;
+  readonly #inTurn = oneAtATime();
   readonly #runs = new Map<string, Launched>();
   /** `left` gives the exit code of one that did not start. */
   readonly #queued = new Map<string, { launcher: Launcher; left: Promise<number | undefined> }>();
@@ -76,8 +83,9 @@ export class Monitor {
     if (this.#clients.size + this.#runs.size + this.#queued.size === 0 && this.#parts.sandbox.isAtRest) this.#leave();
   }
 
-  /** Ends the sandbox, and so its runs. */
-  stop(): Promise<void> {
+  /** Ends the sandbox, and so its runs, unless they are on a cluster. */
+  async stop(): Promise<void> {
+    if (isRemote(readState(this.#parts.sandbox.files))) return this.#leave();
     for (const { launcher } of this.#queued.values()) launcher.cancel();
     return this.#parts.sandbox.stop('monitor-ended');
   }
@@ -89,6 +97,7 @@ export class Monitor {
     channel.send({ type: 'accepted' });
     if (request.type === 'launch') return this.#launch(channel, request.launch as LaunchRequest);
     if (request.type === 'connect') return this.#connect(channel, request.port);
+    if (request.type === 'collect') return this.#collect(channel, request.collect as CollectRequest);
 
     const queued = this.#queued.get(request.run);
     if (request.type === 'kill') queued?.launcher.cancel();
@@ -115,6 +124,34 @@ export class Monitor {
     splice(client, server);
   }
 
+  async #collect(channel: ClientChannel, { wanted, ...asker }: CollectRequest): Promise<void> {
+    const { sandbox } = this.#parts;
+    await this.#rejoin(asker);
+    const launched = [...this.#runs.values()];
+    if (wanted === 'end' || readState(sandbox.files).status === 'stopping') await sandbox.withdraw();
+    else await sandbox.collect(wanted);
+    // So that the client finds each run's output and exit written down.
+    await waitUntil(() => launched.every(({ run }) => !run.isBehind), CATCHING_UP_MS);
+    await Promise.all(launched.flatMap(({ run, finished }) => (run.hasExited || !sandbox.remote ? finished : [])));
+    channel.send({ type: 'collected' });
+    channel.close();
+  }
+
+  #rejoin(asker: Parameters<typeof rejoin>[1]): Promise<void> {
+    return this.#inTurn(async () => {
+      for (const launched of await rejoin(this.#parts, asker)) this.#follow(launched);
+    });
+  }
+
+  #follow(launched: Launched): void {
+    const { id } = launched.run;
+    this.#runs.set(id, launched);
+    void launched.finished.then(() => {
+      this.#runs.delete(id);
+      this.leaveIfDone();
+    });
+  }
+
   /** Another version's launch must be served by its own code, so this monitor leaves if it can. */
   async #makeWay(channel: ClientChannel): Promise<void> {
     const { sandbox } = this.#parts;
@@ -139,13 +176,10 @@ export class Monitor {
     this.#launches++;
     try {
       if (request.isAttended) await reportEarlier(launcher.caller);
+      if (request.isAttended) collectUnattended(launcher.caller);
+      await this.#rejoin(request);
       const launched = await launch(this.#parts, launcher);
-      const { id } = launched.run;
-      this.#runs.set(id, launched);
-      void launched.finished.then(() => {
-        this.#runs.delete(id);
-        this.leaveIfDone();
-      });
+      this.#follow(launched);
       leaveQueue();
       launcher.answer(launched.run);
     } catch (error) {

@@ -71,7 +71,7 @@ export class Session {
     const lost = this.channel.closed.then(() => {
       throw new LeaError(
         "The sandbox's monitor has gone, and its runs with it.",
-        'Run it again. The next lea clears up.',
+        'Run it again. The next lea clears up. On a cluster a run goes on: see lea ps',
       );
     });
     return Promise.race([this.peek(type), lost]);

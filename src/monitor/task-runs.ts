@@ -30,8 +30,7 @@ export class TaskRuns {
 
   /** Counts a run as the task's until `end`. Tells whether it had to wait, which `onQueued` hears first. */
   async enter(paths: Paths, run: RunInfo, gone: AbortSignal, onQueued: (parallel: number) => void): Promise<boolean> {
-    this.#last ??= readActivity(this.#sandbox.files).last;
-    this.#runs.set(run.id, { run, stage: 'working' });
+    this.#count(run);
     this.#ticket ??= takeTicket(paths);
     const ticket = await this.#ticket;
     const hasTurn = () => {
@@ -47,6 +46,12 @@ export class TaskRuns {
       refuseIfStopped(paths);
     }
     return isQueued;
+  }
+
+  /** The same for a run on a cluster, which does its own scheduling. */
+  add(run: RunInfo): void {
+    this.#count(run);
+    this.#saveIfPossible();
   }
 
   mark(id: string, stage: Stage): void {
@@ -72,6 +77,11 @@ export class TaskRuns {
     [this.#ticket, this.#hasTurn] = [undefined, false];
     (await ticket?.catch(() => undefined))?.giveBack();
     this.#makeRoom();
+  }
+
+  #count(run: RunInfo): void {
+    this.#last ??= readActivity(this.#sandbox.files).last;
+    this.#runs.set(run.id, { run, stage: 'working' });
   }
 
   /** While other tasks have every turn, an idle sandbox would only hold memory. */

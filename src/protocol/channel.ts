@@ -59,6 +59,11 @@ export class Channel<In, Out> {
     return this.#connection.writable;
   }
 
+  /** Whether much that was sent has yet to leave. */
+  get isCongested(): boolean {
+    return this.#connection.writableLength > 16 * WINDOW_BYTES;
+  }
+
   send(message: Out): void {
     this.#write(MESSAGE, 0, Buffer.from(JSON.stringify(message)));
   }

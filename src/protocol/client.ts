@@ -34,6 +34,8 @@ export type Request = {
   | { type: 'wait' | 'kill'; run: string }
   /** To a port of the sandbox's loopback, with stdin and stdout as the two directions. */
   | { type: 'connect'; port: number }
+  /** For a sandbox on a cluster. `collect` is a `CollectRequest`. */
+  | { type: 'collect'; collect: unknown }
   | { type: 'ping' }
 );
 
@@ -49,6 +51,7 @@ export type ToMonitor =
 export type FromMonitor =
   | { type: 'accepted' }
   | { type: 'connected' }
+  | { type: 'collected' }
   | { type: 'queued' }
   | { type: 'note' | 'warning' | 'ask'; text: string }
   | { type: 'started'; run: string; hasTerminal: boolean }

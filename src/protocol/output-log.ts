@@ -96,11 +96,19 @@ export class OutputLog {
   }
 }
 
-/** What has been kept so far. With `follow`, also what comes until `isOver()`; an abort ends it quietly. */
+export interface Following {
+  isOver(): boolean;
+  /** An abort ends the reading quietly. */
+  signal?: AbortSignal | undefined;
+  /** In place of polling, for a reader that hears of each write. */
+  wait?(): Promise<unknown>;
+}
+
+/** What has been kept so far. With `follow`, also what comes until it is over. `upTo` counts all output before a gap's end. */
 export async function* readOutput(
   directory: string,
-  follow?: { isOver(): boolean; signal?: AbortSignal },
-): AsyncGenerator<Output | { skipped: true }> {
+  follow?: Following,
+): AsyncGenerator<Output | { skipped: true; upTo: number }> {
   // Or a fast writer would keep a reader that does not follow going for ever.
   const lastStart = follow ? Number.POSITIVE_INFINITY : (startsIn(directory).at(-1) ?? -1);
   let reader: SegmentReader | undefined;
@@ -127,20 +135,24 @@ export async function* readOutput(
         reader = fd === undefined ? undefined : new SegmentReader(fd);
         const isGap = next !== position;
         [start, position] = [next, next];
-        if (isGap && !isAfterGap) yield { skipped: true };
+        if (isGap && (!isAfterGap || follow?.wait)) yield { skipped: true, upTo: position };
         isAfterGap ||= isGap;
       } else if (!isOver || (reader?.isTorn && !hasWaited)) {
         // A record that looks torn may just be on its way.
         hasWaited = isOver;
-        await setTimeout(POLL_MS);
+        await (follow?.wait?.() ?? setTimeout(POLL_MS));
       } else {
-        if (reader?.isTorn && !isAfterGap) yield { skipped: true };
+        if (reader?.isTorn && !isAfterGap) yield { skipped: true, upTo: position };
         return;
       }
     }
   } finally {
     reader?.close();
   }
+}
+
+export function removeOutput(directory: string): void {
+  for (const start of startsIn(directory)) rmSync(pathOf(directory, start), { force: true });
 }
 
 class SegmentReader {

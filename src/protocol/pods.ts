@@ -11,6 +11,8 @@ export const POD = {
   volume: '/lea/volume',
   /** In memory, and gone with the pod. The proxy works there, and its Secret is mounted at `seal/`. */
   scratch: '/lea/shared',
+  /** Where the sidecar takes a monitor's connection. */
+  socket: '/lea/shared/sidecar.sock',
   /** On the loopback of the agent's pod. */
   resolver: '127.0.0.53',
   guestPort: 8416,

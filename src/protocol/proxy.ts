@@ -40,6 +40,8 @@ const startedSchema = z.object({
   /** Tells this start from every other. */
   since: z.number(),
   runs: z.array(runSchema),
+  /** Given while a cluster has, or may have, something that this machine lacks. `setup` is a digest of how it was started. */
+  remote: z.object({ setup: z.string() }).optional(),
 });
 
 const stateSchema = z.object({

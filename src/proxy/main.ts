@@ -13,7 +13,9 @@ import { HostQuestions } from './asking.ts';
 import { Connections } from './connections.ts';
 import { LIMITS, type ProxyContext } from './context.ts';
 import { DirectListeners } from './direct-listeners.ts';
+import { MonitorSilence } from './monitor-silence.ts';
 import { createDialer, createSecurer, resolveName, sharingLookups } from './network.ts';
+import { awaitFiles, silenceInPod } from './pod.ts';
 import { PolicyWatch } from './policy-watch.ts';
 import { PortFeed } from './port-feed.ts';
 import { PortRelay } from './port-relay.ts';
@@ -29,6 +31,8 @@ const { values } = parseArgs({
     user: { type: 'string' },
     stop: { type: 'string' },
     renewals: { type: 'string' },
+    // Given in a pod, in seconds.
+    deadline: { type: 'string' },
     // Only for the host to know this process by.
     sandbox: { type: 'string' },
   },
@@ -50,7 +54,14 @@ process.stderr.on('error', () => {});
 const logger = pino({ base: null }, process.stderr);
 // Relative paths need no right to the directories above, and keep a socket's path within the kernel's 108 bytes.
 const files = sharedFiles('.');
-const policyWatch = new PolicyWatch(files, logger);
+const deadline = values.deadline === undefined ? undefined : Number(values.deadline);
+if (deadline !== undefined) {
+  awaitFiles(files, renewals);
+  // A container's first process gets no signal that it does not listen for.
+  process.once('SIGTERM', () => process.exit(0));
+}
+const silence = new MonitorSilence(deadline === undefined ? undefined : silenceInPod(deadline));
+const policyWatch = new PolicyWatch(files, logger, silence);
 const stopWatch = new StopWatch(stopDirectory);
 const stops = (): Stops => ({ ...stopWatch.stops, unwatched: policyWatch.isUnwatched });
 const connections = new Connections();
@@ -85,7 +96,7 @@ const context: ProxyContext = {
 
 process.once('exit', () => context.tokenCounter.save());
 
-const proxy = createProxy(context);
+const proxy = createProxy(context, values.address);
 // Where the proxy has no address, the guest passes lookups and such connections on.
 const direct =
   values.address === undefined
@@ -107,7 +118,8 @@ async function listen(server: Server, place: ListenOptions): Promise<void> {
 
 async function serve(): Promise<void> {
   stopWatch.start(files, () => connections.review(), logger);
-  await Promise.all([enforce(), direct?.answerLookups(() => policyWatch.policy.egress)]);
+  // In a pod the guest passes lookups on, since no subnet tells its queries from forged ones.
+  await Promise.all([enforce(), deadline === undefined && direct?.answerLookups(() => policyWatch.policy.egress)]);
   await listen(
     createServer((stream) => portRelay.acceptMonitor(stream)),
     { path: files.bridgeSocket },

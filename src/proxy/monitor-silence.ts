@@ -5,9 +5,14 @@ const LONGEST_GAP_MS = 2_000;
 
 /** How long the monitor has been silent while this process was awake, and what follows from that. */
 export class MonitorSilence {
+  readonly #limits: typeof SILENCE_MS;
   #beat = '';
   #lookedAt: number | undefined;
   #silentMs = 0;
+
+  constructor(limits = SILENCE_MS) {
+    this.#limits = limits;
+  }
 
   /** `beat` is undefined when it cannot be read. */
   look(beat: string | undefined, now: number): void {
@@ -18,10 +23,10 @@ export class MonitorSilence {
   }
 
   get cutsTraffic(): boolean {
-    return this.#silentMs >= SILENCE_MS.serving;
+    return this.#silentMs >= this.#limits.serving;
   }
 
   meansDeath(hasGuest: boolean): boolean {
-    return this.#silentMs >= (hasGuest ? SILENCE_MS.withGuest : SILENCE_MS.alone);
+    return this.#silentMs >= (hasGuest ? this.#limits.withGuest : this.#limits.alone);
   }
 }

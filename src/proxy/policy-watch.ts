@@ -5,7 +5,7 @@ import { inForce } from '../policy/rules.ts';
 import type { SharedFiles } from '../protocol/layout.ts';
 import { type ProxyPolicy, type PublishedPolicy, readPolicy } from '../protocol/policy.ts';
 import { readGeneration, readStateFile, writeGeneration } from '../protocol/proxy.ts';
-import { MonitorSilence } from './monitor-silence.ts';
+import type { MonitorSilence } from './monitor-silence.ts';
 
 // File events do not cross every kind of mount, so the files are polled as well as watched.
 const POLL_MS = 500;
@@ -22,16 +22,17 @@ export interface PolicyEvents {
 export class PolicyWatch {
   readonly #files: SharedFiles;
   readonly #logger: Logger;
-  readonly #silence = new MonitorSilence();
+  readonly #silence: MonitorSilence;
   #current: PublishedPolicy;
   #enforced: ProxyPolicy;
   #reported: number | undefined;
 
-  constructor(files: SharedFiles, logger: Logger) {
+  constructor(files: SharedFiles, logger: Logger, silence: MonitorSilence) {
     const first = readPolicy(files);
     if (!first) throw new Error('the policy or its key cannot be read');
     this.#files = files;
     this.#logger = logger;
+    this.#silence = silence;
     this.#current = first;
     this.#enforced = withoutLapsed(first.policy);
   }
@@ -85,7 +86,11 @@ export class PolicyWatch {
     // The host has stopped the sandbox, even if it could not reach the engine to say so.
     if (!existsSync(this.#files.sealKey)) return true;
     if (!this.#silence.meansDeath(hasGuest)) return false;
-    rmSync(this.#files.sealKey, { force: true });
+    try {
+      rmSync(this.#files.sealKey, { force: true });
+    } catch {
+      // In a pod it is read-only, and what it seals goes with the pod.
+    }
     return true;
   }
 

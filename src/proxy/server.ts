@@ -25,8 +25,9 @@ const MOST_STREAMS = 256;
 /**
  * One port serves tunnels, plain HTTP, the keyed routes and the guest; the form of a request tells them apart. The
  * event `direct` hands it a connection that was made to a host's name, with the port that it was made to.
+ * Names lead to `address`.
  */
-export function createProxy(context: ProxyContext): Server {
+export function createProxy(context: ProxyContext, address = REDIRECTED_ADDRESS): Server {
   const { limits } = context;
   const gate = new Gate(context);
   const hostTools = new HostTools(context);
@@ -79,7 +80,7 @@ export function createProxy(context: ProxyContext): Server {
       case 'forwarded-ports':
         return context.portRelay.acceptGuest(client, route.guest);
       case 'lookup':
-        return serveLookup(client, (query) => answerQuery(query, REDIRECTED_ADDRESS, context.policy().egress));
+        return serveLookup(client, (query) => answerQuery(query, address, context.policy().egress));
       case 'direct':
         return void server.emit('direct', client, route.port);
       case 'ssh-agent':

@@ -11,7 +11,7 @@ import { knownSandboxes, writableBy } from './record.ts';
 import { isStarted } from './state.ts';
 import type { Caller, SandboxTarget } from './target.ts';
 
-export const BUILDER = "a container engine's socket, or the program that builds sandboxes";
+export const BUILDER = "a container engine's socket, a kubeconfig, or the program that builds sandboxes";
 
 /** Refuses a workspace that would put lea's settings, state or programs, or an engine, in the sandbox's hands. */
 export function checkExposure(caller: Caller, target: SandboxTarget): void {
@@ -61,8 +61,8 @@ export function offLimits(
 }
 
 /** The same, for what is known only once the settings have been read. */
-export function checkTrusted(workspace: string, endpoint: string, certificates: string[]): void {
-  checkWorkspace(workspace, [], guard({ 'a certificate in caCertificates': certificates, [BUILDER]: [endpoint] }));
+export function checkTrusted(workspace: string, builders: string[], certificates: string[]): void {
+  checkWorkspace(workspace, [], guard({ 'a certificate in caCertificates': certificates, [BUILDER]: builders }));
 }
 
 export function guard(lists: Record<string, (string | undefined)[]>): Guarded[] {

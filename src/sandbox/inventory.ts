@@ -68,7 +68,8 @@ export async function tidy(caller: Caller, backend: Backend, own?: string): Prom
   const { paths, report } = caller;
   const others = knownSandboxes(paths).filter(({ files }) => files.id !== own);
   if (own !== undefined && others.length === 0) return;
-  const presences = await backend.list();
+  // Only its own monitor can tell what has become of a sandbox on a cluster.
+  const presences = backend.remote ? [] : await backend.list();
   const started = others.filter(
     ({ files, record }) => readState(files).status !== 'stopped' && record.backend.endpoint === backend.endpoint,
   );
@@ -83,13 +84,13 @@ export async function tidy(caller: Caller, backend: Backend, own?: string): Prom
       if ((readRecord(files)?.backend.endpoint ?? backend.endpoint) !== backend.endpoint) {
         // One engine can go by two names, so what is listed here may be the running sandbox itself.
         if (!isStarted(files)) await backend.remove(id);
-      } else if (isStarted(files) && (isUpIn(presences) || isUpIn(await backend.list()))) {
+      } else if (isStarted(files) && (backend.remote || isUpIn(presences) || isUpIn(await backend.list()))) {
         try {
           if (refresh(paths, files)?.isNews) await auditOrWarn(caller, policyChange('apply', 'settings', id));
         } catch (error) {
           report.warn(`${id} keeps its last rules: ${messageOf(error)}`);
         }
-      } else {
+      } else if (!backend.remote) {
         if (isStarted(files)) await auditOrWarn(caller, stopEvent(id, 'lea', 'found-dead'));
         await dismantle(caller, files, backend);
       }

@@ -2,6 +2,7 @@ import { chmodSync, existsSync, readdirSync, renameSync, rmSync, statSync } from
 import { dirname, join } from 'node:path';
 import type { Backend } from '../backends/backend.ts';
 import { openBackend } from '../backends/select.ts';
+import { causeAndFix } from '../errors.ts';
 import { INTEGRATIONS } from '../integrations/integrations.ts';
 import { PROTOCOL, type Request } from '../protocol/client.ts';
 import { type RunInfo, runsIn } from '../protocol/proxy.ts';
@@ -18,7 +19,8 @@ import { homeFiles, homesDirectory, type SandboxFiles } from './identity.ts';
 import { dialMonitor } from './monitor-socket.ts';
 import { ProxyControl } from './proxy-control.ts';
 import { readRecord } from './record.ts';
-import { isAbandoned, isStarted, readState, setState } from './state.ts';
+import { collect, discardRemote } from './remote.ts';
+import { isAbandoned, isRemote, isStarted, readState, setState } from './state.ts';
 import type { Caller } from './target.ts';
 
 /* Ending a sandbox. None of this needs its monitor, which learns of it when its guest goes. */
@@ -30,6 +32,8 @@ type Host = Pick<Caller, 'env' | 'paths' | 'report'>;
 /** Without a backend, the recorded one is used. The caller holds the lock, unless it cannot wait. */
 export async function dismantle(caller: Host, files: SandboxFiles, backend?: Backend): Promise<void> {
   const state = readState(files);
+  // It stays `stopping` until its monitor has collected the rest.
+  if (isRemote(state)) return halt(caller, files, backend);
   const lastBeat = statSync(files.state, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
   try {
     await halt(caller, files, backend);
@@ -65,7 +69,9 @@ export async function halt(caller: Host, files: SandboxFiles, backend?: Backend)
   if (state.status !== 'stopped') setState(files, { ...state, status: 'stopping' });
   new ProxyControl(files).close();
   const choice = readRecord(files)?.backend;
-  await (backend ?? (choice && (await openBackend(choice, caller))))?.remove(files.id);
+  const builder = backend ?? (choice && (await openBackend(choice, caller)));
+  // A cluster may be far away or out of reach, and lea prune finds what a failed start has left there.
+  if (!builder?.remote || state.status !== 'stopped') await builder?.remove(files.id);
   for (const path of [files.sockets, files.bridge]) rmSync(path, { recursive: true, force: true });
 }
 
@@ -140,6 +146,7 @@ async function answers(files: SandboxFiles, request: Request): Promise<boolean> 
 export async function stopSandbox(caller: Host, files: SandboxFiles): Promise<boolean> {
   const wasStarted = isStarted(files);
   const [wasQueued] = await Promise.all([cancelQueued(files), killMonitorIfHung(caller, files)]);
+  if (isRemote(readState(files))) return stopRemote(caller, files).then(() => wasStarted);
   const stop = async () => {
     const isRunning = wasStarted || isStarted(files);
     // A sandbox that had stopped is no reason to complain of an engine that has too.
@@ -155,9 +162,20 @@ export async function stopSandbox(caller: Host, files: SandboxFiles): Promise<bo
   return wasRunning;
 }
 
+/** If its monitor cannot end it, its pods are deleted, and a later lea collects their work. */
+async function stopRemote(caller: Host, files: SandboxFiles): Promise<void> {
+  await collect(caller, files, 'end').catch(async (error) => {
+    await halt(caller, files);
+    caller.report.warn(`${files.id} has ended, and its work is still on the cluster: ${causeAndFix(error)}`);
+  });
+}
+
 /** Stops a sandbox and forgets its workspace. Its home and its log stay unless `purge`. */
 export async function removeSandbox(caller: Host, files: SandboxFiles, purge: boolean): Promise<void> {
   await stopSandbox(caller, files);
+  // Without its record, nothing could fetch the task's work.
+  await collect(caller, files, 'end');
+  if (purge) await discardRemote(caller, files);
   await withLock(files.lock, async () => {
     if (isStarted(files)) await dismantle(caller, files);
     const removal = { ...stopEvent(files.id, 'user', 'requested'), action: 'rm' };

@@ -4,7 +4,8 @@ import { connect, type Socket } from 'node:net';
 import { basename, dirname, join } from 'node:path';
 import { codeOf } from '../errors.ts';
 import { Channel } from '../protocol/channel.ts';
-import { type FromMonitor, MAX_MESSAGE_BYTES, parseMessage, type ToMonitor } from '../protocol/client.ts';
+import { type FromMonitor, fromWire, MAX_MESSAGE_BYTES, parseMessage, type ToMonitor } from '../protocol/client.ts';
+import { BUILD, FRUGAL_NODE, installed } from '../system/installation.ts';
 import type { SandboxFiles } from './identity.ts';
 
 /** The kernel's limit on a socket's path is a little above this. */
@@ -26,6 +27,23 @@ export async function dialMonitor(files: SandboxFiles): Promise<MonitorChannel |
     if (['ENOENT', 'ENOTDIR', 'ECONNREFUSED', 'ECONNRESET', 'EAGAIN'].includes(codeOf(error) ?? '')) return undefined;
     throw error;
   }
+}
+
+/** Settles when it listens, or has found that another is there. */
+export async function startMonitor(state: string, { id }: SandboxFiles): Promise<void> {
+  const { spawnApart } = await import('../system/descriptors.ts');
+  const monitor = spawnApart(
+    process.execPath,
+    [...FRUGAL_NODE, installed('dist/monitor.cjs'), state, id, BUILD],
+    ['ignore', 'pipe', 'ignore'],
+  );
+  monitor.on('error', () => {}).unref();
+  let said = '';
+  for await (const chunk of monitor.stdout ?? []) {
+    said += chunk;
+    if (said.endsWith('\n')) break;
+  }
+  if (said.trim() !== '') throw fromWire(JSON.parse(said));
 }
 
 /** Reaches a socket however long its path is, through a link that lasts as long as `use` takes. */

@@ -20,6 +20,7 @@ export interface PlanInputs {
   readOnly?: string[];
   isTask?: boolean;
   task?: SandboxPlan['task'];
+  isOnCluster?: boolean;
 }
 
 const LIMITS = ['cpus', 'memory', 'pids'] as const;
@@ -57,5 +58,6 @@ export function makePlan({ settings, sourceOf }: ResolvedSettings, inputs: PlanI
     nested: settings.nested,
     allowGateway: settings.allowGateway,
     selinuxRelabel: settings.selinuxRelabel,
+    ...(inputs.isOnCluster && { cluster: settings.kubernetes }),
   };
 }

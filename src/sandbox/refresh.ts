@@ -6,7 +6,7 @@ import type { SandboxFiles } from './identity.ts';
 import { ProxyControl } from './proxy-control.ts';
 import { proxyPolicy } from './proxy-policy.ts';
 import { allSandboxFiles, readRecord } from './record.ts';
-import { isStarted } from './state.ts';
+import { isRemote, isStarted, readState } from './state.ts';
 
 // A sandbox that is starting holds its lock.
 const LOCK_DEADLINE_MS = 30_000;
@@ -25,12 +25,16 @@ export async function refreshAll(paths: Paths): Promise<Straggler[]> {
         ? await withLock(files.lock, () => refresh(paths, files), { timeoutMs: LOCK_DEADLINE_MS })
         : undefined;
       if (!published || (await new ProxyControl(files).enforces(published.generation, PROXY_DEADLINE_MS))) return [];
-      return [{ id: files.id, reason: 'its proxy does not answer' }];
+      return [{ id: files.id, reason: silenceOf(files) }];
     } catch (error) {
       return [{ id: files.id, reason: messageOf(error) }];
     }
   });
   return (await Promise.all(outcomes)).flat();
+}
+
+export function silenceOf(files: SandboxFiles): string {
+  return isRemote(readState(files)) ? 'its proxy on the cluster was not reached' : 'its proxy does not answer';
 }
 
 /** For a command that has saved a change: it has not succeeded until every sandbox has it. */

@@ -1,5 +1,5 @@
 import type { SandboxPlan } from '../backends/backend.ts';
-import { type BackendChoice, chooseBackend } from '../backends/select.ts';
+import { type BackendChoice, filesOf } from '../backends/select.ts';
 import { certificateFiles, readCertificates } from '../config/certificates.ts';
 import { resolveCredentials, withStoredKeys } from '../config/credentials.ts';
 import { type KeySources, keySources } from '../config/key-sources.ts';
@@ -17,6 +17,7 @@ import type { Inheritance } from '../system/inheritance.ts';
 import type { Client } from '../system/installation.ts';
 import { currentUser } from '../system/user.ts';
 import { admittedVariables } from './admission.ts';
+import { chooseFor } from './choice.ts';
 import { checkCloudFiles, cloudSecrets } from './clouds.ts';
 import { checkDockerfile } from './dockerfile.ts';
 import { checkExposure, checkTrusted, installationDirectories } from './exposure.ts';
@@ -86,7 +87,7 @@ export function resolve(
   const { resolved } = launch;
   checkDockerfile(paths, launch.plan);
   const certificates = certificateFiles(resolved.settings, paths.home);
-  checkTrusted(launch.plan.workspace, launch.choice.endpoint, certificates);
+  checkTrusted(launch.plan.workspace, filesOf(launch.choice), certificates);
   checkView(caller, launch, certificates);
   const providers = providerChoice(resolved, program);
   checkCloudFiles(providers, env, () => [
@@ -117,7 +118,7 @@ export function describeLaunch(
   const { place } = target;
   const files = placeFiles(paths, place);
   const view = surveyView(resolved, place, files, caller);
-  const choice = chooseBackend(resolved.settings.backend, caller, place.workspace);
+  const choice = chooseFor(caller, target, resolved.settings);
   const described = { ...target, files, resolved, view, choice };
   return { ...described, plan: planFor(caller, described) };
 }
@@ -146,5 +147,6 @@ function planFor(
     readOnly: view.readOnly.map(({ path }) => path),
     isTask: view.task !== undefined,
     task: view.task && { store: view.task.store.directory, name: view.task.name, hide: view.hide },
+    isOnCluster: choice.name === 'kubernetes',
   });
 }

@@ -1,5 +1,6 @@
 import { opendirSync } from 'node:fs';
 import type { Backend, SandboxPlan } from '../backends/backend.ts';
+import { describeChoice } from '../backends/select.ts';
 import { hasImage } from '../config/names.ts';
 import { INTEGRATIONS } from '../integrations/integrations.ts';
 import { DETACH_KEYS } from '../policy/detach-key.ts';
@@ -90,6 +91,9 @@ export function launchLines(
   isDetachable: boolean,
 ): string[] {
   const why = resolved.settings.backend === 'auto' && !hasImage(choice.name) ? ' (no Docker engine is set up)' : '';
+  const where = plan.cluster
+    ? ` (${describeChoice(choice)}; its pods end after ${plan.cluster.deadlineHours} h without lea)`
+    : '';
   const level = plan.autonomy === 'full' ? '' : `; autonomy: ${plan.autonomy}`;
   const locks = plan.locks.map(({ tool, instance }) => `${instance} (${tool})`).join(', ');
   const isReadOnly =
@@ -97,7 +101,7 @@ export function launchLines(
     plan.mounts.some(({ target, writable }) => target === plan.workspace && !writable) &&
     !view.listed.some(({ real }) => real === plan.workspace);
   return [
-    `sandbox ${plan.id} on ${choice.name}${why}, for ${view.task ? `task ${view.task.name}, on a copy of ` : ''}${plan.workspace}${agent ? `; ${agent} uses ${paying}` : ''}${level}${viewSummary(view, guarded)}${locks && `; locks: ${locks}`}${isDetachable ? `; ${DETACH_KEYS} detaches` : ''}`,
+    `sandbox ${plan.id} on ${choice.name}${why || where}, for ${view.task ? `task ${view.task.name}, on a copy of ` : ''}${plan.workspace}${agent ? `; ${agent} uses ${paying}` : ''}${level}${viewSummary(view, guarded)}${locks && `; locks: ${locks}`}${isDetachable ? `; ${DETACH_KEYS} detaches` : ''}`,
     ...(guarded ? viewShortfalls(view, guarded) : []),
     ...(isReadOnly ? ["the workspace is lea's own installation, so it is read-only inside"] : []),
   ];

@@ -5,13 +5,17 @@ import { agentStore, type Paths } from '../config/paths.ts';
 import { LeaError } from '../errors.ts';
 import { guardedPaths } from '../integrations/lock-family/directory.ts';
 import { isWithin } from '../policy/paths.ts';
-import type { Credentials } from '../protocol/policy.ts';
+import { AUTHORITY_KEY, type Credentials, type ProxyPolicy } from '../protocol/policy.ts';
+import type { StartedState } from '../protocol/proxy.ts';
 import { digest } from '../system/digest.ts';
 import { realPath } from '../system/links.ts';
 import { type MountPoint, type Setup, sharedSettings } from './diff.ts';
 import { currentCredentials } from './keys.ts';
+import { admit, fixedPolicy, type Lasting, proxyPolicy } from './proxy-policy.ts';
 import type { Launch } from './resolve.ts';
 import { prepareView, readOnlyPaths } from './view.ts';
+
+const CHANGED = 'the settings, which have changed since it started';
 
 /* A launch's plan as it meets the disk. The caller holds the sandbox's lock. */
 
@@ -34,6 +38,33 @@ export function setupOf(paths: Paths, launch: Launch, backend: Backend, credenti
     settings: sharedSettings(resolved, overrides, choice),
     credentials: currentCredentials(paths, credentials),
   };
+}
+
+/** Of what runs must agree on. */
+export function digestOf({ settings }: Setup): string {
+  return digest(JSON.stringify(settings));
+}
+
+/** What is known of a sandbox that an earlier monitor started. Its policy has gone if it was stopped meanwhile. */
+export function foundAs(
+  paths: Paths,
+  launch: Launch,
+  { state, policy: stored }: { state: StartedState; policy: ProxyPolicy | undefined },
+): { setup: Setup; lasting: Lasting; policy: ProxyPolicy } {
+  const lasting = stored
+    ? {
+        admitted: stored.admitted,
+        authority: { certificate: stored.authority, key: stored.secrets[AUTHORITY_KEY] ?? '' },
+      }
+    : admit(launch.files.id, undefined, {}, false);
+  const keyless = () => fixedPolicy(launch, { routes: {}, secrets: {} }, lasting);
+  const policy = stored ?? proxyPolicy(paths, launch, launch.resolved, keyless());
+  const { plan, resolved, overrides, choice } = launch;
+  // Its walls and images are not known, so once it is idle, a launch starts it anew.
+  const setup = { walls: '', images: '', mountPoints: mountPointsOf(launch), locks: plan.locks, credentials: policy };
+  const now: Setup = { ...setup, settings: sharedSettings(resolved, overrides, choice) };
+  const isAsStarted = digestOf(now) === state.remote?.setup;
+  return { policy, lasting, setup: isAsStarted ? now : { ...now, settings: { ...now.settings, [CHANGED]: true } } };
 }
 
 function mountPointsOf({ plan, view }: Launch): MountPoint[] {

@@ -42,14 +42,19 @@ export function setState(files: SandboxFiles, state: SandboxState): boolean {
   return true;
 }
 
-/** Whether it is starting or running, in the care of a monitor that is alive. */
+/** Whether it is starting or running, on a cluster or in the care of a monitor that is alive. */
 export function isStarted(files: SandboxFiles): boolean {
   const state = readState(files);
   return (state.status === 'starting' || state.status === 'running') && !isAbandoned(state);
 }
 
 export function isAbandoned(state: SandboxState): boolean {
-  return state.status !== 'stopped' && state.monitor !== undefined && !isAlive(state.monitor);
+  return state.status !== 'stopped' && !state.remote && state.monitor !== undefined && !isAlive(state.monitor);
+}
+
+/** It outlives its monitor, and is `stopped` only once a monitor has collected all that it has. */
+export function isRemote(state: SandboxState): boolean {
+  return state.status !== 'stopped' && state.remote !== undefined;
 }
 
 export function currentRuns(files: SandboxFiles): RunInfo[] {

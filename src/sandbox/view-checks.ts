@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { filesOf } from '../backends/select.ts';
 import { expandHome } from '../config/paths.ts';
 import { LeaError } from '../errors.ts';
 import { isWithin } from '../policy/paths.ts';
@@ -24,7 +25,7 @@ export function checkView(caller: Caller, launch: Launch, certificates: string[]
 
   const { dockerfile } = resolved.settings.image;
   const homes = homesOf(caller);
-  const unseen = [...offLimits(caller, launch, known), ...guard({ [BUILDER]: [choice.endpoint] })];
+  const unseen = [...offLimits(caller, launch, known), ...guard({ [BUILDER]: filesOf(choice) })];
   const personal = guard({
     'your credentials': homes.flatMap((home) => ['.ssh', '.gnupg', '.aws'].map((name) => join(home, name))),
     "your programs' settings": [...homes.map((home) => join(home, '.config')), env.XDG_CONFIG_HOME],

@@ -1,17 +1,22 @@
 // lea's own program in the pods of a sandbox on a cluster. It never shares a container with a run.
 
-import { Duplex } from 'node:stream';
 import { messageOf } from '../errors.ts';
 import { POD } from '../protocol/pods.ts';
-import { serveTransfer } from './transfer.ts';
+import { joinStreams } from '../system/splice.ts';
 
-async function perform([task]: string[]): Promise<unknown> {
+async function perform([task, subject = '']: string[]): Promise<unknown> {
   switch (task) {
     case 'transfer':
-      return serveTransfer(
-        Duplex.from({ readable: process.stdin, writable: process.stdout }),
+      return (await import('./transfer.ts')).serveTransfer(
+        joinStreams(process.stdin, process.stdout),
         `${POD.volume}/transfer`,
       );
+    case 'serve':
+      return (await import('./serve.ts')).serve(Number(subject));
+    case 'read':
+      return (await import('./serve.ts')).serve(undefined);
+    case 'join':
+      return (await import('./join.ts')).join(subject);
     default:
       throw new Error(`unknown task ${task}`);
   }

@@ -1,8 +1,8 @@
 import { basename, dirname, join, relative } from 'node:path';
 import { isWithin, lineage } from '../policy/paths.ts';
 import { Patterns } from '../policy/patterns.ts';
+import { isUnder } from '../system/names.ts';
 import { identityAt, type ListingRules, statusAt } from './listing.ts';
-import { isUnder } from './snapshots/names.ts';
 
 /** Installed packages ship their authors' settings, which nothing acts on, in more directories than can be watched. */
 const NOT_ENTERED = /(^|\/)(node_modules|site-packages|bower_components|\.pnpm-store|__pycache__)$/;

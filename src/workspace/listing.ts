@@ -1,8 +1,8 @@
 import { type BigIntStats, type Dirent, type FSWatcher, lstatSync, readdirSync, statSync } from 'node:fs';
 import { codeOf, LeaError, messageOf } from '../errors.ts';
 import { plainText } from '../policy/text.ts';
-import { childOf, decodeName, isUnder, lineage, nameOf, native, parentOf } from './snapshots/names.ts';
-import { ifReachable, inDirectory, LIST } from './snapshots/pinned.ts';
+import { childOf, decodeName, isUnder, lineage, nameOf, native, parentOf } from '../system/names.ts';
+import { ifReachable, inDirectory, LIST } from '../system/pinned.ts';
 
 /** Paths are from the root. */
 export interface ListingRules {

@@ -1,8 +1,8 @@
 import { readFileSync, watch } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { ifPresent } from '../system/files.ts';
+import { childOf, decodeName, native } from '../system/names.ts';
 import { Listing, type ListingRules, type Observe } from './listing.ts';
-import { childOf, decodeName, native } from './snapshots/names.ts';
 
 const IS_LINUX = process.platform === 'linux';
 

@@ -19,8 +19,8 @@ export interface PodPlan {
   /** Parents come first. */
   mounts: VolumeMount[];
   limits: Limits;
-  runtimeClass: string | undefined;
-  storageClass: string | undefined;
+  runtimeClass?: string | undefined;
+  storageClass?: string | undefined;
   volumeSize: string;
   /** How long the pods go on without a word from a monitor. */
   deadlineSeconds: number;

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import type { Environment } from '../../policy/environment.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import type { Store } from '../../sandbox/dependencies/stores.ts';
+import { readAdvice } from '../../system/pinned.ts';
 import { mayBeOld } from '../../workspace/dependencies/pnpm.ts';
 import type { Project } from '../../workspace/dependencies/projects.ts';
-import { readAdvice } from '../../workspace/snapshots/pinned.ts';
 import type { Integration } from '../integrations.ts';
 
 const MAX_BYTES = 256 * 1024;

@@ -11,8 +11,8 @@ import { everWritable, knownSandboxes } from '../../sandbox/record.ts';
 import type { Launch } from '../../sandbox/resolve.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { realPath, waypoints } from '../../system/links.ts';
+import { ifReachable, inDirectory, withFile } from '../../system/pinned.ts';
 import { identityAt } from '../../workspace/listing.ts';
-import { ifReachable, inDirectory, withFile } from '../../workspace/snapshots/pinned.ts';
 
 /** Whether the sandbox has that path itself, behind its own masks, so that lea has nothing to read. */
 export function isInView({ view }: Launch, path: string): boolean {

@@ -3,6 +3,7 @@ import type { Host } from '../../backends/backend.ts';
 import { showsHostProgram } from '../../backends/host-programs.ts';
 import { type BackendName, hasImage } from '../../config/names.ts';
 import { DEFAULTS, type Settings } from '../../config/schema.ts';
+import { childOf } from '../../system/names.ts';
 import type { Project } from '../../workspace/dependencies/projects.ts';
 import {
   environmentsIn,
@@ -11,7 +12,6 @@ import {
   pythonDirectories,
 } from '../../workspace/dependencies/python.ts';
 import { statusAt } from '../../workspace/listing.ts';
-import { childOf } from '../../workspace/snapshots/names.ts';
 
 /** What the standard image has in /usr/bin. */
 export const IMAGE_PYTHON = '3.13';

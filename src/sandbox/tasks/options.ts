@@ -6,6 +6,10 @@ import type { RunOptions } from '../program.ts';
 /** Refuses a launch that asks of a task, or of its backend, what it cannot give. */
 export function checkTaskOptions(task: Task | undefined, { from, snapshot }: RunOptions, backend: Backend): void {
   if (!task) {
+    if (backend.remote) {
+      const fix = 'Add --task NAME, or run it here with --backend docker.';
+      throw new LeaError('Only tasks run on a cluster, since it cannot see your checkout.', fix, 'usage');
+    }
     if (from !== undefined) throw new LeaError('--from is for a new task.', 'Add --task NAME.', 'usage');
     return;
   }

@@ -7,7 +7,7 @@ import { lockHolder, tryLock } from '../../system/lock.ts';
 
 /** Something that nothing uses. */
 export interface Litter {
-  kind: 'sandbox' | 'image' | 'agent' | 'tool' | 'leftover';
+  kind: 'sandbox' | 'image' | 'agent' | 'tool' | 'leftover' | 'cluster';
   name: string;
   bytes: number;
   why: string;

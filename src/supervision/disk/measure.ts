@@ -1,6 +1,6 @@
 import { lstatSync, type Stats } from 'node:fs';
-import { childOf, listNames, native } from '../../workspace/snapshots/names.ts';
-import { ifReachable, inDirectory, LIST } from '../../workspace/snapshots/pinned.ts';
+import { childOf, listNames, native } from '../../system/names.ts';
+import { ifReachable, inDirectory, LIST } from '../../system/pinned.ts';
 
 const BLOCK = 512;
 const UNITS = ['kB', 'MB', 'GB', 'TB'];

@@ -1,4 +1,5 @@
 import type { Caller } from '../../sandbox/target.ts';
+import { strayObjects } from './clusters.ts';
 import { unusedImages } from './images.ts';
 import { findLeftovers } from './leftovers.ts';
 import type { Findings } from './litter.ts';
@@ -11,6 +12,7 @@ export async function findLitter(caller: Caller): Promise<Findings> {
   const leaving = sandboxes.litter.map(({ name }) => name);
   const all = [
     sandboxes,
+    await strayObjects(caller),
     await unusedImages(caller, leaving),
     unusedEntries(caller, leaving),
     { litter: findLeftovers(caller.paths), kept: [] },

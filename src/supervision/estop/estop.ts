@@ -50,7 +50,7 @@ export async function engage(caller: Caller, stop: Stop): Promise<{ ended: strin
     const fix = `Mend that, and run it again.${isKill ? '' : ' To end every sandbox even so: lea estop'}`;
     throw new LeaError(`${done} stop could not be saved: ${messageOf(error)}`, fix);
   }
-  const outcome = isKill ? await endAll(caller) : { ended: [], stragglers: await awaitProxies(caller.paths) };
+  const outcome = isKill ? await endAll(caller) : { ended: [], stragglers: await awaitProxies(caller) };
   await noteInTrail(caller, 'stop', outcome.stragglers.length > 0 ? 'unconfirmed' : 'stopped', formatStop(stop));
   return outcome;
 }
@@ -69,7 +69,7 @@ export async function resume(
   const stays = (stop: Stop) => !lifted.some((each) => isChosen(stop, each));
   await underLock(paths, () => change(paths, (held) => held.filter(stays)));
   await noteInTrail(caller, 'resume', 'resumed', lifted.map(formatStop).join(', '));
-  return { lifted, stragglers: await awaitProxies(paths) };
+  return { lifted, stragglers: await awaitProxies(caller) };
 }
 
 function change(paths: Paths, edit: (held: Stop[]) => Stop[]): void {

@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { type RunInfo, runSchema } from '../../protocol/proxy.ts';
 import { KILLED } from '../../protocol/run-status.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
+import { isRemote, readState } from '../../sandbox/state.ts';
 import { readReplaceable, writeEvenIfFull } from '../../system/files.ts';
 import { identify, isAlive } from '../../system/processes.ts';
 
@@ -21,13 +22,15 @@ const activitySchema = z.object({
 export type Activity = Pick<z.infer<typeof activitySchema>, 'runs' | 'last'>;
 export type Stage = Activity['runs'][number]['stage'];
 
-/** The runs of a monitor that has died were killed with it. */
+/** The runs of a monitor that has died were killed with it, unless they are on a cluster. */
 export function readActivity(files: SandboxFiles): Activity {
   const stored = readReplaceable(pathOf(files), activitySchema);
   if (!stored) return { runs: [] };
   const { monitor, runs, last } = stored;
   const lost = runs.at(-1);
-  return lost && !isAlive(monitor) ? { runs: [], last: { run: lost.run.id, exitCode: KILLED } } : { runs, last };
+  return lost && !isAlive(monitor) && !isRemote(readState(files))
+    ? { runs: [], last: { run: lost.run.id, exitCode: KILLED } }
+    : { runs, last };
 }
 
 /** Only the task's monitor calls this. */

@@ -4,12 +4,13 @@ import { LeaError, messageOf } from '../../errors.ts';
 import { some } from '../../policy/text.ts';
 import type { ApplyResult, BranchResult, SyncResult } from '../../protocol/task-status.ts';
 import { scopeOf } from '../../sandbox/read-only.ts';
+import { currentRuns, isRemote, readState } from '../../sandbox/state.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { UsersCheckout } from '../../sandbox/tasks/checkout.ts';
 import { withTasks } from '../../sandbox/tasks/store.ts';
 import { telling } from '../../system/lock.ts';
+import { lineage } from '../../system/names.ts';
 import type { Scope } from '../../workspace/snapshots/format.ts';
-import { lineage } from '../../workspace/snapshots/names.ts';
 import { SnapshotStore } from '../../workspace/snapshots/store.ts';
 import { StoredTree } from '../../workspace/snapshots/stored-tree.ts';
 import { makeBranches, strandedCommits } from '../../workspace/tasks/branch.ts';
@@ -159,6 +160,7 @@ export function applyAsBranch(caller: Caller, target: TaskTarget, name: string):
 /** The way on from a conflict. */
 export function syncTask(caller: Caller, target: TaskTarget): Promise<SyncResult> {
   return withTasks(caller, target.task.store, async () => {
+    refuseIfWorkingElsewhere(target);
     await finishApply(caller, target);
     const users = usersOf(caller, target);
     await audit(caller.paths, taskEvent(target, 'sync'));
@@ -170,6 +172,14 @@ export function syncTask(caller: Caller, target: TaskTarget): Promise<SyncResult
     caller.report.note(`no longer in your files, so the task's to apply again: ${namesOf(gone)}`);
     return mergeIntoTask(await workOf(caller, target.task), users);
   });
+}
+
+/** Files go to a cluster as a run starts, and one that is going could undo the merge unseen. */
+function refuseIfWorkingElsewhere({ task, files }: TaskTarget): void {
+  const [run] = isRemote(readState(files)) ? currentRuns(files) : [];
+  if (!run) return;
+  const fix = `Wait for it with lea wait ${run.id}, or end it with lea kill ${run.id}`;
+  throw new LeaError(`The task ${task.name} has a run going on the cluster, so it cannot take your changes now.`, fix);
 }
 
 function namesOf(edits: Edit[]): string {

@@ -3,6 +3,8 @@ import { LeaError, messageOf } from '../../errors.ts';
 import { some } from '../../policy/text.ts';
 import { placeFiles } from '../../sandbox/identity.ts';
 import { removeSandbox, stopSandbox } from '../../sandbox/lifecycle.ts';
+import { discardRemote } from '../../sandbox/remote.ts';
+import { isRemote, readState } from '../../sandbox/state.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { hostGit } from '../../sandbox/tasks/checkout.ts';
 import { withTasks } from '../../sandbox/tasks/store.ts';
@@ -34,8 +36,14 @@ export function dropTask(caller: Caller, target: TaskTarget, discards: boolean):
   };
   return withTasks(caller, task.store, async () => {
     await requireNoLoss();
+    // Work that is to be discarded need not be within reach.
+    const isOnCluster = isRemote(readState(files));
+    const stopping = stopSandbox(caller, files).catch((error) =>
+      isOnCluster && discards ? false : Promise.reject(error),
+    );
     // A run may have begun and ended meanwhile.
-    if (await stopSandbox(caller, files)) await requireNoLoss();
+    if (await stopping) await requireNoLoss();
+    const remains = await discardRemote(caller, files).then(() => undefined, messageOf);
     await audit(caller.paths, taskEvent(target, 'drop'));
     await removeSandbox(caller, files, false);
     for (const path of namesIn(files.directory).map((name) => join(files.directory, name))) {
@@ -44,6 +52,9 @@ export function dropTask(caller: Caller, target: TaskTarget, discards: boolean):
     removeCopy(dirname(placeFiles(caller.paths, place).home));
     task.end();
     sweep(task.store);
+    if (remains === undefined) return;
+    const cause = `The task ${task.name} is dropped, but its pods and volumes may still be on the cluster: ${remains}`;
+    throw new LeaError(cause, 'Once it can be reached, run: lea prune');
   });
 }
 

@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import type { Paths } from '../../config/paths.ts';
 import { messageOf } from '../../errors.ts';
 import type { TaskStatus } from '../../protocol/task-status.ts';
-import { sandboxFiles, sandboxId } from '../../sandbox/identity.ts';
+import { collect } from '../../sandbox/remote.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { hostGit } from '../../sandbox/tasks/checkout.ts';
-import { tasksOf } from '../../sandbox/tasks/store.ts';
+import { tasksOf, withTasks } from '../../sandbox/tasks/store.ts';
 import { namesIn } from '../../system/files.ts';
 import { ifIntact } from '../../workspace/snapshots/objects.ts';
 import type { Work } from '../../workspace/tasks/progress.ts';
@@ -14,27 +14,41 @@ import { type Task, TaskStore } from '../../workspace/tasks/store.ts';
 import { tokensOf } from '../usage.ts';
 import { warnIfUnfinished } from './applies.ts';
 import { mergeIntoCheckout } from './merge.ts';
-import { changesOf, withWork } from './review.ts';
+import { changesOf, localWorkOf, sandboxOf } from './review.ts';
 import { taskState } from './state.ts';
 
 /** The oldest first. */
 export async function listTasks(caller: Caller, workspace: string): Promise<TaskStatus[]> {
+  const tasks = tasksOf(caller.paths, workspace).list();
+  // Side by side, since a cluster may be far away.
+  const problems = await Promise.all(tasks.map((task) => collected(caller, task)));
   const all: TaskStatus[] = [];
-  for (const task of tasksOf(caller.paths, workspace).list()) all.push(await statusOf(caller, task));
+  for (const [at, task] of tasks.entries()) all.push(await statusAfter(caller, task, problems[at]));
   return all.sort((one, other) => one.created.localeCompare(other.created));
 }
 
-/** A fault in one task spoils only its own row. */
 export async function statusOf(caller: Caller, task: Task): Promise<TaskStatus> {
+  return statusAfter(caller, task, await collected(caller, task));
+}
+
+/** Gives what kept its work from being fetched. */
+function collected(caller: Caller, task: Task): Promise<string | undefined> {
+  return collect(caller, sandboxOf(caller, task), 'work').then(() => undefined, messageOf);
+}
+
+/** A fault in one task spoils only its own row. */
+async function statusAfter(caller: Caller, task: Task, problem: string | undefined): Promise<TaskStatus> {
   const { name, store } = task;
   const { workspace } = store;
-  const files = sandboxFiles(caller.paths, sandboxId(workspace, name));
+  const files = sandboxOf(caller, task);
   const status: TaskStatus = {
     ...{ name, workspace, sandbox: files.id, ...taskState(files) },
     ...{ created: task.created, from: null, tokens: tokensOf(files), changes: null },
   };
+  if (problem !== undefined) return { ...status, problem };
   try {
-    return await withWork(caller, task, (work) => {
+    return await withTasks(caller, store, async () => {
+      const work = await localWorkOf(caller, task);
       const { from = null, tokensBefore } = work.origin;
       warnIfUnfinished(caller, work);
       return { ...status, from, tokens: status.tokens - tokensBefore, changes: measure(caller, work) };

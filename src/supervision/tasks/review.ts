@@ -1,6 +1,8 @@
 import { LeaError } from '../../errors.ts';
 import type { FileChange, PathAndReason, TaskDiff } from '../../protocol/task-status.ts';
+import { type SandboxFiles, sandboxFiles, sandboxId } from '../../sandbox/identity.ts';
 import { readRecord } from '../../sandbox/record.ts';
+import { collect } from '../../sandbox/remote.ts';
 import { type Caller, findTarget, type SandboxOptions, type SandboxTarget } from '../../sandbox/target.ts';
 import { noSuchTask, tasksOf, withTasks } from '../../sandbox/tasks/store.ts';
 import { describeChanges } from '../../workspace/snapshots/changes.ts';
@@ -34,12 +36,22 @@ export function findTask(
   return { ...target, overrides: { ...target.overrides, configFile }, task };
 }
 
+export function sandboxOf({ paths }: Caller, { store, name }: Task): SandboxFiles {
+  return sandboxFiles(paths, sandboxId(store.workspace, name));
+}
+
 export function withWork<T>(caller: Caller, task: Task, use: (work: Work) => T | Promise<T>): Promise<T> {
   return withTasks(caller, task.store, async () => use(await workOf(caller, task)));
 }
 
 /** The caller holds the lock. */
 export async function workOf(caller: Caller, task: Task): Promise<Work> {
+  await collect(caller, sandboxOf(caller, task), 'work');
+  return localWorkOf(caller, task);
+}
+
+/** The same, for a task whose files have just been fetched if it is on a cluster. */
+export async function localWorkOf(caller: Caller, task: Task): Promise<Work> {
   const origin = task.origin();
   if (!origin) throw noSuchTask(task);
   await noteMerges(caller, task);

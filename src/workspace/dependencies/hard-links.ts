@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { constants, copyFileSync, lstatSync, lutimesSync, renameSync, rmSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { childOf, nameOf, native, parentOf } from '../../system/names.ts';
+import { ifReachable, inDirectory, LIST, WRITE, withFile } from '../../system/pinned.ts';
 import { entriesOf } from '../listing.ts';
-import { childOf, nameOf, native, parentOf } from '../snapshots/names.ts';
-import { ifReachable, inDirectory, LIST, WRITE, withFile } from '../snapshots/pinned.ts';
 
 /*
  * pnpm, Bun, uv and conda install by hard links to the user's own store. A run that wrote to such a file would change

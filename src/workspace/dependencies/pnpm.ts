@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { isWithin, lineage } from '../../policy/paths.ts';
+import { childOf } from '../../system/names.ts';
+import { readAdvice } from '../../system/pinned.ts';
 import type { Declared } from '../detect/versions.ts';
-import { childOf } from '../snapshots/names.ts';
-import { readAdvice } from '../snapshots/pinned.ts';
 import type { Project } from './projects.ts';
 
 const MAX_BYTES = 4 << 20;

@@ -1,6 +1,6 @@
+import { childOf } from '../../system/names.ts';
+import { ifReachable, inDirectory, LIST } from '../../system/pinned.ts';
 import { entriesOf } from '../listing.ts';
-import { childOf } from '../snapshots/names.ts';
-import { ifReachable, inDirectory, LIST } from '../snapshots/pinned.ts';
 
 const MAX_DEPTH = 3;
 const MAX_DIRECTORIES = 1_000;

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
+import { childOf } from '../../system/names.ts';
+import { readAdvice } from '../../system/pinned.ts';
 import { statusAt } from '../listing.ts';
-import { childOf } from '../snapshots/names.ts';
-import { readAdvice } from '../snapshots/pinned.ts';
 import type { Project } from './projects.ts';
 
 const NAMES = ['.venv', 'venv'];

@@ -6,7 +6,7 @@ import { messageOf } from '../../errors.ts';
 import { isWithin } from '../../policy/paths.ts';
 import { plainText } from '../../policy/text.ts';
 import { readReplaceable, writeStored } from '../../system/files.ts';
-import { childOf } from '../snapshots/names.ts';
+import { childOf } from '../../system/names.ts';
 import { readBase, type Withheld, writeBase } from './base.ts';
 import { forgetIndexBase } from './carry-index.ts';
 import { type Carried, carryRepository } from './carry-repository.ts';

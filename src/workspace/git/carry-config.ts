@@ -1,6 +1,6 @@
 import { join, relative } from 'node:path';
 import { portable } from '../../policy/git-settings.ts';
-import { childOf } from '../snapshots/names.ts';
+import { childOf } from '../../system/names.ts';
 import { type Base, setOrDelete } from './base.ts';
 import { formatSettings, parseSettings, type Settings, settingsOf } from './config-text.ts';
 import { isRefName } from './ref-files.ts';

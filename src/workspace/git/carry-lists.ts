@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
 import { isWithin } from '../../policy/paths.ts';
-import { childOf } from '../snapshots/names.ts';
+import { childOf } from '../../system/names.ts';
 import { setOrDelete } from './base.ts';
 import { asLines } from './host-git.ts';
 import type { Round } from './round.ts';

@@ -1,5 +1,5 @@
 import { plainLine } from '../../policy/text.ts';
-import { childOf, nameOf } from '../snapshots/names.ts';
+import { childOf, nameOf } from '../../system/names.ts';
 import { setOrDelete } from './base.ts';
 import type { GitFiles } from './files.ts';
 import { keep, replacedName } from './host-refs.ts';

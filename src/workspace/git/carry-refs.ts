@@ -1,5 +1,5 @@
 import { shellWord } from '../../policy/text.ts';
-import { childOf } from '../snapshots/names.ts';
+import { childOf } from '../../system/names.ts';
 import { setOrDelete } from './base.ts';
 import { parseSettings } from './config-text.ts';
 import { throughGate } from './gate-refs.ts';

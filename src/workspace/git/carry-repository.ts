@@ -1,7 +1,7 @@
 import { relative } from 'node:path';
 import { messageOf } from '../../errors.ts';
 import { plainText } from '../../policy/text.ts';
-import { childOf } from '../snapshots/names.ts';
+import { childOf } from '../../system/names.ts';
 import { type Base, emptyBase, readBase, textOfBase, writeBase } from './base.ts';
 import { bringSettingsIn, bringUpstreamsOut, remotesOf } from './carry-config.ts';
 import { carryIndex } from './carry-index.ts';

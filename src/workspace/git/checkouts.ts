@@ -1,6 +1,6 @@
 import { basename, dirname, join, resolve } from 'node:path';
 import { isWithin } from '../../policy/paths.ts';
-import { childOf } from '../snapshots/names.ts';
+import { childOf } from '../../system/names.ts';
 import { type Base, writeBase } from './base.ts';
 import { forgetIndexBase, writeIndexBase } from './carry-index.ts';
 import { parseSettings } from './config-text.ts';

@@ -1,4 +1,4 @@
-import { decodeName, native } from '../snapshots/names.ts';
+import { decodeName, native } from '../../system/names.ts';
 
 /** Thrown inside the readers of git's files, and never out of them. */
 export class Damaged extends Error {}

@@ -2,8 +2,8 @@ import type { BigIntStats } from 'node:fs';
 import * as fs from 'node:fs';
 import { codeOf } from '../../errors.ts';
 import { ifPresent } from '../../system/files.ts';
-import { childOf, lineage, listNames, nameOf, native, parentOf } from '../snapshots/names.ts';
-import { ifReachable, inDirectory, LIST, WRITE, withFile } from '../snapshots/pinned.ts';
+import { childOf, lineage, listNames, nameOf, native, parentOf } from '../../system/names.ts';
+import { ifReachable, inDirectory, LIST, WRITE, withFile } from '../../system/pinned.ts';
 
 const { O_APPEND, O_CREAT, O_NOFOLLOW, O_NONBLOCK, O_WRONLY } = fs.constants;
 const MAX_BYTES = 1024 ** 2;

@@ -1,10 +1,10 @@
 import { dirname, join, resolve } from 'node:path';
 import { isWithin } from '../../policy/paths.ts';
 import { waypoints } from '../../system/links.ts';
+import { ifReachable, inDirectory, LIST } from '../../system/pinned.ts';
 import { type Item, readTree, unlessTooLarge } from '../held/trees.ts';
 import { entriesOf, statusAt } from '../listing.ts';
 import { type GitSetting, parseGitConfig } from '../risks/git-config.ts';
-import { ifReachable, inDirectory, LIST } from '../snapshots/pinned.ts';
 import { formatSettings, pairOf, settingsOf } from './config-text.ts';
 import { outsideGitOf } from './worktree.ts';
 

@@ -1,5 +1,5 @@
 import { closeSync, constants, fstatSync, lstatSync, openSync, readSync } from 'node:fs';
-import { lineage, native } from '../snapshots/names.ts';
+import { lineage, native } from '../../system/names.ts';
 import { decodePath, encodePath, unlessDamaged } from './encoding.ts';
 import { expandBitmap, type IndexFile, type Names, parseIndex } from './index-format.ts';
 

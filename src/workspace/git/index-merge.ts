@@ -1,4 +1,4 @@
-import { lineage } from '../snapshots/names.ts';
+import { lineage } from '../../system/names.ts';
 import type { Entry } from './index-entries.ts';
 
 /** Each path has one entry, or one for each side of a conflict. */

@@ -1,4 +1,4 @@
-import { lineage } from '../snapshots/names.ts';
+import { lineage } from '../../system/names.ts';
 import { Cursor, Damaged, unlessDamaged } from './encoding.ts';
 import {
   ENTRIES_START,

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, renameSync } from 'node:fs';
 import { join } from 'node:path';
-import { nameOf, parentOf } from '../snapshots/names.ts';
+import { nameOf, parentOf } from '../../system/names.ts';
 import { copyOut } from './quarantine.ts';
 import type { Sides } from './sides.ts';
 

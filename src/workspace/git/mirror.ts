@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { isWithin } from '../../policy/paths.ts';
-import { childOf } from '../snapshots/names.ts';
+import { childOf } from '../../system/names.ts';
 import { emptyBase, readBase, writeBase } from './base.ts';
 import { copyHeadLog } from './checkouts.ts';
 import { parseSettings } from './config-text.ts';

@@ -1,4 +1,4 @@
-import { childOf } from '../snapshots/names.ts';
+import { childOf } from '../../system/names.ts';
 import type { GitFiles } from './files.ts';
 
 const MAX_DEPTH = 12;

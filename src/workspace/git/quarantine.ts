@@ -12,7 +12,7 @@ import {
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { ifReachable, inDirectory, LIST } from '../snapshots/pinned.ts';
+import { ifReachable, inDirectory, LIST } from '../../system/pinned.ts';
 import { formatSettings, settingsOf } from './config-text.ts';
 import type { GitFiles } from './files.ts';
 import { asLines, type Git, type GitProgram, gitIn } from './host-git.ts';

@@ -1,4 +1,4 @@
-import { childOf, lineage } from '../snapshots/names.ts';
+import { childOf, lineage } from '../../system/names.ts';
 import type { GitFiles } from './files.ts';
 import { readRefs } from './refs.ts';
 

@@ -1,4 +1,4 @@
-import { lineage } from '../snapshots/names.ts';
+import { lineage } from '../../system/names.ts';
 import { isId, isRefName, type Refs, targetOf } from './ref-files.ts';
 
 /** One ref on which the sides differ. A value is undefined where there is no such ref. */

@@ -1,5 +1,5 @@
 import { messageOf } from '../../errors.ts';
-import { childOf, parentOf } from '../snapshots/names.ts';
+import { childOf, parentOf } from '../../system/names.ts';
 import { setOrDelete } from './base.ts';
 import { headOf, isId, packRefs, type Refs, reflogLine, resolved, targetOf, writeRef } from './ref-files.ts';
 import { isHead, type Move } from './ref-plan.ts';

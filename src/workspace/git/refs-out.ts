@@ -1,4 +1,4 @@
-import { parentOf } from '../snapshots/names.ts';
+import { parentOf } from '../../system/names.ts';
 import { setOrDelete } from './base.ts';
 import { GitFailed } from './host-git.ts';
 import { keep, replacedName, updateHostRefs } from './host-refs.ts';

@@ -1,5 +1,5 @@
 import { join, relative } from 'node:path';
-import { lineage, nameOf, parentOf } from '../snapshots/names.ts';
+import { lineage, nameOf, parentOf } from '../../system/names.ts';
 import { emptyBase, writeBase } from './base.ts';
 import { writeIndexBase } from './carry-index.ts';
 import { claimedRoot, PLAIN_NAME, UNBORN } from './checkouts.ts';

@@ -1,9 +1,9 @@
 import { basename, dirname, resolve } from 'node:path';
 import { isWithin } from '../../policy/paths.ts';
 import { waypoints } from '../../system/links.ts';
+import { childOf } from '../../system/names.ts';
 import type { Hazard } from '../git/hazards.ts';
 import { identityAt } from '../listing.ts';
-import { childOf } from '../snapshots/names.ts';
 import type { Mover } from './move.ts';
 import type { HeldStore, Unit } from './store.ts';
 import { type Item, isSame, TooLarge, type Tree, unlessTooLarge } from './trees.ts';

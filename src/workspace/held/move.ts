@@ -1,9 +1,9 @@
 import { closeSync, constants, cpSync, fstatSync, openSync, readSync, renameSync, watch } from 'node:fs';
 import { codeOf } from '../../errors.ts';
 import { namesIn } from '../../system/files.ts';
+import { childOf, nameOf, native, parentOf } from '../../system/names.ts';
+import { ifReachable, inDirectory, LIST, WRITE, withFile } from '../../system/pinned.ts';
 import { entriesOf, statusAt } from '../listing.ts';
-import { childOf, nameOf, native, parentOf } from '../snapshots/names.ts';
-import { ifReachable, inDirectory, LIST, WRITE, withFile } from '../snapshots/pinned.ts';
 import {
   type Item,
   isSame,

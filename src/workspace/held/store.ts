@@ -8,8 +8,8 @@ import { lineage } from '../../policy/paths.ts';
 import { plainText } from '../../policy/text.ts';
 import { digest } from '../../system/digest.ts';
 import { readStored, writeStored } from '../../system/files.ts';
+import { childOf } from '../../system/names.ts';
 import { identityAt, statusAt } from '../listing.ts';
-import { childOf } from '../snapshots/names.ts';
 import type { Move } from '../snapshots/renamed-directories.ts';
 import { keepTaken, type Mover, rename } from './move.ts';
 import {

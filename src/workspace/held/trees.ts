@@ -14,9 +14,9 @@ import {
 } from 'node:fs';
 import { LeaError } from '../../errors.ts';
 import { plainText } from '../../policy/text.ts';
+import { childOf, lineage, nameOf, native, parentOf } from '../../system/names.ts';
+import { ifReachable, inDirectory, LIST, WRITE, withFile } from '../../system/pinned.ts';
 import { entriesOf, statusAt } from '../listing.ts';
-import { childOf, lineage, nameOf, native, parentOf } from '../snapshots/names.ts';
-import { ifReachable, inDirectory, LIST, WRITE, withFile } from '../snapshots/pinned.ts';
 
 /* Small trees, read whole and written file by file. A run may be changing one meanwhile, so no link is followed. */
 

@@ -1,7 +1,7 @@
+import { lineage, parentOf } from '../../system/names.ts';
 import { compare, type Difference } from './compare.ts';
 import type { Folder, Gap, Outcome, Snapshot } from './format.ts';
 import { isHistory, refsDiffer } from './git-files.ts';
-import { lineage, parentOf } from './names.ts';
 import type { Objects } from './objects.ts';
 import { wasBornBefore } from './status.ts';
 import type { StoredTree } from './stored-tree.ts';

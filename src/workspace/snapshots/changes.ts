@@ -1,8 +1,8 @@
 import type { FileChange } from '../../protocol/task-status.ts';
+import { decodeName } from '../../system/names.ts';
 import { type FileState, MAX_JUDGED_BYTES, mayBeRisky, risksOf } from '../risks/judge.ts';
 import type { Difference, Item } from './compare.ts';
 import type { Snapshot } from './format.ts';
-import { decodeName } from './names.ts';
 import type { Objects } from './objects.ts';
 import { MAX_PATCH_BYTES, patchOf } from './patches.ts';
 import { findRenames } from './renames.ts';

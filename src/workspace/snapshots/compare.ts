@@ -1,5 +1,5 @@
+import { childOf, lineage } from '../../system/names.ts';
 import type { Entry, Folder, Gap, Tree } from './format.ts';
-import { childOf, lineage } from './names.ts';
 import type { Objects } from './objects.ts';
 
 export type Held = Entry | (Folder & { kind: 'directory' });

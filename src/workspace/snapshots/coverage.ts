@@ -1,11 +1,11 @@
 import { lstatSync } from 'node:fs';
 import REBUILT from '../../../config/rebuilt-directories.json';
+import { nameOf, native } from '../../system/names.ts';
 import { databaseOf } from './databases.ts';
 import type { Gap, Scope } from './format.ts';
 import { isInGit } from './git-files.ts';
 import { IgnoreRules } from './ignore-rules.ts';
 import { isReadOnly } from './limit.ts';
-import { nameOf, native } from './names.ts';
 import { inodeOf, type Status } from './status.ts';
 import type { StoredTree } from './stored-tree.ts';
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
+import { lineage, nameOf, parentOf } from '../../system/names.ts';
 import { readRefs } from '../git/refs.ts';
 import type { Difference } from './compare.ts';
-import { lineage, nameOf, parentOf } from './names.ts';
 import type { StoredTree } from './stored-tree.ts';
 
 /* What snapshots know of git's files. lea never runs git here, which would obey the workspace's configuration. */

@@ -1,10 +1,10 @@
 import { join, relative } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
 import { lineage as directoriesAbove } from '../../policy/paths.ts';
+import { childOf, lineage, nameOf, parentOf } from '../../system/names.ts';
+import { readAdvice } from '../../system/pinned.ts';
 import { type GitIndex, readIndex } from '../git/index-file.ts';
 import { gitDirectoryAt } from '../git/worktree.ts';
-import { childOf, lineage, nameOf, parentOf } from './names.ts';
-import { readAdvice } from './pinned.ts';
 
 const MAX_BYTES = 1 << 20;
 /** Matching takes time that grows with the power of a pattern's stars. Without the rule, more is covered. */

@@ -1,6 +1,6 @@
 import { LeaError } from '../../errors.ts';
+import { isUnder, lineage, native, parentOf } from '../../system/names.ts';
 import type { Gap } from './format.ts';
-import { isUnder, lineage, native, parentOf } from './names.ts';
 
 /* What a snapshot cannot hold, a run must not change. This decides which paths those are. */
 

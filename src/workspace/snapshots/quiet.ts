@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
 import { lstatSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
+import { nameOf, native, parentOf } from '../../system/names.ts';
+import { ifReachable } from '../../system/pinned.ts';
 import type { Folder, Tree } from './format.ts';
-import { nameOf, native, parentOf } from './names.ts';
-import { ifReachable } from './pinned.ts';
 import { SETTLING_MS, type Status, statusOf } from './status.ts';
 
 /*

@@ -1,6 +1,6 @@
+import { isUnder, parentOf } from '../../system/names.ts';
 import { type Comparison, isOthers } from './attribution.ts';
 import { type Difference, isSame } from './compare.ts';
-import { isUnder, parentOf } from './names.ts';
 
 export interface Move {
   from: string;

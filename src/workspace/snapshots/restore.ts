@@ -14,14 +14,14 @@ import {
 } from 'node:fs';
 import { codeOf, messageOf } from '../../errors.ts';
 import { ifPresent } from '../../system/files.ts';
+import { childOf, isUnder, nameOf, native, parentOf } from '../../system/names.ts';
+import { inDirectory, WRITE } from '../../system/pinned.ts';
 import { pacer } from '../../system/waiting.ts';
 import { contentOf } from './compare.ts';
 import { databaseOf, isLog } from './databases.ts';
 import type { Entry, Folder } from './format.ts';
 import { marksRepository } from './git-files.ts';
-import { childOf, isUnder, nameOf, native, parentOf } from './names.ts';
 import type { Objects } from './objects.ts';
-import { inDirectory, WRITE } from './pinned.ts';
 import { statusIn } from './status.ts';
 import { DRAFT, type Step, type UndoPlan } from './undo-plan.ts';
 

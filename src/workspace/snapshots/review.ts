@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { DiskFull, isDiskFull, LeaError } from '../../errors.ts';
 import { digest } from '../../system/digest.ts';
+import { isUnder } from '../../system/names.ts';
 import { filesInUse } from '../../system/processes.ts';
 import { attribute, type Comparison } from './attribution.ts';
 import { type Change, describeChanges } from './changes.ts';
@@ -9,7 +10,6 @@ import { databasesAmong } from './databases.ts';
 import type { Gap, Snapshot } from './format.ts';
 import { holdsRefs, isHistory, refsDiffer } from './git-files.ts';
 import { baselineOf, earlierChanges, isUnderWay, type Summary, summaryOf } from './history.ts';
-import { isUnder } from './names.ts';
 import { ifIntact } from './objects.ts';
 import { type Restored, restore } from './restore.ts';
 import type { SnapshotStore } from './store.ts';

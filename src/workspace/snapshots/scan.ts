@@ -1,14 +1,14 @@
 import { readlinkSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { LeaError } from '../../errors.ts';
+import { childOf, lineage, native, parentOf } from '../../system/names.ts';
+import { ifReachable, inDirectory, LIST, withFile } from '../../system/pinned.ts';
 import { pacer } from '../../system/waiting.ts';
 import { type Coverage, SnapshotCoverage } from './coverage.ts';
 import { databaseOf, databasesAmong } from './databases.ts';
 import type { Entry, Folder, Gap, Scope, Tree } from './format.ts';
 import { isReadOnly, mountPointsFor, unitsPast, weightOf } from './limit.ts';
-import { childOf, lineage, native, parentOf } from './names.ts';
 import { ifIntact, type Objects } from './objects.ts';
-import { ifReachable, inDirectory, LIST, withFile } from './pinned.ts';
 import { findQuiet, identityOf } from './quiet.ts';
 import { inodeOf, SETTLING_MS, type Status, stampOf, statusIn, statusOf } from './status.ts';
 import { StoredTree } from './stored-tree.ts';

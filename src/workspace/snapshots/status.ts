@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { lstatSync, type Stats } from 'node:fs';
+import { childOf, listNames, native } from '../../system/names.ts';
 import { isInGit } from './git-files.ts';
-import { childOf, listNames, native } from './names.ts';
 
 /** File times are coarse, so a file changed this lately could change again and keep them. */
 export const SETTLING_MS = 2_000;

@@ -1,5 +1,5 @@
+import { childOf, isUnder, lineage, nameOf, parentOf } from '../../system/names.ts';
 import type { Entry, Folder, Gap, Tree } from './format.ts';
-import { childOf, isUnder, lineage, nameOf, parentOf } from './names.ts';
 import type { Objects } from './objects.ts';
 
 /** Looks paths up in a tree, and reads its listings only as they are needed. */

@@ -1,9 +1,9 @@
+import { isUnder, lineage, nameOf, parentOf } from '../../system/names.ts';
 import type { Comparison } from './attribution.ts';
 import { contentOf, type Difference } from './compare.ts';
 import { databaseOf, isLog } from './databases.ts';
 import type { Gap } from './format.ts';
 import { indivisibleRepositories, isHistory, isInGit, newWorktrees } from './git-files.ts';
-import { isUnder, lineage, nameOf, parentOf } from './names.ts';
 import { type Move, renamedOfOthers } from './renamed-directories.ts';
 import { wasBornBefore } from './status.ts';
 import type { StoredTree } from './stored-tree.ts';

@@ -1,10 +1,10 @@
 import { lstatSync } from 'node:fs';
+import { childOf } from '../../system/names.ts';
+import { ifReachable, inDirectory, LIST } from '../../system/pinned.ts';
 import { pacer } from '../../system/waiting.ts';
 import type { Coverage, Standing, Verdict } from './coverage.ts';
 import type { Folder, Gap } from './format.ts';
 import { weightOf } from './limit.ts';
-import { childOf } from './names.ts';
-import { ifReachable, inDirectory, LIST } from './pinned.ts';
 import { identityOf, type Quiet, type QuietFolders } from './quiet.ts';
 import { inodeOf, listStatuses, type Status, statusOf } from './status.ts';
 import type { StoredTree } from './stored-tree.ts';

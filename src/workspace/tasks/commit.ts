@@ -2,6 +2,7 @@ import { chmodSync, constants, copyFileSync, lstatSync, mkdirSync, readFileSync,
 import { join, relative } from 'node:path';
 import { LeaError, messageOf } from '../../errors.ts';
 import { plainText } from '../../policy/text.ts';
+import { childOf } from '../../system/names.ts';
 import { NOTES, SEQUENCES } from '../git/carry-operations.ts';
 import { decodePath } from '../git/encoding.ts';
 import { GitFiles } from '../git/files.ts';
@@ -9,7 +10,6 @@ import { type Git, linesOf } from '../git/host-git.ts';
 import { neutralRepository } from '../git/quarantine.ts';
 import { type Checkout, type Layout, lfsBeside } from '../git/repository.ts';
 import type { Sides } from '../git/sides.ts';
-import { childOf } from '../snapshots/names.ts';
 import { type Host, inwardOnly, sidesFor } from './repositories.ts';
 import type { Task } from './store.ts';
 

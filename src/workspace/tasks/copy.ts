@@ -12,13 +12,13 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs';
+import { childOf, nameOf, native, parentOf } from '../../system/names.ts';
+import { ifReachable, inDirectory, LIST, withFile } from '../../system/pinned.ts';
 import { pacer } from '../../system/waiting.ts';
 import { removeAll } from '../held/trees.ts';
 import { entriesOf } from '../listing.ts';
 import type { Tree } from '../snapshots/format.ts';
-import { childOf, nameOf, native, parentOf } from '../snapshots/names.ts';
 import { type Objects, WORTH_CLONING } from '../snapshots/objects.ts';
-import { ifReachable, inDirectory, LIST, withFile } from '../snapshots/pinned.ts';
 import { statusIn } from '../snapshots/status.ts';
 
 /* Fills directories in which nothing runs yet. A run may be changing what they are filled from. */

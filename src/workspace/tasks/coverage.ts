@@ -1,6 +1,6 @@
+import { nameOf } from '../../system/names.ts';
 import { type Coverage, isRebuilt, LARGEST, type Standing, type Verdict } from '../snapshots/coverage.ts';
 import { type IgnoreOptions, IgnoreRules } from '../snapshots/ignore-rules.ts';
-import { nameOf } from '../snapshots/names.ts';
 import type { Status } from '../snapshots/status.ts';
 
 export interface WorkRules extends Omit<IgnoreOptions, 'fixed'> {

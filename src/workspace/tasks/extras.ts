@@ -1,9 +1,9 @@
 import ignore from 'ignore';
 import REBUILT from '../../../config/rebuilt-directories.json';
+import { childOf, parentOf } from '../../system/names.ts';
 import { statusAt } from '../listing.ts';
 import type { Gap } from '../snapshots/format.ts';
 import { readPatterns } from '../snapshots/ignore-rules.ts';
-import { childOf, parentOf } from '../snapshots/names.ts';
 import { type Choice, copyAll } from './copy.ts';
 import { isGit } from './coverage.ts';
 import type { State } from './trees.ts';

@@ -2,12 +2,12 @@ import { lstatSync, readlinkSync, renameSync, rmdirSync, unlinkSync } from 'node
 import { codeOf, messageOf } from '../../errors.ts';
 import { digest } from '../../system/digest.ts';
 import { ifPresent } from '../../system/files.ts';
+import { childOf, lineage, nameOf, native, parentOf } from '../../system/names.ts';
+import { ifReachable, inDirectory, LIST, WRITE, withFile } from '../../system/pinned.ts';
 import { GitFiles } from '../git/files.ts';
 import { LARGEST } from '../snapshots/coverage.ts';
 import type { Entry } from '../snapshots/format.ts';
-import { childOf, lineage, nameOf, native, parentOf } from '../snapshots/names.ts';
 import type { Objects } from '../snapshots/objects.ts';
-import { ifReachable, inDirectory, LIST, WRITE, withFile } from '../snapshots/pinned.ts';
 import { writeDraft } from '../snapshots/restore.ts';
 import { statusIn } from '../snapshots/status.ts';
 import { DRAFT } from '../snapshots/undo-plan.ts';

@@ -1,5 +1,5 @@
+import { lineage, parentOf } from '../../system/names.ts';
 import type { Entry } from '../snapshots/format.ts';
-import { lineage, parentOf } from '../snapshots/names.ts';
 import type { Objects } from '../snapshots/objects.ts';
 import { findRenames } from '../snapshots/renames.ts';
 import type { Files } from './files.ts';

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { LeaError } from '../../errors.ts';
 import { damageTo, readStored, writeStored } from '../../system/files.ts';
+import { childOf } from '../../system/names.ts';
 import { NOTES, SEQUENCES } from '../git/carry-operations.ts';
 import { STASH_LOG } from '../git/carry-stash.ts';
 import type { GitFiles } from '../git/files.ts';
@@ -11,7 +12,6 @@ import { readEntries } from '../git/index-reader.ts';
 import { headOf, isId, readAllRefs, resolved } from '../git/ref-files.ts';
 import { keyOf } from '../git/repository.ts';
 import type { Sides } from '../git/sides.ts';
-import { childOf } from '../snapshots/names.ts';
 import type { Task } from './store.ts';
 
 /*

@@ -51,7 +51,7 @@ it('keeps the latest output, and says that there was more', async () => {
   say(log, 'last');
   log.close();
   const items = await all(readOutput(directory));
-  expect([items[0], `${items.at(-1).bytes}`]).toEqual([{ skipped: true }, 'last']);
+  expect([items[0], `${items.at(-1).bytes}`]).toMatchObject([{ skipped: true }, 'last']);
   expect(sizeOf(items)).toBeGreaterThanOrEqual(KEPT_OUTPUT_BYTES);
   expect(sizeOf(items)).toBeLessThanOrEqual(2 * KEPT_OUTPUT_BYTES);
 });

@@ -72,7 +72,7 @@ test('a silent proxy is named', async () => {
   await engage(caller, parseStop('network'));
   mkdirSync(join(caller.paths.state, 'sandboxes/shop/seal'), { recursive: true });
   writeFileSync(join(caller.paths.state, 'sandboxes/shop/seal/key'), '');
-  expect(await awaitProxies(caller.paths, 0)).toMatchObject([{ id: 'shop' }]);
+  expect(await awaitProxies(caller, 0)).toMatchObject([{ id: 'shop' }]);
 });
 
 test('a stop beats every rule, and takes the SSH key away', () => {

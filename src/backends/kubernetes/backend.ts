@@ -1,0 +1,177 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
+import { KUBERNETES_DEFAULTS } from '../../config/kubernetes.ts';
+import type { DownloadProxy } from '../../config/upstream.ts';
+import { LeaError } from '../../errors.ts';
+import { sharedFiles } from '../../protocol/layout.ts';
+import { readPolicy } from '../../protocol/policy.ts';
+import type {
+  Backend,
+  Fit,
+  Host,
+  Presence,
+  RejoinedSandbox,
+  RemoteBackend,
+  SandboxPlan,
+  StartedSandbox,
+} from '../backend.ts';
+import { fixForMissing } from '../image.ts';
+import { parseAddress } from './address.ts';
+import { Cluster } from './cluster.ts';
+import { checkMounts, outgoingTrees, taskOf, volumeMountsOf } from './contents.ts';
+import { podRecipes } from './image-recipes.ts';
+import { imagesFor, publishImages } from './images.ts';
+import { checkLimits } from './objects.ts';
+import { listOwned, Pods } from './pods.ts';
+import {
+  type ClusterRecord,
+  enrol,
+  forgetCluster,
+  readClusterRecord,
+  readClusters,
+  writeClusterRecord,
+} from './record.ts';
+import { ClusterSandbox, type Site } from './sandbox.ts';
+import { podSystemFiles } from './system.ts';
+
+export class KubernetesBackend implements Backend, RemoteBackend {
+  readonly name = 'kubernetes';
+  readonly endpoint: string;
+  readonly substitutes = true;
+  readonly resolvesNames = true;
+  readonly remote = this;
+  readonly #host: Host;
+  readonly #cluster: Cluster;
+  #sandbox: ClusterSandbox | undefined;
+
+  constructor(endpoint: string, host: Host) {
+    this.endpoint = endpoint;
+    this.#host = host;
+    this.#cluster = new Cluster(parseAddress(endpoint), host);
+  }
+
+  check(plan: SandboxPlan): void {
+    if (plan.nested) throw new LeaError('A restricted pod cannot run containers of its own.', 'Set nested to false.');
+    checkLimits(plan.limits);
+    imagesFor(plan, this.#host.paths);
+    if (plan.task) checkMounts(plan, taskOf(plan));
+  }
+
+  revision(plan: SandboxPlan): string {
+    const { agent, proxy } = podRecipes(plan);
+    return `${agent.name} ${proxy.name}`;
+  }
+
+  /** Only `lea build` writes to a registry. */
+  async prepare(): Promise<void> {}
+
+  async publish(plan: SandboxPlan, entries: string[], proxy: DownloadProxy | undefined): Promise<void> {
+    await publishImages(plan, entries, this.#host, proxy);
+  }
+
+  async list(): Promise<Presence[]> {
+    const owner = readClusters(this.#host.paths)?.owner;
+    return owner === undefined ? [] : listOwned(this.#cluster, owner);
+  }
+
+  fit(): Fit {
+    return {
+      guestKey: this.name,
+      adapt: (spec) => ({ ...spec, env: { ...spec.env, LEA_IF_MISSING: fixForMissing(spec.command[0]) } }),
+    };
+  }
+
+  async start(plan: SandboxPlan, signal?: AbortSignal): Promise<StartedSandbox> {
+    const { id, directory } = plan;
+    const task = taskOf(plan);
+    const system = podSystemFiles(plan);
+    const { storageClass, volumeSize, deadlineHours } = plan.cluster ?? KUBERNETES_DEFAULTS;
+    const record: ClusterRecord = {
+      version: 1,
+      endpoint: this.endpoint,
+      task: { store: task.store.directory, workspace: plan.workspace, name: task.name },
+      plan: {
+        images: imagesFor(plan, this.#host.paths),
+        mounts: [...volumeMountsOf(plan), ...system.mounts],
+        limits: plan.limits,
+        runtimeClass: plan.runtime === 'default' ? undefined : plan.runtime,
+        storageClass: storageClass ?? undefined,
+        volumeSize,
+        deadlineSeconds: Math.ceil(deadlineHours * 3600),
+      },
+    };
+    const isFirst = readClusterRecord(directory) === undefined;
+    const site = await this.#siteOf(id, record);
+    writeClusterRecord(directory, record);
+    const sandbox = new ClusterSandbox(site);
+    try {
+      const files = sharedFiles(directory);
+      const starting = site.pods.start(record.plan, readFileSync(files.sealKey), signal);
+      const trees = outgoingTrees(plan, task, this.#host);
+      trees.catch(() => {});
+      const pods = await starting;
+      const idleSeconds = readPolicy(files)?.policy.idleSeconds ?? 0;
+      await sandbox.open(
+        pods,
+        trees,
+        { type: 'open', files: system.contents(pods.proxy.address), idleSeconds },
+        signal,
+      );
+    } catch (error) {
+      sandbox.close();
+      // Nothing has run there, so the task is free to start elsewhere.
+      if (isFirst) await this.discard(id).catch(() => {});
+      throw error;
+    }
+    return this.#hold(sandbox);
+  }
+
+  async rejoin(id: string, runs: string[]): Promise<RejoinedSandbox> {
+    const record = readClusterRecord(this.#directoryOf(id));
+    if (!record)
+      throw new LeaError(`The record of the pods of ${id} is damaged.`, 'Discard its task with: lea drop --yes');
+    const sandbox = new ClusterSandbox(await this.#siteOf(id, record), runs);
+    const kept = await sandbox.rejoin();
+    return { ...this.#hold(sandbox), kept };
+  }
+
+  async dialProxy(): Promise<Duplex> {
+    if (!this.#sandbox) throw new LeaError('The sandbox has stopped.', 'Start a run in it.');
+    return this.#sandbox.dialProxy();
+  }
+
+  async proxyOutput(id: string): Promise<string> {
+    return (await this.#podsOf(id)).output('proxy');
+  }
+
+  /** Its volumes stay, with the task's home and all that has not been fetched. */
+  async remove(id: string): Promise<void> {
+    await (await this.#podsOf(id)).remove();
+  }
+
+  async discard(id: string): Promise<void> {
+    const directory = this.#directoryOf(id);
+    if (readClusterRecord(directory)?.endpoint === this.endpoint) forgetCluster(directory);
+    await (await this.#podsOf(id)).discard();
+  }
+
+  #hold(sandbox: ClusterSandbox): StartedSandbox {
+    this.#sandbox = sandbox;
+    // Its walls are proved as each run is prepared.
+    return { guest: sandbox.guest, remote: sandbox, verify() {} };
+  }
+
+  async #siteOf(id: string, record: ClusterRecord): Promise<Site> {
+    const pods = await this.#podsOf(id);
+    return { cluster: this.#cluster, pods, host: this.#host, directory: this.#directoryOf(id), record };
+  }
+
+  async #podsOf(id: string): Promise<Pods> {
+    return new Pods(this.#cluster, await enrol(this.#host.paths, this.endpoint), id, this.#host.report);
+  }
+
+  #directoryOf(id: string): string {
+    return join(this.#host.paths.state, 'sandboxes', id);
+  }
+}
