@@ -51,7 +51,17 @@ export async function fetchKey(source: KeyCommand, host: HostSide): Promise<Fetc
 
 async function run(source: KeyCommand, host: HostSide): Promise<FetchedKey> {
   const { label, fix } = source;
-  const { program, args, env } = checkKeyCommand(source, host);
+  const { stdout, failure, lastWords } = await outputOf(checkKeyCommand(source, host));
+  const key = failure === undefined ? readKey(stdout, Date.now()) : undefined;
+  if (key) return key;
+  const told = Object(source.own && parseJson(stdout));
+  if (told.cause) throw new LeaError(plainText(told.cause), plainText(told.fix ?? fix));
+  const noKey = `printed no key${stdout.trim().startsWith('{') ? ' under access_token or token' : ''}`;
+  throw new LeaError(`${label} ${failure ?? noKey}${lastWords && `: ${lastWords}`}.`, fix);
+}
+
+/** Runs what `checkKeyCommand` gave, within limits of time and size. */
+export async function outputOf({ program, args, env }: { program: string; args: string[]; env: HostEnvironment }) {
   const child = spawn(program, args, { cwd: '/', env, stdio: ['ignore', 'pipe', 'pipe'] });
   const said = { stdout: '', stderr: '' };
   const failure = await new Promise<string | undefined>((end) => {
@@ -73,13 +83,8 @@ async function run(source: KeyCommand, host: HostSide): Promise<FetchedKey> {
     });
   });
   child.kill('SIGKILL');
-  const key = failure === undefined ? readKey(said.stdout, Date.now()) : undefined;
-  if (key) return key;
-  const told = Object(source.own && parseJson(said.stdout));
-  if (told.cause) throw new LeaError(plainText(told.cause), plainText(told.fix ?? fix));
-  const noKey = `printed no key${said.stdout.trim().startsWith('{') ? ' under access_token or token' : ''}`;
-  const lastWords = plainText(said.stderr.trim().split('\n').slice(-3).join(' ').slice(-400));
-  throw new LeaError(`${label} ${failure ?? noKey}${lastWords && `: ${lastWords.replace(/\.$/, '')}`}.`, fix);
+  const lastWords = plainText(said.stderr.trim().split('\n').slice(-3).join(' ').slice(-400)).replace(/\.$/, '');
+  return { stdout: said.stdout, failure, lastWords };
 }
 
 /** The first line, as password managers give it, or a token in JSON, as an OAuth server gives it. */
