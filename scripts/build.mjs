@@ -14,6 +14,8 @@ const UNUSED = {
   dockerode: /^(\.\/session|\.\/buildkit|tar-fs|zlib|@balena\/dockerignore)$/,
   'docker-modem': /^(\.\/ssh|https)$/,
   commander: /^node:child_process$/,
+  // The generated API is megabytes, and lea reads the kubeconfig and runs its plugins itself.
+  '@kubernetes/client-node': /^(\.\/gen\/index\.js|js-yaml|node-fetch|openid-client|rfc4648|jsonpath-plus)$/,
 };
 
 const leaveOutUnused = {
@@ -30,6 +32,18 @@ const leaveOutUnused = {
   },
 };
 
+// Every launch reads all of its bundle, and only a task on a cluster needs Kubernetes' client.
+const KUBERNETES_CLIENT = 'src/backends/kubernetes/client.ts';
+const keepClientApart = {
+  name: 'keep-client-apart',
+  setup(bundler) {
+    bundler.onLoad({ filter: new RegExp(`/${KUBERNETES_CLIENT}$`) }, () => ({
+      contents: "export const { openTransport } = require('./kubernetes.cjs');",
+    }));
+    bundler.onResolve({ filter: /^\.\/kubernetes\.cjs$/ }, () => ({ external: true }));
+  },
+};
+
 const common = {
   bundle: true,
   platform: 'node',
@@ -40,7 +54,7 @@ const common = {
   metafile: true,
   write: false,
   logLevel: 'warning',
-  plugins: [leaveOutUnused],
+  plugins: [leaveOutUnused, keepClientApart],
   // The CommonJS libraries in a bundle still call require() for Node's own modules.
   banner: { js: "import { createRequire as _require } from 'node:module'; const require = _require(import.meta.url);" },
 };
@@ -97,6 +111,7 @@ const [types, ...results] = await Promise.all([
   build({ ...commonJs, entryPoints: ['src/guest/registries/main.ts'], outfile: 'dist/guest/registries.cjs' }),
   build({ ...commonJs, entryPoints: ['src/guest/features/main.ts'], outfile: 'dist/features.cjs' }),
   build({ ...commonJs, entryPoints: ['src/cloud-login/main.ts'], outfile: 'dist/cloud-login.cjs' }),
+  build({ ...commonJs, plugins: [leaveOutUnused], entryPoints: [KUBERNETES_CLIENT], outfile: 'dist/kubernetes.cjs' }),
   build(page),
 ]);
 const outputs = new Map([
