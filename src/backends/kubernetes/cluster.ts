@@ -105,8 +105,8 @@ export class Cluster {
   }
 
   /** The end of a container's output. It is empty if the container has not started, or has gone. */
-  async log(pod: string, container: string, { previous = false } = {}): Promise<string> {
-    const query = { container, previous: String(previous), tailLines: '50', limitBytes: '65536' };
+  async log(pod: string, container: string): Promise<string> {
+    const query = { container, tailLines: '50', limitBytes: '65536' };
     return (await unless([400, 404], this.#text('GET', this.#path('Pod', `/${pod}/log`, query)))) ?? '';
   }
 

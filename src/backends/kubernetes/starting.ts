@@ -1,0 +1,83 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { CoreV1Event, V1Pod } from '@kubernetes/client-node';
+import { LeaError } from '../../errors.ts';
+import type { Reporter } from '../../system/reporter.ts';
+import type { Cluster } from './cluster.ts';
+import { failureOf, isRunning, judgeDelay, PATIENCE_MS } from './pod-status.ts';
+
+/** Most pods run by then, and cost no look at their events. */
+const FIRST_LOOK_MS = 6_000;
+
+/** Gives the pods, in the same order, once all are running. Throws as soon as one never will. */
+export async function awaitRunning(
+  cluster: Cluster,
+  labels: Record<string, string>,
+  created: V1Pod[],
+  report: Reporter,
+  signal: AbortSignal | undefined,
+): Promise<V1Pod[]> {
+  let pods = created;
+  const areRunning = (present: V1Pod[]) => {
+    pods = created.map(({ metadata }) => {
+      const pod = present.find((one) => one.metadata?.uid === metadata?.uid);
+      if (!pod) throw new LeaError(`The pod ${metadata?.name} was deleted as it started.`, 'Try again.');
+      const failure = failureOf(pod);
+      if (failure) throw failure;
+      return pod;
+    });
+    return pods.every(isRunning);
+  };
+
+  const ending = new AbortController();
+  const end = () => ending.abort(signal?.reason);
+  signal?.throwIfAborted();
+  signal?.addEventListener('abort', end);
+  try {
+    await Promise.race([
+      cluster.watch('Pod', labels, areRunning, ending.signal),
+      judgeDelays(cluster, () => pods.filter((pod) => !isRunning(pod)), report, ending.signal),
+    ]);
+    return pods;
+  } finally {
+    signal?.removeEventListener('abort', end);
+    end();
+  }
+}
+
+/** Events cannot be selected by their object's labels, so a watch would bring those of every pod in the namespace. */
+async function judgeDelays(
+  cluster: Cluster,
+  late: () => V1Pod[],
+  report: Reporter,
+  signal: AbortSignal,
+): Promise<never> {
+  let hasTold = false;
+  for (let waited = 0; ; ) {
+    const pause = waited === 0 ? FIRST_LOOK_MS : PATIENCE_MS.unschedulable - (waited % PATIENCE_MS.unschedulable);
+    await sleep(pause, undefined, { signal });
+    waited += pause;
+    for (const { metadata } of late()) {
+      const current = () => late().find((pod) => pod.metadata?.uid === metadata?.uid);
+      const events = await eventsOf(cluster, current());
+      signal.throwIfAborted();
+      const pod = current();
+      const verdict = pod && judgeDelay(pod, events, waited);
+      if (verdict instanceof LeaError) throw verdict;
+      if (verdict && !hasTold)
+        report.note(`Waiting for ${verdict}, for up to ${PATIENCE_MS.progressing / 60_000} minutes.`);
+      hasTold ||= verdict !== undefined;
+    }
+  }
+}
+
+/** A pod's own, and until it has a node, its volume's. Oldest first. */
+async function eventsOf(cluster: Cluster, pod: V1Pod | undefined): Promise<CoreV1Event[]> {
+  if (!pod) return [];
+  const claim = pod.spec?.volumes?.find((one) => one.persistentVolumeClaim)?.persistentVolumeClaim?.claimName;
+  const volume = claim && !pod.spec?.nodeName ? await cluster.read('PersistentVolumeClaim', claim) : undefined;
+  // By uid, since the events of an earlier object with that name are still there.
+  const uids = [pod, volume].flatMap((object) => object?.metadata?.uid ?? []);
+  const lists = await Promise.all(uids.map((uid) => cluster.list('Event', {}, { 'involvedObject.uid': uid })));
+  const timeOf = ({ lastTimestamp, eventTime }: CoreV1Event) => new Date(lastTimestamp ?? eventTime ?? 0).getTime();
+  return lists.flat().sort((one, other) => timeOf(one) - timeOf(other));
+}
