@@ -1,5 +1,6 @@
 import type { Settings } from '../config/schema.ts';
 import { LeaError, messageOf } from '../errors.ts';
+import type { SandboxPlan } from './backend.ts';
 
 export interface Finding {
   /** Stable, for scripts. */
@@ -19,6 +20,8 @@ export interface Diagnosis {
   checkUsable(settings: Settings | undefined): Promise<void>;
   /** Given where sandboxes get the kernel of another machine. */
   remoteKernel?: { release: string; distribution: string } | undefined;
+  /** Given where sandboxes run on a cluster. This host's kernel is then of no account. */
+  cluster?(plan: SandboxPlan): Promise<Finding[]>;
   versions?(): Finding[];
   /** No program in a `hostile` directory is asked for its version. */
   runtimes?(settings: Settings | undefined, hostile: string[]): Promise<Finding[]>;

@@ -3,7 +3,7 @@ import { knownSandboxes } from '../sandbox/record.ts';
 import type { Caller, SandboxOptions } from '../sandbox/target.ts';
 import { checkAllowlist, checkReadable, checkUsable } from './exposure.ts';
 import type { Check, Examination } from './groundwork.ts';
-import { examine } from './groundwork.ts';
+import { examine, examinedPlan } from './groundwork.ts';
 import { checkFileModes } from './host.ts';
 import { checkVersions } from './kernel.ts';
 import { checkLandlock } from './landlock.ts';
@@ -15,6 +15,7 @@ const CHECKS: Record<string, Check> = {
   'backend.lookups': ({ diagnosis }) => diagnosis?.lookups?.() ?? [],
   'backend.limits': ({ diagnosis }) => diagnosis?.limits?.() ?? [],
   'host.kernel': checkVersions,
+  'cluster.usable': checkCluster,
   'runtime.known': checkRuntimes,
   'host.landlock': checkLandlock,
   'host.pools': ({ diagnosis }) => diagnosis?.pools?.() ?? [],
@@ -31,6 +32,10 @@ export async function diagnose(caller: Caller, options: SandboxOptions): Promise
   const { examination, findings } = await examine(caller, options);
   const others = await Promise.all(Object.entries(CHECKS).map(([code, check]) => perform(code, check, examination)));
   return onePerCause([...findings, ...others.flat()]);
+}
+
+async function checkCluster(examination: Examination): Promise<Finding[]> {
+  return (examination.resolved && examination.diagnosis?.cluster?.(examinedPlan(examination))) ?? [];
 }
 
 async function checkRuntimes({ caller, target, resolved, diagnosis }: Examination): Promise<Finding[]> {

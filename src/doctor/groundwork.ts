@@ -1,3 +1,4 @@
+import type { SandboxPlan } from '../backends/backend.ts';
 import { type Diagnosis, type Finding, failure, ok } from '../backends/diagnosis.ts';
 import { chooseBackend, diagnoseBackend, openBackend } from '../backends/select.ts';
 import { resolveCredentials } from '../config/credentials.ts';
@@ -52,6 +53,12 @@ export async function examine(
   return { examination, findings };
 }
 
+/** Only tasks run on a cluster, so there it is a task's. */
+export function examinedPlan({ caller, target }: Examination): SandboxPlan {
+  const { plan } = describeLaunch(caller, target);
+  return plan.cluster ? { ...plan, isTask: true } : plan;
+}
+
 async function reachBackend(examination: Examination): Promise<string> {
   const { caller, target, resolved } = examination;
   const asked = target.overrides.flags.backend ?? target.overrides.variables.LEA_BACKEND;
@@ -60,7 +67,7 @@ async function reachBackend(examination: Examination): Promise<string> {
 
   examination.diagnosis = await diagnoseBackend(choice, caller);
   await examination.diagnosis.checkUsable(resolved?.settings);
-  if (resolved) (await openBackend(choice, caller)).check(describeLaunch(caller, target).plan);
+  if (resolved) (await openBackend(choice, caller)).check(examinedPlan(examination));
   examination.backend = choice.name;
   return `Sandboxes are built by ${choice.name} (${choice.endpoint}).`;
 }

@@ -29,6 +29,7 @@ const WAYS_TO_CHECK: [RegExp, string][] = [
 ];
 
 export const checkVersions: Check = ({ diagnosis }) => {
+  if (diagnosis?.cluster) return diagnosis.versions?.() ?? [];
   const remote = diagnosis?.remoteKernel;
   const kernel = remote ? { ...remote, build: undefined, isRemote: true } : hostKernel();
   return [...(kernel ? [judgeKernel(kernel)] : []), ...(diagnosis?.versions?.() ?? [])];

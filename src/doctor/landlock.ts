@@ -10,7 +10,7 @@ const CODE = 'host.landlock';
 const PERL = INSIDE.perl;
 
 export const checkLandlock: Check = async ({ resolved, backend, diagnosis, target }) => {
-  if (!resolved || !backend) return [];
+  if (!resolved || !backend || diagnosis?.cluster) return [];
   if (resolved.settings.nested) return [ok(CODE, 'Landlock is off: nested containers cannot work under it.')];
   const inside = await diagnosis?.landlock?.(resolved.settings, target.files.id);
   return [judgeLandlock(inside?.support ?? (await askHost()), inside?.runtime)];

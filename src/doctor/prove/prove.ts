@@ -32,7 +32,13 @@ const NO_SUCH_RUNTIME = 'lea-no-such-runtime';
 export async function prove(user: Caller, options: SandboxOptions): Promise<Finding[]> {
   // --model-only would close the service that carries the canary, and only ever takes away.
   const real = findTarget(user, { ...options, modelOnly: false, task: undefined });
-  const { resolved, choice } = describeLaunch(user, real);
+  const { resolved, choice, plan } = describeLaunch(user, real);
+  if (plan.cluster) {
+    throw new LeaError(
+      "lea doctor --prove does not apply to a cluster: its trials are of this machine's files and ports.",
+      'Each launch there proves its own walls. To try them now, run: lea --backend kubernetes doctor',
+    );
+  }
   const canary = randomBytes(16).toString('hex');
   const caller = { ...user, env: { ...user.env, LEA_CANARY: canary } };
   // The trial has a state of its own, which no stop reaches.

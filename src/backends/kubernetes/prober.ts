@@ -1,0 +1,63 @@
+import { createInterface } from 'node:readline';
+import type { Duplex } from 'node:stream';
+import * as z from 'zod';
+import { LeaError, messageOf } from '../../errors.ts';
+import { plainLine } from '../../policy/text.ts';
+import type { ProbeAnswer, ProbeRequest, Target, Whereabouts } from '../../protocol/probe.ts';
+import { within } from '../../system/waiting.ts';
+
+const ANSWER_MS = 30_000;
+
+const addresses = z.array(z.union([z.ipv4(), z.ipv6()])).max(16);
+const whereabouts = z.object({ addresses, port: z.int(), resolvers: addresses, apiServers: addresses });
+
+/** The host's end of `sidecar probe` in one pod. One question at a time. */
+export class Prober {
+  readonly #pod: string;
+  readonly #stream: Duplex;
+  readonly #lines: AsyncIterator<string>;
+  #failure: unknown = 'its stream ended';
+
+  constructor(pod: string, stream: Duplex) {
+    this.#pod = pod;
+    this.#stream = stream;
+    const lines = createInterface({ input: stream });
+    this.#lines = lines[Symbol.asyncIterator]();
+    stream.on('error', (error) => {
+      this.#failure = error;
+    });
+    lines.on('error', () => {});
+    stream.on('close', () => lines.close());
+  }
+
+  /** Comes first, and once. */
+  whereabouts(): Promise<Whereabouts> {
+    return this.#read(whereabouts);
+  }
+
+  knock(targets: Target[], waitMs: number): Promise<ProbeAnswer> {
+    this.#stream.write(`${JSON.stringify({ targets, waitMs } satisfies ProbeRequest)}\n`);
+    return this.#read(z.array(z.number().nullable()).length(targets.length));
+  }
+
+  /** A runtime may leave a process running whose stream has merely gone, so it is told. */
+  close(): void {
+    this.#stream.end('\n', () => this.#stream.destroy());
+  }
+
+  async #read<T>(schema: z.ZodType<T>): Promise<T> {
+    try {
+      const line = await within(ANSWER_MS, this.#lines.next());
+      if (!line) throw new Error(`it gave no answer in ${ANSWER_MS / 1000} seconds`);
+      if (line.done) throw this.#failure;
+      const answer = schema.safeParse(JSON.parse(line.value));
+      if (!answer.success) throw new Error('its answer is not of this version of lea');
+      return answer.data;
+    } catch (error) {
+      throw new LeaError(
+        `The sandbox's walls could not be tried from the pod ${this.#pod}: ${plainLine(messageOf(error)).replace(/\.$/, '')}.`,
+        'Try again. If that fails too, run: lea build --backend kubernetes',
+      );
+    }
+  }
+}

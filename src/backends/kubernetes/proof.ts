@@ -1,0 +1,109 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LeaError } from '../../errors.ts';
+import { INSIDE } from '../../policy/inside.ts';
+import { POD } from '../../protocol/pods.ts';
+import type { Cluster } from './cluster.ts';
+import type { RunningPod } from './pods.ts';
+import { checkPolicies } from './policies.ts';
+import { Prober } from './prober.ts';
+import {
+  type Attempt,
+  findBreach,
+  findFailedControl,
+  isConclusive,
+  planAttempts,
+  type Result,
+  type Side,
+  silenceFor,
+} from './walls.ts';
+
+export interface ProvedPods {
+  agent: RunningPod;
+  proxy: RunningPod;
+  probe?: RunningPod | undefined;
+}
+
+type Run = (attempts: Attempt[], waitMs: number) => Promise<Result[]>;
+
+/** The proxy listens only once it has its policy. */
+const CONTROLS_MS = 30_000;
+/** Some enforcers take a few seconds to learn of a new pod. */
+const ENFORCER_MS = 5000;
+const PAUSE_MS = 40;
+
+/** Throws unless the agent's pod reaches its proxy and nothing else, and, given `probe`, no other pod reaches either. */
+export function proveWalls(cluster: Cluster, pods: ProvedPods, signal?: AbortSignal): Promise<void> {
+  return prove(cluster, pods, [], signal);
+}
+
+/** The same for pods whose proxy will get no policy: the proof listens in its place. */
+export function proveIdleWalls(cluster: Cluster, pods: ProvedPods, signal?: AbortSignal): Promise<void> {
+  return prove(cluster, pods, [String(INSIDE.proxyPort)], signal);
+}
+
+async function prove(cluster: Cluster, pods: ProvedPods, proxyOptions: string[], signal?: AbortSignal): Promise<void> {
+  const opened: Promise<Prober>[] = [];
+  const enter = async ({ name, container, address }: RunningPod, options: string[] = []) => {
+    const stream = cluster.exec(name, container, [INSIDE.node, POD.sidecar, 'probe', ...options]);
+    const opening = stream.then((duplex) => new Prober(name, duplex));
+    opened.push(opening);
+    const prober = await opening;
+    const told = await prober.whereabouts();
+    return { prober, ...told, addresses: [...new Set([address, ...told.addresses])] };
+  };
+
+  try {
+    const [agent, proxy, probe] = await Promise.all([
+      enter(pods.agent),
+      enter(pods.proxy, ['dns', ...proxyOptions]),
+      pods.probe && enter(pods.probe),
+      checkPolicies(cluster, pods),
+    ]);
+    const probers = { agent: agent.prober, proxy: proxy.prober, probe: probe?.prober };
+    const run: Run = (attempts, waitMs) => {
+      signal?.throwIfAborted();
+      return attemptAll(probers, attempts, waitMs);
+    };
+    await tryWalls(run, planAttempts({ agent, proxy, probe, proxyAddress: pods.proxy.address, node: pods.agent.node }));
+  } finally {
+    for (const opening of opened) opening.then((prober) => prober.close()).catch(() => {});
+  }
+}
+
+async function attemptAll(probers: Record<Side, Prober | undefined>, attempts: Attempt[], waitMs: number) {
+  const results = Object.entries(probers).map(async ([side, prober]) => {
+    const own = attempts.filter(({ from }) => from === side);
+    const answer = own.length > 0 ? await prober?.knock(own, waitMs) : [];
+    return own.map((attempt, index): Result => ({ ...attempt, ms: answer?.[index] ?? null }));
+  });
+  return (await Promise.all(results)).flat();
+}
+
+/** The controls go first, so that every listener is there, and again beside the walls, so that it still is. */
+export async function tryWalls(run: Run, attempts: Attempt[]): Promise<void> {
+  const controls = attempts.filter(({ kind }) => kind === 'control');
+  const answered = await repeat(run, controls, silenceFor([]), CONTROLS_MS);
+  await repeat(run, attempts, silenceFor(answered), ENFORCER_MS);
+}
+
+/** Until one round is sound in every part. */
+async function repeat(run: Run, attempts: Attempt[], firstWaitMs: number, patienceMs: number): Promise<Result[]> {
+  const start = Date.now();
+  for (let waitMs = firstWaitMs; ; ) {
+    const results = await run(attempts, waitMs);
+    const fault = findBreach(results) ?? findFailedControl(results);
+    if (!fault && isConclusive(results, waitMs)) return results;
+    const waited = Date.now() - start;
+    if (waited > patienceMs) throw fault ?? tooSlow();
+    // A control that is silent may only be slow.
+    waitMs = Math.max(firstWaitMs, silenceFor(results), Math.min(2000, Math.ceil(waited / 5)));
+    await sleep(PAUSE_MS);
+  }
+}
+
+function tooSlow(): LeaError {
+  return new LeaError(
+    "The sandbox's walls cannot be proved: its pods answer too slowly for a silence to mean anything.",
+    'Try again when the cluster is less busy.',
+  );
+}
