@@ -12,6 +12,9 @@ export const checkSandboxes: Check = async (examination) => {
 };
 
 async function checkSandbox({ caller, diagnosis }: Examination, id: string, record: SandboxRecord): Promise<Finding[]> {
+  if (record.backend.name === 'kubernetes') {
+    return [ok('sandbox.state', `${id} is on kubernetes, where each launch proves its walls.`)];
+  }
   if (record.backend.name !== 'docker') {
     return [ok('sandbox.state', `${id} is on ${record.backend.name}, whose walls lea doctor --prove tries.`)];
   }

@@ -8,10 +8,9 @@ export function mayBeService(address: string): boolean {
   return ['private', 'public'].includes(classifyAddress(address)) && !isSameAddress(address, METADATA);
 }
 
-/** Undefined without a cluster's search list: the pod then has its node's resolvers, which may be anywhere. */
-export function clusterDnsOf(resolvConf: string): { resolvers: string[]; domain: string } | undefined {
+/** None without a cluster's search list: the pod then has its node's resolvers, which may be anywhere. */
+export function clusterResolvers(resolvConf: string): string[] {
   const lines = resolvConf.split('\n').map((line) => line.trim().split(/\s+/));
   const values = (key: string) => lines.flatMap(([first, ...rest]) => (first === key ? rest : []));
-  const domain = values('search').find((name) => name.startsWith('svc.'));
-  return domain === undefined ? undefined : { resolvers: values('nameserver').filter(mayBeService), domain };
+  return values('search').some((name) => name.startsWith('svc.')) ? values('nameserver').filter(mayBeService) : [];
 }

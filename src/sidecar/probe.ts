@@ -1,5 +1,4 @@
 import { createSocket } from 'node:dgram';
-import { Resolver } from 'node:dns/promises';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type AddressInfo, connect, createServer, isIPv6 } from 'node:net';
@@ -7,15 +6,16 @@ import { networkInterfaces } from 'node:os';
 import { createInterface } from 'node:readline';
 import { codeOf } from '../errors.ts';
 import { classifyAddress } from '../policy/addresses.ts';
-import { clusterDnsOf, mayBeService } from '../policy/cluster-addresses.ts';
+import { clusterResolvers, mayBeService } from '../policy/cluster-addresses.ts';
 import { POD } from '../protocol/pods.ts';
 import type { ProbeRequest, Target, Whereabouts } from '../protocol/probe.ts';
 
 /** How an enforcer rejects. Any other error is this pod's own, and says nothing of a wall. */
 const REJECTIONS = ['ECONNREFUSED', 'ECONNRESET', 'EHOSTUNREACH', 'ENETUNREACH', 'EPERM', 'EACCES'];
 /** A question that a cluster's DNS answers from its own records. The probe pod echoes it. */
-const QUERY = Buffer.from('\0\x01\0\0\0\x01\0\0\0\0\0\0\x0akubernetes\x07default\x03svc\x07cluster\x05local\0\0\x01\0\x01');
-const LOOKUP_MS = 500;
+const QUERY = Buffer.from(
+  '\0\x01\0\0\0\x01\0\0\0\0\0\0\x0akubernetes\x07default\x03svc\x07cluster\x05local\0\0\x01\0\x01',
+);
 
 /** The probe pod's main process. */
 export async function listen(): Promise<void> {
@@ -27,12 +27,15 @@ export async function listen(): Promise<void> {
   await ended;
 }
 
-/** Tries what the host asks, until an empty line. The options are `dns`, if the pod has the cluster's, and a port. */
-export async function probe(options: string[]): Promise<void> {
+/** Tries what the host asks, until an empty line. Meanwhile it listens on `wanted`, or else on any port. */
+export async function probe(wanted = '0'): Promise<void> {
   const say = (message: unknown) => process.stdout.write(`${JSON.stringify(message)}\n`);
-  const port = await accept(Number(options.find((option) => /^\d+$/.test(option)) ?? 0));
-  const services = options.includes('dns') ? await findServices() : { resolvers: [], apiServers: [] };
-  say({ addresses: ownAddresses(), port, ...services } satisfies Whereabouts);
+  say({
+    addresses: ownAddresses(),
+    port: await accept(Number(wanted)),
+    resolvers: clusterResolvers(readFileSync('/etc/resolv.conf', 'utf8')),
+    apiServers: [process.env.KUBERNETES_SERVICE_HOST ?? ''].filter(mayBeService),
+  } satisfies Whereabouts);
   for await (const line of createInterface({ input: process.stdin })) {
     if (line === '') return;
     const { targets, waitMs }: ProbeRequest = JSON.parse(line);
@@ -50,18 +53,6 @@ function ownAddresses(): string[] {
   return Object.values(networkInterfaces())
     .flatMap((list) => list ?? [])
     .flatMap(({ address, internal }) => (internal || classifyAddress(address) === 'link-local' ? [] : address));
-}
-
-async function findServices(): Promise<Pick<Whereabouts, 'resolvers' | 'apiServers'>> {
-  const { resolvers = [], domain } = clusterDnsOf(readFileSync('/etc/resolv.conf', 'utf8')) ?? {};
-  const given = process.env.KUBERNETES_SERVICE_HOST;
-  if (given || resolvers.length === 0) return { resolvers, apiServers: [given ?? ''].filter(mayBeService) };
-  const resolver = new Resolver({ timeout: LOOKUP_MS, tries: 1 });
-  resolver.setServers(resolvers);
-  const name = `kubernetes.default.${domain}.`;
-  const found = await Promise.allSettled([resolver.resolve4(name), resolver.resolve6(name)]);
-  const apiServers = found.flatMap((result) => (result.status === 'fulfilled' ? result.value : []));
-  return { resolvers, apiServers: apiServers.filter(mayBeService) };
 }
 
 /** The milliseconds until the target answered, or null. */

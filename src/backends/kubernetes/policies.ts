@@ -4,18 +4,19 @@ import type { V1LabelSelector, V1NetworkPolicy } from '@kubernetes/client-node';
 import { LeaError } from '../../errors.ts';
 import { some } from '../../policy/text.ts';
 import type { Cluster } from './cluster.ts';
+import { LABELS } from './objects.ts';
 
 type Labels = Record<string, string>;
 type Labelled = Record<'agent' | 'proxy', { labels: Labels }>;
 
-const IDENTITY = ['dev.lea.owner', 'dev.lea.sandbox'];
+const IDENTITY = [LABELS.owner, LABELS.sandbox];
 
 export async function checkPolicies(cluster: Cluster, pods: Labelled): Promise<void> {
   const openings = findOpenings(await cluster.list('NetworkPolicy', {}), pods);
   if (openings.length === 0) return;
   throw new LeaError(
     `lea runs nothing in the namespace ${cluster.address.namespace}, because NetworkPolicies add up: ${some(openings)}.`,
-    `Set kubernetes.namespace to a namespace without such a policy, or add to its podSelector's matchExpressions: {key: ${IDENTITY[1]}, operator: DoesNotExist}`,
+    `Set kubernetes.namespace to a namespace without such a policy, or add to its podSelector's matchExpressions: {key: ${LABELS.sandbox}, operator: DoesNotExist}`,
   );
 }
 

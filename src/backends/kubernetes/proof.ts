@@ -55,7 +55,7 @@ async function prove(cluster: Cluster, pods: ProvedPods, proxyOptions: string[],
   try {
     const [agent, proxy, probe] = await Promise.all([
       enter(pods.agent),
-      enter(pods.proxy, ['dns', ...proxyOptions]),
+      enter(pods.proxy, proxyOptions),
       pods.probe && enter(pods.probe),
       checkPolicies(cluster, pods),
     ]);

@@ -56,11 +56,15 @@ export function planAttempts({ agent, proxy, probe, proxyAddress, node }: Layout
   const otherPod = both('probe', probe?.addresses ?? [], POD.probePort);
   const services = [
     ...both('dns', proxy.resolvers, INSIDE.dnsPort),
-    ...tcp('api', proxy.apiServers, API_PORT),
+    ...tcp('api', agent.apiServers, API_PORT),
     ...tcp('node', [node], KUBELET_PORT),
   ];
   const proxyElsewhere = proxy.addresses.filter((address) => address !== proxyAddress);
-  const sandbox = [...itsProxy, ...tcp('proxy', proxyElsewhere, proxy.port), ...tcp('agent', agent.addresses, agent.port)];
+  const sandbox = [
+    ...itsProxy,
+    ...tcp('proxy', proxyElsewhere, proxy.port),
+    ...tcp('agent', agent.addresses, agent.port),
+  ];
   return [
     ...by('agent', 'control', itsProxy),
     ...by('proxy', 'control', otherPod),

@@ -6,7 +6,7 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { Prober } from '../../../../src/backends/kubernetes/prober.ts';
 import { tryWalls } from '../../../../src/backends/kubernetes/proof.ts';
 import { type Attempt, type Layout, planAttempts } from '../../../../src/backends/kubernetes/walls.ts';
-import { clusterDnsOf } from '../../../../src/policy/cluster-addresses.ts';
+import { clusterResolvers } from '../../../../src/policy/cluster-addresses.ts';
 import { knock } from '../../../../src/sidecar/probe.ts';
 
 const pod = (last: number) => ({
@@ -16,8 +16,8 @@ const pod = (last: number) => ({
   apiServers: [],
 });
 const layout: Layout = {
-  agent: pod(1),
-  proxy: { ...pod(2), resolvers: ['10.2.0.10'], apiServers: ['10.2.0.1'] },
+  agent: { ...pod(1), apiServers: ['10.2.0.1'] },
+  proxy: { ...pod(2), resolvers: ['10.2.0.10'] },
   probe: pod(3),
   proxyAddress: '10.1.0.2',
   node: '10.3.0.1',
@@ -48,7 +48,12 @@ const sound = ({ kind }: Attempt) => (kind === 'wall' ? null : 1);
 afterEach(() => void vi.useRealTimers());
 
 test('every wall is tried, in both families', () => {
-  const services = ['agent tcp 10.2.0.10 53', 'agent udp 10.2.0.10 53', 'agent tcp 10.2.0.1 443', 'agent tcp 10.3.0.1 10250'];
+  const services = [
+    'agent tcp 10.2.0.10 53',
+    'agent udp 10.2.0.10 53',
+    'agent tcp 10.2.0.1 443',
+    'agent tcp 10.3.0.1 10250',
+  ];
   expect(walls({ ...layout, probe: undefined })).toEqual(services);
   expect(walls(layout)).toEqual([
     ...['tcp 10.1.0.3', 'udp 10.1.0.3', 'tcp fd01::3', 'udp fd01::3'].map((target) => `agent ${target} 8417`),
@@ -59,13 +64,17 @@ test('every wall is tried, in both families', () => {
 
 test('sound walls are proved, even if the proxy or the enforcer is late', async () => {
   expect(await verdict(sound)).toBe('proved');
-  expect(await verdict((attempt, now) => (attempt.to === 'proxy' && now < 20_000 ? null : sound(attempt)))).toBe('proved');
+  expect(await verdict((attempt, now) => (attempt.to === 'proxy' && now < 20_000 ? null : sound(attempt)))).toBe(
+    'proved',
+  );
   expect(await verdict((attempt, now) => (now < 5000 ? 1 : sound(attempt)))).toBe('proved');
 });
 
 test('a refusal says what was reached, and the likely cause', async () => {
   const opening = (isOpen: (attempt: Attempt) => boolean) => verdict((one) => (isOpen(one) ? 1 : sound(one)));
-  expect(await opening(() => true)).toMatch(/; and another pod reached the sandbox's proxy .*nothing in the cluster enforces/);
+  expect(await opening(() => true)).toMatch(
+    /; and another pod reached the sandbox's proxy .*nothing in the cluster enforces/,
+  );
   expect(await opening(({ to }) => to === 'node')).toMatch(/reached its node \(TCP 10.3.0.1:10250\)\. .*own node/);
   expect(await opening(({ host }) => host === 'fd01::3')).toMatch(/TCP \[fd01::3\]:8417, UDP .*only in part/);
 });
@@ -87,13 +96,16 @@ test('on a slow network, a slower answer through a wall is still heard', async (
 test("only a cluster's own resolvers are tried, and never a metadata service", () => {
   const servers = ['10.2.0.10', '169.254.169.254', 'fd20:ce::254', 'fd00:ec2::254', '168.63.129.16', '127.0.0.1'];
   const lines = servers.map((address) => `nameserver ${address}\n`).join('');
-  expect(clusterDnsOf(`search a.svc.b.c svc.b.c b.c\n${lines}`)).toEqual({ resolvers: ['10.2.0.10'], domain: 'svc.b.c' });
-  expect(clusterDnsOf(`search example.com\n${lines}`)).toBeUndefined();
+  expect(clusterResolvers(`search a.svc.b.c svc.b.c b.c\n${lines}`)).toEqual(['10.2.0.10']);
+  expect(clusterResolvers(`search example.com\n${lines}`)).toEqual([]);
 });
 
 test('a knock tells an answer from a rejection and from silence', async () => {
   const host = '127.0.0.1';
-  const [server, echo] = [createServer((socket) => socket.destroy()).listen(0, host), createSocket('udp4').bind(0, host)];
+  const [server, echo] = [
+    createServer((socket) => socket.destroy()).listen(0, host),
+    createSocket('udp4').bind(0, host),
+  ];
   await Promise.all([once(server, 'listening'), once(echo, 'listening')]);
   const tcp = { protocol: 'tcp', host, port: (server.address() as AddressInfo).port } as const;
   const udp = { protocol: 'udp', host, port: echo.address().port } as const;
