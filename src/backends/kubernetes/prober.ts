@@ -5,6 +5,7 @@ import { LeaError, messageOf } from '../../errors.ts';
 import { plainLine } from '../../policy/text.ts';
 import type { ProbeAnswer, ProbeRequest, Target, Whereabouts } from '../../protocol/probe.ts';
 import { within } from '../../system/waiting.ts';
+import { Unreachable } from './refusals.ts';
 
 const ANSWER_MS = 30_000;
 
@@ -54,6 +55,7 @@ export class Prober {
       if (!answer.success) throw new Error('its answer is not of this version of lea');
       return answer.data;
     } catch (error) {
+      if (error instanceof Unreachable) throw error;
       throw new LeaError(
         `The sandbox's walls could not be tried from the pod ${this.#pod}: ${plainLine(messageOf(error)).replace(/\.$/, '')}.`,
         'Try again. If that fails too, run: lea build --backend kubernetes',

@@ -86,15 +86,18 @@ export async function tryWalls(run: Run, attempts: Attempt[]): Promise<void> {
   await repeat(run, attempts, silenceFor(answered), ENFORCER_MS);
 }
 
-/** Until one round is sound in every part. */
+/** Until a round is sound in every part. After a breach it takes two in a row, since one could be a lost packet. */
 async function repeat(run: Run, attempts: Attempt[], firstWaitMs: number, patienceMs: number): Promise<Result[]> {
   const start = Date.now();
-  for (let waitMs = firstWaitMs; ; ) {
+  for (let waitMs = firstWaitMs, isInDoubt = false; ; ) {
     const results = await run(attempts, waitMs);
-    const fault = findBreach(results) ?? findFailedControl(results);
-    if (!fault && isConclusive(results, waitMs)) return results;
+    const breach = findBreach(results);
+    const fault = breach ?? findFailedControl(results);
+    const isSound = !fault && isConclusive(results, waitMs);
+    if (isSound && !isInDoubt) return results;
+    isInDoubt = !isSound && (isInDoubt || breach !== undefined);
     const waited = Date.now() - start;
-    if (waited > patienceMs) throw fault ?? tooSlow();
+    if (!isSound && waited > patienceMs) throw fault ?? tooSlow();
     // A control that is silent may only be slow.
     waitMs = Math.max(firstWaitMs, silenceFor(results), Math.min(2000, Math.ceil(waited / 5)));
     await sleep(PAUSE_MS);

@@ -85,10 +85,7 @@ export function isConclusive(results: Result[], waitMs: number): boolean {
   return results.every(({ ms }) => (ms ?? 0) <= waitMs / 2);
 }
 
-/** The walls let something through. */
-export class Breach extends LeaError {}
-
-export function findBreach(results: Result[]): Breach | undefined {
+export function findBreach(results: Result[]): LeaError | undefined {
   const reached = results.filter(({ kind, ms }) => kind === 'wall' && ms !== null);
   if (reached.length === 0) return undefined;
   const sentences = (['agent', 'probe'] as const).flatMap((side) => {
@@ -97,7 +94,7 @@ export function findBreach(results: Result[]): Breach | undefined {
   });
   const cause = `lea runs nothing in this sandbox, because ${sentences.join('; and ')}.`;
   if (reached.every(({ to }) => to === 'node')) {
-    return new Breach(
+    return new LeaError(
       `${cause} The cluster's network plugin seems to exempt a pod's own node from NetworkPolicy.`,
       "Ask the cluster's administrator to close the nodes to this namespace's pods, or use another cluster.",
     );
@@ -106,12 +103,12 @@ export function findBreach(results: Result[]): Breach | undefined {
     return kind === 'wall' && (from === 'probe' || to === 'probe') && ms === null;
   });
   if (isPodsWalled) {
-    return new Breach(
+    return new LeaError(
       `${cause} The cluster enforces NetworkPolicy only in part, or a cluster-wide policy overrides lea's.`,
       "Ask the cluster's administrator to exempt this namespace from any such policy, or use another cluster.",
     );
   }
-  return new Breach(
+  return new LeaError(
     `${cause} Most likely nothing in the cluster enforces NetworkPolicy.`,
     "Ask the cluster's administrator for a network plugin that does, or use another cluster or --backend docker.",
   );

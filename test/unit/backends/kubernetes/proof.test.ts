@@ -86,6 +86,10 @@ test('a silence counts only beside its controls', async () => {
   );
 });
 
+test('one lost packet does not hide a breach', async () => {
+  expect(await verdict((one, now) => (one.to === 'node' && now !== 8000 ? 1 : sound(one)))).toMatch(/reached its node/);
+});
+
 test('on a slow network, a slower answer through a wall is still heard', async () => {
   expect(await verdict(({ kind }) => (kind === 'wall' ? 600 : 90))).toMatch(/reached another pod/);
   expect(await verdict((one) => (one.to === 'api' ? (one.kind === 'wall' ? 600 : 150) : sound(one)))).toMatch(
