@@ -1,9 +1,10 @@
 import { type Finding, failure } from '../backends/diagnosis.ts';
 import { knownSandboxes } from '../sandbox/record.ts';
+import { describeLaunch } from '../sandbox/resolve.ts';
 import type { Caller, SandboxOptions } from '../sandbox/target.ts';
 import { checkAllowlist, checkReadable, checkUsable } from './exposure.ts';
 import type { Check, Examination } from './groundwork.ts';
-import { examine, examinedPlan } from './groundwork.ts';
+import { examine } from './groundwork.ts';
 import { checkFileModes } from './host.ts';
 import { checkVersions } from './kernel.ts';
 import { checkLandlock } from './landlock.ts';
@@ -34,8 +35,8 @@ export async function diagnose(caller: Caller, options: SandboxOptions): Promise
   return onePerCause([...findings, ...others.flat()]);
 }
 
-async function checkCluster(examination: Examination): Promise<Finding[]> {
-  return (examination.resolved && examination.diagnosis?.cluster?.(examinedPlan(examination))) ?? [];
+async function checkCluster({ caller, target, resolved, diagnosis }: Examination): Promise<Finding[]> {
+  return (resolved && diagnosis?.cluster?.(describeLaunch(caller, target, resolved).plan)) ?? [];
 }
 
 async function checkRuntimes({ caller, target, resolved, diagnosis }: Examination): Promise<Finding[]> {

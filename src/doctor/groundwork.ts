@@ -1,6 +1,5 @@
-import type { SandboxPlan } from '../backends/backend.ts';
 import { type Diagnosis, type Finding, failure, ok } from '../backends/diagnosis.ts';
-import { chooseBackend, diagnoseBackend, openBackend } from '../backends/select.ts';
+import { chooseBackend, describeChoice, diagnoseBackend, openBackend } from '../backends/select.ts';
 import { resolveCredentials } from '../config/credentials.ts';
 import { keySources } from '../config/key-sources.ts';
 import type { ResolvedSettings } from '../config/layers.ts';
@@ -53,21 +52,15 @@ export async function examine(
   return { examination, findings };
 }
 
-/** Only tasks run on a cluster, so there it is a task's. */
-export function examinedPlan({ caller, target }: Examination): SandboxPlan {
-  const { plan } = describeLaunch(caller, target);
-  return plan.cluster ? { ...plan, isTask: true } : plan;
-}
-
 async function reachBackend(examination: Examination): Promise<string> {
   const { caller, target, resolved } = examination;
   const asked = target.overrides.flags.backend ?? target.overrides.variables.LEA_BACKEND;
   const wanted = resolved?.settings.backend ?? BACKEND_NAMES.find((name) => name === asked?.toLowerCase()) ?? 'auto';
-  const choice = chooseBackend(wanted, caller, target.place.workspace);
+  const choice = chooseBackend(wanted, caller, target.place.workspace, resolved?.settings.kubernetes);
 
   examination.diagnosis = await diagnoseBackend(choice, caller);
   await examination.diagnosis.checkUsable(resolved?.settings);
-  if (resolved) (await openBackend(choice, caller)).check(examinedPlan(examination));
+  if (resolved) (await openBackend(choice, caller)).check(describeLaunch(caller, target).plan);
   examination.backend = choice.name;
-  return `Sandboxes are built by ${choice.name} (${choice.endpoint}).`;
+  return `Sandboxes are built by ${choice.name} (${describeChoice(choice)}).`;
 }

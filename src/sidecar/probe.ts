@@ -27,12 +27,12 @@ export async function listen(): Promise<void> {
   await ended;
 }
 
-/** Tries what the host asks, until an empty line. Meanwhile it listens on `wanted`, or else on any port. */
-export async function probe(wanted = '0'): Promise<void> {
+/** Tries what the host asks, until an empty line. Meanwhile it listens on the port `wanted`, or on any for 0. */
+export async function probe(wanted: number): Promise<void> {
   const say = (message: unknown) => process.stdout.write(`${JSON.stringify(message)}\n`);
   say({
     addresses: ownAddresses(),
-    port: await accept(Number(wanted)),
+    port: await accept(wanted),
     resolvers: clusterResolvers(readFileSync('/etc/resolv.conf', 'utf8')),
     apiServers: [process.env.KUBERNETES_SERVICE_HOST ?? ''].filter(mayBeService),
   } satisfies Whereabouts);
