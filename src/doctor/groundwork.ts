@@ -5,6 +5,7 @@ import { keySources } from '../config/key-sources.ts';
 import type { ResolvedSettings } from '../config/layers.ts';
 import { loadSettings } from '../config/load.ts';
 import { BACKEND_NAMES, type BackendName } from '../config/names.ts';
+import { chooseFor } from '../sandbox/choice.ts';
 import { currentCredentials } from '../sandbox/keys.ts';
 import { providerChoice } from '../sandbox/program.ts';
 import { describeLaunch } from '../sandbox/resolve.ts';
@@ -55,8 +56,10 @@ export async function examine(
 async function reachBackend(examination: Examination): Promise<string> {
   const { caller, target, resolved } = examination;
   const asked = target.overrides.flags.backend ?? target.overrides.variables.LEA_BACKEND;
-  const wanted = resolved?.settings.backend ?? BACKEND_NAMES.find((name) => name === asked?.toLowerCase()) ?? 'auto';
-  const choice = chooseBackend(wanted, caller, target.place.workspace, resolved?.settings.kubernetes);
+  const wanted = BACKEND_NAMES.find((name) => name === asked?.toLowerCase()) ?? 'auto';
+  const choice = resolved
+    ? chooseFor(caller, target, resolved.settings)
+    : chooseBackend(wanted, caller, target.place.workspace);
 
   examination.diagnosis = await diagnoseBackend(choice, caller);
   await examination.diagnosis.checkUsable(resolved?.settings);
