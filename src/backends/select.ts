@@ -81,8 +81,9 @@ export async function openBackend({ name, endpoint }: BackendChoice, host: Host)
 }
 
 /** Throws if the backend does not answer at all. */
-export async function diagnoseBackend({ name, endpoint }: BackendChoice, { paths }: Host): Promise<Diagnosis> {
-  if (name === 'docker') return (await import('./docker/diagnosis.ts')).diagnoseDocker(endpoint, paths.state);
+export async function diagnoseBackend({ name, endpoint }: BackendChoice, host: Host): Promise<Diagnosis> {
+  if (name === 'kubernetes') return (await import('./kubernetes/diagnosis.ts')).diagnoseCluster(endpoint, host);
+  if (name === 'docker') return (await import('./docker/diagnosis.ts')).diagnoseDocker(endpoint, host.paths.state);
   if (name === 'firejail') {
     const fix = 'Give such a program the proxy, or use --backend docker or bubblewrap.';
     // Firejail's walls are inspected at every start.

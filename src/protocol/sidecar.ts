@@ -52,7 +52,8 @@ const keptSchema = z.object({ id: run, terminal: terminalSchema.optional(), outp
 const fromSidecar = z.discriminatedUnion('type', [
   /** `stock` names the entries of the agents' store that the image has. */
   z.object({ type: z.literal('hello'), protocol: count, runs: z.array(keptSchema), stock: z.array(z.string()) }),
-  z.object({ type: z.literal(['ready', 'swept', 'beat']) }),
+  z.object({ type: z.literal(['ready', 'swept']) }),
+  z.object({ type: z.literal('beat') }),
   z.object({ type: z.literal(['started', 'suspended']), run }),
   z.object({ type: z.literal('taken'), run, number: count }),
   z.object({ type: z.literal('output'), run, at: count, stream: z.enum(['stdout', 'stderr']), bytes: z.string() }),

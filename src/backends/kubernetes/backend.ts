@@ -22,7 +22,6 @@ import { Cluster } from './cluster.ts';
 import { checkMounts, outgoingTrees, taskOf, volumeMountsOf } from './contents.ts';
 import { podRecipes } from './image-recipes.ts';
 import { imagesFor, publishImages } from './images.ts';
-import { checkLimits } from './objects.ts';
 import { listOwned, Pods } from './pods.ts';
 import {
   type ClusterRecord,
@@ -32,6 +31,7 @@ import {
   readClusters,
   writeClusterRecord,
 } from './record.ts';
+import { checkLimits } from './resources.ts';
 import { ClusterSandbox, type Site } from './sandbox.ts';
 import { podSystemFiles } from './system.ts';
 

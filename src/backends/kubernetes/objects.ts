@@ -69,14 +69,14 @@ export function agentPod(id: Identity, plan: PodPlan): V1Pod {
     '/dev/shm': inMemory('shm'),
     [INSIDE.run]: inMemory('run'),
   }).filter(([path]) => !plan.mounts.some(({ target }) => target === path));
-  const guest = [INSIDE.node, ...GUEST_NODE, `${INSIDE.guest}/guest.cjs`, 'reside'];
+  const guest = [INSIDE.node, ...GUEST_NODE, `${INSIDE.guest}/guest.cjs`, 'reside-in-pod'];
   return pod(id, 'agent', {
     runtimeClassName: plan.runtimeClass,
     hostname: id.sandbox.length <= 63 ? id.sandbox : undefined,
     securityContext: { sysctls: LOW_PORTS },
     containers: [
       container('sidecar', plan.images.agent, {
-        command: [INSIDE.node, POD.sidecar, 'serve', String(plan.deadlineSeconds)],
+        command: [INSIDE.node, ...GUEST_NODE, POD.sidecar, 'serve', String(plan.deadlineSeconds)],
         // The proof learns the API server's address from the service variables.
         env: [],
         volumeMounts: OWN_MOUNTS,

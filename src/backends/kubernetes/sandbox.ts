@@ -201,9 +201,10 @@ export class ClusterSandbox implements RemoteSandbox {
   }
 
   async #exec(role: Role, ...task: string[]): Promise<Duplex> {
-    const forget = () => void this.#known.delete(role);
+    const pod = this.#podOf(role);
+    const forget = () => this.#known.get(role) === pod && this.#known.delete(role);
     try {
-      const { name, container } = await this.#podOf(role);
+      const { name, container } = await pod;
       const stream = await this.#site.cluster.exec(name, container, [INSIDE.node, ...GUEST_NODE, POD.sidecar, ...task]);
       return stream.once('close', forget);
     } catch (error) {
@@ -223,10 +224,10 @@ export class ClusterSandbox implements RemoteSandbox {
     const { pods, record } = this.#site;
     const found = await pods.find(role);
     if ('pod' in found) return found.pod;
-    this.#loss ??= `the ${role}'s pod has ended (${found.gone}); the task's work is kept`;
+    this.#loss ??= `the ${role}'s pod ${found.gone}; the task's work is kept`;
     // Without its proxy a run can do nothing more, and a new one would have another address.
     void this.#guest.end();
-    const reader = await pods.reader(role, record.plan);
+    const reader = found.remains ?? (await pods.reader(role, record.plan));
     if (reader) return reader;
     const cause = `the ${role}'s volume has been deleted from the cluster, with whatever had not been fetched`;
     this.#loss = cause;

@@ -7,7 +7,7 @@ import { expect, onTestFinished } from 'vitest';
 import { parse, parseDocument, stringify } from 'yaml';
 import { KUBE_PROGRAMS } from './cluster.ts';
 import { Link } from './link.ts';
-import { CHECKOUT, TESTBED, WORKSTATION_ADDRESS } from './testbed.ts';
+import { CACHE, CHECKOUT, exec, INSTALLED, TESTBED, WORKSTATION_ADDRESS } from './testbed.ts';
 import { World, type WorldOptions } from './world.ts';
 
 const CLUSTER = join(TESTBED, 'cluster');
@@ -96,6 +96,27 @@ export class ClusterWorld extends World {
     const ask = () => kubectl([`--token=${this.#token}`, 'get', '--raw=/api']).catch(({ stderr }) => stderr);
     await expect.poll(ask, { interval: 500 }).toContain('You must be logged in');
   }
+}
+
+/** A world in which lea's images are in the registry. The first to ask builds them, as one person does for a team. */
+export async function taskWorld(options: ClusterWorldOptions = {}) {
+  const config = join(INSTALLED, 'cluster.yaml');
+  const build = `[ -e "$0.built" ] || { echo "kubernetes: { registry: '${REGISTRY}' }" >"$0" && "$@" && touch "$0.built"; }`;
+  const lea = [join(INSTALLED, 'dist/lea.cjs'), 'build', '--backend', 'kubernetes', '--config', config];
+  const { PATH, DOCKER_HOST } = process.env;
+  const env = {
+    PATH,
+    DOCKER_HOST,
+    HOME: join(CACHE, 'home'),
+    LEA_HOME: join(CACHE, 'agents'),
+    KUBECONFIG: ADMIN_KUBECONFIG,
+  };
+  await exec('flock', [`${config}.lock`, 'sh', '-c', build, config, ...lea], { env, cwd: env.HOME });
+  const world = await clusterWorld(options);
+  await world.onHost('git init -q -b main && git config user.name Tester && git config user.email tester@example.org');
+  world.write('README.md', 'hello\n');
+  await world.onHost('git add . && git commit -qm first');
+  return world;
 }
 
 export async function clusterWorld({ enforced = true, relayed, ...options }: ClusterWorldOptions = {}) {
