@@ -1,5 +1,4 @@
 import type { IncomingMessage } from 'node:http';
-import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CoreV1Event, V1NetworkPolicy, V1PersistentVolumeClaim, V1Pod, V1Secret } from '@kubernetes/client-node';
@@ -150,9 +149,11 @@ export class Cluster {
           };
           const timer = setTimeout(fail, REQUEST_MS, this.#silence());
           socket.on('error', reject).once('close', () => clearTimeout(timer));
-          socket.once('unexpected-response', (_, response) =>
-            text(response).then((body) => fail(new Answer(response, body)), fail),
-          );
+          socket.once('unexpected-response', (request, response) => {
+            // Or the next request would take the connection that is about to be ended.
+            request.shouldKeepAlive = false;
+            text(response).then((body) => fail(new Answer(response, body)), fail);
+          });
           socket.once('open', () => {
             clearTimeout(timer);
             resolve(new ExecStream(socket, pod));
@@ -183,7 +184,12 @@ export class Cluster {
     try {
       if (signal.aborted) return;
       const input = await this.#call((transport) => send(transport, 'GET', path, undefined, ending.signal));
-      yield* createInterface({ input });
+      let rest = '';
+      for await (const chunk of input.setEncoding('utf8')) {
+        const lines = (rest + chunk).split('\n');
+        rest = lines.pop() ?? '';
+        yield* lines;
+      }
     } catch (error) {
       if (error instanceof Refused) throw error;
     } finally {
@@ -262,9 +268,26 @@ function spelt(selector: Selector): string {
 }
 
 /** Throws the `Answer` unless it is a success. */
-async function send(transport: Transport, method: string, path: string, body: object | undefined, signal: AbortSignal) {
+async function send(
+  transport: Transport,
+  method: string,
+  path: string,
+  body: object | undefined,
+  signal: AbortSignal,
+): Promise<IncomingMessage> {
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    const request = transport.request(method, path, signal).on('response', resolve).on('error', reject);
+    const request = transport.request(method, path, signal);
+    let isAnswered = false;
+    request.on('response', (answer) => {
+      isAnswered = true;
+      resolve(answer);
+    });
+    request.on('error', (error) => {
+      // The server may close an idle connection just as it is used again.
+      const isStale = !isAnswered && request.reusedSocket && codeOf(error) === 'ECONNRESET';
+      if (isStale && method !== 'POST') resolve(send(transport, method, path, body, signal));
+      else reject(error);
+    });
     // A request that still waits for a proxy's tunnel does not heed its signal.
     signal.addEventListener('abort', () => reject(signal.reason));
     const bytes = Buffer.from(body ? JSON.stringify(body) : '');

@@ -45,6 +45,7 @@ export function refusalOf(status: number, body: string, { context, namespace }: 
   if (/^namespaces "[^"]*" not found/.test(message)) {
     return refused(`${cluster} has no namespace ${namespace}.`, 'Set kubernetes.namespace to one that exists.');
   }
+  if (status === 404) return refused(`${cluster} answered: ${said}.`, 'It may just have been deleted. Try again.');
   if (/(exceeded|failed) quota/.test(message)) {
     const fix =
       'Drop the tasks that you have done with, lower limits.cpus, limits.memory or kubernetes.volumeSize, or ask for a larger quota.';
