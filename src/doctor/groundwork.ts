@@ -8,6 +8,7 @@ import { BACKEND_NAMES, type BackendName } from '../config/names.ts';
 import { chooseFor } from '../sandbox/choice.ts';
 import { currentCredentials } from '../sandbox/keys.ts';
 import { providerChoice } from '../sandbox/program.ts';
+import { withWritable } from '../sandbox/record.ts';
 import { describeLaunch } from '../sandbox/resolve.ts';
 import { type Caller, findTarget, type SandboxOptions, type SandboxTarget } from '../sandbox/target.ts';
 import { checkKeyCommand } from '../secrets/key-command.ts';
@@ -61,7 +62,7 @@ async function reachBackend(examination: Examination): Promise<string> {
     ? chooseFor(caller, target, resolved.settings)
     : chooseBackend(wanted, caller, target.place.workspace);
 
-  examination.diagnosis = await diagnoseBackend(choice, caller);
+  examination.diagnosis = await diagnoseBackend(choice, withWritable(caller, target.place.workspace));
   await examination.diagnosis.checkUsable(resolved?.settings);
   if (resolved) (await openBackend(choice, caller)).check(describeLaunch(caller, target).plan);
   examination.backend = choice.name;

@@ -18,7 +18,7 @@ import { waitUntil, within } from '../system/waiting.ts';
 import { homeFiles, homesDirectory, type SandboxFiles } from './identity.ts';
 import { dialMonitor } from './monitor-socket.ts';
 import { ProxyControl } from './proxy-control.ts';
-import { readRecord } from './record.ts';
+import { readRecord, withWritable } from './record.ts';
 import { collect, discardRemote } from './remote.ts';
 import { isAbandoned, isRemote, isStarted, readState, setState } from './state.ts';
 import type { Caller } from './target.ts';
@@ -69,7 +69,7 @@ export async function halt(caller: Host, files: SandboxFiles, backend?: Backend)
   if (state.status !== 'stopped') setState(files, { ...state, status: 'stopping' });
   new ProxyControl(files).close();
   const choice = readRecord(files)?.backend;
-  const builder = backend ?? (choice && (await openBackend(choice, caller)));
+  const builder = backend ?? (choice && (await openBackend(choice, withWritable(caller))));
   // A cluster may be far away or out of reach, and lea prune finds what a failed start has left there.
   if (!builder?.remote || state.status !== 'stopped') await builder?.remove(files.id);
   for (const path of [files.sockets, files.bridge]) rmSync(path, { recursive: true, force: true });

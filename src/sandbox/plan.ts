@@ -1,6 +1,7 @@
 import type { Link, SandboxPlan } from '../backends/backend.ts';
 import type { ResolvedSettings } from '../config/layers.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { POD } from '../protocol/pods.ts';
 import type { User } from '../system/user.ts';
 import { arrangeMounts, type Mount, samePath } from '../workspace/mounts/arrange.ts';
 import type { PlaceFiles } from './identity.ts';
@@ -35,7 +36,7 @@ export function makePlan({ settings, sourceOf }: ResolvedSettings, inputs: PlanI
     id: files.id,
     workspace,
     directory: files.directory,
-    user: inputs.user,
+    user: inputs.isOnCluster ? inPod(inputs.user) : inputs.user,
     mounts: [
       { source: files.home, target: INSIDE.home, writable: true },
       { source: inputs.agentStore, target: INSIDE.agents, writable: false },
@@ -60,4 +61,9 @@ export function makePlan({ settings, sourceOf }: ResolvedSettings, inputs: PlanI
     selinuxRelabel: settings.selinuxRelabel,
     ...(inputs.isOnCluster && { cluster: settings.kubernetes }),
   };
+}
+
+/** Nobody is root in a restricted pod. */
+function inPod(user: User): User {
+  return { ...user, name: user.uid === 0 ? 'lea' : user.name, uid: POD.uid, gid: POD.uid };
 }

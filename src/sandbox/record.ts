@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import * as z from 'zod';
+import type { Host } from '../backends/backend.ts';
 import { BACKEND_NAMES } from '../config/names.ts';
 import type { Paths } from '../config/paths.ts';
 import { LeaError } from '../errors.ts';
@@ -63,6 +64,12 @@ export function writableBy({ place, writable = [] }: SandboxRecord): string[] {
 export function everWritable(paths: Paths, { place, view }: Launch): string[] {
   const others = knownSandboxes(paths).flatMap(({ record }) => writableBy(record));
   return [paths.state, place.workspace, ...writableBeside(view), ...others];
+}
+
+/** For a backend that is opened outside a launch, and may run a program that the user's files name. */
+export function withWritable({ env, paths, report }: Host, ...more: string[]): Host {
+  const known = () => knownSandboxes(paths).flatMap(({ record }) => writableBy(record));
+  return { env, paths, report, writable: () => [paths.state, ...more, ...known()] };
 }
 
 export function recordLaunch({ files, place, choice, overrides, view }: Launch): void {

@@ -11,7 +11,7 @@ import { waitUntil, within } from '../system/waiting.ts';
 import type { SandboxFiles } from './identity.ts';
 import { dialMonitor, startMonitor } from './monitor-socket.ts';
 import { ProxyControl } from './proxy-control.ts';
-import { allSandboxFiles } from './record.ts';
+import { allSandboxFiles, withWritable } from './record.ts';
 import { isRemote, readState, setState } from './state.ts';
 import type { Caller } from './target.ts';
 
@@ -98,5 +98,5 @@ export async function discardRemote(caller: Host, files: SandboxFiles): Promise<
   if (state.status !== 'stopped') setState(files, { ...state, status: 'stopping' });
   setState(files, { status: 'stopped' });
   new ProxyControl(files).close();
-  await (await openBackend(choice, caller)).remote?.discard(files.id);
+  await (await openBackend(choice, withWritable(caller))).remote?.discard(files.id);
 }

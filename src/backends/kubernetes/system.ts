@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { INSIDE } from '../../policy/inside.ts';
-import { POD } from '../../protocol/pods.ts';
 import { writeAccounts } from '../accounts.ts';
 import type { SandboxPlan } from '../backend.ts';
 import { hostArchitecture, sandboxFilter } from '../native/filter.ts';
@@ -14,7 +13,7 @@ const FILTER = 'filter.bpf';
 /** The files that lea puts over the image's. They are mounted empty, and filled once the proxy has an address. */
 export function podSystemFiles(plan: SandboxPlan) {
   const written = [
-    ...writeAccounts(plan.directory, { ...plan.user, uid: POD.uid, gid: POD.uid }),
+    ...writeAccounts(plan.directory, plan.user),
     ...writeSystemFiles(plan.directory, plan, { system: 'image', nested: false }),
   ];
   const names = [

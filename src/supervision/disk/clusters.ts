@@ -7,6 +7,7 @@ import {
 } from '../../backends/select.ts';
 import { messageOf } from '../../errors.ts';
 import { sandboxFiles } from '../../sandbox/identity.ts';
+import { withWritable } from '../../sandbox/record.ts';
 import { readState } from '../../sandbox/state.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { tryLock } from '../../system/lock.ts';
@@ -26,7 +27,7 @@ export async function strayObjects(caller: Caller): Promise<Findings> {
 }
 
 async function strayIn(caller: Caller, choice: BackendChoice): Promise<Litter[]> {
-  const backend = await openBackend(choice, caller);
+  const backend = await openBackend(choice, withWritable(caller));
   return (await backend.list()).flatMap(({ id, up }): Litter | [] => {
     const files = sandboxFiles(caller.paths, id);
     // One cluster can go by two names, so a task that is on any keeps its volumes.
