@@ -69,6 +69,13 @@ export class ClusterWorld extends World {
     return kubectl([`--namespace=${this.namespace}`, 'create', '--validate=false', '--filename=-'], list);
   }
 
+  /** As draining its node does. `pod` is as `kubectl get -o name` gives it. */
+  async evict(pod: string) {
+    const name = pod.replace('pod/', '');
+    const eviction = JSON.stringify({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } });
+    await kubectl(['create', `--raw=/api/v1/namespaces/${this.namespace}/pods/${name}/eviction`, '-f', '-'], eviction);
+  }
+
   /** Switches the enforcement of NetworkPolicies in this namespace. It takes a moment for pods that already run. */
   async enforce(isOn: boolean) {
     await this.kubectl('label', '--overwrite', `namespace/${this.namespace}`, `${SWITCH}=${isOn ? 'on' : 'off'}`);
