@@ -73,9 +73,10 @@ async function examine(cluster: Cluster, owner: string, plan: SandboxPlan, host:
       return "No other NetworkPolicy opens a sandbox's pods.";
     });
   }
-  const failed = findings.find(({ status }) => status !== 'ok');
-  if (failed) return [...findings, notTried(`${failed.code} failed.`, 'Mend that, then run lea doctor again.')];
-  return [...findings, await tryEnforcement(cluster, new Pods(cluster, id.owner, id.sandbox, host.report), pods)];
+  const trial = findings.every(({ status }) => status === 'ok')
+    ? await tryEnforcement(cluster, new Pods(cluster, id.owner, id.sandbox, host.report), pods)
+    : notTried('a check above failed.', 'Mend that, then run lea doctor again.');
+  return [...findings, trial];
 }
 
 async function checkRights(cluster: Cluster): Promise<string> {

@@ -57,3 +57,13 @@ test.runIf(IS_FULL_RUN)(
   },
   600_000,
 );
+
+test.runIf(IS_FULL_RUN)('leaves nothing behind when its trial is interrupted', async () => {
+  const world = await clusterWorld({ config: { kubernetes: { storageClass: 'missing' } } });
+  const objects = () => world.kubectl('get', 'pods,pvc,secrets,networkpolicies', '--output=name');
+  const doctor = world.start(['doctor']);
+  await expect.poll(objects).toContain('pod/');
+  doctor.child.kill('SIGINT');
+  expect((await doctor.done).stdout).toContain('it was interrupted');
+  expect(await objects()).toBe('');
+});

@@ -9,7 +9,7 @@ import { CACHE, CHECKOUT, exec, INSTALLED, listenOutside, PRIVATE_ADDRESS, PUBLI
 /** Installs lea, has it build its images and fetch its agents, and starts the far side's web site. */
 export default async function setup() {
   rmSync(INSTALLED, { recursive: true, force: true });
-  for (const name of ['package.json', 'dist', 'image']) {
+  for (const name of ['package.json', 'dist', 'image', 'examples']) {
     cpSync(join(CHECKOUT, name), join(INSTALLED, name), { recursive: true });
   }
   const home = join(CACHE, 'home');
