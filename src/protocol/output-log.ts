@@ -3,7 +3,7 @@
  * file that does not start where the last one ended shows a gap. A file is a row of records: the stream's descriptor
  * (1 byte), a length (2 bytes, big-endian), and that many bytes.
  */
-import { closeSync, ftruncateSync, mkdirSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, fstatSync, ftruncateSync, mkdirSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { ifPresent, namesIn } from '../system/files.ts';
@@ -114,6 +114,8 @@ export async function* readOutput(
   let reader: SegmentReader | undefined;
   let [start, position] = [-1, 0];
   let [isAfterGap, hasWaited] = [false, false];
+  /** How much was read of a log that has since been written anew. */
+  let seen = 0;
   try {
     while (!follow?.signal?.aborted) {
       // Both are asked before reading, so that nothing written in between is missed.
@@ -122,18 +124,22 @@ export async function* readOutput(
       for (let records = reader?.read(); records?.length; records = reader?.read()) {
         for (const record of records) {
           if (follow?.signal?.aborted) return;
+          const bytes = record.bytes.subarray(Math.max(0, seen - position));
           position += record.bytes.length;
           [isAfterGap, hasWaited] = [false, false];
-          yield record;
+          if (bytes.length > 0) yield { ...record, bytes };
         }
         await setImmediate();
       }
 
-      if (next !== undefined && start < lastStart) {
+      if (follow && reader?.isRemoved && startsIn(directory)[0] === 0 && (start === 0 || next === undefined)) {
+        reader.close();
+        [reader, seen, start, position] = [undefined, Math.max(seen, position), -1, 0];
+      } else if (next !== undefined && start < lastStart) {
         const fd = ifPresent(() => openSync(pathOf(directory, next), 'r'));
         reader?.close();
         reader = fd === undefined ? undefined : new SegmentReader(fd);
-        const isGap = next !== position;
+        const isGap = next !== position && next > seen;
         [start, position] = [next, next];
         if (isGap && (!isAfterGap || follow?.wait)) yield { skipped: true, upTo: position };
         isAfterGap ||= isGap;
@@ -151,6 +157,7 @@ export async function* readOutput(
   }
 }
 
+/** For a log that is to be written anew from its start. Whoever follows it goes on where they were. */
 export function removeOutput(directory: string): void {
   for (const start of startsIn(directory)) rmSync(pathOf(directory, start), { force: true });
 }
@@ -164,6 +171,10 @@ class SegmentReader {
 
   constructor(fd: number) {
     this.#fd = fd;
+  }
+
+  get isRemoved(): boolean {
+    return fstatSync(this.#fd).nlink === 0;
   }
 
   /** The next few whole records. */

@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
-import { KUBERNETES_DEFAULTS } from '../../config/kubernetes.ts';
 import type { DownloadProxy } from '../../config/upstream.ts';
 import { LeaError } from '../../errors.ts';
 import { sharedFiles } from '../../protocol/layout.ts';
@@ -22,9 +21,11 @@ import { Cluster } from './cluster.ts';
 import { checkMounts, outgoingTrees, taskOf, volumeMountsOf } from './contents.ts';
 import { podRecipes } from './image-recipes.ts';
 import { imagesFor, publishImages } from './images.ts';
+import { podPlanOf } from './plan.ts';
 import { listOwned, Pods } from './pods.ts';
 import {
   type ClusterRecord,
+  disenrol,
   enrol,
   forgetCluster,
   readClusterRecord,
@@ -72,7 +73,10 @@ export class KubernetesBackend implements Backend, RemoteBackend {
 
   async list(): Promise<Presence[]> {
     const owner = readClusters(this.#host.paths)?.owner;
-    return owner === undefined ? [] : listOwned(this.#cluster, owner);
+    const found = owner === undefined ? [] : await listOwned(this.#cluster, owner);
+    // So that a cluster which is no longer used is no longer asked.
+    if (found.length === 0) await disenrol(this.#host.paths, this.endpoint);
+    return found;
   }
 
   fit(): Fit {
@@ -86,20 +90,11 @@ export class KubernetesBackend implements Backend, RemoteBackend {
     const { id, directory } = plan;
     const task = taskOf(plan);
     const system = podSystemFiles(plan);
-    const { storageClass, volumeSize, deadlineHours } = plan.cluster ?? KUBERNETES_DEFAULTS;
     const record: ClusterRecord = {
       version: 1,
       endpoint: this.endpoint,
       task: { store: task.store.directory, workspace: plan.workspace, name: task.name },
-      plan: {
-        images: imagesFor(plan, this.#host.paths),
-        mounts: [...volumeMountsOf(plan), ...system.mounts],
-        limits: plan.limits,
-        runtimeClass: plan.runtime === 'default' ? undefined : plan.runtime,
-        storageClass: storageClass ?? undefined,
-        volumeSize,
-        deadlineSeconds: Math.ceil(deadlineHours * 3600),
-      },
+      plan: podPlanOf(plan, imagesFor(plan, this.#host.paths), [...volumeMountsOf(plan), ...system.mounts]),
     };
     const isFirst = readClusterRecord(directory) === undefined;
     const site = await this.#siteOf(id, record);

@@ -2,7 +2,6 @@ import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import type { V1Role } from '@kubernetes/client-node';
 import { parse } from 'yaml';
-import { KUBERNETES_DEFAULTS } from '../../config/kubernetes.ts';
 import { LeaError, messageOf } from '../../errors.ts';
 import { installed } from '../../system/installation.ts';
 import { allDone } from '../../system/waiting.ts';
@@ -22,12 +21,13 @@ import {
   sealSecret,
   volumeClaim,
 } from './objects.ts';
-import type { Images, PodPlan } from './plan.ts';
+import { type PodPlan, podPlanOf } from './plan.ts';
 import { Pods } from './pods.ts';
 import { checkPolicies } from './policies.ts';
 import { proveIdleWalls } from './proof.ts';
 import { enrol } from './record.ts';
 
+const TRIAL_DEADLINE_SECONDS = 300;
 const ROLE = 'examples/kubernetes/role.yaml';
 const TRIAL = 'cluster.enforcement';
 const START_SECONDS = 60;
@@ -62,7 +62,8 @@ async function examine(cluster: Cluster, owner: string, plan: SandboxPlan, host:
   const hasRights = await passes('cluster.rights', () => checkRights(cluster));
   const hasRegistry = await passes('cluster.registry', () => `Images are kept in ${requireRegistry(plan)}.`);
   // Admission pulls nothing, so any name will do.
-  const pods = podPlanOf(plan, hasRegistry ? imagesFor(plan, host.paths) : { agent: 'lea-agent', proxy: 'lea-proxy' });
+  const images = hasRegistry ? imagesFor(plan, host.paths) : { agent: 'lea-agent', proxy: 'lea-proxy' };
+  const pods = { ...podPlanOf(plan, images, []), deadlineSeconds: TRIAL_DEADLINE_SECONDS };
   if (hasRights) {
     await passes('cluster.admission', () => checkAdmission(cluster, id, pods));
     await passes('cluster.policies', async () => {
@@ -140,18 +141,4 @@ class Unfinished extends Error {}
 
 function notTried(why: string, fix: string): Finding {
   return warn(TRIAL, `Whether NetworkPolicy is enforced was not tried: ${why}`, fix);
-}
-
-function podPlanOf({ cluster = KUBERNETES_DEFAULTS, limits, runtime }: SandboxPlan, images: Images): PodPlan {
-  const { storageClass, volumeSize } = cluster;
-  const runtimeClass = runtime === 'default' ? undefined : runtime;
-  return {
-    images,
-    mounts: [],
-    limits,
-    runtimeClass,
-    storageClass: storageClass ?? undefined,
-    volumeSize,
-    deadlineSeconds: 300,
-  };
 }

@@ -18,12 +18,16 @@ export class RemoteGuest {
   readonly #unclaimed: Map<string, number>;
   /** What waits for a connection. */
   readonly #unsent: ToSidecar[] = [];
+  readonly #explain: () => Promise<unknown>;
+  #explained: Promise<unknown> | undefined;
   #link: SidecarLink | undefined;
   #ending = 0;
   #isUnwanted = false;
   #isGone = false;
 
-  constructor(earlier: string[]) {
+  /** `explain` is awaited before the monitor hears of a loss that nobody asked for. */
+  constructor(earlier: string[], explain: () => Promise<unknown>) {
+    this.#explain = explain;
     const [theirs, ours] = duplexPair();
     this.stream = theirs.once('close', () => ours.destroy());
     this.#unclaimed = new Map(earlier.map((id) => [id, 0]));
@@ -117,6 +121,8 @@ export class RemoteGuest {
   }
 
   #closeIfOver(): void {
-    if (this.#isGone && this.#runs.size + this.#unclaimed.size + this.#ending === 0) this.#channel.close();
+    if (!this.#isGone || this.#runs.size + this.#unclaimed.size + this.#ending > 0) return;
+    this.#explained ??= this.#isUnwanted ? Promise.resolve() : this.#explain();
+    void this.#explained.then(() => this.#channel.close());
   }
 }

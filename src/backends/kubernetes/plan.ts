@@ -1,4 +1,5 @@
-import type { Limits } from '../backend.ts';
+import { KUBERNETES_DEFAULTS } from '../../config/kubernetes.ts';
+import type { Limits, SandboxPlan } from '../backend.ts';
 
 export interface Images {
   agent: string;
@@ -24,4 +25,20 @@ export interface PodPlan {
   volumeSize: string;
   /** How long the pods go on without a word from a monitor. */
   deadlineSeconds: number;
+}
+
+export function podPlanOf(
+  { cluster = KUBERNETES_DEFAULTS, limits, runtime }: SandboxPlan,
+  images: Images,
+  mounts: VolumeMount[],
+): PodPlan {
+  return {
+    images,
+    mounts,
+    limits,
+    runtimeClass: runtime === 'default' ? undefined : runtime,
+    storageClass: cluster.storageClass ?? undefined,
+    volumeSize: cluster.volumeSize,
+    deadlineSeconds: Math.ceil(cluster.deadlineHours * 3600),
+  };
 }

@@ -78,6 +78,16 @@ export async function enrol(paths: Paths, endpoint: string): Promise<string> {
   });
 }
 
+/** For a cluster that has been seen to have none. */
+export function disenrol(paths: Paths, endpoint: string): Promise<void> {
+  return withLock(lockPath(paths, 'clusters'), () => {
+    const known = readClusters(paths);
+    if (!known) return;
+    const clusters = { ...known, endpoints: known.endpoints.filter((each) => each !== endpoint) };
+    writeWithSpare(clustersPath(paths), clusters, { durable: true });
+  });
+}
+
 function recordPath(directory: string): string {
   return join(directory, 'cluster.json');
 }

@@ -19,7 +19,7 @@ import { type Cluster, Unreachable } from './cluster.ts';
 import { Connection } from './connection.ts';
 import { outgoingTrees, returningTrees } from './contents.ts';
 import { RemoteGuest } from './guest.ts';
-import type { Pods, Role, RunningPod } from './pods.ts';
+import type { Found, Pods, Role, RunningPod } from './pods.ts';
 import { proveWalls } from './proof.ts';
 import { ProxyFiles } from './proxy-files.ts';
 import { type ClusterRecord, transfersOf } from './record.ts';
@@ -28,6 +28,8 @@ import { Transfer, type Tree } from './transfer.ts';
 
 /** A login that has lapsed can open a browser at every try. Any lea command tries at once. */
 const AFTER_REFUSAL_MS = 300_000;
+const EXPLANATION = { tries: 3, pauseMs: 700 };
+const SHORT_TRY_MS = 3_000;
 const DELIVERY_MS = 60_000;
 /** A pod that is being evicted still counts as running for a moment. */
 const WITHDRAWAL = { tries: 3, pauseMs: 1_500 };
@@ -57,7 +59,10 @@ export class ClusterSandbox implements RemoteSandbox {
   /** The pods that are known to run, until a connection to one fails. */
   readonly #known = new Map<Role, Promise<RunningPod>>();
   #loss: string | undefined;
-  #isCutOff = false;
+  /** Why the last try to connect failed. */
+  #cutOff: unknown;
+  /** The cluster has turned the user away, which trying again does not mend. */
+  #isRefused = false;
   /** Nothing has run since its walls were proved and its files were sent. */
   #isFresh = false;
 
@@ -66,7 +71,7 @@ export class ClusterSandbox implements RemoteSandbox {
     const { store, workspace, name } = site.record.task;
     this.#site = site;
     this.#task = new TaskStore(store, workspace).task(name);
-    this.#guest = new RemoteGuest(earlier);
+    this.#guest = new RemoteGuest(earlier, () => this.#explainLoss());
     this.#proxyFiles = new ProxyFiles(site.directory);
     const transfer = async (role: Role) =>
       new Transfer(await this.#exec(role, 'transfer'), transfersOf(site.directory));
@@ -128,8 +133,7 @@ export class ClusterSandbox implements RemoteSandbox {
 
   async collect(what: Collected): Promise<void> {
     const pull = (transfer: Transfer) => allDone(returningTrees(this.#task).map((tree) => transfer.pull(tree)));
-    // First, since only this tells soon that a connection has broken unnoticed.
-    await unlessGone(this.#sidecar.use((link) => link.check()));
+    await this.#reach();
     await allDone([
       unlessGone(this.#proxy.use((transfer) => this.#proxyFiles.fetch(transfer))),
       ...(what === 'work' ? [unlessGone(this.#files.use(pull))] : []),
@@ -139,7 +143,7 @@ export class ClusterSandbox implements RemoteSandbox {
   async withdraw(): Promise<void> {
     for (let left = WITHDRAWAL.tries; ; await sleep(WITHDRAWAL.pauseMs)) {
       try {
-        await unlessGone(this.#sidecar.use((link) => link.check()));
+        await this.#reach();
         await within(DELIVERY_MS, this.#guest.end());
         await this.collect('work');
         break;
@@ -165,20 +169,26 @@ export class ClusterSandbox implements RemoteSandbox {
     for (const connection of [this.#sidecar, this.#proxy, this.#files]) connection.close();
   }
 
+  /** Only a beat tells soon that a connection has broken unnoticed. A cluster that is known to be silent gets a short try. */
+  async #reach(): Promise<void> {
+    const reached = unlessGone(this.#sidecar.use((link) => link.check())).then(() => true);
+    if (!(await within(SHORT_TRY_MS, reached)) && this.#cutOff instanceof Unreachable) throw this.#cutOff;
+    await reached;
+  }
+
   async #send(trees: Tree[]): Promise<void> {
     if (trees.length > 0) await this.#files.use((transfer) => allDone(trees.map((tree) => transfer.push(tree))));
   }
 
   #stayConnected(): void {
-    const pauseAfter = (error: unknown) =>
-      error instanceof LeaError && !(error instanceof Unreachable) ? AFTER_REFUSAL_MS : 0;
+    const pauseAfter = () => (this.#isRefused ? AFTER_REFUSAL_MS : 0);
     void this.#proxy.keep((transfer) => this.#proxyFiles.follow(transfer), pauseAfter);
     void this.#sidecar.keep(
       (link) => link.beat(),
       (error) => {
-        if (!this.#isCutOff) this.#warn(`lost the connection to the cluster, and keeps trying: ${causeAndFix(error)}`);
-        this.#isCutOff = true;
-        return pauseAfter(error);
+        if (!this.#cutOff) this.#warn(`lost the connection to the cluster, and keeps trying: ${causeAndFix(error)}`);
+        this.#cutOff = error;
+        return pauseAfter();
       },
     );
   }
@@ -192,7 +202,7 @@ export class ClusterSandbox implements RemoteSandbox {
     });
     const link = new SidecarLink(stream, (message, from) => this.#guest.hear(message, from));
     await link.hello();
-    this.#isCutOff = false;
+    this.#cutOff = undefined;
     return link;
   }
 
@@ -220,11 +230,31 @@ export class ClusterSandbox implements RemoteSandbox {
     return pod;
   }
 
+  async #find(role: Role): Promise<Found> {
+    const found = await this.#site.pods.find(role).catch((error) => {
+      this.#isRefused = !(error instanceof Unreachable);
+      throw error;
+    });
+    this.#isRefused = false;
+    if ('pod' in found) return found;
+    this.#loss ??= `the ${role}'s pod ${found.gone}; the task's work is kept`;
+    // Its reader may be slow to start, which is no silence of the cluster's.
+    if (role === 'agent') this.#cutOff = undefined;
+    return found;
+  }
+
+  /** A pod's status follows what has happened to it by a second or so. */
+  async #explainLoss(): Promise<void> {
+    for (let left = EXPLANATION.tries; left > 0 && this.#loss === undefined; left--) {
+      await within(EXPLANATION.pauseMs, this.#find('agent')).catch(() => {});
+      if (this.#loss === undefined) await sleep(EXPLANATION.pauseMs);
+    }
+  }
+
   async #locate(role: Role): Promise<RunningPod> {
     const { pods, record } = this.#site;
-    const found = await pods.find(role);
+    const found = await this.#find(role);
     if ('pod' in found) return found.pod;
-    this.#loss ??= `the ${role}'s pod ${found.gone}; the task's work is kept`;
     // Without its proxy a run can do nothing more, and a new one would have another address.
     void this.#guest.end();
     const reader = found.remains ?? (await pods.reader(role, record.plan));

@@ -85,14 +85,12 @@ describe('a task on a cluster', { timeout: 300_000 }, () => {
       `-d '{"model":"m","stream":true,"messages":[]}' -H content-type:application/json $ANTHROPIC_BASE_URL/v1/messages`,
     );
     const away = [status('http://example.org/'), status('http://example.net/'), call, call].join('; ');
-    const run = await detach(
-      world,
-      `echo before; ${UNTIL_GO}; ${away}; echo x >made; echo after >&2; touch /tmp/done; exit 3`,
-    );
+    const run = await detach(world, `echo before; ${UNTIL_GO}; ${away}; echo x >made; echo after >&2; exit 3`);
     await expect.poll(async () => (await world.lea(['logs', run])).stdout).toBe('before\n');
 
     await killMonitor(world);
-    await inPod(world, 'touch /tmp/go; until [ -e /tmp/done ]; do sleep 0.1; done');
+    // The run's end sweeps this away too, though no monitor is there.
+    await expect(inPod(world, 'touch /tmp/go; sleep 60')).rejects.toMatchObject({ code: 137 });
 
     const waited = await world.lea(['wait', run]);
     expect(waited).toMatchObject({ code: 3, stderr: expect.stringContaining('example.net') });
@@ -129,7 +127,7 @@ describe('a task on a cluster', { timeout: 300_000 }, () => {
     expect((await world.lea(['egress', 'allow', 'example.org'])).code).toBe(0);
     run.child.stdin.write('\n');
     await expect.poll(run.stdout).toBe(`ready\n${sum}200\n`);
-    expect((await world.lea(['estop', '--level', 'network'])).code).toBe(0);
+    expect((await world.lea(['estop', 'network'])).code).toBe(0);
     run.child.stdin.write('\n');
     await expect.poll(run.stdout).toBe(`ready\n${sum}200\n403\n`);
 
@@ -223,6 +221,16 @@ describe('a task on a cluster', { timeout: 300_000 }, () => {
       await terminal.enter('echo "second $mark"; exit 5');
       await terminal.sees('second 42');
       await expect.poll(() => json(world, 'ps', '--all')).toMatchObject([{ exitCode: 5 }]);
+    });
+
+    test('is followed by lea logs -f across the death of its monitor', async () => {
+      const world = await taskWorld();
+      const run = await detach(world, `echo before; ${UNTIL_GO}; echo after`);
+      const logs = world.start(['logs', '-f', run]);
+      await expect.poll(logs.stdout).toBe('before\n');
+      process.kill(lockHolder(sandboxFiles(world, sandboxId(world.workspace, 'a')).monitorLock), 'SIGKILL');
+      await inPod(world, 'touch /tmp/go');
+      expect(await logs.done).toMatchObject({ code: 0, stdout: 'before\nafter\n' });
     });
 
     test('passes on more output than a pod keeps, whole', async () => {
