@@ -10,9 +10,11 @@ const FIRST_POLICY_MS = 3_600_000;
 
 /** In a pod nothing is mounted from the host. The monitor sends the files, the policy last, and this waits for it. */
 export function awaitFiles(files: SharedFiles, renewals: string): void {
-  const log = join(POD.volume, 'log');
-  for (const directory of [log, files.bridge, renewals]) mkdirSync(directory, { recursive: true });
-  if (!existsSync(files.log)) symlinkSync(log, files.log);
+  mkdirSync(files.bridge, { recursive: true });
+  for (const lasting of [files.log, renewals]) {
+    mkdirSync(join(POD.volume, lasting), { recursive: true });
+    if (!existsSync(lasting)) symlinkSync(join(POD.volume, lasting), lasting);
+  }
   const nothing = new Int32Array(new SharedArrayBuffer(4));
   while (![files.roots, files.policy].every((path) => existsSync(path))) {
     // With success, so that it is not started again.

@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
+import { renewalsDirectoryFor, sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
 import { POD } from '../../protocol/pods.ts';
-import { oneAtATime } from '../../system/waiting.ts';
+import { allDone, oneAtATime } from '../../system/waiting.ts';
 import type { Transfer, Tree } from './transfer.ts';
 
 const LOOK_MS = 50;
@@ -12,6 +12,7 @@ export class ProxyFiles {
   readonly #control: Tree;
   readonly #stops: Tree;
   readonly #log: Tree;
+  readonly #renewals: Tree;
   readonly #watched: string[];
 
   /** `directory` is the sandbox's. */
@@ -20,7 +21,11 @@ export class ProxyFiles {
     this.#control = { name: 'control', local: here.control, remote: there.control };
     this.#stops = { name: 'stop', local: stopDirectoryFor(directory), remote: join(POD.scratch, 'stop') };
     this.#log = { name: 'log', local: here.log, remote: join(POD.volume, 'log') };
-    this.#watched = [here.control, dirname(here.state), this.#stops.local];
+    // The leases beside them mean something only on one disk.
+    const isRenewal = (path: string) => path.endsWith('.json');
+    const renewals = { local: renewalsDirectoryFor(directory), remote: join(POD.volume, 'renewals') };
+    this.#renewals = { name: 'renewals', ...renewals, sends: isRenewal, takes: () => isRenewal };
+    this.#watched = [here.control, dirname(here.state), this.#stops.local, renewals.local];
   }
 
   /** The proxy starts when it has its policy, and goes on from the chains and the count of tokens that it finds. */
@@ -30,12 +35,12 @@ export class ProxyFiles {
   }
 
   async send(transfer: Transfer): Promise<void> {
-    await transfer.push(this.#stops);
+    await allDone([transfer.push(this.#stops), transfer.push(this.#renewals)]);
     await transfer.push(this.#control);
   }
 
   fetch(transfer: Transfer): Promise<void> {
-    return transfer.pull(this.#log);
+    return allDone([this.#log, this.#renewals].map((tree) => transfer.pull(tree)));
   }
 
   /** Carries each change until the connection fails. */
@@ -51,8 +56,12 @@ export class ProxyFiles {
       sent = stamp;
     };
     const timer = setInterval(look, LOOK_MS);
+    const pullEach = async (tree: Tree) => {
+      for (; ; await transfer.changed(tree)) await transfer.pull(tree);
+    };
     try {
-      for (look(); ; await transfer.changed(this.#log)) await this.fetch(transfer);
+      look();
+      await Promise.all([this.#log, this.#renewals].map(pullEach));
     } finally {
       clearInterval(timer);
     }
