@@ -36,6 +36,8 @@ import { checkLimits } from './resources.ts';
 import { ClusterSandbox, type Site } from './sandbox.ts';
 import { podSystemFiles } from './system.ts';
 
+const PATIENCE_MS = 6_000;
+
 export class KubernetesBackend implements Backend, RemoteBackend {
   readonly name = 'kubernetes';
   readonly endpoint: string;
@@ -100,6 +102,7 @@ export class KubernetesBackend implements Backend, RemoteBackend {
     const site = await this.#siteOf(id, record);
     writeClusterRecord(directory, record);
     const sandbox = new ClusterSandbox(site);
+    const slow = setTimeout(() => this.#host.report.note('starting its pods, and sending its files'), PATIENCE_MS);
     try {
       const files = sharedFiles(directory);
       const starting = site.pods.start(record.plan, readFileSync(files.sealKey), signal);
@@ -118,6 +121,8 @@ export class KubernetesBackend implements Backend, RemoteBackend {
       // Nothing has run there, so the task is free to start elsewhere.
       if (isFirst) await this.discard(id).catch(() => {});
       throw error;
+    } finally {
+      clearTimeout(slow);
     }
     return this.#hold(sandbox);
   }

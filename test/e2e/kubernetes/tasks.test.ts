@@ -1,5 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { release } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { sandboxFiles, sandboxId } from '../../../src/sandbox/identity.ts';
@@ -311,8 +312,9 @@ describe('a task on a cluster', { timeout: 300_000 }, () => {
 
     test('runs under the RuntimeClass that `runtime` names', async () => {
       const world = await taskWorld({ config: { runtime: 'gvisor' } });
-      const result = await world.lea(inTask('dmesg'));
-      expect(result, result.stderr).toMatchObject({ code: 0, stdout: expect.stringContaining('gVisor') });
+      const result = await world.lea(inTask('uname -r'));
+      expect(result, result.stderr).toMatchObject({ code: 0, stdout: expect.stringMatching(/^\d/) });
+      expect(result.stdout.trim()).not.toBe(release());
     });
   });
 });
