@@ -139,6 +139,7 @@ const outputs = new Map([
     `dist/${name}`,
     readFileSync(`src/backends/${name}`, 'utf8'),
   ]),
+  ['dist/join.pl', readFileSync('src/sidecar/join.pl', 'utf8')],
   ...types,
   ['dist/THIRD-PARTY-NOTICES.txt', notices(results.flatMap(({ metafile }) => Object.keys(metafile.inputs)))],
 ]);

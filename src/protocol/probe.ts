@@ -23,3 +23,8 @@ export interface ProbeRequest {
 
 /** For each target, the milliseconds until it answered. Null for silence, and for a rejection. */
 export type ProbeAnswer = (number | null)[];
+
+/** In place of any answer, and the last. */
+export interface ProbeFailure {
+  failure: string;
+}

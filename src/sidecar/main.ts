@@ -15,12 +15,10 @@ async function perform([task, subject = '']: string[]): Promise<unknown> {
       return (await import('./serve.ts')).serve(Number(subject));
     case 'read':
       return (await import('./serve.ts')).serve(undefined);
-    case 'join':
-      return (await import('./join.ts')).join(subject);
     case 'listen':
       return (await import('./probe.ts')).listen();
     case 'probe':
-      return (await import('./probe.ts')).probe(Number(subject));
+      return (await import('./probe.ts')).probe(process.stdin, process.stdout, Number(subject));
     default:
       throw new Error(`unknown task ${task}`);
   }

@@ -1,14 +1,15 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { type AddressInfo, connect, createServer, isIPv6 } from 'node:net';
+import { type AddressInfo, connect, createServer, isIPv6, type Server } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { createInterface } from 'node:readline';
-import { codeOf } from '../errors.ts';
+import type { Readable, Writable } from 'node:stream';
+import { codeOf, messageOf } from '../errors.ts';
 import { classifyAddress } from '../policy/addresses.ts';
 import { clusterResolvers, mayBeService } from '../policy/cluster-addresses.ts';
 import { POD } from '../protocol/pods.ts';
-import type { ProbeRequest, Target, Whereabouts } from '../protocol/probe.ts';
+import type { ProbeFailure, ProbeRequest, Target, Whereabouts } from '../protocol/probe.ts';
 
 /** How an enforcer rejects. Any other error is this pod's own, and says nothing of a wall. */
 const REJECTIONS = ['ECONNREFUSED', 'ECONNRESET', 'EHOSTUNREACH', 'ENETUNREACH', 'EPERM', 'EACCES'];
@@ -28,25 +29,41 @@ export async function listen(): Promise<void> {
 }
 
 /** Tries what the host asks, until an empty line. Meanwhile it listens on the port `wanted`, or on any for 0. */
-export async function probe(wanted: number): Promise<void> {
-  const say = (message: unknown) => process.stdout.write(`${JSON.stringify(message)}\n`);
-  say({
-    addresses: ownAddresses(),
-    port: await accept(wanted),
-    resolvers: clusterResolvers(readFileSync('/etc/resolv.conf', 'utf8')),
-    apiServers: [process.env.KUBERNETES_SERVICE_HOST ?? ''].filter(mayBeService),
-  } satisfies Whereabouts);
-  for await (const line of createInterface({ input: process.stdin })) {
-    if (line === '') return;
-    const { targets, waitMs }: ProbeRequest = JSON.parse(line);
-    say(await Promise.all(targets.map((target) => knock(target, waitMs))));
+export async function probe(input: Readable, output: Writable, wanted: number): Promise<void> {
+  const say = (message: unknown) => output.write(`${JSON.stringify(message)}\n`);
+  const server = await accept(wanted);
+  try {
+    say({
+      addresses: ownAddresses(),
+      port: (server.address() as AddressInfo).port,
+      resolvers: clusterResolvers(readFileSync('/etc/resolv.conf', 'utf8')),
+      apiServers: [process.env.KUBERNETES_SERVICE_HOST ?? ''].filter(mayBeService),
+    } satisfies Whereabouts);
+    for await (const line of createInterface({ input })) {
+      if (line === '') return;
+      const { targets, waitMs }: ProbeRequest = JSON.parse(line);
+      say(await Promise.all(targets.map((target) => knock(target, waitMs))));
+    }
+  } finally {
+    server.close();
   }
 }
 
-async function accept(port: number): Promise<number> {
+/** In a process that runs already, which spares each proof a start of Node. */
+export function serveProbes(path: string): void {
+  createServer((socket) => {
+    socket.on('error', () => {});
+    probe(socket, socket, 0).then(
+      () => socket.end(),
+      (error) => socket.end(`${JSON.stringify({ failure: messageOf(error) } satisfies ProbeFailure)}\n`),
+    );
+  }).listen(path);
+}
+
+async function accept(port: number): Promise<Server> {
   const server = createServer((socket) => socket.destroy());
   await once(server.listen(port), 'listening');
-  return (server.address() as AddressInfo).port;
+  return server;
 }
 
 function ownAddresses(): string[] {

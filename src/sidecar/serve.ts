@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { POD } from '../protocol/pods.ts';
+import { serveProbes } from './probe.ts';
 import { Sidecar } from './sidecar.ts';
 
 const LOOK_MS = 250;
@@ -18,6 +19,7 @@ export async function serve(deadlineSeconds: number | undefined): Promise<void> 
     now: () => performance.now(),
   });
   createServer((socket) => sidecar.accept(socket)).listen(POD.socket);
+  serveProbes(POD.proberSocket);
   let isEnding = false;
   process.once('SIGTERM', () => {
     isEnding = true;

@@ -105,7 +105,7 @@ export class KubernetesBackend implements Backend, RemoteBackend {
     const slow = setTimeout(() => this.#host.report.note('starting its pods, and sending its files'), PATIENCE_MS);
     try {
       const files = sharedFiles(directory);
-      const starting = site.pods.start(record.plan, readFileSync(files.sealKey), signal);
+      const starting = site.pods.start(record.plan, readFileSync(files.sealKey), signal, (pod) => sandbox.meet(pod));
       const trees = outgoingTrees(plan, task, this.#host);
       trees.catch(() => {});
       const pods = await starting;

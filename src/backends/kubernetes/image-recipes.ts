@@ -24,7 +24,10 @@ export interface PodRecipe {
 export function podRecipes(plan: SandboxPlan): Record<keyof Images, PodRecipe> {
   const registry = requireRegistry(plan);
   const local = recipesFor(plan);
-  const sidecar = { [POD.sidecar]: readFileSync(installed('dist/sidecar.cjs')) };
+  const sidecar = {
+    [POD.sidecar]: readFileSync(installed('dist/sidecar.cjs')),
+    [POD.joiner]: readFileSync(installed('dist/join.pl')),
+  };
   const dial = { [`${INSIDE.guest}/dial.pl`]: readFileSync(installed('dist/guest/dial.pl')) };
   const recipe = (role: keyof Images, programs: PodRecipe['programs']): PodRecipe => {
     const [base, steps] = [local[role].tag, readFileSync(installed('image/cluster', role), 'utf8')];

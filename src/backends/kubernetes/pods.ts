@@ -37,6 +37,8 @@ export interface RunningPod {
 
 export type StartedPods = Record<Role | 'probe', RunningPod>;
 
+type OnRunning = (pod: RunningPod) => void;
+
 /** `gone` follows "The pod" in a sentence. `remains` is there if the agent's container has ended and the sidecar runs. */
 export type Found = { pod: RunningPod } | { gone: string; remains?: RunningPod };
 
@@ -62,13 +64,16 @@ export class Pods {
     this.#report = report;
   }
 
-  /** If it fails or is given up, its pods and Secret are deleted. Its volumes and policies stay. */
-  start(plan: PodPlan, sealKey: Buffer, signal?: AbortSignal): Promise<StartedPods> {
+  /**
+   * If it fails or is given up, its pods and Secret are deleted. Its volumes and policies stay.
+   * `onRunning` hears of each pod that runs, perhaps more than once, while the others may still be starting.
+   */
+  start(plan: PodPlan, sealKey: Buffer, signal?: AbortSignal, onRunning?: OnRunning): Promise<StartedPods> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       const giveUp = () => reject(signal?.reason);
       signal?.addEventListener('abort', giveUp);
-      this.#start(plan, sealKey, signal)
+      this.#start(plan, sealKey, signal, onRunning)
         .then(resolve, reject)
         .finally(() => signal?.removeEventListener('abort', giveUp));
     });
@@ -95,7 +100,7 @@ export class Pods {
     await this.#erase('Pod', earlier ? [earlier] : []);
     const isReaders = ({ metadata }: Stored) => metadata?.labels?.[LABELS.role] === 'reader';
     await this.#placePolicies(networkPolicies(this.#id).filter(isReaders), policies);
-    const [pod] = await this.#run([wanted], undefined);
+    const [pod] = await this.#run([wanted]);
     return pod;
   }
 
@@ -127,7 +132,7 @@ export class Pods {
     }
   }
 
-  async #start(plan: PodPlan, sealKey: Buffer, signal: AbortSignal | undefined): Promise<StartedPods> {
+  async #start(plan: PodPlan, sealKey: Buffer, signal?: AbortSignal, onRunning?: OnRunning): Promise<StartedPods> {
     const wanted = [agentPod, proxyPod, probePod].map((make) => make(this.#id, plan));
     const [pods, claims, policies] = await Promise.all([
       this.#cluster.list('Pod', this.#labels),
@@ -146,7 +151,7 @@ export class Pods {
         this.#placeClaims(plan, claims),
       ]);
       signal?.throwIfAborted();
-      const [agent, proxy, probe] = await this.#run(wanted, signal);
+      const [agent, proxy, probe] = await this.#run(wanted, signal, onRunning);
       return { agent, proxy, probe } as StartedPods;
     } catch (error) {
       await secret.then((made) => this.#delete('Secret', made)).catch(() => {});
@@ -155,11 +160,12 @@ export class Pods {
   }
 
   /** A pod that is left pending could start when nobody expects it. */
-  async #run(wanted: V1Pod[], signal: AbortSignal | undefined): Promise<RunningPod[]> {
+  async #run(wanted: V1Pod[], signal?: AbortSignal, onRunning?: OnRunning): Promise<RunningPod[]> {
     const creations = wanted.map((pod) => this.#create(pod));
     try {
       const created = await Promise.all(creations);
-      return (await awaitRunning(this.#cluster, this.#labels, created, this.#report, signal)).map(runningPod);
+      const tell = (pod: V1Pod) => onRunning?.(runningPod(pod));
+      return (await awaitRunning(this.#cluster, this.#labels, created, this.#report, signal, tell)).map(runningPod);
     } catch (error) {
       await Promise.allSettled(creations.map(async (creation) => this.#delete('Pod', await creation)));
       throw error;

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LeaError } from '../../errors.ts';
 import { INSIDE } from '../../policy/inside.ts';
-import { POD } from '../../protocol/pods.ts';
 import type { Cluster } from './cluster.ts';
 import type { RunningPod } from './pods.ts';
 import { checkPolicies } from './policies.ts';
-import { Prober } from './prober.ts';
+import { type Prober, Probers } from './prober.ts';
 import {
   type Attempt,
   findBreach,
@@ -32,31 +31,32 @@ const ENFORCER_MS = 5000;
 const PAUSE_MS = 40;
 
 /** Throws unless the agent's pod reaches its proxy and nothing else, and, given `probe`, no other pod reaches either. */
-export function proveWalls(cluster: Cluster, pods: ProvedPods, signal?: AbortSignal): Promise<void> {
-  return prove(cluster, pods, [], signal);
+export function proveWalls(
+  cluster: Cluster,
+  pods: ProvedPods,
+  signal?: AbortSignal,
+  entered = new Probers(cluster),
+): Promise<void> {
+  return prove(cluster, pods, [], entered, signal);
 }
 
 /** The same for pods whose proxy will get no policy: the proof listens in its place. */
 export function proveIdleWalls(cluster: Cluster, pods: ProvedPods, signal?: AbortSignal): Promise<void> {
-  return prove(cluster, pods, [String(INSIDE.proxyPort)], signal);
+  return prove(cluster, pods, [String(INSIDE.proxyPort)], new Probers(cluster), signal);
 }
 
-async function prove(cluster: Cluster, pods: ProvedPods, proxyOptions: string[], signal?: AbortSignal): Promise<void> {
-  const opened: Promise<Prober>[] = [];
-  const enter = async ({ name, container, address }: RunningPod, options: string[] = []) => {
-    const stream = cluster.exec(name, container, [INSIDE.node, POD.sidecar, 'probe', ...options]);
-    const opening = stream.then((duplex) => new Prober(name, duplex));
-    opened.push(opening);
-    const prober = await opening;
-    const told = await prober.whereabouts();
-    return { prober, ...told, addresses: [...new Set([address, ...told.addresses])] };
-  };
-
+async function prove(
+  cluster: Cluster,
+  pods: ProvedPods,
+  proxyOptions: string[],
+  entered: Probers,
+  signal?: AbortSignal,
+): Promise<void> {
   try {
     const [agent, proxy, probe] = await Promise.all([
-      enter(pods.agent),
-      enter(pods.proxy, proxyOptions),
-      pods.probe && enter(pods.probe),
+      entered.enter(pods.agent),
+      entered.enter(pods.proxy, proxyOptions),
+      pods.probe && entered.enter(pods.probe),
       checkPolicies(cluster, pods),
     ]);
     const probers = { agent: agent.prober, proxy: proxy.prober, probe: probe?.prober };
@@ -66,7 +66,7 @@ async function prove(cluster: Cluster, pods: ProvedPods, proxyOptions: string[],
     };
     await tryWalls(run, planAttempts({ agent, proxy, probe, proxyAddress: pods.proxy.address, node: pods.agent.node }));
   } finally {
-    for (const opening of opened) opening.then((prober) => prober.close()).catch(() => {});
+    entered.close();
   }
 }
 

@@ -7,7 +7,7 @@ import { causeAndFix, LeaError } from '../../errors.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import type { RunSpec } from '../../protocol/guest.ts';
 import { sharedFiles } from '../../protocol/layout.ts';
-import { POD } from '../../protocol/pods.ts';
+import { joinCommand, POD } from '../../protocol/pods.ts';
 import type { KeptRun, ToSidecar } from '../../protocol/sidecar.ts';
 import { digest } from '../../system/digest.ts';
 import { GUEST_NODE } from '../../system/installation.ts';
@@ -20,6 +20,7 @@ import { Connection } from './connection.ts';
 import { outgoingTrees, returningTrees } from './contents.ts';
 import { RemoteGuest } from './guest.ts';
 import type { Found, Pods, Role, RunningPod } from './pods.ts';
+import { Probers } from './prober.ts';
 import { proveWalls } from './proof.ts';
 import { ProxyFiles } from './proxy-files.ts';
 import { type ClusterRecord, transfersOf } from './record.ts';
@@ -33,6 +34,7 @@ const SHORT_TRY_MS = 3_000;
 const DELIVERY_MS = 60_000;
 /** A pod that is being evicted still counts as running for a moment. */
 const WITHDRAWAL = { tries: 3, pauseMs: 1_500 };
+const TRANSFER = [INSIDE.node, ...GUEST_NODE, POD.sidecar, 'transfer'];
 
 class VolumeGone extends LeaError {}
 
@@ -52,6 +54,8 @@ export class ClusterSandbox implements RemoteSandbox {
   readonly #task: Task;
   readonly #guest: RemoteGuest;
   readonly #proxyFiles: ProxyFiles;
+  /** Those of the first proof. */
+  readonly #probers: Probers;
   readonly #sidecar: Connection<SidecarLink>;
   readonly #proxy: Connection<Transfer>;
   readonly #files: Connection<Transfer>;
@@ -73,8 +77,8 @@ export class ClusterSandbox implements RemoteSandbox {
     this.#task = new TaskStore(store, workspace).task(name);
     this.#guest = new RemoteGuest(earlier, () => this.#explainLoss());
     this.#proxyFiles = new ProxyFiles(site.directory);
-    const transfer = async (role: Role) =>
-      new Transfer(await this.#exec(role, 'transfer'), transfersOf(site.directory));
+    this.#probers = new Probers(site.cluster);
+    const transfer = async (role: Role) => new Transfer(await this.#exec(role, TRANSFER), transfersOf(site.directory));
     this.#proxy = new Connection(() => transfer('proxy'));
     this.#files = new Connection(() => transfer('agent'));
     this.#sidecar = new Connection(() => this.#link());
@@ -86,6 +90,14 @@ export class ClusterSandbox implements RemoteSandbox {
       loss: () => this.#loss,
       end: () => this.#guest.end(),
     };
+  }
+
+  /** For a pod that runs while another is still starting. Whatever fails here is met again by `open`. */
+  meet(pod: RunningPod): void {
+    this.#probers.enter(pod).catch(() => {});
+    if (pod.container !== 'proxy' || this.#known.has('proxy')) return;
+    this.#known.set('proxy', Promise.resolve(pod));
+    this.#proxy.get().catch(() => {});
   }
 
   /** For pods that have just started. The proof, the files and the guest's start wait for nothing but their own needs. */
@@ -102,7 +114,12 @@ export class ClusterSandbox implements RemoteSandbox {
       () => this.#stayConnected(),
       () => {},
     );
-    await allDone([proxy, guest, proveWalls(this.#site.cluster, pods, signal), trees.then((all) => this.#send(all))]);
+    await allDone([
+      proxy,
+      guest,
+      proveWalls(this.#site.cluster, pods, signal, this.#probers),
+      trees.then((all) => this.#send(all)),
+    ]);
     // It ends by itself otherwise.
     this.#site.pods.removeProbe().catch(() => {});
     this.#isFresh = true;
@@ -162,11 +179,11 @@ export class ClusterSandbox implements RemoteSandbox {
   }
 
   dialProxy(): Promise<Duplex> {
-    return this.#exec('proxy', 'join', sharedFiles(POD.scratch).bridgeSocket);
+    return this.#exec('proxy', joinCommand(sharedFiles(POD.scratch).bridgeSocket));
   }
 
   close(): void {
-    for (const connection of [this.#sidecar, this.#proxy, this.#files]) connection.close();
+    for (const connection of [this.#sidecar, this.#proxy, this.#files, this.#probers]) connection.close();
   }
 
   /** Only a beat tells soon that a connection has broken unnoticed. A cluster that is known to be silent gets a short try. */
@@ -196,7 +213,7 @@ export class ClusterSandbox implements RemoteSandbox {
   async #link(): Promise<SidecarLink> {
     // What broke one connection has most likely broken the others.
     for (const { current } of this.#guest.hasJoined ? [this.#proxy, this.#files] : []) current?.close();
-    const stream = await this.#exec('agent', 'join', POD.socket).catch((error) => {
+    const stream = await this.#exec('agent', joinCommand(POD.socket)).catch((error) => {
       if (error instanceof VolumeGone) this.#guest.giveUp();
       throw error;
     });
@@ -210,12 +227,12 @@ export class ClusterSandbox implements RemoteSandbox {
     for (const report of this.#listeners) report.warn(text);
   }
 
-  async #exec(role: Role, ...task: string[]): Promise<Duplex> {
+  async #exec(role: Role, command: string[]): Promise<Duplex> {
     const pod = this.#podOf(role);
     const forget = () => this.#known.get(role) === pod && this.#known.delete(role);
     try {
       const { name, container } = await pod;
-      const stream = await this.#site.cluster.exec(name, container, [INSIDE.node, ...GUEST_NODE, POD.sidecar, ...task]);
+      const stream = await this.#site.cluster.exec(name, container, command);
       return stream.once('close', forget);
     } catch (error) {
       forget();

@@ -15,6 +15,7 @@ export async function awaitRunning(
   created: V1Pod[],
   report: Reporter,
   signal: AbortSignal | undefined,
+  onRunning: (pod: V1Pod) => void,
 ): Promise<V1Pod[]> {
   let pods = created;
   const areRunning = (present: V1Pod[]) => {
@@ -25,6 +26,7 @@ export async function awaitRunning(
       if (failure) throw failure;
       return pod;
     });
+    for (const pod of pods.filter(isRunning)) onRunning(pod);
     return pods.every(isRunning);
   };
 
