@@ -1,5 +1,6 @@
 import type { Backend, GuestProcess, SandboxPlan } from '../backends/backend.ts';
 import { LeaError } from '../errors.ts';
+import { BUSY_NODE_MS } from '../protocol/pods.ts';
 import type { ProxyPolicy } from '../protocol/policy.ts';
 import { within } from '../system/waiting.ts';
 import type { Guard } from './guard.ts';
@@ -77,8 +78,13 @@ export function buildWalls<T extends { guest: GuestProcess }>(
   return guard?.startGuest(backend, plan, trusting) ?? trusting(plan);
 }
 
-export async function awaitGuest(guest: Guest): Promise<void> {
-  if (await within(START_DEADLINE_MS, guest.ready)) return;
+/** A node that starts many pods at once is slow for each. */
+export function startDeadlineOf({ remote }: Pick<Backend, 'remote'>): number {
+  return remote ? BUSY_NODE_MS : START_DEADLINE_MS;
+}
+
+export async function awaitGuest(guest: Guest, deadlineMs = START_DEADLINE_MS): Promise<void> {
+  if (await within(deadlineMs, guest.ready)) return;
   const said = (await guest.process.output()).trim();
   throw new LeaError(
     `The sandbox did not start.${said && `\n${said}`}`,

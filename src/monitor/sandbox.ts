@@ -16,7 +16,7 @@ import { admit, fixedPolicy, type Lasting, proxyPolicy } from '../sandbox/proxy-
 import { readRecord, recordLaunch } from '../sandbox/record.ts';
 import type { Launch } from '../sandbox/resolve.ts';
 import { digestOf, foundAs, prepareDirectories, setupOf } from '../sandbox/setup.ts';
-import { isRemote, readState, setState } from '../sandbox/state.ts';
+import { isRemote, keepStarting, readState, setState } from '../sandbox/state.ts';
 import type { Caller } from '../sandbox/target.ts';
 import { audit, auditOrWarn, policyChange, runEvent, stopEvent } from '../supervision/audit/record.ts';
 import { refuseIfStopped } from '../supervision/estop/guard.ts';
@@ -26,7 +26,7 @@ import { identify } from '../system/processes.ts';
 import { oneAtATime, within } from '../system/waiting.ts';
 import { Guard } from './guard.ts';
 import { Guest } from './guest.ts';
-import { awaitGuest, buildWalls, Guests, START_DEADLINE_MS } from './guests.ts';
+import { awaitGuest, buildWalls, Guests, START_DEADLINE_MS, startDeadlineOf } from './guests.ts';
 import { type HostPorts, serveHostPorts } from './host-ports.ts';
 import { busyError, otherVersionError } from './in-use.ts';
 import { FetchedKeys } from './keys.ts';
@@ -365,6 +365,7 @@ export class Sandbox {
     const starting: StartedState = { status: 'starting', monitor: this.#monitor, since, runs: [] };
     let guest: Guest | undefined;
     let remote: RemoteSandbox | undefined;
+    const heartbeat = backend.remote && setInterval(() => this.#saveIfPossible(), HEARTBEAT_MS);
     try {
       setState(files, starting);
       this.#control.open();
@@ -374,7 +375,7 @@ export class Sandbox {
       const walls = await buildWalls(blueprint, (plan) => backend.start(plan, signal));
       [guest, remote] = [new Guest(walls.guest), walls.remote];
       walls.verify(report);
-      await Promise.all([this.#awaitProxy(backend, generation), awaitGuest(guest)]);
+      await Promise.all([this.#awaitProxy(backend, generation), awaitGuest(guest, startDeadlineOf(backend))]);
       if (!setState(files, { ...starting, status: 'running' })) refuseIfStopped(paths);
       const rule = `autonomy: ${launch.plan.autonomy}`;
       await audit(paths, { ...runEvent(files.id, run.id, backend.name, 'started', rule), type: 'launch' });
@@ -388,6 +389,8 @@ export class Sandbox {
       // Whatever failed, a stop that came meanwhile is the cause.
       refuseIfStopped(paths);
       throw error;
+    } finally {
+      clearInterval(heartbeat);
     }
   }
 
@@ -438,7 +441,7 @@ export class Sandbox {
   }
 
   async #awaitProxy(backend: Backend, generation: number): Promise<void> {
-    if (await this.#control.enforces(generation, START_DEADLINE_MS)) return;
+    if (await this.#control.enforces(generation, startDeadlineOf(backend))) return;
     const said = (await backend.proxyOutput(this.files.id)).trim();
     throw new LeaError(`The sandbox's proxy does not answer.${said && `\n${said}`}`, 'Run lea stop and try again.');
   }
@@ -480,6 +483,7 @@ export class Sandbox {
 
   #saveIfPossible(): void {
     try {
+      if (!this.#running) keepStarting(this.files);
       // A stop that could not reach the backend has left the guests to this monitor.
       if (this.#running && !this.#save() && !this.#isStopping) void this.stop('requested');
     } catch {

@@ -27,3 +27,6 @@ export const POD = {
 export function joinCommand(socket: string): string[] {
   return [INSIDE.perl, '-f', POD.joiner, socket];
 }
+
+/** How long a program in a pod may take to start. Its share of a node that starts many pods at once is small. */
+export const BUSY_NODE_MS = 120_000;

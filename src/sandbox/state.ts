@@ -29,7 +29,16 @@ export function readState(files: SandboxFiles): SandboxState {
 
 /** The one way to change a sandbox's state. Tells whether the move was legal: a stop may have come first. */
 export function setState(files: SandboxFiles, state: SandboxState): boolean {
-  if (!MOVES[readState(files).status].includes(state.status)) return false;
+  return MOVES[readState(files).status].includes(state.status) && writeState(files, state);
+}
+
+/** The heartbeat of a start, which on a cluster can take longer than a proxy waits for a silent monitor. */
+export function keepStarting(files: SandboxFiles): void {
+  const state = readState(files);
+  if (state.status === 'starting') writeState(files, state);
+}
+
+function writeState(files: SandboxFiles, state: SandboxState): true {
   const file: StateFile = { version: 1, state, beat: `${process.pid} ${performance.now()}` };
   try {
     mkdirSync(dirname(files.state), { recursive: true });

@@ -6,7 +6,7 @@ use Socket qw(AF_UNIX SOCK_STREAM SHUT_WR pack_sockaddr_un);
 my ($path) = @ARGV;
 my $RETRY_SECONDS = 0.02;
 # A container counts as running before its program listens.
-my $PATIENCE_SECONDS = 20;
+my $PATIENCE_SECONDS = 120;
 my $CHUNK_BYTES = 65536;
 
 sub copy {

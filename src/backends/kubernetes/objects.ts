@@ -15,7 +15,7 @@ import { POD } from '../../protocol/pods.ts';
 import { GUEST_NODE, PROXY_NODE } from '../../system/installation.ts';
 import { mountPointsCommand } from './mount-points.ts';
 import type { PodPlan } from './plan.ts';
-import { agentResources, HELPER_RESOURCES, PROBE_RESOURCES } from './resources.ts';
+import { agentResources, HELPER_RESOURCES, PROBE_RESOURCES, PROXY_RESOURCES } from './resources.ts';
 
 export const LABELS = { owner: 'dev.lea.owner', sandbox: 'dev.lea.sandbox', role: 'dev.lea.role' } as const;
 
@@ -113,6 +113,7 @@ export function proxyPod(id: Identity, plan: PodPlan): V1Pod {
       container('proxy', plan.images.proxy, {
         command: [INSIDE.node, ...PROXY_NODE, POD.proxy, ...options],
         workingDir: POD.scratch,
+        resources: PROXY_RESOURCES,
         env: [
           ...NO_SERVICE_VARIABLES,
           ...Object.entries(PROXY_ENVIRONMENT).map(([name, value]) => ({ name, value })),

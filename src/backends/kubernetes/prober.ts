@@ -4,14 +4,12 @@ import * as z from 'zod';
 import { LeaError, messageOf } from '../../errors.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import { plainLine } from '../../policy/text.ts';
-import { joinCommand, POD } from '../../protocol/pods.ts';
+import { BUSY_NODE_MS, joinCommand, POD } from '../../protocol/pods.ts';
 import type { ProbeAnswer, ProbeRequest, Target, Whereabouts } from '../../protocol/probe.ts';
 import { within } from '../../system/waiting.ts';
 import type { Cluster } from './cluster.ts';
 import type { RunningPod } from './pods.ts';
 import { Unreachable } from './refusals.ts';
-
-const ANSWER_MS = 30_000;
 
 const addresses = z.array(z.union([z.ipv4(), z.ipv6()])).max(16);
 const whereabouts = z.object({ addresses, port: z.int(), resolvers: addresses, apiServers: addresses });
@@ -87,8 +85,8 @@ export class Prober {
 
   async #read<T>(schema: z.ZodType<T>): Promise<T> {
     try {
-      const line = await within(ANSWER_MS, this.#lines.next());
-      if (!line) throw new Error(`it gave no answer in ${ANSWER_MS / 1000} seconds`);
+      const line = await within(BUSY_NODE_MS, this.#lines.next());
+      if (!line) throw new Error(`it gave no answer in ${BUSY_NODE_MS / 1000} seconds`);
       if (line.done) throw this.#failure;
       const said = JSON.parse(line.value);
       if (typeof said?.failure === 'string') throw new Error(said.failure);

@@ -24,8 +24,8 @@ export interface ProvedPods {
 
 type Run = (attempts: Attempt[], waitMs: number) => Promise<Result[]>;
 
-/** The proxy listens only once it has its policy. */
-const CONTROLS_MS = 30_000;
+/** The proxy listens only once it has its policy, and a busy node can spoil many rounds. */
+const CONTROLS_MS = 60_000;
 /** Some enforcers take a few seconds to learn of a new pod. */
 const ENFORCER_MS = 5000;
 const PAUSE_MS = 40;
@@ -82,12 +82,12 @@ async function attemptAll(probers: Record<Side, Prober | undefined>, attempts: A
 /** The controls go first, so that every listener is there, and again beside the walls, so that it still is. */
 export async function tryWalls(run: Run, attempts: Attempt[]): Promise<void> {
   const controls = attempts.filter(({ kind }) => kind === 'control');
-  const answered = await repeat(run, controls, silenceFor([]), CONTROLS_MS);
-  await repeat(run, attempts, silenceFor(answered), ENFORCER_MS);
+  const answered = await repeat(run, controls, silenceFor([]));
+  await repeat(run, attempts, silenceFor(answered));
 }
 
 /** Until a round is sound in every part. After a breach it takes two in a row, since one could be a lost packet. */
-async function repeat(run: Run, attempts: Attempt[], firstWaitMs: number, patienceMs: number): Promise<Result[]> {
+async function repeat(run: Run, attempts: Attempt[], firstWaitMs: number): Promise<Result[]> {
   const start = Date.now();
   for (let waitMs = firstWaitMs, isInDoubt = false; ; ) {
     const results = await run(attempts, waitMs);
@@ -97,7 +97,7 @@ async function repeat(run: Run, attempts: Attempt[], firstWaitMs: number, patien
     if (isSound && !isInDoubt) return results;
     isInDoubt = !isSound && (isInDoubt || breach !== undefined);
     const waited = Date.now() - start;
-    if (!isSound && waited > patienceMs) throw fault ?? tooSlow();
+    if (!isSound && waited > (breach ? ENFORCER_MS : CONTROLS_MS)) throw fault ?? tooSlow();
     // A control that is silent may only be slow.
     waitMs = Math.max(firstWaitMs, silenceFor(results), Math.min(2000, Math.ceil(waited / 5)));
     await sleep(PAUSE_MS);

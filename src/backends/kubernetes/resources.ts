@@ -12,7 +12,9 @@ interface Amounts {
 const AGENT = { request: { millicores: 25, mebibytes: 128 }, limit: { millicores: 2000, mebibytes: 4096 } };
 
 export const HELPER_RESOURCES = resources({ millicores: 10, mebibytes: 48 }, { millicores: 1000, mebibytes: 512 });
-export const PROBE_RESOURCES = resources({ millicores: 5, mebibytes: 32 }, { millicores: 1000, mebibytes: 256 });
+/** On a busy node a request is a share, and a start waits for three programs in the proxy's container. */
+export const PROXY_RESOURCES = resources({ millicores: 30, mebibytes: 48 }, { millicores: 1000, mebibytes: 512 });
+export const PROBE_RESOURCES = resources({ millicores: 10, mebibytes: 32 }, { millicores: 1000, mebibytes: 256 });
 
 /** Throws for a limit that the user has set and a pod cannot have. */
 export function checkLimits(limits: Limits): void {

@@ -110,10 +110,9 @@ export class ClusterSandbox implements RemoteSandbox {
     for (const role of ['agent', 'proxy'] as const) this.#known.set(role, Promise.resolve(pods[role]));
     const proxy = this.#proxy.use((transfer) => this.#proxyFiles.sendFirst(transfer));
     const guest = this.#sidecar.get().then((link) => link.send(opening));
-    void Promise.all([proxy, guest]).then(
-      () => this.#stayConnected(),
-      () => {},
-    );
+    // The proxy now waits for the monitor's heartbeat, however long the agent's pod takes.
+    proxy.then(() => this.#keepProxy()).catch(() => {});
+    guest.then(() => this.#keepSidecar()).catch(() => {});
     await allDone([
       proxy,
       guest,
@@ -128,7 +127,8 @@ export class ClusterSandbox implements RemoteSandbox {
   /** For pods that an earlier monitor started. */
   async rejoin(): Promise<KeptRun[]> {
     const hello = await unlessGone(this.#sidecar.get().then((link) => link.hello()));
-    this.#stayConnected();
+    this.#keepProxy();
+    this.#keepSidecar();
     return hello?.runs ?? [];
   }
 
@@ -197,15 +197,24 @@ export class ClusterSandbox implements RemoteSandbox {
     if (trees.length > 0) await this.#files.use((transfer) => allDone(trees.map((tree) => transfer.push(tree))));
   }
 
-  #stayConnected(): void {
-    const pauseAfter = () => (this.#isRefused ? AFTER_REFUSAL_MS : 0);
-    void this.#proxy.keep((transfer) => this.#proxyFiles.follow(transfer), pauseAfter);
+  #pause(): number {
+    return this.#isRefused ? AFTER_REFUSAL_MS : 0;
+  }
+
+  #keepProxy(): void {
+    void this.#proxy.keep(
+      (transfer) => this.#proxyFiles.follow(transfer),
+      () => this.#pause(),
+    );
+  }
+
+  #keepSidecar(): void {
     void this.#sidecar.keep(
       (link) => link.beat(),
       (error) => {
         if (!this.#cutOff) this.#warn(`lost the connection to the cluster, and keeps trying: ${causeAndFix(error)}`);
         this.#cutOff = error;
-        return pauseAfter();
+        return this.#pause();
       },
     );
   }

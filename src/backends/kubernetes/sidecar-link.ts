@@ -1,6 +1,7 @@
 import type { Duplex } from 'node:stream';
 import { LeaError } from '../../errors.ts';
 import { Channel } from '../../protocol/channel.ts';
+import { BUSY_NODE_MS } from '../../protocol/pods.ts';
 import {
   BEAT_MS,
   BROKEN_MS,
@@ -14,8 +15,6 @@ import {
 import { within } from '../../system/waiting.ts';
 import { Unreachable } from './cluster.ts';
 
-/** A pod that has just started on a busy node. */
-const HELLO_MS = 60_000;
 const ANSWER_MS = 4_000;
 
 /** One connection to the sidecar of an agent's pod. It closes when either end has been silent. */
@@ -43,7 +42,7 @@ export class SidecarLink {
 
   /** What the sidecar had when this connection began. */
   async hello(): Promise<Hello> {
-    const hello = await within(HELLO_MS, this.#greeting);
+    const hello = await within(BUSY_NODE_MS, this.#greeting);
     if (hello?.protocol === SIDECAR_PROTOCOL) return hello;
     this.close();
     if (hello) throw new LeaError('The task was started by another version of lea.', 'Finish it with that one.');
