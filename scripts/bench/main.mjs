@@ -2,6 +2,7 @@
 import { cpus, release, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { checkout } from './checkout.mjs';
+import { cluster } from './cluster.mjs';
 import { forwarder } from './forwarder.mjs';
 import { exec, Lab } from './lab.mjs';
 import { launches } from './launches.mjs';
@@ -29,6 +30,7 @@ const PARTS = {
   tasks,
   'task-disk': taskDisk,
   'live-change': liveChange,
+  cluster,
 };
 
 const { values, positionals } = parseArgs({ options: { json: { type: 'boolean' } }, allowPositionals: true });
@@ -79,7 +81,8 @@ function judge(row) {
 function format({ what, unit, lea, peer, ratio, beside: other, atMost, atLeast, holds }) {
   const amount = (value) => `${value.toLocaleString('en', { maximumFractionDigits: value < 20 ? 1 : 0 })} ${unit}`;
   const bound = atMost ?? atLeast;
-  if (bound === undefined) return `| ${what} | ${amount(lea)} | ${other.name}: ${amount(other.value)} | | | |`;
+  if (bound === undefined)
+    return `| ${what} | ${amount(lea)} | ${other ? `${other.name}: ${amount(other.value)} ` : ''}| | | |`;
   const target = `${atMost === undefined ? '≥' : '≤'} ${peer ? `${bound}×` : amount(bound)}`;
   const beside = peer ? [`${peer.name}: ${amount(peer.value)}`, `${ratio.toFixed(2)}×`] : ['', ''];
   return `| ${[what, amount(lea), ...beside, target, holds ? 'holds' : '**miss**'].join(' | ')} |`;
