@@ -1,7 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
+import { readStateFile } from '../../../src/protocol/proxy.ts';
 import { sandboxFiles } from '../../../src/sandbox/identity.ts';
-import { currentRuns, isAbandoned, isStarted, readState, setState } from '../../../src/sandbox/state.ts';
+import { currentRuns, isAbandoned, isStarted, keepStarting, readState, setState } from '../../../src/sandbox/state.ts';
 import { identify } from '../../../src/system/processes.ts';
 import { scratch } from '../support/files.ts';
 
@@ -17,6 +18,19 @@ it('makes only legal moves, so a heartbeat cannot undo a stop', () => {
     ['starting', 'running', 'running', 'stopping', 'stopped'],
     { status: 'stopped' },
   ]);
+});
+
+it('beats during a start, and not once that has been stopped', () => {
+  const files = newFiles();
+  const beats = () => {
+    const before = readStateFile(files).beat;
+    keepStarting(files);
+    return readStateFile(files).beat !== before;
+  };
+  setState(files, started('starting'));
+  expect(beats()).toBe(true);
+  setState(files, started('stopping'));
+  expect([beats(), readState(files).status]).toEqual([false, 'stopping']);
 });
 
 it('checks the record against the system', () => {

@@ -86,6 +86,12 @@ test('a silence counts only beside its controls', async () => {
   );
 });
 
+test('rounds that a busy node spoils are tried for longer than a breach is', async () => {
+  const isBusy = (now: number) => now > 0 && now < 30_000;
+  expect(await verdict((one, now) => (isBusy(now) ? null : sound(one)))).toBe('proved');
+  expect(await verdict((one, now) => (isBusy(now) ? 1 : sound(one)))).toMatch(/lea runs nothing/);
+});
+
 test('one lost packet does not hide a breach', async () => {
   expect(await verdict((one, now) => (one.to === 'node' && now !== 8000 ? 1 : sound(one)))).toMatch(/reached its node/);
 });
@@ -123,6 +129,7 @@ test('a knock tells an answer from a rejection and from silence', async () => {
 test.for<[string, (stream: PassThrough) => void]>([
   ['its stream ended', (stream) => stream.destroy()],
   ['lost', (stream) => stream.destroy(new Error('lost'))],
+  ['EMFILE', (stream) => stream.write('{"failure":"EMFILE"}\n')],
   ['not of this version', (stream) => stream.write('{}\n')],
 ])('a pod that fails is no silence: %s', async ([words, fail]) => {
   const stream = new PassThrough();
