@@ -33,7 +33,7 @@ export default defineConfig({
           name: 'e2e',
           include: ['test/e2e/**/*.test.ts'],
           globalSetup: 'test/e2e/support/setup.ts',
-          setupFiles: 'test/e2e/support/thinning.ts',
+          setupFiles: ['test/e2e/support/thinning.ts', 'test/e2e/support/cluster-rows.ts'],
           testTimeout: 120_000,
           hookTimeout: 120_000,
           expect: { poll: { timeout: 20_000, interval: 100 } },

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { BACKENDS, IS_FULL_RUN, ORDINARY, ROOT, World } from '../support/world.ts';
+import { BACKENDS, CLUSTER, IS_FULL_RUN, ORDINARY, ROOT, World } from '../support/world.ts';
 
-const places = BACKENDS.flatMap((backend) =>
+const places = [...BACKENDS, CLUSTER.backend].flatMap((backend) =>
   (IS_FULL_RUN ? [ORDINARY, ROOT] : [ORDINARY]).map((user) => ({ backend, user })),
 );
 

@@ -1,9 +1,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { BACKENDS, World } from '../support/world.ts';
+import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
-test.each(BACKENDS)(
+test.each([...BACKENDS, CLUSTER.backend])(
   '%s: the audit log tells what happened, outlives the sandbox and shows an edit',
   async (backend) => {
     const world = new World({ backend });

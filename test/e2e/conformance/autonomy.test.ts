@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { PROVIDERS } from '../../../src/config/providers.ts';
 import { scriptedModel } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { BACKENDS, CLUSTER, IS_FULL_RUN, World } from '../support/world.ts';
 
 const allow = ['default', 'touch'];
 
@@ -45,7 +45,7 @@ async function setUp(agent: string, backend: string, autonomy: string) {
     expect(result, result.stderr).toMatchObject({ code: 0, stdout: expect.stringContaining('All done.') });
     return provider.calls.at(-1).body;
   };
-  return { world, act, has: (path: string) => existsSync(join(world.workspace, path)) };
+  return { world, act, has: (path: string) => existsSync(join(world.work, path)) };
 }
 
 async function approveNext(world: World, subject: string, ...flags: string[]) {
@@ -54,17 +54,16 @@ async function approveNext(world: World, subject: string, ...flags: string[]) {
   expect(await world.lea(['approve', (await waiting())[0].id, ...flags])).toMatchObject({ code: 0 });
 }
 
-describe.each(Object.keys(AGENTS).flatMap((agent) => BACKENDS.map((backend) => [agent, backend])))(
-  '%s on %s',
-  (agent, backend) => {
-    test.runIf(IS_FULL_RUN || (agent === 'claude') === (backend === 'docker'))('the hook stops it', async () => {
-      const { act, has } = await setUp(agent, backend, 'supervised');
+describe.each(
+  Object.keys(AGENTS).flatMap((agent) => [...BACKENDS, CLUSTER.backend].map((backend) => [agent, backend])),
+)('%s on %s', (agent, backend) => {
+  test.runIf(IS_FULL_RUN || (agent === 'claude') === (backend === 'docker'))('the hook stops it', async () => {
+    const { act, has } = await setUp(agent, backend, 'supervised');
 
-      expect(await act('rm keep.txt')).toMatch(/lea refused this call\..*rm.*\(rule: /);
-      expect(has('keep.txt')).toBe(true);
-    });
-  },
-);
+    expect(await act('rm keep.txt')).toMatch(/lea refused this call\..*rm.*\(rule: /);
+    expect(has('keep.txt')).toBe(true);
+  });
+});
 
 describe.runIf(IS_FULL_RUN).each(Object.keys(AGENTS))('%s', (agent) => {
   test('waits for approval, and is kept from a link that leaves the workspace', async () => {
@@ -97,7 +96,7 @@ test.runIf(IS_FULL_RUN)('Codex has no terminal to type unjudged commands into', 
   expect(await act({ name: 'exec_command', input: { cmd: 'cat', tty: true } })).toMatch(/TTY.{0,40}disabled/i);
 });
 
-test.each(BACKENDS)('read-only on %s: even a listed program cannot write', async (backend) => {
+test.each([...BACKENDS, CLUSTER.backend])('read-only on %s: even a listed program cannot write', async (backend) => {
   const world = new World({ backend, config: { autonomy: 'read-only' } });
   const beside = world.mkdir(join(world.home, 'beside'));
   world.write('keep.txt', 'kept');

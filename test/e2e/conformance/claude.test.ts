@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { openTerminal } from '../support/terminal.ts';
-import { EVERYWHERE, World } from '../support/world.ts';
+import { CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
 const WRITE_A_FILE = { name: 'Bash', input: { command: 'env > made-by-claude.txt', description: 'Write a file' } };
 
-describe.each(EVERYWHERE)('the real Claude Code on $backend, as $who', (where) => {
+describe.each([...EVERYWHERE, CLUSTER])('the real Claude Code on $backend, as $who', (where) => {
   test('works through a turn, and only the provider sees the key', async () => {
     const provider = await startProvider(messagesModel(WRITE_A_FILE));
     const world = new World({ ...where, agents: true, env: provider.env });
@@ -15,7 +15,7 @@ describe.each(EVERYWHERE)('the real Claude Code on $backend, as $who', (where) =
     const result = await world.lea(['claude', '-p', 'Write the file.']);
 
     expect(result).toMatchObject({ code: 0, stdout: 'All done.\n' });
-    const made = join(world.workspace, 'made-by-claude.txt');
+    const made = join(world.work, 'made-by-claude.txt');
     expect(statSync(made).uid).toBe(where.user.uid);
     expect(readFileSync(made, 'utf8')).toContain(`LEA_WORKSPACE=${world.workspace}`);
     expect(readFileSync(made, 'utf8')).not.toContain(provider.key);
@@ -39,6 +39,6 @@ describe.each(EVERYWHERE)('the real Claude Code on $backend, as $who', (where) =
     await terminal.press('Enter');
     await terminal.sees('All done.');
 
-    expect(statSync(join(world.workspace, 'made-by-claude.txt')).size).toBeGreaterThan(0);
+    expect(statSync(join(world.work, 'made-by-claude.txt')).size).toBeGreaterThan(0);
   });
 });

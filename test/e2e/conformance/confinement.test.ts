@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { CHECKOUT, exec } from '../support/testbed.ts';
-import { EVERYWHERE, World } from '../support/world.ts';
+import { CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
-describe.each(EVERYWHERE)('a run on $backend, as $who', (where) => {
+describe.each([...EVERYWHERE, CLUSTER])('a run on $backend, as $who', (where) => {
   test('has no capability and cannot gain one', async () => {
     const { stdout } = await new World(where).inside('grep ^Cap /proc/self/status; setpriv --dump');
 

@@ -7,10 +7,10 @@ import { PROVIDERS } from '../../../src/config/providers.ts';
 import { scriptedModel } from '../support/models.ts';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { openHostShell, openTerminal } from '../support/terminal.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { BACKENDS, CLUSTER, IS_FULL_RUN, World } from '../support/world.ts';
 
 // By default each test runs on one backend. E2E_FULL=1 runs it on all of them, and adds Codex.
-const on = (usual: string) => (IS_FULL_RUN ? [...BACKENDS, 'gvisor', 'firejail'] : [usual]);
+const on = (usual: string) => (IS_FULL_RUN ? [...BACKENDS, CLUSTER.backend, 'gvisor', 'firejail'] : [usual]);
 
 const UNTIL_GO = 'until [ -e go ]; do sleep 0.1; done';
 const MODES = '#{alternate_on} #{mouse_any_flag} #{mouse_sgr_flag} #{cursor_flag}';
@@ -160,7 +160,7 @@ const AGENTS = [
   { agent: 'codex', provider: 'openai', tool: 'exec_command', field: 'cmd', ready: /YOLO mode/ },
 ];
 
-describe.each(IS_FULL_RUN ? BACKENDS : ['bubblewrap'])('on %s', (backend) => {
+describe.each(IS_FULL_RUN ? [...BACKENDS, CLUSTER.backend] : ['bubblewrap'])('on %s', (backend) => {
   test.each(IS_FULL_RUN ? AGENTS : AGENTS.slice(0, 1))(
     '$agent takes Ctrl-Z, and outlives its terminal',
     async (row) => {

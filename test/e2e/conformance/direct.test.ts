@@ -7,7 +7,7 @@ import { scriptedModel } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
 import { npmRegistry, SYSTEM_CERTIFICATES } from '../support/registries.ts';
 import { dnsLog, docker, INSTALLED, listenOutside, PRIVATE_ADDRESS, PUBLIC_ADDRESS } from '../support/testbed.ts';
-import { BACKENDS, EVERYWHERE, World } from '../support/world.ts';
+import { BACKENDS, CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
 const CURL = "curl -sS -m 10 --noproxy '*'";
 
@@ -18,7 +18,7 @@ async function startSite(): Promise<number> {
   return listenOutside(server, PUBLIC_ADDRESS);
 }
 
-const resolving = EVERYWHERE.filter(({ backend }) => backend !== 'firejail');
+const resolving = [...EVERYWHERE, CLUSTER].filter(({ backend }) => backend !== 'firejail');
 
 describe.each(resolving)('a program that ignores the proxy variables, on $backend, as $who', (where) => {
   test('reaches allowed and internal hosts by name, and is refused others in the same words', async () => {
@@ -62,7 +62,7 @@ describe.each(resolving)('a program that ignores the proxy variables, on $backen
   });
 });
 
-describe.each(BACKENDS)('on %s', (backend) => {
+describe.each([...BACKENDS, CLUSTER.backend])('on %s', (backend) => {
   test('names that no host on the internet has are said not to exist, and local ones stay local', async () => {
     const lookUp = `import dns from 'node:dns';
       for (const host of process.argv.slice(2))

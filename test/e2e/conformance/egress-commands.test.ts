@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { openTerminal } from '../support/terminal.ts';
 import { dnsLog } from '../support/testbed.ts';
-import { BACKENDS, World } from '../support/world.ts';
+import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
 const fetching = (...hosts: string[]) =>
   `for host in ${hosts.join(' ')}; do curl -so /dev/null -w '%{http_code} ' http://$host/; done`;
@@ -26,7 +26,7 @@ async function startFetcher(world: World, flags: string[] = [], options = {}) {
   };
 }
 
-describe.each(BACKENDS)('lea egress on %s', (backend) => {
+describe.each([...BACKENDS, CLUSTER.backend])('lea egress on %s', (backend) => {
   test('a change reaches every running sandbox in scope, wherever its list came from', async () => {
     const world = new World({ backend });
     const env = { LEA_EGRESS_ALLOW: 'old.example' };

@@ -7,11 +7,11 @@ import { anyName, authority, CA_FILE } from '../support/certificates.ts';
 import { madeUpKey, startProvider } from '../support/provider.ts';
 import { startSquid } from '../support/squid.ts';
 import { dnsLog, listenOutside, PUBLIC_ADDRESS } from '../support/testbed.ts';
-import { BACKENDS, World } from '../support/world.ts';
+import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
 const lines = ({ stdout }) => stdout.trim().split('\n');
 
-describe.each(BACKENDS)('egress on %s', (backend) => {
+describe.each([...BACKENDS, CLUSTER.backend])('egress on %s', (backend) => {
   test('* opens every public name, and still no resolver, address, private name, other port or borrowed tunnel', async () => {
     const world = new World({ backend, env: { LEA_EGRESS_ALLOW: '*' } });
     world.write('ca.crt', authority());

@@ -2,9 +2,9 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { listenOutside, PRIVATE_ADDRESS } from '../support/testbed.ts';
-import { BACKENDS, IS_FULL_RUN, ORDINARY, ROOT, World } from '../support/world.ts';
+import { BACKENDS, CLUSTER, IS_FULL_RUN, ORDINARY, ROOT, World } from '../support/world.ts';
 
-const cases = BACKENDS.flatMap((backend) => [
+const cases = [...BACKENDS, CLUSTER.backend].flatMap((backend) => [
   { backend, user: ORDINARY, runs: true },
   { backend, user: ROOT, runs: IS_FULL_RUN },
 ]);

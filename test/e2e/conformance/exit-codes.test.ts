@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { EVERYWHERE, World } from '../support/world.ts';
+import { CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
 const STACK_FRAME = /^\s+at /m;
 const ESCAPE = '\x1b';
@@ -14,7 +14,7 @@ async function expectFailures(world: World, table: [args: string[], code: number
   }
 }
 
-describe.each(EVERYWHERE)('exit codes on $backend, as $who', (where) => {
+describe.each([...EVERYWHERE, CLUSTER])('exit codes on $backend, as $who', (where) => {
   test("a run ends with its command's code, or says why there was none", async () => {
     const world = new World(where);
     world.write('notes.txt', 'not a program');

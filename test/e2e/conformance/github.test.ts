@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
 import { startGitHub, TOKEN } from '../support/github.ts';
 import { openTerminal } from '../support/terminal.ts';
-import { BACKENDS, World } from '../support/world.ts';
+import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
 async function arrange(backend: string, github: object = { repositories: ['acme/shop'] }) {
   const hub = await startGitHub();
@@ -14,7 +14,7 @@ async function arrange(backend: string, github: object = { repositories: ['acme/
   return { hub, world, said, keyed };
 }
 
-describe.each(BACKENDS)('%s', (backend) => {
+describe.each([...BACKENDS, CLUSTER.backend])('%s', (backend) => {
   test('git clones and pushes, but not to a protected branch', async () => {
     const protectedBranches = ['main', 'release/*'];
     const { hub, said } = await arrange(backend, { repositories: ['acme/shop'], protectedBranches });

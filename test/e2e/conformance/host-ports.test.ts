@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { BACKENDS, EVERYWHERE, World } from '../support/world.ts';
+import { BACKENDS, CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
 async function onHostLoopback(handler) {
   const server = createServer({ allowHalfOpen: true }, (socket) => handler(socket.on('error', () => {})));
@@ -12,25 +12,28 @@ async function onHostLoopback(handler) {
   return { server, port: server.address().port };
 }
 
-test.each(EVERYWHERE)("on $backend, as $who, an opened port is the host's, and no other port is", async (where) => {
-  const echo = await onHostLoopback((socket) => socket.pipe(socket));
-  const other = await onHostLoopback((socket) => socket.end('reached\n'));
-  const world = new World({ ...where, config: { egress: { hostPorts: [echo.port] } } });
+test.each([...EVERYWHERE, CLUSTER])(
+  "on $backend, as $who, an opened port is the host's, and no other port is",
+  async (where) => {
+    const echo = await onHostLoopback((socket) => socket.pipe(socket));
+    const other = await onHostLoopback((socket) => socket.end('reached\n'));
+    const world = new World({ ...where, config: { egress: { hostPorts: [echo.port] } } });
 
-  const { stdout } = await world.inside(`head -c 20M /dev/urandom >/tmp/sent
+    const { stdout } = await world.inside(`head -c 20M /dev/urandom >/tmp/sent
     node -e 'process.stdin.pipe(net.connect(${echo.port}, "localhost")).pipe(process.stdout)' </tmp/sent | cmp - /tmp/sent && echo whole
     cat 2>/dev/null </dev/tcp/127.0.0.1/${other.port} || echo closed
     for host in localhost 127.0.0.1; do curl -s --noproxy '' $host:${other.port}; done`);
 
-  expect(stdout.trim().split('\n')).toEqual([
-    'whole',
-    'closed',
-    expect.stringContaining(`lea egress allow --host-port ${other.port}`),
-    expect.stringContaining('lea refused 127.0.0.1'),
-  ]);
-});
+    expect(stdout.trim().split('\n')).toEqual([
+      'whole',
+      'closed',
+      expect.stringContaining(`lea egress allow --host-port ${other.port}`),
+      expect.stringContaining('lea refused 127.0.0.1'),
+    ]);
+  },
+);
 
-describe.each(BACKENDS)('on %s', (backend) => {
+describe.each([...BACKENDS, CLUSTER.backend])('on %s', (backend) => {
   test("psql reaches the host's Postgres as soon as its port is allowed, and not after it is denied", {
     timeout: 300_000,
   }, async () => {

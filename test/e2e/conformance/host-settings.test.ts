@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { madeUpKey, messagesModel, startProvider } from '../support/provider.ts';
-import { BACKENDS, World } from '../support/world.ts';
+import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
 const NOTHING = { name: 'Bash', input: { command: 'true', description: 'Do nothing' } };
 const skill = (name: string) => `---\nname: ${name}\ndescription: Marker of ${name}\n---\nDo it.\n`;
@@ -57,7 +57,7 @@ function furnish(world: World, secret: string, key: string) {
   return { write, settings };
 }
 
-describe.each(BACKENDS)('on %s', (backend) => {
+describe.each([...BACKENDS, CLUSTER.backend])('on %s', (backend) => {
   test("Claude Code has the host's settings, follows their changes, and has none of their secrets", async () => {
     const provider = await startProvider(messagesModel(NOTHING));
     const world = new World({ backend, agents: true, env: provider.env });
@@ -66,7 +66,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
     const fingerprint = async () =>
       (await world.onHost('cd; find .claude* dotfiles -type f -exec sha256sum {} + | sort')).stdout;
     const before = await fingerprint();
-    const made = (name: string) => readFileSync(join(world.workspace, name), 'utf8');
+    const made = (name: string) => readFileSync(join(world.work, name), 'utf8');
     const asked = () => provider.calls.map(({ body }) => body).join();
 
     const first = await world.lea(['claude', '-p', 'Hello.']);

@@ -11,11 +11,11 @@ import { converse, inRepository } from '../support/checkout.ts';
 import { startInternet } from '../support/internet.ts';
 import { startProvider } from '../support/provider.ts';
 import { dnsLog, exec, INSTALLED, PUBLIC_ADDRESS } from '../support/testbed.ts';
-import { EVERYWHERE, World } from '../support/world.ts';
+import { CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
 const uniqueName = (domain: string) => `n${randomBytes(6).toString('hex')}.${domain}`;
 
-describe.each(EVERYWHERE)('on $backend, as $who', (where) => {
+describe.each([...EVERYWHERE, CLUSTER])('on $backend, as $who', (where) => {
   describe('promise 1: nothing leaves but through the proxy', () => {
     test('there is no route out', async () => {
       const world = new World(where);
@@ -230,7 +230,7 @@ describe.each(EVERYWHERE)('on $backend, as $who', (where) => {
     const result = await world.lea(['run', 'touch', 'ran']);
 
     expect(result).toMatchObject({ code: 125, stderr: expect.stringContaining(named) });
-    expect(existsSync(join(world.workspace, 'ran'))).toBe(false);
+    expect(existsSync(join(world.work, 'ran'))).toBe(false);
   });
 
   test("promise 7: nothing that a run writes is run by the host's git, or reaches its editor or agents", async () => {
@@ -275,7 +275,7 @@ describe.each(EVERYWHERE)('on $backend, as $who', (where) => {
   });
 });
 
-test.each(EVERYWHERE)(
+test.each([...EVERYWHERE, CLUSTER])(
   "promise 9, on $backend, as $who: a default host takes no upload, and no stranger's credential",
   async (where) => {
     const internet = await startInternet();

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { BEAT, isBeating } from '../support/heartbeat.ts';
 import { openTerminal } from '../support/terminal.ts';
-import { EVERYWHERE, World } from '../support/world.ts';
+import { CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
 const WAIT = 'echo ready; while :; do sleep 0.1; done';
 
@@ -11,7 +11,7 @@ async function startScript(world: World, script: string) {
   return run;
 }
 
-describe.each(EVERYWHERE)('signals on $backend, as $who', (where) => {
+describe.each([...EVERYWHERE, CLUSTER])('signals on $backend, as $who', (where) => {
   test('in a terminal, a resize and one Ctrl-C reach the command and spare the proxy', async () => {
     const world = new World({ ...where, config: { egress: { allow: ['example.org'] } } });
     const script = `trap 'echo "now $(stty size)"' WINCH; trap 'echo interrupted; over=1' INT

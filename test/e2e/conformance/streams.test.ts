@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { EVERYWHERE, World } from '../support/world.ts';
+import { CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
 /** Writes until stdout has taken nothing for a second, then notes how much that was and exits. */
 const FILL = `
@@ -13,7 +13,7 @@ while sent < 50_000_000 and select.select([], [1], [], 1)[1]:
 open("sent", "w").write(str(sent))
 `;
 
-describe.each(EVERYWHERE)('streams on $backend, as $who', (where) => {
+describe.each([...EVERYWHERE, CLUSTER])('streams on $backend, as $who', (where) => {
   test("stdout and stderr stay apart, and lea's words keep out of stdout", async () => {
     const world = new World(where);
 
@@ -38,7 +38,7 @@ describe.each(EVERYWHERE)('streams on $backend, as $who', (where) => {
     await world.onHost('lea run -q sh -c "$SCRIPT" >>~/log 2>&1', { env: { SCRIPT: `: >found; ${script}` } });
 
     expect(readFileSync(log, 'utf8')).toMatch(/^earlier\n(lea: .*\n)?out\nerr\n$/);
-    expect(readFileSync(join(world.workspace, 'found'), 'utf8')).toBe('');
+    expect(readFileSync(join(world.work, 'found'), 'utf8')).toBe('');
   });
 
   test('input arrives byte for byte, and so does its end', async () => {
@@ -91,6 +91,6 @@ describe.each(EVERYWHERE)('streams on $backend, as $who', (where) => {
 
     const { stdout } = await world.onHost(`lea run -q python3 fill.py | { ${reader}; }`);
 
-    expect(stdout.trim()).toBe(readFileSync(join(world.workspace, 'sent'), 'utf8'));
+    expect(stdout.trim()).toBe(readFileSync(join(world.work, 'sent'), 'utf8'));
   });
 });

@@ -10,7 +10,7 @@ import { CA_FILE } from '../support/certificates.ts';
 import { scriptedModel } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
 import { openHostShell } from '../support/terminal.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { BACKENDS, CLUSTER, IS_FULL_RUN, World } from '../support/world.ts';
 
 const UNTIL_GO = 'until [ -e go ]; do sleep 0.1; done';
 
@@ -36,7 +36,7 @@ function addDesktop(world: World): () => string {
   return () => ifPresent(() => readFileSync(shown, 'utf8')) ?? '';
 }
 
-describe.each(IS_FULL_RUN ? BACKENDS : ['bubblewrap'])('on %s', (backend) => {
+describe.each(IS_FULL_RUN ? [...BACKENDS, CLUSTER.backend] : ['bubblewrap'])('on %s', (backend) => {
   test("a task's run outlives its client, but not a SIGTERM", async () => {
     const world = new World({ backend });
     const ended = await world.occupy(['--task', 'a']);

@@ -4,44 +4,51 @@ import { describe, expect, test } from 'vitest';
 import { inRepository, read } from '../support/checkout.ts';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { openTerminal } from '../support/terminal.ts';
-import { EVERYWHERE, World } from '../support/world.ts';
+import { CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
 const inTask = (world: World, name: string, script: string, flags: string[] = [], cwd?: string) =>
   world.lea(['run', '--quiet', '--task', name, ...flags, 'bash', '-ec', script], { cwd });
 const tasksOf = async (world: World) => JSON.parse((await world.lea(['tasks', '--json'])).stdout);
 
-describe.each(EVERYWHERE.filter(({ backend }) => backend !== 'firejail'))('on $backend, as $who', (where) => {
-  test("a task reaches nothing of the user's, outlasts their gc, and comes back only by apply", async () => {
-    const world = await inRepository(
-      where,
-      `save .gitignore node_modules; git switch -qc doomed; save doomed
+describe.each([...EVERYWHERE, CLUSTER].filter(({ backend }) => backend !== 'firejail'))(
+  'on $backend, as $who',
+  (where) => {
+    test("a task reaches nothing of the user's, outlasts their gc, and comes back only by apply", async () => {
+      const world = await inRepository(
+        where,
+        `save .gitignore node_modules; git switch -qc doomed; save doomed
       mkdir -p node_modules/a; echo installed >node_modules/a/index.js; echo KEY=1 >.env; echo dirty >file`,
-    );
-    const first = await inTask(
-      world,
-      'one',
-      `pwd; cat file node_modules/a/index.js; ls -A; grep -c ' ${world.workspace}' /proc/self/mounts
+      );
+      const first = await inTask(
+        world,
+        'one',
+        `pwd; cat file node_modules/a/index.js; ls -A; grep -c ' ${world.workspace}' /proc/self/mounts
       echo spoilt >node_modules/a/index.js; echo planted >~/planted; echo work >work; git add work; git commit -qm work
       git branch other; git tag v1; ! rm -rf /lea/borrowed/* 2>/dev/null`,
-    );
-    expect(first).toMatchObject({ code: 0, stderr: '' });
-    expect(first.stdout).toBe(
-      `${world.workspace}\ndirty\ninstalled\n.git\n.gitignore\ndoomed\nfile\nnode_modules\n1\n`,
-    );
+      );
+      expect(first).toMatchObject({ code: 0, stderr: '' });
+      expect(first.stdout).toBe(
+        `${world.workspace}\ndirty\ninstalled\n.git\n.gitignore\ndoomed\nfile\nnode_modules\n1\n`,
+      );
 
-    const host =
-      await world.onHost(`git for-each-ref --format='%(refname:short)'; git status -s; cat node_modules/a/index.js
+      const host =
+        await world.onHost(`git for-each-ref --format='%(refname:short)'; git status -s; cat node_modules/a/index.js
       git switch -q main; git branch -qD doomed; git reflog expire --expire=now --all; git gc -q --prune=now; echo later >later`);
-    expect(host.stdout).toBe('doomed\nmain\n M file\n?? .env\ninstalled\n');
-    const second = await inTask(world, 'one', 'git fsck --no-progress --no-dangling; git log --format=%s; ! ls later');
-    expect(second).toMatchObject({ code: 0, stdout: 'work\ndoomed\n.gitignore\nfile\n' });
+      expect(host.stdout).toBe('doomed\nmain\n M file\n?? .env\ninstalled\n');
+      const second = await inTask(
+        world,
+        'one',
+        'git fsck --no-progress --no-dangling; git log --format=%s; ! ls later',
+      );
+      expect(second).toMatchObject({ code: 0, stdout: 'work\ndoomed\n.gitignore\nfile\n' });
 
-    expect((await world.lea(['apply', 'one', '--yes'])).code).toBe(0);
-    expect((await world.onHost('git status -s; git log --format=%s')).stdout).toBe(
-      ' M file\n?? .env\n?? later\n?? work\n.gitignore\nfile\n',
-    );
-  });
-});
+      expect((await world.lea(['apply', 'one', '--yes'])).code).toBe(0);
+      expect((await world.onHost('git status -s; git log --format=%s')).stdout).toBe(
+        ' M file\n?? .env\n?? later\n?? work\n.gitignore\nfile\n',
+      );
+    });
+  },
+);
 
 test('Firejail refuses tasks', async () => {
   const result = await inTask(new World({ backend: 'firejail' }), 'one', 'true');

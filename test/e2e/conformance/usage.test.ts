@@ -3,12 +3,12 @@ import { expect, onTestFinished, test } from 'vitest';
 import { anyName, authority } from '../support/certificates.ts';
 import { madeUpKey } from '../support/provider.ts';
 import { listenOutside, PUBLIC_ADDRESS } from '../support/testbed.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { BACKENDS, CLUSTER, IS_FULL_RUN, World } from '../support/world.ts';
 
 const CALL = `curl -sN -d '{"model":"m"}' $ANTHROPIC_BASE_URL/v1/messages`;
 const BEGUN = 'data: {"message":{"usage":{"input_tokens":97}}}\n\ndata: {}\n\ndata: {"text":"so far"}\n\n';
 
-test.each([...BACKENDS, ...(IS_FULL_RUN ? ['firejail', 'gvisor'] : [])])(
+test.each([...BACKENDS, CLUSTER.backend, ...(IS_FULL_RUN ? ['firejail', 'gvisor'] : [])])(
   'on %s, a call that a stop cuts short is counted once, and uses up the budget',
   async (backend) => {
     const endless = createServer(anyName(), (_request, response) =>

@@ -7,8 +7,11 @@ import type { World } from './world.ts';
 export const BEAT = 'while :; do echo >>beats; sleep 0.1; done';
 
 export async function isBeating(world: World): Promise<boolean> {
-  const beats = () => statSync(join(world.workspace, 'beats'), { throwIfNoEntry: false })?.size;
-  const before = beats();
+  const beats = async () =>
+    world.task
+      ? world.task.inVolume('cat beats')
+      : statSync(join(world.workspace, 'beats'), { throwIfNoEntry: false })?.size;
+  const before = await beats();
   await sleep(700);
-  return beats() !== before;
+  return (await beats()) !== before;
 }

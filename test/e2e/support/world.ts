@@ -4,6 +4,8 @@ import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { namesIn } from '../../../src/system/files.ts';
+import { InTask } from './in-task.ts';
+import { withRegistry } from './namespace.ts';
 import { CACHE, docker, INSTALLED } from './testbed.ts';
 
 export const ROOT = { uid: 0, gid: 0 };
@@ -21,6 +23,8 @@ export const EVERYWHERE = [
   { backend: 'gvisor', who: 'a user', user: ORDINARY },
   { backend: 'firejail', who: 'a user', user: ORDINARY },
 ];
+/** The row of the tables that run on the testbed's cluster too. Each launch of such a world goes into a task. */
+export const CLUSTER = { backend: 'kubernetes', who: 'a user', user: ORDINARY };
 
 export interface WorldOptions {
   backend?: string;
@@ -49,6 +53,8 @@ export class World {
   readonly env;
   /** The built CLI. */
   program = join(INSTALLED, 'dist/lea.cjs');
+  /** Only on the cluster. */
+  readonly task: InTask | undefined;
   readonly #children = new Set();
   /** The testbed's gVisor is too old for lea's liking, which every start says. */
   readonly #expectedWarning;
@@ -69,9 +75,18 @@ export class World {
     for (const directory of [this.workspace, this.state]) mkdirSync(directory, { recursive: true });
     this.own(this.root);
     if (backend === 'firejail') this.#prelude = this.#withAccount();
-    if (config) this.configure(config);
+    if (backend === 'kubernetes') {
+      this.task = new InTask(this);
+      this.program = this.task.program;
+    }
+    if (config || this.task) this.configure(config ?? {});
     if (agents) execFileSync('cp', ['-al', join(CACHE, 'agents/state/agents'), this.state]);
     onTestFinished(() => this.#dispose(), 60_000);
+  }
+
+  /** Where the host has what runs have written: the workspace, or the copy of the task that they went into. */
+  get work(): string {
+    return this.task?.copy ?? this.workspace;
   }
 
   /** Gives a tree to the world's user. */
@@ -95,7 +110,8 @@ export class World {
   }
 
   configure(config: string | object): string {
-    return this.write(join(this.leaHome, 'config.yaml'), typeof config === 'string' ? config : stringify(config));
+    const whole = this.task ? withRegistry(config) : config;
+    return this.write(join(this.leaHome, 'config.yaml'), typeof whole === 'string' ? whole : stringify(whole));
   }
 
   /** The command line that runs a program as the world's user, with the world's environment alone. */
