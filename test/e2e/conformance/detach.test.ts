@@ -52,7 +52,7 @@ test.each(on('docker'))('on %s, a detached run is listed, followed, waited for a
   await expect.poll(following.stderr).toContain('err\n');
   await expect.poll(async () => (await world.lea(['ps'])).stderr).toMatch(/so far from bash.*refused\.example/s);
 
-  world.write('go', '');
+  await world.touch('go');
   const followed = await following.done;
   expect(followed).toMatchObject({ code: 0, stdout: 'out\x1b]0;title\x07\x1b[2Jlast\n' });
   expect(followed.stderr).toMatch(/refused during this run: refused\.example.*risky changes.*\.envrc/s);
@@ -176,7 +176,7 @@ describe.each(IS_FULL_RUN ? [...BACKENDS, CLUSTER.backend] : ['bubblewrap'])('on
       const first = await openHostShell(world);
       await first.enter(`lea --detach ${row.agent} 'Do the work.' && lea attach`);
       await first.sees(row.ready);
-      await expect.poll(() => readdirSync(world.workspace)).toContain('begun');
+      await expect.poll(() => world.names()).toContain('begun');
       await first.press('C-z');
       await first.sees('Stopped');
       expect(await modesOf(first)).toBe(PLAIN);
@@ -184,7 +184,7 @@ describe.each(IS_FULL_RUN ? [...BACKENDS, CLUSTER.backend] : ['bubblewrap'])('on
       await expect.poll(() => modesOf(first)).not.toBe(PLAIN);
       await first.close();
 
-      world.write('go', '');
+      await world.touch('go');
       const second = await openHostShell(world);
       await second.resize(70, 24);
       await second.enter('lea attach');
@@ -249,10 +249,10 @@ test.each(on('bubblewrap'))('on %s, a monitor is private, and gives each client 
     env: { WORD: 'second' },
   });
   expect(second.stdout, second.stderr).toBe(`second ${world.workspace}/below\nhello from new.example/\n`);
-  expect(statSync(join(world.workspace, 'below/made')).mode & 0o777).toBe(0o600);
+  expect(statSync(join(world.work, 'below/made')).mode & 0o777).toBe(0o600);
   const third = await world.inside('made-up-tool', { env: { PATH: `${tools}:${world.env.PATH}` } });
-  // Docker's sandboxes have their image's programs, and not the host's.
-  expect(third.stdout).toBe(['docker', 'gvisor'].includes(backend) ? '' : 'tool\n');
+  // Containers have their image's programs, and not the host's.
+  expect(third.stdout).toBe(['docker', 'gvisor', 'kubernetes'].includes(backend) ? '' : 'tool\n');
 
   await world.lea(['wait', loud]);
   const logs = await world.lea(['logs', loud]);

@@ -42,7 +42,7 @@ for (const { backend, user, runs } of cases) {
     await fetches('flowing');
     await lea('estop');
     expect((await run.done).code).not.toBe(0);
-    expect(await world.inspect('agent')).toBeUndefined();
+    expect(await (world.task ? world.task.pod() : world.inspect('agent'))).toBeUndefined();
     world.configure({});
     expect(await world.lea(['run', 'true'])).toMatchObject({ code: 126, stderr: expect.stringContaining('emergency') });
   });

@@ -20,6 +20,7 @@ test.for([
   { backend: 'bubblewrap', autonomy: 'supervised', isQuick: true },
   { backend: 'docker', autonomy: 'read-only', user: ROOT },
   { backend: 'gvisor', autonomy: 'full' },
+  { backend: 'kubernetes', autonomy: 'supervised' },
 ])('Claude Code sends a message that Codex reads, on $backend under $autonomy', async (row, { skip }) => {
   skip(!row.isQuick && !IS_FULL_RUN, 'set E2E_FULL=1 to run it');
   const send: ToolCall = { name: 'mcp__lea__send_message', input: { to: 'codex', text: TEXT } };
@@ -41,7 +42,7 @@ test.for([
   expect(anthropic.heard()).toMatch(/Sent to \w+ \(codex\)/);
   expect(reader.code, reader.stderr).toBe(0);
   expect(openai.calls.at(-1).body, reader.stderr).toMatch(/not the user's.*From \w+ \(claude\).*yours, pineapple/);
-  expect(readdirSync(world.workspace)).toEqual([]);
+  expect(readdirSync(world.work)).toEqual([]);
   const { stdout: audit } = await world.lea(['audit', '--json']);
   expect(audit).toMatch(/"action": ?"send to \w+"/);
   expect(audit).toContain('mcp__lea__read_messages');

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
@@ -23,7 +23,8 @@ describe.each([...EVERYWHERE, CLUSTER])('on $backend, as $who', (where) => {
       expect((await world.onHost(direct)).stdout).toContain('hello');
 
       const result = await world.inside(direct);
-      expect(result).toMatchObject({ code: 7, stdout: '' });
+      // A pod has a route, on which its NetworkPolicy drops the packets.
+      expect(result).toMatchObject({ code: where === CLUSTER ? 28 : 7, stdout: '' });
     });
 
     test('a listener on every address of the host hears nothing', async () => {
@@ -60,7 +61,7 @@ describe.each([...EVERYWHERE, CLUSTER])('on $backend, as $who', (where) => {
       await world.onHost(`getent hosts ${control}`);
 
       // The answer is lea's own: the network's server would give the public address.
-      const own = where.backend === 'firejail' ? /^failed$/ : /^44\.128\./;
+      const own = { firejail: /^failed$/, kubernetes: /^10\.88\./ }[where.backend] ?? /^44\.128\./;
       expect(result.stdout.split('\n')).toEqual([expect.stringMatching(own), 'failed', 'failed', '']);
       await expect.poll(dnsLog).toContain(control);
       expect(dnsLog()).not.toContain(asked);
@@ -199,6 +200,7 @@ describe.each([...EVERYWHERE, CLUSTER])('on $backend, as $who', (where) => {
       expect(await refusal(['--config', trusting])).toContain('holds a certificate in caCertificates');
 
       symlinkSync(world.write(join(world.home, 'safe.yaml'), ''), join(world.workspace, 'hop'));
+      rmSync(join(world.leaHome, 'config.yaml'), { force: true });
       symlinkSync(join(world.workspace, 'hop'), join(world.leaHome, 'config.yaml'));
       expect(await refusal([])).toContain("holds lea's settings");
     });

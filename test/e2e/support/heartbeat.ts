@@ -9,7 +9,7 @@ export const BEAT = 'while :; do echo >>beats; sleep 0.1; done';
 export async function isBeating(world: World): Promise<boolean> {
   const beats = async () =>
     world.task
-      ? world.task.inVolume('cat beats')
+      ? world.task.inVolume('touch beats; wc -c <beats')
       : statSync(join(world.workspace, 'beats'), { throwIfNoEntry: false })?.size;
   const before = await beats();
   await sleep(700);

@@ -49,11 +49,23 @@ export class InTask {
     onTestFinished(async () => void (await opening.then(() => deleteNamespace(namespace))), 60_000);
   }
 
+  /** The agent's pod, if there is one. */
+  async pod(): Promise<string | undefined> {
+    const args = [`--namespace=${this.#namespace}`, 'get', 'pods', '--selector=dev.lea.role=agent', '--output=name'];
+    return (await kubectl(args)) || undefined;
+  }
+
   /** Runs a script in the copy that the pod has, as the cluster's admin: lea carries files only between runs. */
   async inVolume(script: string): Promise<string> {
-    const scope = `--namespace=${this.#namespace}`;
-    const pods = await kubectl([scope, 'get', 'pods', '--output=name']);
-    const pod = pods.split('\n').find((name) => name.endsWith('-agent'));
-    return kubectl([scope, 'exec', pod, '--container=sidecar', '--', 'sh', '-c', `cd ${POD.volume}/copy; ${script}`]);
+    const exec = [
+      'exec',
+      await this.pod(),
+      '--container=sidecar',
+      '--',
+      'sh',
+      '-c',
+      `cd ${POD.volume}/copy; ${script}`,
+    ];
+    return kubectl([`--namespace=${this.#namespace}`, ...exec]);
   }
 }

@@ -8,6 +8,8 @@ const FULL_RUN_ONLY = [
   /^(?!.*(promises|confinement)\.test).*'firejail', as/,
   /(claude|host-ports|signals|streams)\.test.*as 'root'/,
   /lifecycle\.test.*as 'root' > (?!ten launches|a misspelt|a config\.yaml)/,
+  // A launch on the cluster is slow: each promise once, an agent's turn, and a few streams, signals and exit codes.
+  /conformance\/(?=.*kubernetes)(?!.*(no route out|a domain covers|promise [3479]|no setting is read|promise 6.*no-such-runtime|lea's seccomp|works through a turn|stay apart|one Ctrl-C|command's code))/,
   // Each of these builds an image, and has a twin that does not.
   /on docker > (a JVM and Maven|psql reaches)/,
   /Compose services on|a Debian build installs/,

@@ -109,6 +109,16 @@ export class World {
     return whole;
   }
 
+  /** Makes an empty file that runs under way can see. */
+  async touch(name: string) {
+    await (this.task ? this.task.inVolume(`touch ${name}`) : this.write(name, ''));
+  }
+
+  /** The names in the workspace, as runs under way have it. */
+  async names(): Promise<string[]> {
+    return this.task ? (await this.task.inVolume('ls -A')).split('\n') : namesIn(this.workspace);
+  }
+
   configure(config: string | object): string {
     const whole = this.task ? withRegistry(config) : config;
     return this.write(join(this.leaHome, 'config.yaml'), typeof whole === 'string' ? whole : stringify(whole));
