@@ -39,6 +39,8 @@ describe.each([...EVERYWHERE, CLUSTER])('the real Claude Code on $backend, as $w
     await terminal.press('Enter');
     await terminal.sees('All done.');
 
+    // It fetches the work of a run that goes on.
+    if (world.task) await world.lea(['diff', '--task', world.task.name]);
     expect(statSync(join(world.work, 'made-by-claude.txt')).size).toBeGreaterThan(0);
   });
 });

@@ -30,7 +30,7 @@ describe.each([...BACKENDS, CLUSTER.backend])('lea egress on %s', (backend) => {
   test('a change reaches every running sandbox in scope, wherever its list came from', async () => {
     const world = new World({ backend });
     const env = { LEA_EGRESS_ALLOW: 'old.example' };
-    const file = world.write(join(world.home, 'ci.yaml'), 'egress: { allow: ["*"], deny: [new.example] }');
+    const file = world.configureIn(join(world.home, 'ci.yaml'), 'egress: { allow: ["*"], deny: [new.example] }');
     const [byVariable, byFile] = await Promise.all([
       startFetcher(world, [], { env }),
       startFetcher(world, ['--config', file], { cwd: world.mkdir(join(world.home, 'other')) }),

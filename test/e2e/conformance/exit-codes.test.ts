@@ -28,7 +28,7 @@ describe.each([...EVERYWHERE, CLUSTER])('exit codes on $backend, as $who', (wher
       [['run', './no-such-file'], 127, 'no command named ./no-such-file'],
       [['run', 'npm test'], 127, 'lea run sh -c'],
       [['run', 'cd', 'src'], 127, 'lea run sh -c'],
-      [['stop', 'app'], 1, world.task ? /Did you mean app-it-\w{10}\?/ : /Did you mean app-\w{10}\?/],
+      [['stop', 'app'], 1, world.task ? /Did you mean .*app-it-\w{10}\?/ : /Did you mean app-\w{10}\?/],
     ]);
   });
 

@@ -29,6 +29,7 @@ exec ${lea} "$@"
 
 /** Only tasks run on a cluster. This gives a world a namespace there, and a lea that puts each launch into one task. */
 export class InTask {
+  readonly name = TASK;
   readonly program: string;
   readonly copy: string;
   readonly #namespace = namespaceName();

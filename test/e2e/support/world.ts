@@ -120,8 +120,12 @@ export class World {
   }
 
   configure(config: string | object): string {
+    return this.configureIn(join(this.leaHome, 'config.yaml'), config);
+  }
+
+  configureIn(file: string, config: string | object): string {
     const whole = this.task ? withRegistry(config) : config;
-    return this.write(join(this.leaHome, 'config.yaml'), typeof whole === 'string' ? whole : stringify(whole));
+    return this.write(file, typeof whole === 'string' ? whole : stringify(whole));
   }
 
   /** The command line that runs a program as the world's user, with the world's environment alone. */
