@@ -55,7 +55,9 @@ test.each(on('docker'))('on %s, a detached run is listed, followed, waited for a
   await world.touch('go');
   const followed = await following.done;
   expect(followed).toMatchObject({ code: 0, stdout: 'out\x1b]0;title\x07\x1b[2Jlast\n' });
-  expect(followed.stderr).toMatch(/refused during this run: refused\.example.*risky changes.*\.envrc/s);
+  // A task's changes are not in the checkout until they are applied.
+  if (world.task) expect(followed.stderr).toContain('refused during this run: refused.example');
+  else expect(followed.stderr).toMatch(/refused during this run: refused\.example.*risky changes.*\.envrc/s);
   expect(await world.lea(['wait', id])).toMatchObject({ code: 7, stderr: '' });
 
   const terminal = await openTerminal(world, ['logs']);
@@ -233,6 +235,7 @@ test.each(on('bubblewrap'))('on %s, a monitor is private, and gives each client 
   // Too long for a socket's path.
   const home = world.mkdir(join(world.leaHome, 'x'.repeat(110)));
   world.env.LEA_HOME = home;
+  if (world.task) world.configureIn(join(home, 'config.yaml'), {});
   const loud = await detach(world, 'echo first; head -c 40M /dev/zero; echo last');
   await detach(world, 'sleep 600');
 
@@ -242,7 +245,7 @@ test.each(on('bubblewrap'))('on %s, a monitor is private, and gives each client 
 
   const tools = join(world.root, 'tools/bin');
   world.write(join(tools, 'made-up-tool'), '#!/bin/sh\necho tool', 0o755);
-  world.write(join(home, 'config.yaml'), 'egress: { allow: [new.example] }');
+  world.configureIn(join(home, 'config.yaml'), 'egress: { allow: [new.example] }');
   const script = `echo "$WORD $PWD"; touch made; curl -s new.example; ls ${monitors} ${home}/state/sandboxes/*/runs`;
   const second = await world.onHost(`umask 077; lea run --env WORD bash -c '${script}'`, {
     cwd: world.mkdir('below'),

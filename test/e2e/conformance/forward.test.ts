@@ -35,7 +35,7 @@ test.each(IS_FULL_RUN ? [...BACKENDS, CLUSTER.backend, 'gvisor'] : BACKENDS)(
     const args = ['run', '--publish', `${published.port}:3000`, 'node', '-e', DEV_SERVER];
     expect(await world.lea(['forward', '3000'])).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining('--publish'),
+      stderr: expect.stringContaining(world.task ? 'has no task named' : '--publish'),
     });
     expect(await world.lea(args)).toMatchObject({
       code: 125,

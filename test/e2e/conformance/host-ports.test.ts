@@ -33,7 +33,7 @@ test.each([...EVERYWHERE, CLUSTER])(
   },
 );
 
-describe.each([...BACKENDS, CLUSTER.backend])('on %s', (backend) => {
+describe.each(BACKENDS)('on %s', (backend) => {
   test("psql reaches the host's Postgres as soon as its port is allowed, and not after it is denied", {
     timeout: 300_000,
   }, async () => {

@@ -31,7 +31,7 @@ exec ${lea} "$@"
 export class InTask {
   readonly name = TASK;
   readonly program: string;
-  readonly copy: string;
+  readonly #world: World;
   readonly #namespace = namespaceName();
 
   constructor(world: World) {
@@ -39,7 +39,7 @@ export class InTask {
     const ready = join(world.root, 'ready');
     const script = wrapper(world.program, ready, sandboxId(world.workspace, TASK));
     this.program = world.write(join(world.root, 'in-task/lea'), script, 0o755);
-    this.copy = join(tasksDirectory(world, world.workspace), TASK, 'copy');
+    this.#world = world;
     const opening = createNamespace(namespace)
       .then(() => tokenFor(namespace))
       .then((token) => world.write(join(world.home, '.kube/config'), kubeconfigFor(namespace, token), 0o600))
@@ -48,6 +48,11 @@ export class InTask {
         (error) => world.write(ready, String(error)),
       );
     onTestFinished(async () => void (await opening.then(() => deleteNamespace(namespace))), 60_000);
+  }
+
+  get copy(): string {
+    const { env, workspace } = this.#world;
+    return join(tasksDirectory({ state: join(env.LEA_HOME, 'state') }, workspace), TASK, 'copy');
   }
 
   /** The agent's pod, if there is one. */
