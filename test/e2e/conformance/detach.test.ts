@@ -236,6 +236,7 @@ test.each(on('bubblewrap'))('on %s, a monitor is private, and gives each client 
   const home = world.mkdir(join(world.leaHome, 'x'.repeat(110)));
   world.env.LEA_HOME = home;
   if (world.task) world.configureIn(join(home, 'config.yaml'), {});
+  const below = world.mkdir('below');
   const loud = await detach(world, 'echo first; head -c 40M /dev/zero; echo last');
   await detach(world, 'sleep 600');
 
@@ -248,7 +249,7 @@ test.each(on('bubblewrap'))('on %s, a monitor is private, and gives each client 
   world.configureIn(join(home, 'config.yaml'), 'egress: { allow: [new.example] }');
   const script = `echo "$WORD $PWD"; touch made; curl -s new.example; ls ${monitors} ${home}/state/sandboxes/*/runs`;
   const second = await world.onHost(`umask 077; lea run --env WORD bash -c '${script}'`, {
-    cwd: world.mkdir('below'),
+    cwd: below,
     env: { WORD: 'second' },
   });
   expect(second.stdout, second.stderr).toBe(`second ${world.workspace}/below\nhello from new.example/\n`);

@@ -58,7 +58,9 @@ describe.each([...BACKENDS, CLUSTER.backend])('lea egress on %s', (backend) => {
     });
 
     world.configure('egress: { deny: [any.example] }');
-    expect(await json(world, 'check', 'any.example')).toMatchObject({ code: 'denied', sandbox: expect.any(String) });
+    // It asks the workspace's own sandbox, and never a task's.
+    const sandbox = world.task ? null : expect.any(String);
+    expect(await json(world, 'check', 'any.example')).toMatchObject({ code: 'denied', sandbox });
     expect(await byVariable('any.example')).toBe('403');
 
     await world.lea(['stop', '--all']);
