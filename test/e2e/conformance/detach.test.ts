@@ -253,7 +253,9 @@ test.each(on('bubblewrap'))('on %s, a monitor is private, and gives each client 
     env: { WORD: 'second' },
   });
   expect(second.stdout, second.stderr).toBe(`second ${world.workspace}/below\nhello from new.example/\n`);
-  expect(statSync(join(world.work, 'below/made')).mode & 0o777).toBe(0o600);
+  // Of a file's mode, only whether it can be run comes back from a pod.
+  if (world.task) expect(await world.task.inVolume('stat -c %a below/made')).toBe('600');
+  else expect(statSync(join(world.workspace, 'below/made')).mode & 0o777).toBe(0o600);
   const third = await world.inside('made-up-tool', { env: { PATH: `${tools}:${world.env.PATH}` } });
   // Containers have their image's programs, and not the host's.
   expect(third.stdout).toBe(['docker', 'gvisor', 'kubernetes'].includes(backend) ? '' : 'tool\n');
