@@ -3,6 +3,7 @@ import { LeaError } from '../errors.ts';
 import { attach } from '../monitor/client.ts';
 import { exitOf, MISSING_OUTPUT, outputOf } from '../monitor/detached.ts';
 import { sandboxFiles } from '../sandbox/identity.ts';
+import { collect, collectAll } from '../sandbox/remote.ts';
 import type { Caller } from '../sandbox/target.ts';
 import { reportEarlier } from '../supervision/runs/notices.ts';
 import { findRun, listRuns } from '../supervision/runs/records.ts';
@@ -20,9 +21,11 @@ import { libraryCaller } from './caller.ts';
 import * as shapes from './options.ts';
 import { checked } from './options.ts';
 
-export function list(given: RunListOptions): RunStatus[] {
+export async function list(given: RunListOptions): Promise<RunStatus[]> {
   const { all } = checked('these options', shapes.listOptions, given);
-  return listRuns(libraryCaller(undefined).paths).filter(({ state }) => all || state === 'running');
+  const caller = libraryCaller(undefined);
+  await collectAll(caller);
+  return listRuns(caller.paths).filter(({ state }) => all || state === 'running');
 }
 
 export function find(id: string, given: Pick<OpenOptions, 'onMessage'>): Run {
@@ -34,6 +37,7 @@ export function find(id: string, given: Pick<OpenOptions, 'onMessage'>): Run {
 export function runOf(caller: Caller, prefix: string): Run {
   const { id, sandbox } = findRun(listRuns(caller.paths), prefix);
   const status = (): RunStatus => findRun(listRuns(caller.paths), id);
+  const latest = () => collect(caller, sandboxFiles(caller.paths, sandbox), 'logs').then(status);
   const end = async (how: 'wait' | 'kill', signal?: AbortSignal) => {
     const code = await exitOf(caller, status(), how, signal);
     await reportEarlier(caller, sandbox).catch(() => {});
@@ -41,17 +45,17 @@ export function runOf(caller: Caller, prefix: string): Run {
   };
   return {
     id,
-    status: async () => status(),
+    status: latest,
     wait: async (given = {}) => end('wait', checked('these options', shapes.waitOptions, given).signal),
     kill: () => end('kill'),
     async *logs(given: LogOptions = {}): AsyncIterable<OutputChunk> {
       const { follow = false, signal } = checked('these options', shapes.logOptions, given);
-      for await (const part of outputOf(caller.paths, status(), { follow, signal })) {
+      for await (const part of outputOf(caller.paths, await latest(), { follow, signal })) {
         if ('skipped' in part) caller.report.warn(MISSING_OUTPUT);
         else yield part;
       }
     },
-    attach: async (given) => attachTo(caller, status(), checked('these options', shapes.attachOptions, given)),
+    attach: async (given) => attachTo(caller, await latest(), checked('these options', shapes.attachOptions, given)),
   };
 }
 

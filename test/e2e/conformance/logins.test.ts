@@ -6,7 +6,7 @@ import { namesIn } from '../../../src/system/files.ts';
 import { sendJson, startInternet } from '../support/internet.ts';
 import { scriptedModel } from '../support/models.ts';
 import { openTerminal } from '../support/terminal.ts';
-import { EVERYWHERE, World, type WorldOptions } from '../support/world.ts';
+import { CLUSTER, EVERYWHERE, World, type WorldOptions } from '../support/world.ts';
 
 const CLAUDE_TOKEN = 'sk-ant-oat01-madeUpForTheTests0123456789';
 const ACCOUNT = { uuid: '11111111-1111-4111-8111-111111111111', email: 'ann@example.org' };
@@ -165,6 +165,26 @@ test.for(EVERYWHERE)('on $backend, as $who, two sandboxes renew copies of one lo
   expect(await Promise.all([one, other].map((cwd) => renew(cwd, 'rotating-1')))).toEqual(['rotating-2', 'rotating-2']);
   expect(spent).toEqual(['rotating-0', 'rotating-1']);
   expect(await stored('rotating-2')).toBe('');
+});
+
+test('on kubernetes, tasks renew copies of one login by turns', async () => {
+  const { world, spent } = await arrange(CLUSTER);
+  const renew = async (task: string, token: string) => {
+    const form = `grant_type=refresh_token&refresh_token=${token}`;
+    const { stdout } = await world.lea([
+      'run',
+      '--task',
+      task,
+      'curl',
+      '-s',
+      '-d',
+      form,
+      'https://auth.openai.com/oauth/token',
+    ]);
+    return JSON.parse(stdout).refresh_token;
+  };
+  expect([await renew('a', 'rotating-0'), await renew('b', 'rotating-0')]).toEqual(['rotating-1', 'rotating-1']);
+  expect(spent).toEqual(['rotating-0']);
 });
 
 test.for([
