@@ -210,7 +210,7 @@ describe('a task on a cluster', { timeout: 300_000 }, () => {
       const world = await taskWorld();
       const terminal = await openHostShell(world);
       await terminal.enter('lea --task a shell');
-      await terminal.sees(/app-a-\w+.*\$ $/m);
+      await terminal.sees(/@app-a-\w+:.*\$/);
       await terminal.enter('mark=$((6 * 7)); echo "first $mark"');
       await terminal.sees('first 42');
       await killMonitor(world);
