@@ -1,7 +1,7 @@
 // What the page and the server agree on. Types only, so that the page's bundle holds none of the server.
 
 import type { Finding } from '../backends/diagnosis.ts';
-import type { Stop, StopChoice } from '../policy/stops.ts';
+import type { Stop } from '../policy/stops.ts';
 import type { LogEvent } from '../protocol/events.ts';
 import type { Reply } from '../supervision/approvals/answer.ts';
 import type { Cursor } from '../supervision/audit/read.ts';
@@ -21,13 +21,12 @@ export interface EventFilter {
   sandbox?: string | undefined;
 }
 
-interface Done {
+export interface Done {
   warnings: string[];
 }
 
-/** Each is `POST /api/NAME`, with its parameters as JSON. A failure has a status from 400 up, and a `Failure`. */
+/** Each gives its result or a `Failure`. */
 export interface Methods {
-  overview(parameters: object): Overview;
   /** Newest first, 500 at most. `older` goes in `before` for the next page. */
   events(parameters: { filter: EventFilter; limit: number; before?: Cursor | undefined }): {
     events: ShownEvent[];
@@ -42,7 +41,7 @@ export interface Methods {
   allow(parameters: { sandbox: string; entry: string }): Done;
   answer(parameters: { id: string; reply: Reply }): Done;
   estop(parameters: Stop): Done;
-  resume(parameters: StopChoice & { code?: string | undefined }): Done;
+  resume(parameters: { stops: Stop[]; code?: string | undefined }): Done;
 }
 
 export interface Failure {
@@ -50,7 +49,7 @@ export interface Failure {
   fix: string;
 }
 
-/** The server-sent events of `GET /api/live`, by name. */
+/** What the server says unasked, by name. */
 export interface Live {
   /** At once, and at every change. */
   overview: Overview;

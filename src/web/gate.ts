@@ -4,15 +4,12 @@ import type { IncomingHttpHeaders } from 'node:http';
 /** Decides who may use the server. Secrets are kept as digests, so that looking one up tells nothing by its time. */
 export class Gate {
   readonly #hosts: string[];
-  readonly #cookie: string;
   readonly #tokens = new Set<string>();
   readonly #sessions = new Set<string>();
 
   constructor(port: number) {
     // Browsers leave the default port out.
     this.#hosts = ['127.0.0.1', 'localhost'].map((name) => new URL(`http://${name}:${port}`).host);
-    // Cookies know no ports, and two servers should not take each other's place.
-    this.#cookie = `lea-${port}`;
   }
 
   /** A name that an attacker's DNS points here has the wrong Host, and another site's script has the wrong Origin. */
@@ -22,22 +19,21 @@ export class Gate {
     );
   }
 
-  /** Another port of this host is the same site to a cookie, and may be a sandbox's dev server. */
-  hasSession({ cookie = '', 'sec-fetch-site': site = 'none' }: IncomingHttpHeaders): boolean {
-    const values = cookie
-      .split(/; */)
-      .flatMap((pair) => (pair.startsWith(`${this.#cookie}=`) ? (pair.split('=')[1] ?? []) : []));
-    return (site === 'same-origin' || site === 'none') && values.some((value) => this.#sessions.has(digestOf(value)));
-  }
-
   issueToken(): string {
     return issue(this.#tokens);
   }
 
-  /** Spends a token, and gives the `Set-Cookie` of a new session. */
-  exchange(token: string): string | undefined {
-    if (!this.#tokens.delete(digestOf(token))) return undefined;
-    return `${this.#cookie}=${issue(this.#sessions)}; HttpOnly; SameSite=Strict; Path=/api`;
+  /** Gives the session that a page may go on with: a new one for a token, which that spends, or else its own. */
+  admit({
+    token = '',
+    session = '',
+  }: {
+    token?: string | undefined;
+    session?: string | undefined;
+  }): string | undefined {
+    const isNew = this.#tokens.delete(digestOf(token));
+    if (this.#sessions.has(digestOf(session))) return session;
+    return isNew ? issue(this.#sessions) : undefined;
   }
 }
 

@@ -1,26 +1,30 @@
-import type { ServerResponse } from 'node:http';
 import type { Paths } from '../config/paths.ts';
-import { LeaError, messageOf } from '../errors.ts';
 import { type Cursor, endOfAudit, forgetPurged, newestEvents, readAudit } from '../supervision/audit/read.ts';
-import type { Overseer } from '../supervision/overview.ts';
-import type { Failure, Live } from './api.ts';
-import { shown } from './methods.ts';
+import type { Live } from './api.ts';
+import { type Context, failureOf } from './method.ts';
+import { shown } from './methods/panels.ts';
 
 const TICK_MS = 300;
 const MOST_PER_TICK = 200;
 
+/** One page, as the feed sees it. */
+export interface Listener {
+  tell(name: keyof Live, value: unknown): void;
+  isBehind(): boolean;
+  gone: AbortSignal;
+}
+
 /** Sends the overview and new events until the page goes. A page that does not read is sent nothing meanwhile. */
-export function feed(response: ServerResponse, paths: Paths, overseer: Overseer): void {
-  response.writeHead(200, { 'content-type': 'text/event-stream' }).write('retry: 1000\n\n');
+export function feed(page: Listener, { caller: { paths }, overseer }: Context): void {
   let last: Partial<Record<keyof Live, string>> = {};
   const send = <Name extends keyof Live>(name: Name, value: Live[Name]) => {
     const data = JSON.stringify(value);
-    if (data !== last[name] || name === 'events') response.write(`event: ${name}\ndata: ${data}\n\n`);
+    if (data !== last[name] || name === 'events') page.tell(name, value);
     last[name] = data;
   };
   let cursor: Cursor | undefined;
   const tick = () => {
-    if (response.writableNeedDrain) return;
+    if (page.isBehind()) return;
     try {
       const overview = overseer.look();
       const end = endOfAudit(paths);
@@ -36,7 +40,7 @@ export function feed(response: ServerResponse, paths: Paths, overseer: Overseer)
   };
   tick();
   const timer = setInterval(tick, TICK_MS);
-  response.once('close', () => clearInterval(timer));
+  page.gone.addEventListener('abort', () => clearInterval(timer));
 }
 
 /** Moves the cursor along, unless there are too many. */
@@ -48,8 +52,4 @@ function newsSince(paths: Paths, cursor: Cursor, end: Cursor): Live['events'] {
     return { events: newestEvents(paths, {}, MOST_PER_TICK, end).events.reverse().map(shown), skipped: true };
   }
   return { events, skipped: false };
-}
-
-export function failureOf(error: unknown): Failure {
-  return { cause: messageOf(error), fix: error instanceof LeaError ? error.fix : 'Run lea doctor in a terminal.' };
 }

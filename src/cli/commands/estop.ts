@@ -54,7 +54,7 @@ async function stop(level: string | undefined, name: string | undefined): Promis
 
 async function lift(level: string | undefined, name: string | undefined, { otp }: { otp?: string }): Promise<void> {
   const caller = currentCaller();
-  const { lifted, stragglers } = await resume(caller, parseChoice(level, name), codeFrom(otp));
+  const { lifted, stragglers } = await resume(caller, [parseChoice(level, name)], codeFrom(otp));
   const left = listStops(currentStops(caller.paths));
   if (lifted.length > 0) print(`Lifted: ${lifted.map(formatStop).join(', ')}`);
   else print(level === undefined ? 'No emergency stop holds.' : 'No such stop holds.');

@@ -58,12 +58,12 @@ export async function engage(caller: Caller, stop: Stop): Promise<{ ended: strin
 /** Lifts the chosen stops. `askCode` is called only when a code is needed. */
 export async function resume(
   caller: Caller,
-  choice: StopChoice,
+  choices: StopChoice[],
   askCode: () => Promise<string | undefined>,
 ): Promise<{ lifted: Stop[]; stragglers: Straggler[] }> {
   const { paths } = caller;
   // Chosen before the code is asked for: a stop that is engaged meanwhile stays.
-  const lifted = listStops(currentStops(paths)).filter((stop) => isChosen(stop, choice));
+  const lifted = listStops(currentStops(paths)).filter((stop) => choices.some((choice) => isChosen(stop, choice)));
   if (lifted.length === 0) return { lifted, stragglers: [] };
   await spendCode(caller, 'resume', askCode);
   const stays = (stop: Stop) => !lifted.some((each) => isChosen(stop, each));

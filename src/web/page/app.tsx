@@ -1,8 +1,9 @@
 import { useEffect } from 'preact/hooks';
 import { formatStop, listStops } from '../../policy/stops.ts';
-import { UNREACHABLE } from './client.ts';
+import type { Failure } from '../api.ts';
+import { useAddress } from './address.ts';
 import { type Feed, type Overview, useFeed } from './feed.ts';
-import { useHash, useIsScrolled } from './hooks.ts';
+import { useIsScrolled } from './hooks.ts';
 import { Notices } from './parts/notices.tsx';
 import { Panel } from './parts/panel.tsx';
 import { Empty, Problem } from './parts/text.tsx';
@@ -18,13 +19,29 @@ import { Tokens } from './views/tokens.tsx';
 import { Traffic } from './views/traffic.tsx';
 
 const VIEWS = { overview: 'Overview', changes: 'Changes', audit: 'Audit log', doctor: 'Doctor' };
-const CONNECTIONS = { connecting: 'Connecting', live: 'Live', lost: 'Disconnected', locked: 'Locked' };
-const LOST = { ...UNREACHABLE, cause: 'The connection is lost, so this page is out of date. Trying again.' };
+const CONNECTIONS = {
+  connecting: 'Connecting',
+  live: 'Live',
+  quiet: 'Not answering',
+  lost: 'Disconnected',
+  locked: 'Locked',
+};
+const OUT_OF_DATE: Partial<Record<Feed['connection'], Failure>> = {
+  quiet: {
+    cause: 'lea web has gone quiet, so this page is out of date, and its buttons wait.',
+    fix: 'To stop every sandbox, run lea estop in a terminal.',
+  },
+  lost: {
+    cause: 'The connection is lost, so this page is out of date. Trying again.',
+    fix: 'If lea web has ended, run it again. To stop every sandbox, run lea estop in a terminal.',
+  },
+};
 
 export function App() {
   const feed = useFeed();
   const { connection, overview } = feed;
-  const [named = '', sandbox] = useHash().split('/');
+  const { view: named, choices } = useAddress();
+  const { sandbox } = choices;
   const view = Object.hasOwn(VIEWS, named) ? named : 'overview';
   const needs = needsOf(feed);
   useEffect(() => {
@@ -42,11 +59,11 @@ export function App() {
             </a>
           ))}
         </nav>
-        {connection !== 'locked' && <StopButton />}
+        {connection !== 'locked' && <StopButton trouble={OUT_OF_DATE[connection]} />}
         <Reminder needs={needs} />
       </header>
       <main>
-        <Problem failure={connection === 'lost' ? LOST : feed.trouble} />
+        <Problem failure={OUT_OF_DATE[connection] ?? feed.trouble} />
         {connection === 'locked' && <Locked />}
         {connection !== 'locked' && overview && (
           <>
@@ -90,7 +107,7 @@ function Locked() {
   return (
     <Panel title="This browser needs the link">
       <Empty>
-        Open the link that <kbd>lea web</kbd> printed. Each link works once. For another, press Enter where it runs.
+        Open the link that <kbd>lea web</kbd> printed. Each link works once. For another, run <kbd>lea web --link</kbd>.
       </Empty>
     </Panel>
   );

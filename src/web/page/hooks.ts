@@ -1,8 +1,8 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Methods } from '../api.ts';
-import { type Answer, call, type Result } from './client.ts';
+import { type Answer, call, link, type Result } from './client.ts';
 
-/** Calls a method, and again when its parameters or `epoch` change. The last result stays until the next has come. */
+/** Calls a method, and again when its parameters or `epoch` change, or a lost connection is back. The last result stays until the next has come. */
 export function useQuery<Name extends keyof Methods>(
   name: Name,
   parameters: Parameters<Methods[Name]>[0],
@@ -10,6 +10,7 @@ export function useQuery<Name extends keyof Methods>(
 ) {
   const [round, setRound] = useState(0);
   const [last, setLast] = useState<{ key: string; result: Result<Answer<Name>> }>();
+  useEffect(() => link.on('welcome', () => setRound((old) => old + 1)), []);
   const key = JSON.stringify([name, parameters, epoch, round]);
   useEffect(() => {
     let isWanted = true;
@@ -22,7 +23,7 @@ export function useQuery<Name extends keyof Methods>(
     value: last?.result.value,
     failure: last?.result.failure,
     isBusy: last?.key !== key,
-    reload: () => setRound(round + 1),
+    reload: () => setRound((old) => old + 1),
   };
 }
 
@@ -33,16 +34,6 @@ export function useNow(everyMs: number): number {
     return () => clearInterval(timer);
   }, [everyMs]);
   return now;
-}
-
-export function useHash(): string {
-  const [hash, setHash] = useState(location.hash);
-  useEffect(() => {
-    const follow = () => setHash(location.hash);
-    addEventListener('hashchange', follow);
-    return () => removeEventListener('hashchange', follow);
-  }, []);
-  return hash.slice(1);
 }
 
 export function useIsScrolled(pixels: number): boolean {

@@ -46,7 +46,7 @@ test('stops add up and are lifted one by one', async () => {
   ];
   await Promise.all([...stops, parseStop('network')].map((stop) => engage(caller, stop)));
   refuseIfStopped(caller.paths);
-  await resume(caller, { level: 'domain', name: 'a.test' }, giving());
+  await resume(caller, [{ level: 'domain', name: 'a.test' }], giving());
   expect(stopStatus(caller.paths)).toMatchObject({ all: false, network: true, domains: ['b.test'], tools: ['git'] });
 });
 
@@ -62,7 +62,7 @@ test.each([{ 'state/stop/stop.json': '{' }, { 'state/stop/stop.json/x': '' }, { 
   async (files) => {
     const caller = user(files);
     expect(() => refuseIfStopped(caller.paths)).toThrow(expect.objectContaining({ code: 'estop' }));
-    await resume(caller, {}, giving());
+    await resume(caller, [{}], giving());
     expect(stopStatus(caller.paths)).toMatchObject({ all: false, damaged: false });
   },
 );
@@ -92,9 +92,9 @@ test('a stop beats every rule, and takes the SSH key away', () => {
 test('resuming, enrolling again and removing need a code, each good once', async () => {
   const { caller, secret, code, later } = await enrolled();
   expect(readFileSync(join(caller.paths.state, 'otp/otp.json'), 'utf8')).not.toContain(secret);
-  await expect(resume(caller, {}, giving())).rejects.toThrow('needs a code');
+  await expect(resume(caller, [{}], giving())).rejects.toThrow('needs a code');
   await expect(beginEnrolment(caller, giving())).rejects.toThrow('needs a code');
-  await resume(caller, {}, giving(code()));
+  await resume(caller, [{}], giving(code()));
   expect(stopStatus(caller.paths).all).toBe(false);
   await expect(removeEnrolment(caller, giving(code()))).rejects.toThrow('has been used');
   later();
@@ -104,19 +104,19 @@ test('resuming, enrolling again and removing need a code, each good once', async
 
 test('guesses made side by side are all counted', async () => {
   const { caller, code, later } = await enrolled();
-  const guess = () => resume(caller, {}, giving('wrong')).catch((error) => error.message);
+  const guess = () => resume(caller, [{}], giving('wrong')).catch((error) => error.message);
   const answers = await Promise.all(Array.from({ length: 6 }, guess));
   expect(answers.filter((answer) => answer === 'That code is wrong.')).toHaveLength(3);
-  await expect(resume(caller, {}, giving(code()))).rejects.toThrow('Too many');
+  await expect(resume(caller, [{}], giving(code()))).rejects.toThrow('Too many');
   later();
-  expect((await resume(caller, {}, giving(code()))).lifted).toHaveLength(1);
+  expect((await resume(caller, [{}], giving(code()))).lifted).toHaveLength(1);
 });
 
 test("damage to the authenticator's files fails closed, with a way out", async () => {
   const { caller, code } = await enrolled();
   writeFileSync(join(caller.paths.state, 'otp/otp.key'), 'x');
   await engage(caller, parseStop('network'));
-  await expect(resume(caller, {}, giving(code()))).rejects.toThrow('damaged');
+  await expect(resume(caller, [{}], giving(code()))).rejects.toThrow('damaged');
   rmSync(join(caller.paths.state, 'otp'), { recursive: true });
-  expect((await resume(caller, {}, giving())).lifted).toHaveLength(2);
+  expect((await resume(caller, [{}], giving())).lifted).toHaveLength(2);
 });

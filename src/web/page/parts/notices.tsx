@@ -1,57 +1,72 @@
 import { type ComponentChildren, createContext } from 'preact';
-import { useContext, useEffect, useState } from 'preact/hooks';
-import type { Failure } from '../../api.ts';
+import { useContext, useRef, useState } from 'preact/hooks';
+import type { Done, Failure } from '../../api.ts';
 import type { Result } from '../client.ts';
 import { Button } from './controls.tsx';
 import { Problem, Prose } from './text.tsx';
 
-type Notice = { failure: Failure } | { text: string; warnings: string[] };
+type Notice = { doing: string } | { failure: Failure } | { text: string; warnings: string[] };
+
+/** Shows a notice, and gives what replaces or removes it. */
+type Notifier = (notice: Notice) => (next?: Notice) => void;
 
 const SHOWN_MS = 8_000;
-const Notify = createContext<(notice: Notice) => void>(() => {});
+const Notify = createContext<Notifier>(() => () => {});
 
 export const useNotify = () => useContext(Notify);
 
-/** Does something, says how it went, and gives whether it worked. */
-export function useAction() {
+/** Does something, which is shown as pending, and then as done or failed. With `ownsFailure`, the caller shows that. */
+export function useAction({ ownsFailure = false } = {}) {
   const notify = useNotify();
   const [isBusy, setBusy] = useState(false);
-  async function act(start: () => Promise<Result<{ warnings: string[] }>>, text: string): Promise<boolean> {
+  async function act<T extends Done>(
+    doing: string,
+    start: () => Promise<Result<T>>,
+    done: string | ((value: T) => string),
+  ): Promise<Result<T>> {
     setBusy(true);
-    const { value, failure } = await start();
+    const replace = notify({ doing });
+    const result = await start();
     setBusy(false);
-    notify(failure ? { failure } : { text, warnings: value.warnings });
-    return !failure;
+    if (result.failure) replace(ownsFailure ? undefined : { failure: result.failure });
+    else replace({ text: typeof done === 'string' ? done : done(result.value), warnings: result.value.warnings });
+    return result;
   }
   return { act, isBusy };
 }
 
-/** The notice floats, so it moves nothing. A failure or a warning stays until it is dismissed. */
+/** Notices float, so they move nothing, and none takes another's place. A failure or a warning stays until it is dismissed. */
 export function Notices({ children }: { children: ComponentChildren }) {
-  const [notice, setNotice] = useState<Notice>();
-  useEffect(() => {
-    if (!notice || 'failure' in notice || notice.warnings.length > 0) return;
-    const timer = setTimeout(() => setNotice(undefined), SHOWN_MS);
-    return () => clearTimeout(timer);
-  }, [notice]);
+  const [notices, setNotices] = useState(new Map<number, Notice>());
+  const count = useRef(0);
+  const put = (id: number, notice?: Notice) => {
+    setNotices((old) => new Map(notice ? [...old, [id, notice]] : [...old].filter(([other]) => other !== id)));
+    if (notice && 'text' in notice && notice.warnings.length === 0) setTimeout(() => put(id), SHOWN_MS);
+  };
+  const [notify] = useState(
+    (): Notifier => (notice) => {
+      const id = ++count.current;
+      put(id, notice);
+      return (next) => put(id, next);
+    },
+  );
   return (
-    <Notify.Provider value={setNotice}>
+    <Notify.Provider value={notify}>
       {children}
-      <div role="status">
-        {notice && (
-          <div class="notice">
-            {'failure' in notice ? (
-              <Problem failure={notice.failure} />
-            ) : (
-              <Prose
-                hasLines
-                text={[notice.text, ...notice.warnings.map((warning) => `Warning: ${warning}`)].join('\n')}
-              />
-            )}
-            <Button onPress={() => setNotice(undefined)}>Dismiss</Button>
+      <div role="status" class="notices">
+        {[...notices].map(([id, notice]) => (
+          <div key={id} class="notice" aria-busy={'doing' in notice}>
+            <Words notice={notice} />
+            {!('doing' in notice) && <Button onPress={() => put(id)}>Dismiss</Button>}
           </div>
-        )}
+        ))}
       </div>
     </Notify.Provider>
   );
+}
+
+function Words({ notice }: { notice: Notice }) {
+  if ('failure' in notice) return <Problem failure={notice.failure} />;
+  if ('doing' in notice) return <Prose text={`${notice.doing}…`} />;
+  return <Prose hasLines text={[notice.text, ...notice.warnings.map((one) => `Warning: ${one}`)].join('\n')} />;
 }

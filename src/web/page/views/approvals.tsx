@@ -40,7 +40,7 @@ function Question({ approval, isListed }: { approval: Approval; isListed: boolea
   const isOff = isBusy || !isWaiting;
   async function answer(reply: Reply): Promise<void> {
     const text = `${OUTCOMES[reply]}: ${subject.replaceAll('\n', ' ').slice(0, 200)}`;
-    if (await act(() => call('answer', { id, reply }), text)) setOutcome(OUTCOMES[reply]);
+    if ((await act('Answering', () => call('answer', { id, reply }), text)).value) setOutcome(OUTCOMES[reply]);
   }
   return (
     <article class={isWaiting ? 'question' : 'question settled'}>

@@ -1,6 +1,7 @@
 import { useMemo, useState } from 'preact/hooks';
 import { plainLine, splitTrailingBlanks } from '../../../policy/text.ts';
 import type { Change } from '../../../workspace/snapshots/changes.ts';
+import { hrefOf } from '../address.ts';
 import type { Answer } from '../client.ts';
 import { counted, moment } from '../format.ts';
 import { useQuery } from '../hooks.ts';
@@ -12,7 +13,7 @@ const LINE_KINDS: Record<string, string> = { '+': 'good', '-': 'bad', '@': 'mute
 
 export function Changes({ sandboxes, wanted }: { sandboxes: string[]; wanted: string | undefined }) {
   const sandbox = sandboxes.find((id) => id === wanted) ?? sandboxes[0];
-  const choose = (id: string) => location.assign(`#changes/${id}`);
+  const choose = (id: string) => location.assign(hrefOf('changes', { sandbox: id }));
   const tools = sandbox && <Choice label="Sandbox" value={sandbox} options={sandboxes} onChoose={choose} />;
   return (
     <Panel title="Changes" tools={tools}>

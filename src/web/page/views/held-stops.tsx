@@ -3,7 +3,7 @@ import { formatStop, listStops, type Stop } from '../../../policy/stops.ts';
 import { call } from '../client.ts';
 import type { Overview } from '../feed.ts';
 import { GrantButton } from '../parts/grant-button.tsx';
-import { useAction } from '../parts/notices.tsx';
+import { useAction, useNotify } from '../parts/notices.tsx';
 import { Code } from '../parts/text.tsx';
 
 const EFFECTS: Record<Stop['level'], string> = {
@@ -12,14 +12,19 @@ const EFFECTS: Record<Stop['level'], string> = {
   domain: 'It is blocked, with its subdomains.',
   tool: 'It is frozen.',
 };
+const NO_CODE = { cause: 'Resuming needs a code.', fix: 'Type the one that your authenticator shows.' };
 
 export function HeldStops({ stops }: Pick<Overview, 'stops'>) {
   const [code, setCode] = useState('');
   const { act, isBusy } = useAction();
+  const notify = useNotify();
   const held = listStops(stops);
   if (held.length === 0) return null;
-  async function resume(stop: Stop): Promise<void> {
-    await act(() => call('resume', { ...stop, code: code.trim() || undefined }), `Lifted: ${formatStop(stop)}.`);
+  const needsCode = stops.otp === 'enrolled';
+  async function resume(chosen: Stop[]): Promise<void> {
+    if (needsCode && code.trim() === '') return void notify({ failure: NO_CODE });
+    const lifting = () => call('resume', { stops: chosen, code: code.trim() || undefined });
+    await act('Resuming', lifting, `Lifted: ${chosen.map(formatStop).join(', ')}.`);
     // A code is good once.
     setCode('');
   }
@@ -27,7 +32,7 @@ export function HeldStops({ stops }: Pick<Overview, 'stops'>) {
     <section class="stops" role="alert" aria-label="Emergency stop">
       <h2>An emergency stop holds</h2>
       {stops.damaged && <p>The stop file is damaged or unreadable, which counts as kill-all. Resuming mends it.</p>}
-      {stops.otp === 'enrolled' && (
+      {needsCode && (
         <label class="field">
           Code from your authenticator
           <input
@@ -36,6 +41,7 @@ export function HeldStops({ stops }: Pick<Overview, 'stops'>) {
             size={8}
             value={code}
             onInput={({ currentTarget }) => setCode(currentTarget.value)}
+            onKeyDown={({ key }) => key === 'Enter' && !isBusy && resume(held)}
           />
         </label>
       )}
@@ -45,12 +51,17 @@ export function HeldStops({ stops }: Pick<Overview, 'stops'>) {
             <span class="what">
               <Code text={formatStop(stop)} /> · {EFFECTS[stop.level]}
             </span>
-            <GrantButton label={`Resume ${formatStop(stop)}`} isOff={isBusy} onPress={() => resume(stop)}>
+            <GrantButton label={`Resume ${formatStop(stop)}`} isOff={isBusy} onPress={() => resume([stop])}>
               Resume
             </GrantButton>
           </li>
         ))}
       </ul>
+      {held.length > 1 && (
+        <GrantButton isOff={isBusy} onPress={() => resume(held)}>
+          Resume all
+        </GrantButton>
+      )}
     </section>
   );
 }

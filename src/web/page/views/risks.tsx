@@ -1,3 +1,4 @@
+import { hrefOf } from '../address.ts';
 import type { Overview } from '../feed.ts';
 import { moment } from '../format.ts';
 import { usePages } from '../parts/controls.tsx';
@@ -28,7 +29,7 @@ export function Risks({ runs }: { runs: Overview['risks'] }) {
                 {live && ', still running'}
               </small>
             </div>
-            <a href={`#changes/${sandbox}`} aria-label={`Diff of ${sandbox}`}>
+            <a href={hrefOf('changes', { sandbox })} aria-label={`Diff of ${sandbox}`}>
               Diff
             </a>
           </li>

@@ -1,3 +1,4 @@
+import { hrefOf } from '../address.ts';
 import type { Overview } from '../feed.ts';
 import { moment } from '../format.ts';
 import { usePages } from '../parts/controls.tsx';
@@ -32,7 +33,7 @@ export function Sandboxes({ sandboxes }: Pick<Overview, 'sandboxes'>) {
                 </small>
               ))}
             </div>
-            <a href={`#changes/${id}`} aria-label={`Diff of ${id}`}>
+            <a href={hrefOf('changes', { sandbox: id })} aria-label={`Diff of ${id}`}>
               Diff
             </a>
           </li>

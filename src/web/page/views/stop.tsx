@@ -1,8 +1,10 @@
 import { useId, useRef, useState } from 'preact/hooks';
 import { formatStop, STOP_LEVELS, type Stop } from '../../../policy/stops.ts';
+import type { Failure } from '../../api.ts';
 import { call } from '../client.ts';
 import { Button } from '../parts/controls.tsx';
 import { useAction } from '../parts/notices.tsx';
+import { Problem } from '../parts/text.tsx';
 
 const LEVELS: Record<Stop['level'], { title: string; effect: string }> = {
   'kill-all': { title: 'End every sandbox', effect: 'Nothing starts until you resume. Homes and workspaces stay.' },
@@ -11,21 +13,28 @@ const LEVELS: Record<Stop['level'], { title: string; effect: string }> = {
   tool: { title: 'Freeze a tool', effect: 'Wherever lea judges commands. A guardrail, not a wall.' },
 };
 
-export function StopButton() {
+/** `trouble` is why the server may not answer. */
+export function StopButton({ trouble }: { trouble: Failure | undefined }) {
   const dialog = useRef<HTMLDialogElement>(null);
   const heading = useId();
   const [level, setLevel] = useState<Stop['level']>('kill-all');
   const [name, setName] = useState('');
-  const { act } = useAction();
+  const [failure, setFailure] = useState<Failure>();
+  const { act, isBusy } = useAction({ ownsFailure: true });
   const stop: Stop = level === 'domain' || level === 'tool' ? { level, name: name.trim() } : { level };
   function open(): void {
     setLevel('kill-all');
+    setFailure(undefined);
     dialog.current?.showModal();
   }
-  function submit(event: Event): void {
+  async function submit(event: Event): Promise<void> {
     event.preventDefault();
-    dialog.current?.close();
-    void act(() => call('estop', stop), `The stop holds: ${formatStop(stop)}.`);
+    setFailure(undefined);
+    const result = await act('Stopping', () => call('estop', stop), `The stop holds: ${formatStop(stop)}.`);
+    setFailure(result.failure);
+    // Even if it was closed meanwhile, and with the choice that failed.
+    if (result.failure) dialog.current?.showModal();
+    else dialog.current?.close();
   }
   return (
     <>
@@ -58,11 +67,12 @@ export function StopButton() {
               />
             </label>
           )}
+          <Problem failure={failure ?? (isBusy ? trouble : undefined)} />
           <footer class="buttons">
             <button type="submit" class="danger">
-              Stop now
+              {isBusy ? 'Stopping…' : 'Stop now'}
             </button>
-            <Button onPress={() => dialog.current?.close()}>Cancel</Button>
+            <Button onPress={() => dialog.current?.close()}>{isBusy ? 'Close' : 'Cancel'}</Button>
           </footer>
         </form>
       </dialog>

@@ -52,7 +52,11 @@ function Row({ row: { event, count }, workspace }: { row: TrafficRow; workspace:
   const [curedTime, setCuredTime] = useState('');
   const isCured = curedTime === time;
   async function allow(entry: string): Promise<void> {
-    if (await act(() => call('allow', { sandbox, entry }), `Allowed ${entry} in ${workspace}.`)) setCuredTime(time);
+    if (
+      (await act(`Allowing ${entry}`, () => call('allow', { sandbox, entry }), `Allowed ${entry} in ${workspace}.`))
+        .value
+    )
+      setCuredTime(time);
   }
   return (
     <li>
