@@ -20,7 +20,7 @@ export function launchOptions(): Option[] {
     ...placeOptions(),
     taskOption('start or continue a task, on a private copy of the workspace'),
     new Option('--from <ref>', 'start the task from this commit, and not from your files as they are'),
-    new Option('--backend <name>', 'what builds the sandbox: auto, docker, bubblewrap or firejail'),
+    new Option('--backend <name>', 'what builds the sandbox: auto, docker, bubblewrap, firejail or kubernetes'),
     new Option('--runtime <name>', 'a Docker runtime with a kernel of its own, such as runsc'),
     new Option('--allow <host>', 'also allow this host or preset, for this sandbox (repeatable)').argParser(collect),
     new Option('--model-only', "close everything but the model's API"),

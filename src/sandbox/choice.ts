@@ -22,12 +22,12 @@ export function chooseFor(
     throw new LeaError(cause, `Leave out --backend. ${instead}`);
   }
   if (cluster) return cluster;
-  const earlier = task !== undefined && settings.backend === 'kubernetes' ? readRecord(files)?.backend.name : undefined;
-  if (earlier && earlier !== 'kubernetes') {
-    throw new LeaError(
-      `The task ${task} has run here, and cannot move to a cluster.`,
-      `Add --backend ${earlier}. ${instead}`,
-    );
+  const earlier = task === undefined ? undefined : readRecord(files)?.backend.name;
+  // Its first start failed or was given up, and may be tried again with other settings for the cluster.
+  const wanted = earlier === 'kubernetes' && !isNamed ? earlier : settings.backend;
+  if (wanted === 'kubernetes' && earlier && earlier !== wanted) {
+    const cause = `The task ${task} has run here, and cannot move to a cluster.`;
+    throw new LeaError(cause, `Add --backend ${earlier}. ${instead}`);
   }
-  return chooseBackend(settings.backend, caller, workspace, settings.kubernetes);
+  return chooseBackend(wanted, caller, workspace, settings.kubernetes);
 }

@@ -21,6 +21,7 @@ import { Cluster } from './cluster.ts';
 import { checkMounts, outgoingTrees, taskOf, volumeMountsOf } from './contents.ts';
 import { podRecipes } from './image-recipes.ts';
 import { imagesFor, publishImages } from './images.ts';
+import { LABELS } from './objects.ts';
 import { podPlanOf } from './plan.ts';
 import { listOwned, Pods } from './pods.ts';
 import {
@@ -28,6 +29,7 @@ import {
   disenrol,
   enrol,
   forgetCluster,
+  ownerOf,
   readClusterRecord,
   readClusters,
   writeClusterRecord,
@@ -37,6 +39,8 @@ import { ClusterSandbox, type Site } from './sandbox.ts';
 import { podSystemFiles } from './system.ts';
 
 const PATIENCE_MS = 6_000;
+const VOLUME_GONE =
+  "the task's volume has been deleted, so it goes on from the work that was last fetched, without its home or ignored files";
 
 export class KubernetesBackend implements Backend, RemoteBackend {
   readonly name = 'kubernetes';
@@ -99,7 +103,9 @@ export class KubernetesBackend implements Backend, RemoteBackend {
       plan: podPlanOf(plan, imagesFor(plan, this.#host.paths), [...volumeMountsOf(plan), ...system.mounts]),
     };
     const isFirst = readClusterRecord(directory) === undefined;
-    const site = await this.#siteOf(id, record);
+    await this.#enrol();
+    const site = this.#siteOf(id, record);
+    if (!isFirst && !(await site.pods.hasVolume('agent'))) this.#host.report.warn(VOLUME_GONE);
     writeClusterRecord(directory, record);
     const sandbox = new ClusterSandbox(site);
     const slow = setTimeout(() => this.#host.report.note('starting its pods, and sending its files'), PATIENCE_MS);
@@ -131,7 +137,7 @@ export class KubernetesBackend implements Backend, RemoteBackend {
     const record = readClusterRecord(this.#directoryOf(id));
     if (!record)
       throw new LeaError(`The record of the pods of ${id} is damaged.`, 'Discard its task with: lea drop --yes');
-    const sandbox = new ClusterSandbox(await this.#siteOf(id, record), runs);
+    const sandbox = new ClusterSandbox(this.#siteOf(id, record), runs);
     const kept = await sandbox.rejoin();
     return { ...this.#hold(sandbox), kept };
   }
@@ -142,18 +148,28 @@ export class KubernetesBackend implements Backend, RemoteBackend {
   }
 
   async proxyOutput(id: string): Promise<string> {
-    return (await this.#podsOf(id)).output('proxy');
+    return this.#podsOf(id).output('proxy');
   }
 
   /** Its volumes stay, with the task's home and all that has not been fetched. */
   async remove(id: string): Promise<void> {
-    await (await this.#podsOf(id)).remove();
+    if (readClusters(this.#host.paths)) await this.#podsOf(id).remove();
   }
 
   async discard(id: string): Promise<void> {
     const directory = this.#directoryOf(id);
     if (readClusterRecord(directory)?.endpoint === this.endpoint) forgetCluster(directory);
-    await (await this.#podsOf(id)).discard();
+    // So that a prune looks there, if this fails.
+    await enrol(this.#host.paths, this.endpoint);
+    await this.#podsOf(id).discard();
+  }
+
+  /** A namespace that was mistyped is not remembered. */
+  async #enrol(): Promise<void> {
+    const { paths } = this.#host;
+    if (!readClusters(paths)?.endpoints.includes(this.endpoint))
+      await this.#cluster.list('Pod', { [LABELS.owner]: '' });
+    await enrol(paths, this.endpoint);
   }
 
   #hold(sandbox: ClusterSandbox): StartedSandbox {
@@ -162,13 +178,13 @@ export class KubernetesBackend implements Backend, RemoteBackend {
     return { guest: sandbox.guest, remote: sandbox, verify() {} };
   }
 
-  async #siteOf(id: string, record: ClusterRecord): Promise<Site> {
-    const pods = await this.#podsOf(id);
+  #siteOf(id: string, record: ClusterRecord): Site {
+    const pods = this.#podsOf(id);
     return { cluster: this.#cluster, pods, host: this.#host, directory: this.#directoryOf(id), record };
   }
 
-  async #podsOf(id: string): Promise<Pods> {
-    return new Pods(this.#cluster, await enrol(this.#host.paths, this.endpoint), id, this.#host.report);
+  #podsOf(id: string): Pods {
+    return new Pods(this.#cluster, ownerOf(this.#host.paths), id, this.#host.report);
   }
 
   #directoryOf(id: string): string {

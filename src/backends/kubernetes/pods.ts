@@ -88,6 +88,11 @@ export class Pods {
     return sidecar?.state?.running && !pod.metadata?.deletionTimestamp ? { gone, remains: runningPod(pod) } : { gone };
   }
 
+  async hasVolume(role: Role): Promise<boolean> {
+    const claim = await this.#own('PersistentVolumeClaim', nameOf(this.#id, role));
+    return claim !== undefined && holdsWork(claim);
+  }
+
   /** Undefined if the volume has gone, or was never made. */
   async reader(role: Role, plan: PodPlan): Promise<RunningPod | undefined> {
     const wanted = readerPod(this.#id, role, plan);

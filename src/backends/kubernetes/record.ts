@@ -3,7 +3,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { lockPath, type Paths } from '../../config/paths.ts';
-import { readWithSpare, spareOf, writeWithSpare } from '../../system/files.ts';
+import { damageTo, readWithSpare, spareOf, writeWithSpare } from '../../system/files.ts';
 import { withLock } from '../../system/lock.ts';
 import type { PodPlan } from './plan.ts';
 
@@ -66,15 +66,19 @@ export function readClusters(paths: Paths): Clusters | undefined {
   return readWithSpare(clustersPath(paths), clustersSchema);
 }
 
-/** Notes that there may be objects there from now on, and gives their owner. */
-export async function enrol(paths: Paths, endpoint: string): Promise<string> {
-  const known = readClusters(paths);
-  if (known?.endpoints.includes(endpoint)) return known.owner;
-  return withLock(lockPath(paths, 'clusters'), () => {
+export function ownerOf(paths: Paths): string {
+  const owner = readClusters(paths)?.owner;
+  if (owner !== undefined) return owner;
+  throw damageTo(clustersPath(paths), "Its `owner` is in the label dev.lea.owner of the task's objects.");
+}
+
+/** Notes that there may be objects there from now on. */
+export async function enrol(paths: Paths, endpoint: string): Promise<void> {
+  if (readClusters(paths)?.endpoints.includes(endpoint)) return;
+  await withLock(lockPath(paths, 'clusters'), () => {
     const { owner = randomBytes(8).toString('hex'), endpoints = [] } = readClusters(paths) ?? {};
     const clusters: Clusters = { version: 1, owner, endpoints: [...new Set([...endpoints, endpoint])] };
     writeWithSpare(clustersPath(paths), clusters, { durable: true });
-    return owner;
   });
 }
 

@@ -263,7 +263,7 @@ export class ClusterSandbox implements RemoteSandbox {
     });
     this.#isRefused = false;
     if ('pod' in found) return found;
-    this.#loss ??= `the ${role}'s pod ${found.gone}; the task's work is kept`;
+    this.#loss ??= `the ${role}'s pod ${found.gone}; its volume keeps the work`;
     // Its reader may be slow to start, which is no silence of the cluster's.
     if (role === 'agent') this.#cutOff = undefined;
     return found;

@@ -75,6 +75,12 @@ describe('a task on a cluster', { timeout: 300_000 }, () => {
     const result = await world.lea(inTask('echo ran'));
     expect(result).toMatchObject({ code: 125, stdout: '', stderr: expect.stringMatching(/NetworkPolic/) });
     expect(await objects(world)).toBe('');
+
+    // Without --backend, it does not start here instead.
+    world.configure({ kubernetes: { namespace: 'mistyped' } });
+    const again = await world.lea(inTask('echo ran'), { env: { LEA_BACKEND: undefined } });
+    expect(again).toMatchObject({ code: 125, stdout: '', stderr: expect.stringContaining('mistyped') });
+    expect(await world.lea(['prune'])).toMatchObject({ stdout: expect.not.stringContaining('mistyped') });
   });
 
   test('goes on without its monitor, under its policy and budget, and the next lea collects all', async () => {
@@ -166,6 +172,19 @@ describe('a task on a cluster', { timeout: 300_000 }, () => {
       });
       expect(await changed(world)).toEqual(['made']);
       expect(await world.lea(inTask('cat made ~/note'))).toMatchObject({ code: 0, stdout: 'x\nkept\n' });
+    });
+
+    test('says that its volume has been deleted, and goes on from what was fetched', async () => {
+      const world = await taskWorld();
+      await world.lea(inTask('echo x >made'));
+      await world.kubectl('delete', 'pods,pvc', '--selector=dev.lea.role=agent');
+      expect(await changed(world)).toEqual(['made']);
+      const next = await world.lea(inTask('cat made'));
+      expect(next).toMatchObject({
+        code: 0,
+        stdout: 'x\n',
+        stderr: expect.stringContaining('volume has been deleted'),
+      });
     });
 
     test('ends at its deadline while the laptop is closed, refuses what nobody answers, and keeps the work', async () => {
