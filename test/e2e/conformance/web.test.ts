@@ -18,12 +18,10 @@ test.each(BACKENDS)('on %s, no sandbox reaches lea web, even with its port opene
   const { port } = new URL(web.stdout());
   world.configure({ egress: { hostPorts: [Number(port), other.address().port] } });
 
-  const { stdout } = await world.inside(
-    `curl -s localhost:${other.address().port}; curl -si localhost:${port}/api/live`,
-  );
+  const { stdout } = await world.inside(`curl -s localhost:${other.address().port}; curl -si localhost:${port}/`);
 
   expect(stdout).toBe('other\n');
-  expect((await fetch(`http://127.0.0.1:${port}/api/live`)).status).toBe(401);
+  expect((await fetch(`http://127.0.0.1:${port}/`)).status).toBe(200);
   await expect(fetch(`http://${WORKSTATION_ADDRESS}:${port}/`)).rejects.toThrow();
   expect(
     readFileSync(opened, 'utf8')

@@ -1,106 +1,120 @@
+import { once } from 'node:events';
+import { statSync } from 'node:fs';
 import { request } from 'node:http';
-import { text } from 'node:stream/consumers';
+import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { WebSocket } from 'ws';
 import { findPaths } from '../../../src/config/paths.ts';
 import { audit } from '../../../src/supervision/audit/record.ts';
 import { currentStops } from '../../../src/supervision/estop/guard.ts';
+import { askForLink } from '../../../src/web/links.ts';
 import { serveWeb } from '../../../src/web/server.ts';
 import { scratch } from '../support/files.ts';
+
+const tokenOf = (link: string) => new URL(link).searchParams.get('token');
 
 async function start() {
   const env = { HOME: scratch() };
   const paths = findPaths(env, '/');
   const server = await serveWeb({ env, paths, cwd: env.HOME, report: { note() {}, warn() {} } }, 0);
   onTestFinished(server.close);
-  const { port, search } = new URL(server.newLink());
-  const ask = (path: string, headers = {}, body?: unknown) =>
-    new Promise((resolve, reject) => {
-      const method = body === undefined ? 'GET' : 'POST';
-      const all = { 'content-type': 'application/json', ...headers };
-      request({ host: '127.0.0.1', port, path, method, headers: all, agent: false }, resolve)
-        .on('error', reject)
-        .end(JSON.stringify(body));
-    });
-  const [setCookie] = (await ask(`/${search}`)).headers['set-cookie'];
-  const cookie = setCookie.split(';')[0];
-  const call = async (name: string, body = {}, headers = {}) => {
-    const response = await ask(`/api/${name}`, { cookie, ...headers }, body);
-    return { status: response.statusCode, headers: response.headers, body: JSON.parse(await text(response)) };
-  };
-  return { paths, port, search, setCookie, cookie, ask, call };
+  const { port, origin } = new URL(server.newLink());
+
+  /** A tab, which has said `first` and had its answer. */
+  async function open(first: object, headers: object = { origin }) {
+    const socket = new WebSocket(`ws://127.0.0.1:${port}/api/live`, { headers });
+    const heard = [];
+    socket.on('message', (data) => heard.push(JSON.parse(String(data))));
+    await once(socket, 'open');
+    socket.send(JSON.stringify(first));
+    await once(socket, 'message');
+    let calls = 0;
+    const call = async (name: string, parameters = {}) => {
+      const id = ++calls;
+      socket.send(JSON.stringify({ type: 'call', id, name, parameters }));
+      const answer = () => heard.find((frame) => frame.id === id);
+      await expect.poll(answer, { interval: 5, timeout: 10_000 }).toBeDefined();
+      return answer();
+    };
+    return { socket, heard, call };
+  }
+  const enter = (headers?: object) => open({ type: 'hello', token: tokenOf(server.newLink()) }, headers);
+  const get = (path: string, headers = {}) =>
+    new Promise((resolve) => request({ host: '127.0.0.1', port, path, headers, agent: false }, resolve).end());
+  return { paths, port, origin, server, open, enter, get };
 }
 
-test('a token is 32 bytes, and gives one strict cookie that scripts cannot read', async () => {
-  const { search, setCookie, ask, call } = await start();
-  expect(search).toMatch(/^\?token=[0-9a-f]{64}$/);
-  expect(setCookie).toMatch(/; HttpOnly; SameSite=Strict/);
-  for (const spent of [search, '?token=guess']) expect((await ask(`/${spent}`)).headers['set-cookie']).toBeUndefined();
-
-  const { status, headers } = await call('overview');
-  expect(status).toBe(200);
+test('a token is 32 bytes, and gives one session, which no cookie holds', async () => {
+  const { server, open, get } = await start();
+  const token = tokenOf(server.newLink());
+  expect(token).toMatch(/^[0-9a-f]{64}$/);
+  const { headers } = await get(`/?token=${token}`);
   expect(headers['content-security-policy']).toContain("default-src 'none'");
-  expect(Object.keys(headers).filter((name) => name.startsWith('access-control'))).toEqual([]);
+  expect(Object.keys(headers).filter((name) => /^(access-control|set-cookie)/.test(name))).toEqual([]);
+
+  const [{ session }] = (await open({ type: 'hello', token })).heard;
+  expect((await open({ type: 'hello', session })).heard[0]).toEqual({ type: 'welcome', session });
+  for (const claim of [{ token }, { token: 'guess' }, { session: token }, { token: session }, {}])
+    expect((await open({ type: 'hello', ...claim })).heard).toEqual([{ type: 'locked' }]);
 });
 
-test('nothing is done or told without the cookie, or for another host, origin or site', async () => {
-  const { paths, port, search, ask, call } = await start();
-  const attempts = [
-    [401, { cookie: '' }],
-    [401, { cookie: `lea-${port}=${search.slice(7)}` }],
-    [401, { 'sec-fetch-site': 'same-site' }],
-    [403, { host: `rebind.example:${port}` }],
-    [403, { host: '127.0.0.1:1' }],
-    [403, { origin: 'http://localhost:3000' }],
-    [403, { origin: 'null' }],
-    [400, { 'content-type': 'text/plain' }],
-  ];
-  for (const [status, headers] of attempts)
-    expect((await call('estop', { level: 'network' }, headers)).status, JSON.stringify(headers)).toBe(status);
-  expect((await ask('/api/live')).statusCode).toBe(401);
+test('nothing is done or told without a session, or for another host or origin', async () => {
+  const { paths, port, origin, open, enter, get } = await start();
+  const stop = { type: 'call', id: 1, name: 'estop', parameters: { level: 'network' } };
+  const stranger = await open(stop);
+  stranger.socket.send(JSON.stringify(stop));
+  await once(stranger.socket, 'close');
+  expect(stranger.heard.filter(({ type }) => type !== 'locked')).toEqual([]);
+  for (const headers of [{}, { origin: 'http://localhost:3000' }, { origin: 'null' }, { origin, host: '127.0.0.1:1' }])
+    await expect(enter(headers), JSON.stringify(headers)).rejects.toThrow('403');
+  expect((await get('/', { host: `rebind.example:${port}` })).statusCode).toBe(403);
   expect(currentStops(paths).network).toBe(false);
 
-  await call('estop', { level: 'network' }, { host: `localhost:${port}`, origin: `http://localhost:${port}` });
-  expect(currentStops(paths).network).toBe(true);
-  await call('resume');
-  expect(currentStops(paths).network).toBe(false);
+  const { call } = await enter({ host: `localhost:${port}`, origin: `http://localhost:${port}` });
+  await call('estop', { level: 'network' });
+  await call('estop', { level: 'tool', name: 'git' });
+  await call('resume', { stops: [{ level: 'network' }] });
+  expect(currentStops(paths)).toMatchObject({ network: false, tools: ['git'] });
 });
 
 test.each([
-  [404, 'constructor', {}],
-  [404, '../package.json', {}],
-  [400, 'events', { filter: {}, limit: 10 ** 6 }],
-  [400, 'allow', { sandbox: 'shop', entry: '*' }],
-  [400, 'allow', { sandbox: 'shop', entry: '--internal db' }],
-  [409, 'diff', { sandbox: '../..' }],
-])('%i for %s %j', async (status, name, body) => {
-  expect(await (await start()).call(name, body)).toMatchObject({
-    status,
-    body: { cause: expect.any(String), fix: expect.any(String) },
-  });
+  ['constructor', {}],
+  ['../package.json', {}],
+  ['events', { filter: {}, limit: 10 ** 6 }],
+  ['allow', { sandbox: 'shop', entry: '*' }],
+  ['allow', { sandbox: 'shop', entry: '--internal db' }],
+  ['resume', {}],
+])('%s %j fails, with a cause and a fix', async (name, parameters) => {
+  const { call } = await (await start()).enter();
+  expect((await call(name, parameters)).failure).toEqual({ cause: expect.any(String), fix: expect.any(String) });
+});
+
+test('another process of the user gets a new link', async () => {
+  const { paths, port, open } = await start();
+  const token = tokenOf(await askForLink(paths, undefined));
+  expect((await open({ type: 'hello', token })).heard[0].type).toBe('welcome');
+  expect(statSync(join(paths.state, 'web')).mode & 0o777).toBe(0o700);
+  await expect(askForLink(paths, Number(port) + 1)).rejects.toThrow('is not running');
 });
 
 test('the feed tells each new event once, and only the newest of a flood', async () => {
-  const { paths, cookie, ask } = await start();
+  const { paths, enter } = await start();
   const note = (action: string) =>
     audit(paths, { sandbox: '', type: 'policy', actor: 'user', action, result: 'ok', rule: '' });
   await note('earlier');
-  let heard = '';
-  (await ask('/api/live', { cookie }))
-    .on('data', (chunk) => {
-      heard += chunk;
-    })
-    .on('error', () => {});
-  await expect.poll(() => heard).toContain('event: overview');
+  const { heard } = await enter();
+  const told = () => JSON.stringify(heard);
+  await expect.poll(told).toContain('"overview"');
 
   await note('first');
-  await expect.poll(() => heard).toContain('"first"');
+  await expect.poll(told).toContain('"first"');
   for (let at = 0; at < 300; at++) await note(`flood ${at}`);
-  await expect.poll(() => heard).toContain('"flood 299"');
+  await expect.poll(told).toContain('"flood 299"');
 
-  expect([heard.split('"first"').length - 1, heard.includes('earlier'), heard.includes('"flood 0"')]).toEqual([
+  expect([told().split('"first"').length - 1, told().includes('earlier'), told().includes('"flood 0"')]).toEqual([
     1,
     false,
     false,
   ]);
-  expect(heard).toContain('"skipped":true');
+  expect(told()).toContain('"skipped":true');
 });
