@@ -1,10 +1,9 @@
 import type { Duplex } from 'node:stream';
-import type { Backend, Collected, RemoteSandbox, StartedSandbox } from '../backends/backend.ts';
+import type { Backend, Collected, RemoteSandbox } from '../backends/backend.ts';
 import { causeAndFix, LeaError } from '../errors.ts';
-import { type Attendant, INTEGRATIONS } from '../integrations/integrations.ts';
 import type { Environment } from '../policy/environment.ts';
 import type { Credentials, ProxyPolicy } from '../protocol/policy.ts';
-import { HEARTBEAT_MS, type RunInfo, readRefusedKeys, runsIn, type StartedState } from '../protocol/proxy.ts';
+import { HEARTBEAT_MS, type RunInfo, runsIn, type StartedState } from '../protocol/proxy.ts';
 import type { KeptRun } from '../protocol/sidecar.ts';
 import type { Findings } from '../sandbox/checkout/checkout.ts';
 import type { Guarded } from '../sandbox/checkout/lines.ts';
@@ -12,7 +11,7 @@ import { type Change, diff, type Setup } from '../sandbox/diff.ts';
 import type { SandboxFiles } from '../sandbox/identity.ts';
 import { dismantle, recover } from '../sandbox/lifecycle.ts';
 import { ProxyControl } from '../sandbox/proxy-control.ts';
-import { admit, fixedPolicy, type Lasting, proxyPolicy } from '../sandbox/proxy-policy.ts';
+import { admit, fixedPolicy, proxyPolicy } from '../sandbox/proxy-policy.ts';
 import { readRecord, recordLaunch } from '../sandbox/record.ts';
 import type { Launch } from '../sandbox/resolve.ts';
 import { digestOf, foundAs, prepareDirectories, setupOf } from '../sandbox/setup.ts';
@@ -26,14 +25,13 @@ import { identify } from '../system/processes.ts';
 import { oneAtATime, within } from '../system/waiting.ts';
 import { Guard } from './guard.ts';
 import { Guest } from './guest.ts';
-import { awaitGuest, buildWalls, Guests, START_DEADLINE_MS, startDeadlineOf } from './guests.ts';
-import { type HostPorts, serveHostPorts } from './host-ports.ts';
+import { awaitGuest, buildWalls, START_DEADLINE_MS, startDeadlineOf } from './guests.ts';
 import { busyError, otherVersionError } from './in-use.ts';
 import { FetchedKeys } from './keys.ts';
+import { keepRunning, type Running, type Started } from './running.ts';
 
 /** A longer timer would fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-const KEY_POLL_MS = 250;
 
 /** What a launch wants of its sandbox. */
 export interface Wanted {
@@ -62,28 +60,6 @@ export interface Rejoined extends Pick<Place, 'guest' | 'policy'> {
   runs: RunInfo[];
   kept: KeptRun[];
 }
-
-interface Running {
-  since: number;
-  lasting: Lasting;
-  setup: Setup;
-  launch: Launch;
-  backend: Backend;
-  verify: StartedSandbox['verify'];
-  isSupervised: StartedSandbox['isSupervised'];
-  remote: RemoteSandbox | undefined;
-  hostPorts: HostPorts;
-  attendants: Attendant[];
-  /** Only once a key has come from a program. */
-  renewals?: NodeJS.Timeout;
-  guests: Guests;
-  policy: ProxyPolicy;
-  /** For what is logged when no client is there. */
-  host: Pick<Caller, 'env' | 'paths' | 'report'>;
-  close(): void;
-}
-
-type Made = Pick<Running, 'since' | 'lasting' | 'setup' | 'launch' | 'backend' | 'policy'>;
 
 /** The sandbox that this monitor owns, from each start to each stop. */
 export class Sandbox {
@@ -129,7 +105,7 @@ export class Sandbox {
   }
 
   get remote(): RemoteSandbox | undefined {
-    return this.#running?.remote;
+    return this.#running?.walls.remote;
   }
 
   /** Whether it is running a setup with these images, which therefore exist. */
@@ -166,9 +142,9 @@ export class Sandbox {
         if (change.step === 'update') recordLaunch(launch);
         await this.#apply(caller, joined, policy());
         if (change.step === 'update') Object.assign(joined, { setup, launch });
-        joined.verify(caller.report);
+        joined.walls.verify(caller.report);
       }
-      this.#watchKeys(running);
+      running.watchKeys();
       for (const attendant of running.attendants) await attendant.join(caller, launch, run);
       const guest = await this.#guestFor(running, wanted);
       const guarded = await this.#guardOf(launch)?.enter(run.id);
@@ -198,7 +174,7 @@ export class Sandbox {
         runs.map(({ id }) => id),
       );
       const guest = new Guest(walls.guest);
-      const running = this.#takeCharge(caller, { ...found, since: state.since, launch, backend }, walls, guest);
+      const running = this.#takeCharge(caller, { ...found, since: state.since, launch, backend, walls }, guest);
       for (const info of runs) this.#runs.set(info.id, { info, guest });
       this.#saveIfPossible();
       // A run can do without an MCP server on the host.
@@ -223,7 +199,7 @@ export class Sandbox {
   publishKeys(): Promise<void> {
     const running = this.#running;
     if (!running) return Promise.resolve();
-    this.#watchKeys(running);
+    running.watchKeys();
     const publish = async () => {
       const current = this.#running === running && this.#control.policy;
       if (current) this.#control.publish(this.keys.fill(current));
@@ -251,10 +227,7 @@ export class Sandbox {
       const guest = this.#runs.get(run)?.guest;
       const isLast = ![...this.#runs].some(([id, other]) => id !== run && other.guest === guest);
       if (guest?.isOpen && isLast && !(await guest.sweep()))
-        await within(
-          START_DEADLINE_MS,
-          guest.end().catch(() => {}),
-        );
+        await within(START_DEADLINE_MS, guest.end()).catch(() => {});
       try {
         if (guest && this.remote) return await this.remote.collect('work').then(() => [], unfetched);
         // While the run still counts, so that a lea which finds this monitor dead takes the last look in its place.
@@ -294,7 +267,7 @@ export class Sandbox {
   /** Stops a sandbox on a cluster for the user. Throws unless all that it had has been collected. */
   async withdraw(): Promise<void> {
     const running = this.#running;
-    if (!running?.remote) return;
+    if (!running?.walls.remote) return;
     await this.#locked(running.host, async () => this.#running === running && this.#end(running, 'user', 'requested'));
   }
 
@@ -333,9 +306,9 @@ export class Sandbox {
     if (state.status !== 'stopped' && !state.monitor && runsIn(state).length > 0) throw otherVersionError(this.files);
     const guests = running?.guests.all.filter(({ isOpen }) => isOpen) ?? [];
     // A proxy that has gone for good takes its guests with it, but only after a while.
-    const isUp = async ({ backend, isSupervised }: Running) =>
+    const isUp = async ({ backend, walls }: Running) =>
       this.isBusy ||
-      (isSupervised?.() !== false && guests.some(({ hasProxy }) => hasProxy)) ||
+      (walls.isSupervised?.() !== false && guests.some(({ hasProxy }) => hasProxy)) ||
       (await backend.list().catch(() => [])).some(({ id, up }) => id === this.files.id && up);
     if (!running || guests.length === 0 || this.#wasStopped || !this.#control.isOpen || !(await isUp(running))) {
       return { step: 'restart', keepsKeys: false };
@@ -380,7 +353,7 @@ export class Sandbox {
       const rule = `autonomy: ${launch.plan.autonomy}`;
       await audit(paths, { ...runEvent(files.id, run.id, backend.name, 'started', rule), type: 'launch' });
 
-      return this.#takeCharge(caller, { ...made, since, launch, backend, policy }, walls, guest);
+      return this.#takeCharge(caller, { ...made, since, launch, backend, policy, walls }, guest);
     } catch (error) {
       remote?.close();
       guest?.hangUp();
@@ -394,26 +367,13 @@ export class Sandbox {
     }
   }
 
-  #takeCharge({ env, paths }: Caller, made: Made, walls: StartedSandbox, guest: Guest): Running {
-    const { launch, backend } = made;
-    const heartbeat = setInterval(() => this.#saveIfPossible(), HEARTBEAT_MS);
-    const hostPorts = serveHostPorts(paths, this);
-    const attendants = INTEGRATIONS.flatMap(({ attend }) => attend?.(() => this.dialProxy()) ?? []);
-    const { verify, isSupervised, remote } = walls;
-    const running: Running = {
-      ...{ ...made, hostPorts, attendants, verify, isSupervised, remote },
-      guests: new Guests((gone, isLast) => this.#lose(gone, isLast)),
-      host: { env: { PATH: env.PATH }, paths, report: { note() {}, warn() {} } },
-      close: () => {
-        clearInterval(heartbeat);
-        clearInterval(running.renewals);
-        remote?.close();
-        hostPorts.close();
-        for (const attendant of attendants) attendant.close();
-      },
-    };
+  #takeCharge(caller: Caller, started: Started, guest: Guest): Running {
+    const running = keepRunning(caller, started, this, {
+      beat: () => this.#saveIfPossible(),
+      onGuestGone: (gone, isLast) => this.#lose(gone, isLast),
+    });
     this.#running = running;
-    running.guests.adopt(backend.fit(launch.plan).guestKey, guest);
+    running.guests.adopt(started.backend.fit(started.launch.plan).guestKey, guest);
     return running;
   }
 
@@ -422,22 +382,6 @@ export class Sandbox {
     running.policy = policy;
     await this.#awaitProxy(running.backend, generation);
     if (isNews) await audit(paths, policyChange('apply', 'settings', this.files.id));
-  }
-
-  #watchKeys(running: Running): void {
-    if (!this.keys.isEmpty) running.renewals ??= setInterval(() => this.#reviewKeys(), KEY_POLL_MS);
-  }
-
-  #reviewKeys(): void {
-    const running = this.#running;
-    if (!running || !this.isBusy) return;
-    const publish = async (name: string, isNew: boolean) => {
-      await this.publishKeys();
-      if (isNew) await auditOrWarn(running.host, { ...policyChange('renew', name, this.files.id), actor: 'lea' });
-    };
-    // If the policy cannot be written, the proxy gives up waiting and passes the refusal on.
-    const onChange = (name: string, isNew: boolean) => void publish(name, isNew).catch(() => {});
-    this.keys.review(running.policy, readRefusedKeys(this.files), onChange);
   }
 
   async #awaitProxy(backend: Backend, generation: number): Promise<void> {
@@ -469,7 +413,6 @@ export class Sandbox {
     this.#running = undefined;
     this.#runs.clear();
     running?.close();
-    running?.guests.hangUp();
   }
 
   /** Writes the state, which is also the heartbeat. False once the sandbox has been stopped. */
