@@ -8,7 +8,7 @@ import { allDone } from '../../system/waiting.ts';
 import type { Host, SandboxPlan } from '../backend.ts';
 import { requireRegistry } from '../builder.ts';
 import { type Diagnosis, type Finding, failure, ok, warn } from '../diagnosis.ts';
-import { parseAddress } from './address.ts';
+import { formatAddress, parseAddress } from './address.ts';
 import { Cluster } from './cluster.ts';
 import { imagesFor } from './images.ts';
 import {
@@ -25,13 +25,14 @@ import { type PodPlan, podPlanOf } from './plan.ts';
 import { Pods } from './pods.ts';
 import { checkPolicies } from './policies.ts';
 import { proveIdleWalls } from './proof.ts';
-import { enrol } from './record.ts';
+import { enrol, ownerOf } from './record.ts';
 
 const TRIAL_DEADLINE_SECONDS = 300;
 const ROLE = 'examples/kubernetes/role.yaml';
 const TRIAL = 'cluster.enforcement';
 const START_SECONDS = 60;
 const INTERRUPTIONS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+const NOT_REACHED = notTried('a check above failed.', 'Mend that, then run lea doctor again.');
 
 /** Throws if the cluster does not answer. */
 export async function diagnoseCluster(endpoint: string, host: Host): Promise<Diagnosis> {
@@ -40,13 +41,11 @@ export async function diagnoseCluster(endpoint: string, host: Host): Promise<Dia
   return {
     checkUsable: async () => {},
     versions: () => [ok('cluster.version', `The cluster answers, and runs Kubernetes ${version}.`)],
-    // With the usual owner, so that `lea prune` finds what a killed doctor has left.
-    cluster: async (plan) => examine(cluster, await enrol(host.paths, endpoint), plan, host),
+    cluster: (plan) => examine(cluster, plan, host),
   };
 }
 
-async function examine(cluster: Cluster, owner: string, plan: SandboxPlan, host: Host): Promise<Finding[]> {
-  const id = { owner, sandbox: `doctor-${randomBytes(4).toString('hex')}` };
+async function examine(cluster: Cluster, plan: SandboxPlan, host: Host): Promise<Finding[]> {
   const findings: Finding[] = [];
   const passes = async (code: string, check: () => string | Promise<string>) => {
     const finding = await Promise.resolve()
@@ -64,19 +63,21 @@ async function examine(cluster: Cluster, owner: string, plan: SandboxPlan, host:
   // Admission pulls nothing, so any name will do.
   const images = hasRegistry ? imagesFor(plan, host.paths) : { agent: 'lea-agent', proxy: 'lea-proxy' };
   const pods = { ...podPlanOf(plan, images, []), deadlineSeconds: TRIAL_DEADLINE_SECONDS };
-  if (hasRights) {
-    await passes('cluster.admission', () => checkAdmission(cluster, id, pods));
-    await passes('cluster.policies', async () => {
-      await checkPolicies(cluster, {
-        agent: { labels: labelsOf(id, 'agent') },
-        proxy: { labels: labelsOf(id, 'proxy') },
-      });
-      return "No other NetworkPolicy opens a sandbox's pods.";
+  if (!hasRights) return [...findings, NOT_REACHED];
+  // With the usual owner, so that `lea prune` finds what a killed doctor has left.
+  await enrol(host.paths, formatAddress(cluster.address));
+  const id = { owner: ownerOf(host.paths), sandbox: `doctor-${randomBytes(4).toString('hex')}` };
+  await passes('cluster.admission', () => checkAdmission(cluster, id, pods));
+  await passes('cluster.policies', async () => {
+    await checkPolicies(cluster, {
+      agent: { labels: labelsOf(id, 'agent') },
+      proxy: { labels: labelsOf(id, 'proxy') },
     });
-  }
+    return "No other NetworkPolicy opens a sandbox's pods.";
+  });
   const trial = findings.every(({ status }) => status === 'ok')
     ? await tryEnforcement(cluster, new Pods(cluster, id.owner, id.sandbox, host.report), pods)
-    : notTried('a check above failed.', 'Mend that, then run lea doctor again.');
+    : NOT_REACHED;
   return [...findings, trial];
 }
 
