@@ -1,7 +1,12 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { type Finding, failure } from '../backends/diagnosis.ts';
-import { knownSandboxes } from '../sandbox/record.ts';
+import { checkExposure } from '../sandbox/exposure.ts';
+import { findWorkspace } from '../sandbox/identity.ts';
+import { knownSandboxes, recordOf } from '../sandbox/record.ts';
 import { describeLaunch } from '../sandbox/resolve.ts';
-import type { Caller, SandboxOptions } from '../sandbox/target.ts';
+import { type Caller, findTarget, type SandboxOptions, type SandboxTarget } from '../sandbox/target.ts';
 import { checkAllowlist, checkReadable, checkUsable } from './exposure.ts';
 import type { Check, Examination } from './groundwork.ts';
 import { examine } from './groundwork.ts';
@@ -29,9 +34,43 @@ const CHECKS: Record<string, Check> = {
   'credentials.usable': checkUsable,
 };
 
+/** These say the same whichever sandbox is asked about. */
+const OF_THE_MACHINE = ['host.pools', 'files.modes', 'sandbox.state', 'estop.held'];
+
 export async function diagnose(caller: Caller, options: SandboxOptions): Promise<Finding[]> {
-  const { examination, findings } = await examine(caller, options);
-  const others = await Promise.all(Object.entries(CHECKS).map(([code, check]) => perform(code, check, examination)));
+  return runChecks(caller, findTarget(caller, options), Object.entries(CHECKS));
+}
+
+/** With an empty workspace, so that the caller's directory has no say. */
+export async function diagnoseMachine(caller: Caller): Promise<Finding[]> {
+  const workspace = mkdtempSync(join(tmpdir(), 'lea-doctor-'));
+  try {
+    return await diagnose(caller, { workspace });
+  } finally {
+    rmSync(workspace, { recursive: true, force: true });
+  }
+}
+
+/** In its workspace, with the settings and flags of its last launch. */
+export async function diagnoseSandbox(caller: Caller, id: string): Promise<Finding[]> {
+  const { files, record } = recordOf(caller.paths, id);
+  const target = { files, place: record.place, overrides: record.overrides };
+  try {
+    findWorkspace(caller, record.place.workspace);
+    checkExposure(caller, target);
+  } catch (error) {
+    return [failure('workspace.usable', error)];
+  }
+  return runChecks(
+    caller,
+    target,
+    Object.entries(CHECKS).filter(([code]) => !OF_THE_MACHINE.includes(code)),
+  );
+}
+
+async function runChecks(caller: Caller, target: SandboxTarget, checks: [string, Check][]): Promise<Finding[]> {
+  const { examination, findings } = await examine(caller, target);
+  const others = await Promise.all(checks.map(([code, check]) => perform(code, check, examination)));
   return onePerCause([...findings, ...others.flat()]);
 }
 

@@ -10,7 +10,7 @@ import { currentCredentials } from '../sandbox/keys.ts';
 import { providerChoice } from '../sandbox/program.ts';
 import { withWritable } from '../sandbox/record.ts';
 import { describeLaunch } from '../sandbox/resolve.ts';
-import { type Caller, findTarget, type SandboxOptions, type SandboxTarget } from '../sandbox/target.ts';
+import type { Caller, SandboxTarget } from '../sandbox/target.ts';
 import { checkKeyCommand } from '../secrets/key-command.ts';
 
 /** What checks share. A part is missing when an earlier finding says why, and checks that need it then say nothing. */
@@ -28,9 +28,8 @@ export type Check = (examination: Examination) => Finding[] | Promise<Finding[]>
 /** Gathers what the other checks stand on: the settings and the backend. What fails here is reported here alone. */
 export async function examine(
   caller: Caller,
-  options: SandboxOptions,
+  target: SandboxTarget,
 ): Promise<{ examination: Examination; findings: Finding[] }> {
-  const target = findTarget(caller, options);
   const examination: Examination = { caller, target, resolved: undefined, backend: undefined, diagnosis: undefined };
   const findings: Finding[] = [];
   const attempt = async (code: string, step: () => string | Promise<string>) => {

@@ -12,7 +12,12 @@ const rowSchema = z.object({
   cacheRead: z.number(),
   cacheWrite: z.number(),
 });
-const daySchema = z.object({ version: z.literal(1), rows: z.array(rowSchema) });
+const daySchema = z.object({
+  version: z.literal(1),
+  rows: z.array(rowSchema),
+  /** The budget under which the day's last call went out, if there was one. */
+  budget: z.number().nullish(),
+});
 
 export type UsageRow = z.infer<typeof rowSchema>;
 
@@ -30,13 +35,17 @@ export function usageDays(directory: string): string[] {
 
 /** One sandbox's tokens on one UTC day. */
 export function readUsage(directory: string, day: string): UsageRow[] {
-  const path = dayPath(directory, day);
-  const fix = "Delete it to start that day's count again.";
-  return (readReplaceable(path, daySchema) ?? readStored(path, daySchema, fix))?.rows ?? [];
+  return readDay(directory, day)?.rows ?? [];
 }
 
-export function writeUsage(directory: string, day: string, rows: UsageRow[]): void {
-  const stored: z.infer<typeof daySchema> = { version: 1, rows };
+export function readDay(directory: string, day: string): z.infer<typeof daySchema> | undefined {
+  const path = dayPath(directory, day);
+  const fix = "Delete it to start that day's count again.";
+  return readReplaceable(path, daySchema) ?? readStored(path, daySchema, fix);
+}
+
+export function writeUsage(directory: string, day: string, rows: UsageRow[], budget: number | null): void {
+  const stored: z.infer<typeof daySchema> = { version: 1, rows, budget };
   rewriteStored(dayPath(directory, day), stored);
 }
 

@@ -3,6 +3,7 @@ import type { Duplex } from 'node:stream';
 import type { Handouts } from '../policy/requests/handouts.ts';
 import type { Stops } from '../policy/stops.ts';
 import type { Verdict } from '../policy/verdict.ts';
+import type { EventType } from '../protocol/event-words.ts';
 import type { LogEvent } from '../protocol/events.ts';
 import type { SharedFiles } from '../protocol/layout.ts';
 import type { ProxyPolicy } from '../protocol/policy.ts';
@@ -24,7 +25,9 @@ export interface Network {
 /** Well above what real clients need, and low enough that one sandbox cannot exhaust its proxy. */
 export const LIMITS = { headerBytes: 64 * 1024, handshakeMs: 30_000, connections: 4096, heldBytes: 160 * 1024 ** 2 };
 
-export type Attempt = Pick<LogEvent, 'type' | 'action' | 'host' | 'port' | 'method' | 'path' | 'run'>;
+export type Attempt = Pick<LogEvent, 'type' | 'action' | 'host' | 'port' | 'method' | 'path' | 'run'> & {
+  type: EventType;
+};
 
 /** What every handler works with. */
 export interface ProxyContext {

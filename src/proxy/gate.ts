@@ -58,7 +58,7 @@ export class Gate {
   constructor(context: ProxyContext) {
     this.#context = context;
     this.#endpoints = new Endpoints(context);
-    this.#providers = new ProviderRelay(this.#endpoints, context.tokenCounter);
+    this.#providers = new ProviderRelay(this.#endpoints, context);
     this.#accounts = new Accounts(context, this.#endpoints);
     this.#renewals = new Renewals(context, this.#endpoints);
     this.#keys = new KeyRenewal(context);

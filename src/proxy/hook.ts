@@ -70,7 +70,7 @@ async function decide(
     },
     input,
   );
-  const attempt = { type: 'command', action: decision.summary, ...run };
+  const attempt = { type: 'command', action: decision.summary, ...run } as const;
   if (decision.allowed) {
     context.record(attempt, { allowed: true, rule: decision.rule });
     hostTools.expect(call, input, decision.rule);

@@ -5,11 +5,12 @@ import httpProxy from 'http-proxy';
 import { Meter } from '../policy/api/meter.ts';
 import { formatAuthority } from '../policy/hosts.ts';
 import type { Passage } from '../policy/requests/request.ts';
+import type { ProxyContext } from './context.ts';
 import { type Endpoints, headersOf } from './endpoints.ts';
 import { endToEnd } from './http.ts';
 import { AGAIN, type Outcome, type Retry } from './key-renewal.ts';
 import { passBack, withoutSecrets } from './relay.ts';
-import type { CountedCall, TokenCounter } from './token-counter.ts';
+import type { CountedCall } from './token-counter.ts';
 
 export type ProviderCall = Passage & Required<Pick<Passage, 'provider'>>;
 
@@ -28,13 +29,13 @@ interface UnderWay {
 /** Relays calls to providers, and counts their tokens. */
 export class ProviderRelay {
   readonly #endpoints: Endpoints;
-  readonly #counter: TokenCounter;
+  readonly #context: Pick<ProxyContext, 'tokenCounter' | 'policy'>;
   readonly #library = httpProxy.createProxyServer({ selfHandleResponse: true, toProxy: true });
   readonly #calls = new WeakMap<IncomingMessage, UnderWay>();
 
-  constructor(endpoints: Endpoints, counter: TokenCounter) {
+  constructor(endpoints: Endpoints, context: Pick<ProxyContext, 'tokenCounter' | 'policy'>) {
     this.#endpoints = endpoints;
-    this.#counter = counter;
+    this.#context = context;
     this.#library.on('proxyReq', (outgoing, request, response) => this.#follow(outgoing, request, response));
     this.#library.on('proxyRes', async (reply, request, response) => {
       const underWay = this.#calls.get(request) as UnderWay;
@@ -80,7 +81,12 @@ export class ProviderRelay {
     response.once('close', () => response.writableFinished || outgoing.destroy());
     if (model === undefined) return;
     whenReached(outgoing, () => {
-      underWay.counted = this.#counter.open(name, model, () => meter.soFar());
+      underWay.counted = this.#context.tokenCounter.open(
+        name,
+        model,
+        () => meter.soFar(),
+        this.#context.policy().tokensPerDay,
+      );
     });
   }
 }

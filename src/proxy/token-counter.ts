@@ -15,6 +15,7 @@ export interface CountedCall {
 /** The calls that began on one UTC day. */
 interface DayCount {
   day: string;
+  budget: number | null;
   /** What the file held before this proxy wrote to it. Undefined until it can be read. */
   earlier?: UsageRow[];
   ended: UsageRow[];
@@ -50,8 +51,9 @@ export class TokenCounter {
   }
 
   /** Counts a call that is about to go out. `soFar` gives what it has used at any moment. */
-  open(provider: string, model: string, soFar: () => Tokens): CountedCall {
+  open(provider: string, model: string, soFar: () => Tokens, budget: number | null = null): CountedCall {
     const count = this.#today();
+    count.budget = budget;
     const rowOf = (tokens: Tokens) => ({ provider, model, calls: 1, ...tokens });
     const call = () => rowOf(soFar());
     count.underWay.add(call);
@@ -77,7 +79,7 @@ export class TokenCounter {
     this.#timer = undefined;
     for (const count of this.#unsaved) {
       try {
-        writeUsage(this.#directory, count.day, this.#rowsOf(count));
+        writeUsage(this.#directory, count.day, this.#rowsOf(count), count.budget);
         this.#unsaved.delete(count);
       } catch (error) {
         // Once for each gap, or the proxy's own output would grow with every try.
@@ -99,7 +101,7 @@ export class TokenCounter {
 
   #today(): DayCount {
     const day = utcDay(this.#now());
-    const count = this.#days.get(day) ?? { day, ended: [], underWay: new Set() };
+    const count = this.#days.get(day) ?? { day, budget: null, ended: [], underWay: new Set() };
     this.#days.set(day, count);
     return count;
   }

@@ -91,7 +91,7 @@ export class Tunnels {
   /** Records the verdict, unless the client is yet to be told of a failure. */
   async #dial(client: Duplex, target: Target, admission: Admitted, { isTold = true } = {}): Promise<Duplex | Answer> {
     const { record, connections } = this.#context;
-    const attempt = { type: 'egress', action: 'connect', ...target };
+    const attempt = { type: 'egress', action: 'connect', ...target } as const;
     try {
       const upstream = await reach(this.#context, target, admission);
       record(attempt, admission);

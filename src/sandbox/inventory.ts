@@ -1,13 +1,12 @@
 import type { Backend, Presence } from '../backends/backend.ts';
 import { openBackend } from '../backends/select.ts';
-import type { Paths } from '../config/paths.ts';
 import { messageOf } from '../errors.ts';
 import { auditOrWarn, policyChange, stopEvent } from '../supervision/audit/record.ts';
 import { unfinishedRuns } from '../supervision/runs/records.ts';
 import { tryLock } from '../system/lock.ts';
-import { sandboxFiles } from './identity.ts';
+import { type SandboxFiles, sandboxFiles } from './identity.ts';
 import { dismantle, recover } from './lifecycle.ts';
-import { knownSandboxes, readRecord } from './record.ts';
+import { knownSandboxes, readRecord, type SandboxRecord } from './record.ts';
 import { refresh } from './refresh.ts';
 import { isStarted, readState } from './state.ts';
 import type { Caller } from './target.ts';
@@ -24,25 +23,24 @@ export interface SandboxSummary {
 }
 
 export async function listSandboxes(caller: Caller): Promise<SandboxSummary[]> {
-  return summariseSandboxes(caller.paths, await tidyAll(caller));
+  const silent = await tidyAll(caller);
+  return knownSandboxes(caller.paths).map(({ files, record }) => summariseSandbox(files, record, silent));
 }
 
 /** By lea's own files alone. `silent` are the endpoints that are known not to answer. */
-export function summariseSandboxes(paths: Paths, silent: string[] = []): SandboxSummary[] {
-  return knownSandboxes(paths).map(({ files, record }) => {
-    const runs = unfinishedRuns(files).map(({ id, program, started, isDetached, isQueued }) => ({
-      id,
-      program,
-      started,
-      detached: isDetached,
-      queued: isQueued,
-    }));
-    const isBusy = runs.some(({ queued }) => !queued);
-    const awake = silent.includes(record.backend.endpoint) ? 'unknown' : isBusy ? 'running' : 'idle';
-    const state = isStarted(files) ? awake : 'stopped';
-    const { workspace, task = null } = record.place;
-    return { id: files.id, workspace, task, backend: record.backend.name, state, runs };
-  });
+export function summariseSandbox(files: SandboxFiles, record: SandboxRecord, silent: string[]): SandboxSummary {
+  const runs = unfinishedRuns(files).map(({ id, program, started, isDetached, isQueued }) => ({
+    id,
+    program,
+    started,
+    detached: isDetached,
+    queued: isQueued,
+  }));
+  const isBusy = runs.some(({ queued }) => !queued);
+  const awake = silent.includes(record.backend.endpoint) ? 'unknown' : isBusy ? 'running' : 'idle';
+  const state = isStarted(files) ? awake : 'stopped';
+  const { workspace, task = null } = record.place;
+  return { id: files.id, workspace, task, backend: record.backend.name, state, runs };
 }
 
 /** Tidies every backend that a sandbox was started on, and gives the endpoints of those that do not answer. */

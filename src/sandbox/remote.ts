@@ -61,11 +61,11 @@ export function remoteSandboxes({ paths }: Pick<Host, 'paths'>): SandboxFiles[] 
   return allSandboxFiles(paths).filter((files) => isRemote(readState(files)));
 }
 
-/** Before a command looks at runs or logs. It names what it did not reach, and fails nothing. */
-export async function collectAll(caller: Host): Promise<void> {
+/** Before a command looks at runs or logs. It fails nothing: it names what it did not reach, and gives why, by id. */
+export async function collectAll(caller: Host): Promise<Map<string, string>> {
   const { report } = caller;
   const sandboxes = remoteSandboxes(caller);
-  if (sandboxes.length === 0) return;
+  if (sandboxes.length === 0) return new Map();
   const slow = setTimeout(() => report.note('waiting for the cluster'), PATIENCE_MS.note);
   const problemOf = async (files: SandboxFiles) => {
     const done = collect(caller, files, 'logs').then(() => '', causeAndFix);
@@ -77,6 +77,7 @@ export async function collectAll(caller: Host): Promise<void> {
     const ids = sandboxes.filter((_, at) => problems[at] === problem).map(({ id }) => id);
     report.warn(`not reached, so what lea knows of ${some(ids)} may be old: ${problem}`);
   }
+  return new Map(sandboxes.flatMap(({ id }, at) => (problems[at] ? [[id, problems[at]] as const] : [])));
 }
 
 /** For a launch, which waits for no other sandbox. */

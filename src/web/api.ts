@@ -2,24 +2,13 @@
 
 import type { Finding } from '../backends/diagnosis.ts';
 import type { Stop } from '../policy/stops.ts';
-import type { LogEvent } from '../protocol/events.ts';
 import type { Reply } from '../supervision/approvals/answer.ts';
-import type { Cursor } from '../supervision/audit/read.ts';
+import type { AuditFilter } from '../supervision/audit/filter.ts';
+import type { Cursor, Page } from '../supervision/audit/read.ts';
 import type { Overview } from '../supervision/overview.ts';
-import type { DailyUsage } from '../supervision/usage.ts';
+import type { DailyUsage, UsageProblem } from '../supervision/usage.ts';
 import type { Review } from '../workspace/snapshots/review.ts';
-
-export interface ShownEvent extends LogEvent {
-  /** The entry to pass to `allow`, for a refusal that it would cure. */
-  allowable?: string | undefined;
-}
-
-export interface EventFilter {
-  text?: string | undefined;
-  type?: string | undefined;
-  result?: string | undefined;
-  sandbox?: string | undefined;
-}
+import type { Traffic } from './traffic.ts';
 
 export interface Done {
   warnings: string[];
@@ -28,16 +17,14 @@ export interface Done {
 /** Each gives its result or a `Failure`. */
 export interface Methods {
   /** Newest first, 500 at most. `older` goes in `before` for the next page. */
-  events(parameters: { filter: EventFilter; limit: number; before?: Cursor | undefined }): {
-    events: ShownEvent[];
-    older: Cursor | undefined;
-  };
+  events(parameters: { filter: AuditFilter; limit: number; before?: Cursor | undefined }): Page;
   /** For up to 90 days. */
-  usage(parameters: { days: number }): DailyUsage[];
+  usage(parameters: { days: number }): (DailyUsage | UsageProblem)[];
   /** Against the snapshot that `lea diff` goes by, or null without one. `omitted` counts the changes that are left off the end. */
   diff(parameters: { sandbox: string }): (Review & { omitted: number }) | null;
-  doctor(parameters: object): Finding[];
-  /** Saved for that sandbox's workspace. */
+  /** Of one sandbox, or else of the machine. */
+  doctor(parameters: { sandbox?: string | undefined }): Finding[];
+  /** Saved for that sandbox's workspace. It lifts no denial. */
   allow(parameters: { sandbox: string; entry: string }): Done;
   answer(parameters: { id: string; reply: Reply }): Done;
   estop(parameters: Stop): Done;
@@ -53,8 +40,7 @@ export interface Failure {
 export interface Live {
   /** At once, and at every change. */
   overview: Overview;
-  /** What the audit log has gained, oldest first. Under a flood only the newest come, and `skipped` says so. */
-  events: { events: ShownEvent[]; skipped: boolean };
+  traffic: Traffic;
   /** Something that the overview needs cannot be read. The feed goes on. */
   trouble: Failure;
 }

@@ -1,11 +1,8 @@
-import type { Paths } from '../config/paths.ts';
-import { type Cursor, endOfAudit, forgetPurged, newestEvents, readAudit } from '../supervision/audit/read.ts';
 import type { Live } from './api.ts';
 import { type Context, failureOf } from './method.ts';
-import { shown } from './methods/panels.ts';
 
 const TICK_MS = 300;
-const MOST_PER_TICK = 200;
+const SHARED_MS = 200;
 
 /** One page, as the feed sees it. */
 export interface Listener {
@@ -14,26 +11,23 @@ export interface Listener {
   gone: AbortSignal;
 }
 
-/** Sends the overview and new events until the page goes. A page that does not read is sent nothing meanwhile. */
-export function feed(page: Listener, { caller: { paths }, overseer }: Context): void {
+/** Sends what has changed until the page goes. All pages share each look, and one that does not read is sent nothing. */
+export function feed(page: Listener, { overseer, traffic }: Context): void {
   let last: Partial<Record<keyof Live, string>> = {};
   const send = <Name extends keyof Live>(name: Name, value: Live[Name]) => {
     const data = JSON.stringify(value);
-    if (data !== last[name] || name === 'events') page.tell(name, value);
+    if (data !== last[name]) page.tell(name, value);
     last[name] = data;
   };
-  let cursor: Cursor | undefined;
   const tick = () => {
     if (page.isBehind()) return;
     try {
-      const overview = overseer.look();
-      const end = endOfAudit(paths);
-      const news = cursor && newsSince(paths, cursor, end);
+      const overview = overseer.look(SHARED_MS);
+      const lately = traffic.look(SHARED_MS);
       // The page takes an overview to mean that the trouble is over.
       if (last.trouble) last = {};
       send('overview', overview);
-      if (news && news.events.length > 0) send('events', news);
-      if (!cursor || news?.skipped) cursor = end;
+      send('traffic', lately);
     } catch (error) {
       send('trouble', failureOf(error));
     }
@@ -41,15 +35,4 @@ export function feed(page: Listener, { caller: { paths }, overseer }: Context): 
   tick();
   const timer = setInterval(tick, TICK_MS);
   page.gone.addEventListener('abort', () => clearInterval(timer));
-}
-
-/** Moves the cursor along, unless there are too many. */
-function newsSince(paths: Paths, cursor: Cursor, end: Cursor): Live['events'] {
-  forgetPurged(cursor, end);
-  const events = [];
-  for (const event of readAudit(paths, {}, cursor)) {
-    if (events.push(shown(event)) <= MOST_PER_TICK) continue;
-    return { events: newestEvents(paths, {}, MOST_PER_TICK, end).events.reverse().map(shown), skipped: true };
-  }
-  return { events, skipped: false };
 }

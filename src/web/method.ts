@@ -3,11 +3,13 @@ import { LeaError, messageOf } from '../errors.ts';
 import type { Caller } from '../sandbox/target.ts';
 import type { Overseer } from '../supervision/overview.ts';
 import type { Failure, Methods } from './api.ts';
+import type { TrafficWatch } from './traffic.ts';
 
 /** What every method works with. */
 export interface Context {
   caller: Caller;
   overseer: Overseer;
+  traffic: TrafficWatch;
 }
 
 /** One call, as its method sees it. Only a stream sends and hears items. */

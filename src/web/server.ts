@@ -14,6 +14,7 @@ import { Gate } from './gate.ts';
 import { offerLinks } from './links.ts';
 import { createMethods } from './methods.ts';
 import { serveSession } from './session.ts';
+import { TrafficWatch } from './traffic.ts';
 
 const ADDRESS = '127.0.0.1';
 /** Room for the paths of a large diff. */
@@ -46,7 +47,7 @@ export async function serveWeb(caller: Caller, wanted: number): Promise<WebServe
 
   const gate = new Gate(port);
   const page = readPage();
-  const context = { caller, overseer: new Overseer(caller) };
+  const context = { caller, overseer: new Overseer(caller), traffic: new TrafficWatch(caller) };
   const services = { gate, context, methods: createMethods(context) };
   const sockets = new WebSocketServer({ noServer: true, maxPayload: MAX_FRAME_BYTES });
   server.on('request', ({ headers, method, url = '' }, response) => {

@@ -50,7 +50,7 @@ test.each(IS_FULL_RUN ? BACKENDS : ['docker'])('on %s, the page shows a run and 
   await sees('120 today of 1,000');
   await region('Risky changes').getByText(`${SPELT_OUT}/.envrc`).waitFor();
   expect(await overflow()).toBe(0);
-  await region('Sandboxes').getByRole('link').click();
+  await region('Sandboxes').getByRole('link', { name: 'Diff' }).click();
   await sees(`+${SPELT_OUT}`);
   expect([await page.locator('img').count(), await overflow()]).toEqual([0, 0]);
   await page.getByRole('button', { name: 'long.txt' }).click();

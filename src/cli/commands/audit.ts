@@ -3,6 +3,7 @@ import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
 import { formatAuthority } from '../../policy/hosts.ts';
 import { plainText } from '../../policy/text.ts';
+import { EVENT_TYPES } from '../../protocol/event-words.ts';
 import type { LogEvent } from '../../protocol/events.ts';
 import type { AuditFilter } from '../../supervision/audit/filter.ts';
 import { endOfAudit, followAudit, newestEvents, readAudit } from '../../supervision/audit/read.ts';
@@ -32,7 +33,7 @@ export function register(program: Command): void {
     options: [
       new Option('--since <when>', 'only since a length of time ago, or a date: 1h, 2026-03-01'),
       new Option('--sandbox <id>', 'only this sandbox, as lea ls names it'),
-      new Option('--type <type>', 'only this type: launch, run, egress, forward, command, approval, policy, stop, ...'),
+      new Option('--type <type>', `only this type: ${EVENT_TYPES.join(', ')}`),
       new Option('--result <result>', 'only this result: allowed, refused, started, exited, changed, ...'),
       new Option('-f, --follow', 'go on printing events as they happen'),
       jsonOption(),

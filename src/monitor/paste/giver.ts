@@ -6,6 +6,7 @@ import { INSIDE } from '../../policy/inside.ts';
 import { couldBePasteOf } from '../../policy/paste/bait.ts';
 import { asImage, type Image, MOST_DROPPED, MOST_IMAGE_BYTES } from '../../policy/paste/images.ts';
 import type { Gesture } from '../../policy/paste/input.ts';
+import type { EventResult } from '../../protocol/event-words.ts';
 import { everWritable } from '../../sandbox/record.ts';
 import type { Launch } from '../../sandbox/resolve.ts';
 import type { Caller } from '../../sandbox/target.ts';
@@ -125,7 +126,7 @@ export class ImageGiver {
     throw new LeaError(`The sandbox did not store ${path}.`, `Make room in its ${INSIDE.tmp}, and paste again.`);
   }
 
-  #record(name: string, result: string, rule: string, reason: string): Promise<void> {
+  #record(name: string, result: EventResult, rule: string, reason: string): Promise<void> {
     const [sandbox, action] = [this.#launch.files.id, name === CLIPBOARD ? 'clipboard' : name];
     return audit(this.#caller.paths, {
       sandbox,

@@ -69,7 +69,10 @@ export function decideRead(
 }
 
 /** Names the rule that allows just this request, if one can. */
-export function refuseWrite({ target, method, url }: Request, reason: string): Refusal {
+export function refuseWrite(
+  { target, method, url }: Pick<Request, 'target' | 'method' | 'url'>,
+  reason: string,
+): Refusal {
   const path = spellPath(resolvePath(splitUrl(url)[0]) ?? '');
   const hasRule = path !== '' && path.length <= LONGEST_RULE_PATH && METHODS.includes(method);
   const rule = `lea egress allow ${entryFor(target)} --method ${method} --path ${path}`;

@@ -12,7 +12,7 @@ import { vendorApiAt } from './vendors.ts';
 
 /** How a request is named in the log and to its client. */
 export interface Wording {
-  attempt: { type: string; action: string; method: string; path: string } & Partial<Target>;
+  attempt: { type: 'egress' | 'forward' | 'github'; action: string; method: string; path: string } & Partial<Target>;
   subject(refusal: Refusal): string;
   /** An error in the form that this API's clients show. Undefined where that is plain text. */
   errorBody(status: number, message: string): object | undefined;

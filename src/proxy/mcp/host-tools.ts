@@ -41,7 +41,11 @@ export class HostTools {
 
   async serve(request: HostRequest, claimedRun: string, client: Duplex): Promise<McpReply> {
     const name = nameOf(request);
-    const attempt = { type: 'mcp', action: name, ...(/^[0-9a-f]{12}$/.test(claimedRun) && { run: claimedRun }) };
+    const attempt = {
+      type: 'mcp',
+      action: name,
+      ...(/^[0-9a-f]{12}$/.test(claimedRun) && { run: claimedRun }),
+    } as const;
     this.#underWay++;
     try {
       const verdict = await this.#decide(request, client);

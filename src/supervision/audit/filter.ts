@@ -1,13 +1,15 @@
 import { type LogEvent, parseEvent } from '../../protocol/events.ts';
 
 export interface AuditFilter {
-  /** Found in any field, in either case. */
+  /** Each of its words is found in some field, in either case. */
   text?: string | undefined;
   type?: string | undefined;
   result?: string | undefined;
   sandbox?: string | undefined;
   /** In milliseconds since 1970. */
   since?: number | undefined;
+  /** The first moment that is too late. */
+  until?: number | undefined;
 }
 
 const FIELDS = ['type', 'result', 'sandbox'] as const;
@@ -19,14 +21,15 @@ export function matcher(filter: AuditFilter): (line: string) => LogEvent | undef
       ? `"${field}":${JSON.stringify(field === 'sandbox' ? filter[field] : filter[field].toLowerCase())}`
       : [],
   );
-  const text = filter.text?.toLowerCase() ?? '';
-  const escaped = JSON.stringify(text).slice(1, -1);
+  const { since = 0, until = Number.POSITIVE_INFINITY } = filter;
+  const words = filter.text?.toLowerCase().match(/\S+/g) ?? [];
+  const escaped = words.map((word) => JSON.stringify(word).slice(1, -1));
   return (line) => {
-    if (!marks.every((mark) => line.includes(mark)) || (text && !line.toLowerCase().includes(escaped)))
+    if (!marks.every((mark) => line.includes(mark)) || !escaped.every((word) => line.toLowerCase().includes(word)))
       return undefined;
     const event = parseEvent(line);
-    if (!event || Date.parse(event.time) < (filter.since ?? 0)) return undefined;
-    const hasText = !text || Object.values(event).some((value) => String(value).toLowerCase().includes(text));
-    return hasText ? event : undefined;
+    if (!event || Date.parse(event.time) < since || Date.parse(event.time) >= until) return undefined;
+    const has = (word: string) => Object.values(event).some((value) => String(value).toLowerCase().includes(word));
+    return words.every(has) ? event : undefined;
   };
 }

@@ -2,13 +2,14 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { lockPath, type Paths } from '../../config/paths.ts';
 import { LeaError, messageOf, PolicyRefusal } from '../../errors.ts';
+import type { EventResult, EventType } from '../../protocol/event-words.ts';
 import type { LogEvent } from '../../protocol/events.ts';
 import { Journal } from '../../protocol/journal.ts';
 import { withLock } from '../../system/lock.ts';
 import type { Reporter } from '../../system/reporter.ts';
 
 /** `sandbox` is empty for what concerns them all. */
-export type HostEvent = Omit<LogEvent, 'version' | 'time'>;
+export type HostEvent = Omit<LogEvent, 'version' | 'time'> & { type: EventType; result: EventResult };
 
 export interface Auditor {
   paths: Paths;
@@ -63,13 +64,14 @@ export function stopEvent(sandbox: string, actor: 'user' | 'lea', rule: string):
 }
 
 /** Names the program and never its arguments, which may hold secrets. */
-export function runEvent(sandbox: string, run: string, program: string, result: string, rule: string): HostEvent {
+export function runEvent(sandbox: string, run: string, program: string, result: EventResult, rule: string): HostEvent {
   // A whole command line given as one word is no program's name.
   return { sandbox, type: 'run', actor: 'user', action: program.replace(/[\s=?].*/s, ''), result, rule, run };
 }
 
 /** The error's words stay out, since they can repeat what was typed. */
 export function refusedLaunch(sandbox: string, kind: string, error: unknown): HostEvent {
-  const [result, rule] = error instanceof PolicyRefusal ? ['refused', error.code] : ['failed', 'error'];
+  const [result, rule] =
+    error instanceof PolicyRefusal ? (['refused', error.code] as const) : (['failed', 'error'] as const);
   return { sandbox, type: 'launch', actor: 'user', action: kind, result, rule };
 }

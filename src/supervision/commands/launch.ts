@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { PolicyRefusal } from '../../errors.ts';
 import type { ToolCall } from '../../policy/commands/call.ts';
+import type { EventResult } from '../../protocol/event-words.ts';
 import { type Program, type RunOptions, startDirectory } from '../../sandbox/program.ts';
 import type { Launch } from '../../sandbox/resolve.ts';
 import type { Caller } from '../../sandbox/target.ts';
@@ -23,7 +24,7 @@ export async function superviseLaunch(
   if (launch.overrides.standIn) return;
   const { settings } = launch.resolved;
   const frozen = currentStops(caller.paths).tools;
-  const record = (action: string, result: string, rule: string) =>
+  const record = (action: string, result: EventResult, rule: string) =>
     audit(caller.paths, { sandbox: launch.files.id, type: 'command', actor: 'user', action, result, rule, run });
 
   if (program.kind !== 'command') {

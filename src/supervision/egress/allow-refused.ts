@@ -1,5 +1,5 @@
 import { breadthWarning } from '../../config/breadth.ts';
-import { decideAllow } from '../../config/list-changes.ts';
+import { type Decision, decideAllow } from '../../config/list-changes.ts';
 import { LeaError } from '../../errors.ts';
 import type { LogEvent } from '../../protocol/events.ts';
 import { recordOf } from '../../sandbox/record.ts';
@@ -30,10 +30,18 @@ export async function allowRefused(caller: Caller, sandbox: string, entry: strin
     here: true,
     ...(overrides.configFile && { config: overrides.configFile }),
   };
-  const { caveats, outcomes } = await saveChange(caller, decideAllow, [item], options);
+  const { caveats } = await saveChange(caller, decideUnlessDenied, [item], options);
   await applyEverywhere(caller.paths, `The change to ${entry}`);
-  const beaten = outcomes.flatMap(({ beatenBy }) =>
-    beatenBy.map((denial) => `egress.deny has ${denial}, which beats it`),
-  );
-  return { warnings: [...beaten, ...caveats, breadthWarning(entry) ?? []].flat() };
+  return { warnings: [...caveats, breadthWarning(entry) ?? []].flat() };
 }
+
+/** The refusal may be older than a denial, which only a typed command lifts. */
+const decideUnlessDenied: Decision = (saved, items, reach) => {
+  const decided = decideAllow(saved, items, reach);
+  const [denial] = decided.outcomes.flatMap(({ denials, beatenBy }) => [...denials, ...beatenBy]);
+  if (denial === undefined) return decided;
+  throw new LeaError(
+    `egress.deny has ${denial}, so nothing was allowed.`,
+    'To lift that, use lea egress allow in a terminal.',
+  );
+};

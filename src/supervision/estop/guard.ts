@@ -1,6 +1,7 @@
 import type { Paths } from '../../config/paths.ts';
 import { messageOf, PolicyRefusal } from '../../errors.ts';
 import { NO_STOPS, type Stops } from '../../policy/stops.ts';
+import type { EventResult } from '../../protocol/event-words.ts';
 import { stopDirectory } from '../../protocol/layout.ts';
 import { readStops, stopFile } from '../../protocol/stops.ts';
 import type { Caller } from '../../sandbox/target.ts';
@@ -25,7 +26,7 @@ export function refuseIfStopped(paths: Paths): void {
 export async function noteInTrail(
   { paths, report }: Caller,
   action: string,
-  result: string,
+  result: EventResult,
   rule: string,
 ): Promise<void> {
   await audit(paths, { sandbox: '', type: 'estop', actor: 'user', action, result, rule }).catch((error) =>

@@ -33,11 +33,18 @@ const THOROUGH: Means = { effort: Number.POSITIVE_INFINITY };
 
 type Teller = Pick<Caller, 'paths' | 'report'>;
 
-/** The risky changes so far of a run that is still going. It walks the whole tree, and stores nothing. */
-export function currentRisks(files: SandboxFiles, run: string): Risk[] {
+/** The risky changes so far of a run that is still going, as far as `effort` reaches. It stores nothing. */
+export function currentRisks(
+  files: SandboxFiles,
+  run: string,
+  effort = THOROUGH.effort,
+): { risks: Risk[]; isComplete: boolean } {
   const watch = readWatch(files, run);
-  const surveys = watch ? surveyAll(files, watch, THOROUGH) : [];
-  return surveys.flatMap(({ risks }) => risks).map(({ path, what, why }) => ({ path, what, why }));
+  const surveys = watch ? surveyAll(files, watch, { effort }) : [];
+  return {
+    risks: surveys.flatMap(({ risks }) => risks).map(({ path, what, why }) => ({ path, what, why })),
+    isComplete: surveys.every(({ isComplete }) => isComplete),
+  };
 }
 
 /** Reports on a run that has just ended. What the effort does not cover is left to a process in the background. */

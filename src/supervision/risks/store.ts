@@ -4,8 +4,8 @@ import * as z from 'zod';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
 import { namesIn, readReplaceable, readStored, writeStored } from '../../system/files.ts';
 import { baselineSchema } from '../../workspace/risks/baseline.ts';
-import type { Risk } from '../../workspace/risks/judge.ts';
 import { byReason } from '../../workspace/risks/summary.ts';
+import type { Survey } from '../../workspace/risks/survey.ts';
 
 // Each run has files of its own, so runs that overlap need no lock and cannot lose one another's findings.
 
@@ -14,7 +14,13 @@ const MAX_STORED_ALIKE = 200;
 
 const riskSchema = z.object({ path: z.string(), what: z.string(), why: z.string() });
 const run = { version: z.literal(1), run: z.string(), program: z.string(), workspace: z.string(), started: z.string() };
-const reportSchema = z.object({ ...run, risks: z.array(riskSchema), omitted: z.number() });
+const reportSchema = z.object({
+  ...run,
+  /** By its mark's `id`, a risk can be looked for again. */
+  risks: z.array(riskSchema.extend({ id: z.string().optional() })),
+  omitted: z.number(),
+  gitDirectories: z.array(z.string()).optional(),
+});
 const memorySchema = z.object({ version: z.literal(1), paths: z.record(z.string(), z.array(z.string())) });
 const inventorySchema = z.object({
   version: z.literal(1),
@@ -75,10 +81,9 @@ export function recentRisks(files: SandboxFiles): RiskReport[] {
     .sort((one, other) => other.started.localeCompare(one.started));
 }
 
-export function writeReport(files: SandboxFiles, { run, program, workspace, started }: Watch, found: Risk[]): void {
-  const risks = [...byReason(found).values()]
-    .flatMap((alike) => alike.slice(0, MAX_STORED_ALIKE))
-    .map(({ path, what, why }) => ({ path, what, why }));
+export function writeReport(files: SandboxFiles, watch: Watch, found: Survey['risks']): void {
+  const { run, program, workspace, started, baselines } = watch;
+  const risks = [...byReason(found).values()].flatMap((alike) => alike.slice(0, MAX_STORED_ALIKE));
   const others = recentRisks(files).filter((report) => report.run !== run);
   write(files, reportPath(files, run), {
     version: 1,
@@ -88,6 +93,7 @@ export function writeReport(files: SandboxFiles, { run, program, workspace, star
     started,
     risks,
     omitted: found.length - risks.length,
+    gitDirectories: baselines.flatMap(({ root, isGitDirectory }) => (isGitDirectory ? root : [])),
   });
   for (const old of others.slice(MAX_REPORTS - 1)) rmSync(reportPath(files, old.run), { force: true });
 }

@@ -70,7 +70,7 @@ export function reportSoFar(
   if (state !== 'running' || queued || !detached) return;
   const files = sandboxFiles(paths, sandbox);
   const bookmark = readRunRecord(files, id)?.refusals;
-  const risks = summarise(currentRisks(files, id)).lines.map((line) => `risky: ${line}`);
+  const risks = summarise(currentRisks(files, id).risks).lines.map((line) => `risky: ${line}`);
   const lines = [...(bookmark ? summariseRefusals(files, bookmark) : []), ...risks];
   if (lines.length > 0) report.warn([`so far from ${program} (${id}):`, ...lines].join('\n  '));
 }

@@ -1,6 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
 import * as z from 'zod';
 import { shellWord } from '../../policy/text.ts';
+import type { EventResult } from '../../protocol/event-words.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
 import { readReplaceable, writeStored } from '../../system/files.ts';
 import { identify, isAlive } from '../../system/processes.ts';
@@ -36,7 +37,7 @@ export function dropUnfinishedUndo(files: SandboxFiles): void {
   rmSync(files.undo, { force: true });
 }
 
-export function undoEvent(files: SandboxFiles, to: string, result: string): HostEvent {
+export function undoEvent(files: SandboxFiles, to: string, result: EventResult): HostEvent {
   return { sandbox: files.id, type: 'undo', actor: 'user', action: `back to ${to}`, result, rule: 'requested' };
 }
 

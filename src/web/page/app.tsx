@@ -84,16 +84,16 @@ interface ViewProps {
   overview: Overview;
 }
 
-function View({ view, sandbox, feed, overview: { sandboxes, risks } }: ViewProps) {
+function View({ view, sandbox, feed, overview: { sandboxes, risks, unchecked } }: ViewProps) {
   const ids = sandboxes.map(({ id }) => id);
   if (view === 'changes') return <Changes sandboxes={ids} wanted={sandbox} />;
   if (view === 'audit') return <Audit sandboxes={ids} />;
-  if (view === 'doctor') return <Doctor />;
+  if (view === 'doctor') return <Doctor sandboxes={sandboxes} />;
   return (
     <div class="columns">
       <div>
-        <Traffic rows={feed.traffic} skipped={feed.skipped} sandboxes={sandboxes} />
-        <Risks runs={risks} />
+        <Traffic traffic={feed.traffic} sandboxes={sandboxes} />
+        <Risks runs={risks} unchecked={unchecked} sandboxes={ids} />
       </div>
       <div>
         <Sandboxes sandboxes={sandboxes} />

@@ -1,4 +1,4 @@
-import type { ShownEvent } from '../api.ts';
+import type { LogEvent } from '../../protocol/events.ts';
 
 export const whole = (number: number) => number.toLocaleString('en');
 export const compact = (number: number) => number.toLocaleString('en', { notation: 'compact' });
@@ -16,7 +16,7 @@ export function moment(time: string): string {
   return new Date(time).toDateString() === new Date().toDateString() ? clock(time) : dayAndClock(time);
 }
 
-export function subjectOf({ type, action, host, port, method, path = '' }: ShownEvent): string {
+export function subjectOf({ type, action, host, port, method, path = '' }: LogEvent): string {
   if (!host) return action;
   const target = port === undefined || port === 443 || port === 80 ? host : `${host}:${port}`;
   if (method) return `${method} ${target}${path}`;

@@ -12,7 +12,7 @@ import { touchesSince } from './touched.ts';
 /** What opening a directory or following a link costs, counted in directory entries. */
 const CALL_EFFORT = 10;
 const MAX_PATH = process.platform === 'darwin' ? 1024 : 4096;
-const UNSEEN = { what: 'place that lea could not look into', why: 'it may hide hooks or settings' };
+export const UNSEEN = { what: 'place that lea could not look into', why: 'it may hide hooks or settings' };
 
 export interface Survey {
   risks: (Risk & { id: string })[];

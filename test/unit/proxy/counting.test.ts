@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, it } from 'vitest';
 import { NO_TOKENS } from '../../../src/policy/api/tokens.ts';
-import { readUsage, utcDay } from '../../../src/protocol/usage.ts';
+import { readDay, readUsage, utcDay } from '../../../src/protocol/usage.ts';
 import { TokenCounter } from '../../../src/proxy/token-counter.ts';
 import { scratch } from '../support/files.ts';
 import { route } from '../support/policy.ts';
@@ -40,6 +40,7 @@ it('counts calls, and stops at the budget', async () => {
 
   expect([await isRefused(), await isRefused(), await isRefused()]).toEqual([false, false, true]);
   expect(proxy.saved()).toMatchObject([{ provider: 'api', model: 'abcd', calls: 2, input: 120 }]);
+  expect(readDay(proxy.log, utcDay(new Date())).budget).toBe(100);
 });
 
 it('has a call on disk and in the budget at every step, and once', async () => {

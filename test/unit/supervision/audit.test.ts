@@ -6,7 +6,7 @@ import { findPaths } from '../../../src/config/paths.ts';
 import { Journal, segmentPath, sizeOf } from '../../../src/protocol/journal.ts';
 import { entriesAfter } from '../../../src/protocol/journal-reader.ts';
 import { sandboxFiles } from '../../../src/sandbox/identity.ts';
-import { followAudit, newestEvents, readAudit } from '../../../src/supervision/audit/read.ts';
+import { followAudit, newestEvents, readAudit, searchEvents } from '../../../src/supervision/audit/read.ts';
 import { audit, hostLog } from '../../../src/supervision/audit/record.ts';
 import { verifyAudit } from '../../../src/supervision/audit/verify.ts';
 import { scratch } from '../support/files.ts';
@@ -135,4 +135,18 @@ test('--since takes a length of time or a date', () => {
   expect(parseSince('1m', 100_000)).toBe(40_000);
   expect(parseSince('2026-03-01', 0)).toBe(new Date(2026, 2, 1).getTime());
   for (const text of ['2026-02-30', 'soon', '']) expect(() => parseSince(text, 0)).toThrow('or a date');
+});
+
+test('a search takes several words and a span of time, lets other work go on, and can be left', async () => {
+  const paths = newPaths();
+  write(paths, upTo(4_500));
+  const search = async (filter, signal = new AbortController().signal) =>
+    actions((await searchEvents(paths, filter, 10, { signal })).events);
+
+  expect(await search({ text: ' 4242  EGRESS ' })).toEqual([4242]);
+  expect(await search({ text: '4242 forward' })).toEqual([]);
+  expect(await search({ since: 7_000, until: 9_000 })).toEqual([8, 7]);
+  const leaving = new AbortController();
+  setImmediate(() => leaving.abort());
+  await expect(search({ text: 'nowhere' }, leaving.signal)).rejects.toThrow('aborted');
 });

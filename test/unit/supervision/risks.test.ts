@@ -6,6 +6,7 @@ import { expect, it } from 'vitest';
 import { findPaths } from '../../../src/config/paths.ts';
 import { sandboxFiles } from '../../../src/sandbox/identity.ts';
 import { checkInBackground, currentRisks, reportEarlierRisks } from '../../../src/supervision/risks/check.ts';
+import { standingRisks } from '../../../src/supervision/risks/standing.ts';
 import { readWatch, recentRisks, watchedRuns, writeWatch } from '../../../src/supervision/risks/store.ts';
 import { watchRisks } from '../../../src/supervision/risks/watch.ts';
 import { takeBaseline } from '../../../src/workspace/risks/baseline.ts';
@@ -133,7 +134,7 @@ it('loses nothing when runs overlap, and shows a run that is still going', async
   const endFirst = await begin('first');
   sh('echo a > .envrc');
   await (await begin('second'))();
-  expect(currentRisks(files, 'first')).toMatchObject([{ path: '.envrc' }]);
+  expect(currentRisks(files, 'first').risks).toMatchObject([{ path: '.envrc' }]);
   await endFirst();
   expect([found('first'), found('second')]).toEqual([['.envrc'], []]);
 });
@@ -166,4 +167,19 @@ it('does bounded work before a run, and says when a walk was cut short', async (
   for (const path of ['.envrc', 'deep/er/.envrc']) writeFileSync(join(root, path), 'b');
   expect(survey(baseline, 100)).toMatchObject({ isComplete: false, risks: [{ path: '.envrc' }] });
   expect(survey(baseline)).toMatchObject({ isComplete: true, risks: [{ path: '.envrc' }, { path: 'deep/er/.envrc' }] });
+});
+
+it('has standing all the risky changes that are on disk, and no other', async () => {
+  const { during, sh, files, begin } = setUp({ '.envrc': 'mine' });
+  const standing = () => standingRisks(files).flatMap(({ risks }) => risks.map(({ path }) => path));
+  await during('echo planted >.envrc; mkdir d{1..121}; for d in d*; do echo x >$d/.envrc; done');
+  expect(standing()).toHaveLength(122);
+
+  sh('rm -r d? d?? d1[01]? d120; echo mine >.envrc');
+  expect(standing()).toEqual(['d121/.envrc']);
+
+  // Nobody concludes this one, as when its monitor is killed.
+  await begin('two');
+  sh('echo x >mise.toml');
+  expect(standing()).toEqual(['mise.toml', 'd121/.envrc']);
 });

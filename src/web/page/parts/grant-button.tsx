@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact';
-import { useLayoutEffect, useRef } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
 import { useNotify } from './notices.tsx';
 
 interface GrantProps {
@@ -11,6 +11,7 @@ interface GrantProps {
 }
 
 const SETTLE_MS = 500;
+const LOOK_MS = 100;
 const MOVED = {
   cause: 'That button had only just moved there, so nothing was done.',
   fix: 'Read it, and click again.',
@@ -20,13 +21,19 @@ const MOVED = {
 export function GrantButton({ onPress, isOff, isPrimary, label, children }: GrantProps) {
   const notify = useNotify();
   const button = useRef<HTMLButtonElement>(null);
-  const rest = useRef({ top: Number.NaN, since: 0 });
+  const rest = useRef({ top: Number.NaN, label, since: 0 });
   function restedMs(): number {
     const top = button.current?.offsetTop ?? 0;
-    if (top !== rest.current.top) rest.current = { top, since: performance.now() };
+    if (top !== rest.current.top || label !== rest.current.label)
+      rest.current = { top, label, since: performance.now() };
     return performance.now() - rest.current.since;
   }
   useLayoutEffect(() => void restedMs());
+  // It also moves without being drawn again, and a move that was noticed late would seem new.
+  useEffect(() => {
+    const timer = setInterval(restedMs, LOOK_MS);
+    return () => clearInterval(timer);
+  }, [label]);
   function click({ detail: clicks }: MouseEvent): void {
     if (isOff) return;
     // The keyboard's focus moves along with its button.

@@ -1,6 +1,8 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
+import { EVENT_RESULTS, EVENT_TYPES } from '../../../protocol/event-words.ts';
+import type { LogEvent } from '../../../protocol/events.ts';
 import type { Cursor } from '../../../supervision/audit/read.ts';
-import type { EventFilter, ShownEvent } from '../../api.ts';
+import { useAddress } from '../address.ts';
 import { dayAndClock, subjectOf } from '../format.ts';
 import { useQuery } from '../hooks.ts';
 import { Button, Choice } from '../parts/controls.tsx';
@@ -9,24 +11,41 @@ import { Badge, Code, Empty, Problem, Prose } from '../parts/text.tsx';
 
 const PAGE = 100;
 const TYPING_MS = 250;
-const TYPES = 'launch run egress forward github ssh command approval policy stop estop undo task paste'.split(' ');
-const RESULTS = 'allowed refused approved rejected started exited killed failed changed stopped'.split(' ');
+
+/** When a day begins here, or one some days later. Undefined for what is no date. */
+function startOf(day: string | undefined, later = 0): number | undefined {
+  const date = new Date(`${day}T00:00`);
+  return date.setDate(date.getDate() + later) || undefined;
+}
 
 export function Audit({ sandboxes }: { sandboxes: string[] }) {
-  // The trail holds where each older page begins, so that the way back is known.
-  const [{ filter, trail }, setQuery] = useState<{ filter: EventFilter; trail: Cursor[] }>({ filter: {}, trail: [] });
+  const { choices, choose } = useAddress();
+  const { text, type, result, sandbox, from, to } = choices;
+  const filter = { text, type, result, sandbox, since: startOf(from), until: startOf(to, 1) };
+  // The trail holds where each older page of one search begins, so that the way back is known.
+  const search = JSON.stringify(filter);
+  const [paged, setPaged] = useState<{ search: string; trail: Cursor[] }>();
+  const trail = paged?.search === search ? paged.trail : [];
   const { value, failure, isBusy, reload } = useQuery('events', { filter, limit: PAGE, before: trail.at(-1) });
-  const narrow = (field: keyof EventFilter, wanted: string) =>
-    setQuery((old) => ({ filter: { ...old.filter, [field]: wanted || undefined }, trail: [] }));
-  const turn = (next: Cursor[]) => setQuery({ filter, trail: next });
-  const choice = (field: keyof EventFilter, label: string, options: string[]) => (
+  const turn = (next: Cursor[]) => setPaged({ search, trail: next });
+  const choice = (field: string, label: string, options: readonly string[]) => (
     <Choice
       label={label}
       any="All"
-      value={filter[field] ?? ''}
-      options={options}
-      onChoose={(to) => narrow(field, to)}
+      value={choices[field] ?? ''}
+      options={[...new Set([...options, choices[field] ?? []].flat())]}
+      onChoose={(wanted) => choose({ [field]: wanted })}
     />
+  );
+  const day = (field: string, label: string) => (
+    <label class="field">
+      {label}
+      <input
+        type="date"
+        value={choices[field] ?? ''}
+        onChange={({ currentTarget }) => choose({ [field]: currentTarget.value }, { replace: true })}
+      />
+    </label>
   );
   const older = value?.older;
   const tools = (
@@ -43,14 +62,17 @@ export function Audit({ sandboxes }: { sandboxes: string[] }) {
   return (
     <Panel title="Audit log" tools={tools}>
       <search class="toolbar">
-        <Search value={filter.text ?? ''} onSettle={(text) => narrow('text', text)} />
-        {choice('type', 'Type', TYPES)}
-        {choice('result', 'Result', RESULTS)}
+        <Search value={text ?? ''} onSettle={(text) => choose({ text }, { replace: true })} />
+        {choice('type', 'Type', EVENT_TYPES)}
+        {choice('result', 'Result', EVENT_RESULTS)}
         {choice('sandbox', 'Sandbox', sandboxes)}
+        {day('from', 'From')}
+        {day('to', 'To')}
       </search>
       <Problem failure={failure} />
       {value && value.events.length > 0 && <Events events={value.events} isBusy={isBusy} />}
-      {value?.events.length === 0 && (
+      {isBusy && !value?.events.length && <Empty>Searching…</Empty>}
+      {!isBusy && value?.events.length === 0 && (
         <Empty>
           {Object.values(filter).some(Boolean) ? 'No event matches.' : 'Nothing has been recorded yet.'} In a terminal,
           the log is <kbd>lea audit</kbd>
@@ -62,6 +84,8 @@ export function Audit({ sandboxes }: { sandboxes: string[] }) {
 
 function Search({ value, onSettle }: { value: string; onSettle(text: string): void }) {
   const [typed, setTyped] = useState(value);
+  // The address changes by itself too, as with the browser's Back.
+  useLayoutEffect(() => setTyped(value), [value]);
   useEffect(() => {
     const timer = setTimeout(() => typed !== value && onSettle(typed), TYPING_MS);
     return () => clearTimeout(timer);
@@ -79,7 +103,7 @@ function Search({ value, onSettle }: { value: string; onSettle(text: string): vo
   );
 }
 
-function Events({ events, isBusy }: { events: ShownEvent[]; isBusy: boolean }) {
+function Events({ events, isBusy }: { events: LogEvent[]; isBusy: boolean }) {
   return (
     <table class="events" aria-busy={isBusy}>
       <thead>

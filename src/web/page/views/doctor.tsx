@@ -1,37 +1,68 @@
+import type { ComponentChildren } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Finding } from '../../../backends/diagnosis.ts';
+import type { Overview } from '../feed.ts';
+import { counted } from '../format.ts';
 import { useQuery } from '../hooks.ts';
 import { Button } from '../parts/controls.tsx';
 import { Panel } from '../parts/panel.tsx';
-import { Badge, Empty, Problem, Prose } from '../parts/text.tsx';
+import { Badge, Code, Empty, Problem, Prose } from '../parts/text.tsx';
 
-const WORST_FIRST = ['fail', 'warn', 'ok'];
-
-export function Doctor() {
-  const { value = [], failure, isBusy, reload } = useQuery('doctor', {});
-  const findings = value.toSorted((a, b) => WORST_FIRST.indexOf(a.status) - WORST_FIRST.indexOf(b.status));
-  const again = (
-    <Button isOff={isBusy} onPress={reload}>
-      Check again
-    </Button>
-  );
+export function Doctor({ sandboxes }: Pick<Overview, 'sandboxes'>) {
+  const [round, setRound] = useState(0);
+  const again = <Button onPress={() => setRound(round + 1)}>Check again</Button>;
   return (
-    <Panel title="Doctor" tools={again}>
-      <Problem failure={failure} />
-      {isBusy && <Empty>Checking this machine…</Empty>}
-      <ul class="rows" hidden={isBusy}>
-        {findings.map(({ code, status, cause, fix }) => (
-          <li key={code + cause}>
-            <Badge word={status} />
-            <div class="what">
-              <Prose hasLines text={cause} />
-              {fix && (
-                <small>
-                  <Prose hasLines text={fix} />
-                </small>
-              )}
-            </div>
-          </li>
-        ))}
-      </ul>
+    <>
+      <Examination round={round} tools={again} />
+      {sandboxes.map(({ id, workspace }) => (
+        <Examination
+          key={id}
+          sandbox={id}
+          round={round}
+          tools={
+            <span class="muted">
+              <Code text={workspace} />
+            </span>
+          }
+        />
+      ))}
+    </>
+  );
+}
+
+function Examination({ sandbox, round, tools }: { sandbox?: string; round: number; tools: ComponentChildren }) {
+  const { value = [], failure, isBusy } = useQuery('doctor', { sandbox }, round);
+  const those = (wanted: Finding['status']) => value.filter(({ status }) => status === wanted);
+  return (
+    <Panel title={sandbox ?? 'This machine'} tools={tools}>
+      {isBusy ? <Empty>Checking…</Empty> : <Problem failure={failure} />}
+      {!isBusy && <Findings findings={[...those('fail'), ...those('warn')]} />}
+      {!isBusy && those('ok').length > 0 && (
+        <details class="passed" open={!sandbox}>
+          <summary>{counted(those('ok').length, 'check')} passed</summary>
+          <Findings findings={those('ok')} />
+        </details>
+      )}
     </Panel>
+  );
+}
+
+function Findings({ findings }: { findings: Finding[] }) {
+  return (
+    <ul class="rows">
+      {findings.map(({ code, status, cause, fix }) => (
+        <li key={code + cause}>
+          <Badge word={status} />
+          <div class="what">
+            <Prose hasLines text={cause} />
+            {fix && (
+              <small>
+                <Prose hasLines text={fix} />
+              </small>
+            )}
+          </div>
+        </li>
+      ))}
+    </ul>
   );
 }

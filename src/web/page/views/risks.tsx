@@ -1,18 +1,25 @@
+import { plainText } from '../../../policy/text.ts';
 import { hrefOf } from '../address.ts';
 import type { Overview } from '../feed.ts';
-import { moment } from '../format.ts';
+import { counted, moment } from '../format.ts';
 import { usePages } from '../parts/controls.tsx';
 import { Panel } from '../parts/panel.tsx';
 import { Badge, Code, Empty, Prose } from '../parts/text.tsx';
 
-export function Risks({ runs }: { runs: Overview['risks'] }) {
+interface RisksProps {
+  runs: Overview['risks'];
+  unchecked: Overview['unchecked'];
+  sandboxes: string[];
+}
+
+export function Risks({ runs, unchecked, sandboxes }: RisksProps) {
   const all = runs.flatMap((run) => run.risks.map((risk) => ({ run, risk })));
   const { page, pager } = usePages(all, 10, 'Changes');
   return (
     <Panel title="Risky changes">
-      {all.length === 0 && (
+      {runs.length + unchecked.length === 0 && (
         <Empty>
-          No run has changed a file that your host would run. For every change, run <kbd>lea diff</kbd>
+          No recent run has left a change that your host would run. For every change, run <kbd>lea diff</kbd>
         </Empty>
       )}
       <ul class="rows">
@@ -27,15 +34,31 @@ export function Risks({ runs }: { runs: Overview['risks'] }) {
               <small>
                 {moment(started)} · {sandbox} · <Code text={program} />
                 {live && ', still running'}
+                {!sandboxes.includes(sandbox) && ', in a sandbox that has been removed'}
               </small>
             </div>
-            <a href={hrefOf('changes', { sandbox })} aria-label={`Diff of ${sandbox}`}>
-              Diff
-            </a>
+            {sandboxes.includes(sandbox) && (
+              <a href={hrefOf('changes', { sandbox, run, file: path })} aria-label={`Diff of ${plainText(path)}`}>
+                Diff
+              </a>
+            )}
           </li>
         ))}
       </ul>
       {pager}
+      {runs
+        .filter(({ omitted }) => omitted > 0)
+        .map(({ run, sandbox, started, omitted }) => (
+          <p key={run} class="note">
+            The run of {moment(started)} in {sandbox} made {counted(omitted, 'more risky change')} than can be listed.
+            See <kbd>lea diff</kbd>
+          </p>
+        ))}
+      {unchecked.map(({ sandbox, reason }) => (
+        <p key={sandbox} class="note">
+          <Prose hasLines text={`${sandbox} may have more. ${reason}`} />
+        </p>
+      ))}
     </Panel>
   );
 }

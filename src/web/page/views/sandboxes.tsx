@@ -1,9 +1,10 @@
+import { plainText } from '../../../policy/text.ts';
 import { hrefOf } from '../address.ts';
 import type { Overview } from '../feed.ts';
 import { moment } from '../format.ts';
 import { usePages } from '../parts/controls.tsx';
 import { Panel } from '../parts/panel.tsx';
-import { Badge, Code, Empty } from '../parts/text.tsx';
+import { Badge, Code, Empty, Prose } from '../parts/text.tsx';
 
 const ORDER = ['running', 'unknown', 'idle', 'stopped'];
 
@@ -18,17 +19,36 @@ export function Sandboxes({ sandboxes }: Pick<Overview, 'sandboxes'>) {
         </Empty>
       )}
       <ul class="rows">
-        {page.map(({ id, state, backend, workspace, runs }) => (
+        {page.map(({ id, state, backend, workspace, task, runs, problem }) => (
           <li key={id}>
             <Badge word={state} />
             <div class="what">
               <Code text={id} />
               <small>
-                <Code text={workspace} /> · {backend}
+                <Code text={workspace} />
+                {task && (
+                  <>
+                    {' '}
+                    · task <Code text={task} />
+                  </>
+                )}{' '}
+                · {backend}
               </small>
+              {problem && (
+                <small class="fault">
+                  <Prose hasLines text={problem} />
+                </small>
+              )}
               {runs.map((run) => (
                 <small key={run.id} class="run">
-                  <Code text={run.program} /> since {moment(run.started)}
+                  <a
+                    href={hrefOf('terminal', { run: run.id })}
+                    aria-label={`Terminal of ${plainText(run.program)} in ${id}`}
+                  >
+                    <Code text={run.program} />
+                  </a>{' '}
+                  since {moment(run.started)}
+                  {run.queued && ', queued'}
                   {run.detached && ', detached'}
                 </small>
               ))}

@@ -1,30 +1,42 @@
-import { useState } from 'preact/hooks';
 import { plainText } from '../../../policy/text.ts';
+import type { ShownRow } from '../../traffic.ts';
+import { useAddress } from '../address.ts';
 import { call } from '../client.ts';
-import type { Overview } from '../feed.ts';
+import type { Feed, Overview } from '../feed.ts';
 import { moment, subjectOf, whole } from '../format.ts';
 import { useHeld } from '../hooks.ts';
+import { usePages } from '../parts/controls.tsx';
 import { GrantButton } from '../parts/grant-button.tsx';
 import { useAction } from '../parts/notices.tsx';
 import { Panel } from '../parts/panel.tsx';
 import { Badge, Code, Empty, Prose } from '../parts/text.tsx';
-import type { TrafficRow } from '../traffic-rows.ts';
 
-interface TrafficProps {
-  rows: TrafficRow[];
-  skipped: boolean | undefined;
-  sandboxes: Overview['sandboxes'];
-}
+const PAGE = 100;
 
-export function Traffic({ rows, skipped, sandboxes }: TrafficProps) {
-  const [onlyRefused, setOnlyRefused] = useState(false);
+export function Traffic({ traffic, sandboxes }: Pick<Overview, 'sandboxes'> & { traffic: Feed['traffic'] }) {
+  const { rows = [], isLoading = true, isCut = false, problems = [] } = traffic ?? {};
+  const { choices, choose } = useAddress();
+  const onlyRefused = choices.traffic === 'refused';
   const wanted = rows.filter(({ event }) => !onlyRefused || event.result === 'refused');
-  const { shown, isHeld, area } = useHeld(wanted);
+  const { page, pager } = usePages(wanted, PAGE, 'Rows');
+  // A row that stands still goes on saying what the rules are now.
+  const { shown, isHeld, area } = useHeld(page, (held) =>
+    held.map((row) => {
+      const now = rows.find(({ key }) => key === row.key)?.now;
+      return now ? { ...row, now } : row;
+    }),
+  );
+  const hasMore = page[0]?.key !== shown[0]?.key || page[0]?.count !== shown[0]?.count;
   const tools = (
     <>
-      {isHeld && <span class="paused">Paused{wanted[0] !== shown[0] && ', with more to show'}</span>}
+      <span class="paused">{isHeld && `Paused${hasMore ? ', with more to show' : ''}`}</span>
       <label class="field">
-        <input type="checkbox" checked={onlyRefused} onChange={() => setOnlyRefused(!onlyRefused)} /> Refused only
+        <input
+          type="checkbox"
+          checked={onlyRefused}
+          onChange={() => choose({ traffic: onlyRefused ? undefined : 'refused' })}
+        />{' '}
+        Refused only
       </label>
     </>
   );
@@ -35,58 +47,77 @@ export function Traffic({ rows, skipped, sandboxes }: TrafficProps) {
           <Row key={row.key} row={row} workspace={sandboxes.find(({ id }) => id === row.event.sandbox)?.workspace} />
         ))}
       </ul>
-      {shown.length === 0 && (
+      {isLoading && <Empty>Reading the logs…</Empty>}
+      {!isLoading && shown.length + problems.length === 0 && (
         <Empty>
-          Nothing {onlyRefused ? 'refused ' : ''}lately. To see a refusal, run <kbd>lea run curl example.org</kbd>
+          Nothing {onlyRefused ? 'refused ' : ''}in the last day. To see a refusal, run{' '}
+          <kbd>lea run curl example.org</kbd>
         </Empty>
       )}
-      {skipped && <p class="note">Some events came too fast to show. The audit log has them all.</p>}
+      {pager}
+      {problems.map((problem) => (
+        <p key={problem} class="note">
+          <Prose hasLines text={problem} />
+        </p>
+      ))}
+      {isCut && (
+        <p class="note">
+          There was too much to list and count here. The audit log has it all, and <kbd>lea egress denied</kbd> every
+          refusal.
+        </p>
+      )}
     </Panel>
   );
 }
 
-function Row({ row: { event, count }, workspace }: { row: TrafficRow; workspace: string | undefined }) {
-  const { time, sandbox, type, result, reason, fix, allowable: entry } = event;
+function Row({ row, workspace }: { row: ShownRow; workspace: string | undefined }) {
+  const { event, count, hasOtherPaths, now } = row;
+  const { time, sandbox, type, result, reason } = event;
   const { act, isBusy } = useAction();
-  // Should it be refused again, the button comes back.
-  const [curedTime, setCuredTime] = useState('');
-  const isCured = curedTime === time;
-  async function allow(entry: string): Promise<void> {
-    if (
-      (await act(`Allowing ${entry}`, () => call('allow', { sandbox, entry }), `Allowed ${entry} in ${workspace}.`))
-        .value
-    )
-      setCuredTime(time);
-  }
+  const standing = typeof now === 'object' ? now : undefined;
+  const refusal = standing?.allowed === false ? standing : undefined;
+  const entry = workspace && refusal?.entry;
+  const allow = () =>
+    entry && act(`Allowing ${entry}`, () => call('allow', { sandbox, entry }), `Allowed ${entry} in ${workspace}.`);
   return (
     <li>
       <Badge word={result} />
       <div class="what">
-        <Code text={subjectOf(event)} most={400} /> {count > 1 && <span class="muted">×{whole(count)}</span>}
+        <Code text={subjectOf(event)} most={400} />{' '}
+        {count > 1 && <span class="muted">{`${hasOtherPaths ? 'and other paths ' : ''}×${whole(count)}`}</span>}
         <small>
           <time dateTime={time}>{moment(time)}</time> · {plainText(sandbox)}
           {type !== 'egress' && ` · ${plainText(type)}`}
           {reason && <Prose text={` · ${reason}`} />}
         </small>
-        {entry && workspace && (
+        {typeof now === 'string' && (
           <small>
-            Allow saves <Code text={entry} /> {entry.includes(' ') ? 'as a rule' : 'and its subdomains'} for{' '}
-            <Code text={workspace} />
+            <Prose hasLines text={now} />
           </small>
         )}
-        {!entry && fix && (
+        {refusal && refusal.reason !== reason && (
           <small>
-            To change that: <Code text={fix} />
+            <Prose text={`Now: ${refusal.reason}`} />
+          </small>
+        )}
+        {standing?.allowed && <small>The rules allow it now.</small>}
+        {entry && (
+          <small>
+            Allow saves {entry.includes(' ') && 'only '}
+            <Code text={entry} /> {!entry.includes(' ') && 'and its subdomains '}for <Code text={workspace} /> and its
+            tasks
+          </small>
+        )}
+        {!entry && refusal?.fix && (
+          <small>
+            To change that: <Code text={refusal.fix} />
           </small>
         )}
       </div>
-      {entry && workspace && (
-        <GrantButton
-          label={`${isCured ? 'Saved' : 'Allow'} ${plainText(entry)}`}
-          isOff={isBusy || isCured}
-          onPress={() => allow(entry)}
-        >
-          {isCured ? 'Saved' : 'Allow'}
+      {/* It stays once it has done its work, and so does the keyboard's focus. */}
+      {(entry || standing?.allowed) && (
+        <GrantButton label={entry ? `Allow ${plainText(entry)}` : 'Allowed'} isOff={isBusy || !entry} onPress={allow}>
+          {entry ? 'Allow' : 'Allowed'}
         </GrantButton>
       )}
     </li>
