@@ -34,8 +34,8 @@ const CHECKS: Record<string, Check> = {
   'credentials.usable': checkUsable,
 };
 
-/** These say the same whichever sandbox is asked about. */
-const OF_THE_MACHINE = ['host.pools', 'files.modes', 'sandbox.state', 'estop.held'];
+/** These say the same whichever sandbox is asked about. A cluster's trial starts pods, so it is not made for each. */
+const OF_THE_MACHINE = ['cluster.usable', 'host.pools', 'files.modes', 'sandbox.state', 'estop.held'];
 
 export async function diagnose(caller: Caller, options: SandboxOptions): Promise<Finding[]> {
   return runChecks(caller, findTarget(caller, options), Object.entries(CHECKS));

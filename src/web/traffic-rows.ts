@@ -10,9 +10,9 @@ export interface TrafficRow {
 }
 
 const TRAFFIC: string[] = ['egress', 'forward', 'github', 'ssh', 'mcp', 'command'] satisfies EventType[];
-const MOST = { refusedPerSandbox: 200, others: 50 };
+const MOST = { refusedPerSandbox: 200, others: 50, rows: 1_000 };
 
-/** Newest first, with repeats in one row. No flood pushes out a refusal, but one of refusals in the same sandbox. */
+/** Newest first, with repeats in one row. Neither allowed traffic nor one other sandbox can push out a refusal. */
 export function withEvents(rows: TrafficRow[], oldestFirst: LogEvent[]): { rows: TrafficRow[]; isCut: boolean } {
   const byKey = new Map(rows.toReversed().map((row) => [row.key, row]));
   for (const event of oldestFirst.filter(({ type }) => TRAFFIC.includes(type))) {
@@ -35,5 +35,5 @@ export function withEvents(rows: TrafficRow[], oldestFirst: LogEvent[]): { rows:
     isCut ||= count > MOST.refusedPerSandbox;
     return count <= MOST.refusedPerSandbox;
   });
-  return { rows: kept, isCut };
+  return { rows: kept.slice(0, MOST.rows), isCut: isCut || kept.length > MOST.rows };
 }

@@ -1,7 +1,8 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { findPaths } from '../../../src/config/paths.ts';
+import { diagnoseSandbox } from '../../../src/doctor/doctor.ts';
 import { Journal } from '../../../src/protocol/journal.ts';
 import { sandboxFiles, sandboxId } from '../../../src/sandbox/identity.ts';
 import { allowRefused } from '../../../src/supervision/egress/allow-refused.ts';
@@ -52,7 +53,7 @@ function setUp(settings = '') {
         journal.append({ version: 1, time: new Date().toISOString(), sandbox: files.id, ...event });
       journal.close();
     };
-    return { ...files, write: log };
+    return { ...files, workspace, write: log };
   };
   return { paths, put, add, caller: { env, paths, cwd: home, report: { note() {}, warn() {} } } };
 }
@@ -126,4 +127,13 @@ test('a sandbox whose risks cannot be read is named, and views share one look', 
     .toEqual([{ sandbox: bad.id, reason: expect.stringContaining('run.json') }]);
   expect(overseer.look().sandboxes).toHaveLength(2);
   expect(overseer.look(60_000)).toBe(overseer.look(60_000));
+});
+
+test('the doctor fails a sandbox whose workspace has gone', async () => {
+  const { caller, add } = setUp();
+  const { id, workspace } = add();
+  rmSync(workspace, { recursive: true });
+  expect(await diagnoseSandbox(caller, id)).toMatchObject([
+    { status: 'fail', cause: expect.stringContaining(workspace) },
+  ]);
 });

@@ -13,7 +13,7 @@ export function Doctor({ sandboxes }: Pick<Overview, 'sandboxes'>) {
   const again = <Button onPress={() => setRound(round + 1)}>Check again</Button>;
   return (
     <>
-      <Examination round={round} tools={again} />
+      <Examination round={round} tools={again} isOpen={sandboxes.length === 0} />
       {sandboxes.map(({ id, workspace }) => (
         <Examination
           key={id}
@@ -30,7 +30,15 @@ export function Doctor({ sandboxes }: Pick<Overview, 'sandboxes'>) {
   );
 }
 
-function Examination({ sandbox, round, tools }: { sandbox?: string; round: number; tools: ComponentChildren }) {
+interface ExaminationProps {
+  sandbox?: string;
+  round: number;
+  tools: ComponentChildren;
+  /** What passed is listed too. */
+  isOpen?: boolean;
+}
+
+function Examination({ sandbox, round, tools, isOpen = false }: ExaminationProps) {
   const { value = [], failure, isBusy } = useQuery('doctor', { sandbox }, round);
   const those = (wanted: Finding['status']) => value.filter(({ status }) => status === wanted);
   return (
@@ -38,7 +46,7 @@ function Examination({ sandbox, round, tools }: { sandbox?: string; round: numbe
       {isBusy ? <Empty>Checking…</Empty> : <Problem failure={failure} />}
       {!isBusy && <Findings findings={[...those('fail'), ...those('warn')]} />}
       {!isBusy && those('ok').length > 0 && (
-        <details class="passed" open={!sandbox}>
+        <details class="passed" open={isOpen}>
           <summary>{counted(those('ok').length, 'check')} passed</summary>
           <Findings findings={those('ok')} />
         </details>
