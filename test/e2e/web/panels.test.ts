@@ -5,7 +5,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { sandboxFiles } from '../../../src/sandbox/identity.ts';
 import { lockHolder } from '../../../src/system/lock.ts';
 import { launchBrowser, openPage } from '../support/browser.ts';
-import { taskWorld } from '../support/cluster.ts';
+import { taskWorld } from '../support/kubernetes.ts';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { IS_FULL_RUN, World } from '../support/world.ts';
 
