@@ -37,13 +37,15 @@ export interface ApplyChoice {
   isAsked: boolean;
   /** Also what has been applied before, if the checkout has nothing left of it. */
   again?: boolean | undefined;
+  /** Just these versions, which the caller has shown, in place of what `lea diff` last showed. */
+  shown?: Edit[] | undefined;
 }
 
 /** First finishes an apply that was cut short. */
 export function previewApply(
   caller: Caller,
   target: TaskTarget,
-  { paths, isAsked, again }: ApplyChoice,
+  { paths, isAsked, again, shown }: ApplyChoice,
 ): Promise<Preview> {
   const { task } = target;
   return withTasks(caller, task.store, async () => {
@@ -59,7 +61,7 @@ export function previewApply(
         `applied before, and no longer in your files: ${namesOf(gone)}; to take that too, add --again`,
       );
     }
-    const { later, edits: reviewed } = workToApply(work, paths);
+    const { later, edits: reviewed } = shown ? stillToApply(work, shown) : workToApply(work, paths);
     const chosen = isAsked ? work.edits.filter(choosing(paths)) : reviewed;
     const users = usersOf(caller, target);
     const spared = await takingBack(
@@ -86,6 +88,22 @@ export function previewApply(
       edits,
     };
   });
+}
+
+/** An edit whose base has moved since, by an apply or a sync, would no longer do what was shown. */
+function stillToApply({ task, base, now, objects }: Work, shown: Edit[]): ReturnType<typeof workToApply> {
+  const edits = shown.filter(({ path, after }) => !isSameFile(base.entry(path), after));
+  const stale = edits.filter(
+    ({ path, before, after }) => !isSameFile(base.entry(path), before) || (after && !objects.isIntact(after.content)),
+  );
+  if (stale.length > 0) {
+    const cause = `Nothing was applied, since what was shown of ${task.name} is out of date: ${namesOf(stale)}.`;
+    throw new LeaError(cause, 'Compare again.');
+  }
+  return {
+    edits,
+    later: edits.filter(({ path, after }) => !isSameFile(now.entry(path), after)).map(({ path }) => path),
+  };
 }
 
 /** Merges just what was previewed, whatever the task has done since, with the checkout as it is now. */

@@ -8,7 +8,7 @@ import { noSuchTask, tasksOf, withTasks } from '../../sandbox/tasks/store.ts';
 import { describeChanges } from '../../workspace/snapshots/changes.ts';
 import { choosing, noteShown, readWork, type Work } from '../../workspace/tasks/progress.ts';
 import type { Task } from '../../workspace/tasks/store.ts';
-import { type Edit, isProgram } from '../../workspace/tasks/trees.ts';
+import { type Edit, isProgram, isSameFile } from '../../workspace/tasks/trees.ts';
 import { warnIfUnfinished } from './applies.ts';
 import { noteMerges } from './standing.ts';
 
@@ -86,12 +86,24 @@ export function requirePaths({ task, base, now }: Work, paths: string[]): void {
 }
 
 export function changesOf({ objects, task }: Work, edits: Edit[], withPatch: boolean): FileChange[] {
-  // A task's files have the permissions that its umask gave them, and those are not applied.
+  const changes = describeChanges({ objects, workspace: task.store.workspace }, {}, asShown(edits), withPatch);
+  return changes.map(({ afterRun: _, ...change }) => change);
+}
+
+/** A task's files have the permissions that its umask gave them, and those are not applied. */
+export function asShown(edits: Edit[]): Edit[] {
   const plain = (entry: Edit['after']) =>
     entry?.kind === 'file' ? { ...entry, mode: isProgram(entry) ? 0o755 : 0o644 } : entry;
-  const differences = edits.map(({ path, before, after }) => ({ path, before: plain(before), after: plain(after) }));
-  const changes = describeChanges({ objects, workspace: task.store.workspace }, {}, differences, withPatch);
-  return changes.map(({ afterRun: _, ...change }) => change);
+  return edits.map(({ path, before, after }) => ({ path, before: plain(before), after: plain(after) }));
+}
+
+/** From one task's files to another's, wherever either has worked. */
+export function editsAcross(from: Work, to: Work): Edit[] {
+  const worked = [from, to].flatMap(({ edits, progress }) => [...edits, ...progress.applied]);
+  return [...new Set(worked.map(({ path }) => path))]
+    .sort()
+    .map((path) => ({ path, before: from.now.entry(path), after: to.now.entry(path) }))
+    .filter(({ before, after }) => !isSameFile(before, after));
 }
 
 export function leftOutOf({ leftOut }: Work): PathAndReason[] {

@@ -11,7 +11,15 @@ import { writeStored } from '../../system/files.ts';
 import { telling, withLock } from '../../system/lock.ts';
 import { requireDirectory } from '../../workspace/locate.ts';
 import { type Summary, summaryOf, withOutcomes } from '../../workspace/snapshots/history.ts';
-import { type Review, review, type Selection, takeBack, type Undone } from '../../workspace/snapshots/review.ts';
+import {
+  type Review,
+  type RunReview,
+  review,
+  reviewRun,
+  type Selection,
+  takeBack,
+  type Undone,
+} from '../../workspace/snapshots/review.ts';
 import { noSnapshots, SnapshotStore } from '../../workspace/snapshots/store.ts';
 import { choosing } from '../../workspace/tasks/progress.ts';
 import { auditOrWarn } from '../audit/record.ts';
@@ -55,6 +63,13 @@ export function reviewWorkspace(target: SandboxTarget, selection: Selection): Pr
   const { place, files } = target;
   requireDirectory(place.workspace);
   return review(storeOf(target), { ...selection, hidden: hiddenNow(place.workspace, files) });
+}
+
+/** Without `run`, of the one that `lea diff` goes by. */
+export function reviewOneRun(target: SandboxTarget, run: string | undefined): Promise<RunReview> {
+  const { place, files } = target;
+  requireDirectory(place.workspace);
+  return reviewRun(storeOf(target), { to: run, hidden: hiddenNow(place.workspace, files) });
 }
 
 /**

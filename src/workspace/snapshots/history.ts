@@ -50,6 +50,17 @@ export async function baselineOf(store: SnapshotStore): Promise<Snapshot | undef
   return runs[0];
 }
 
+/** The first undo, or run that may have changed something, to begin once a snapshot's own had ended. */
+export async function nextChange(store: SnapshotStore, snapshot: Snapshot): Promise<Snapshot | undefined> {
+  if (isUnderWay(snapshot)) return undefined;
+  let next: Snapshot | undefined;
+  for await (const later of withOutcomes(store)) {
+    if (later.id === snapshot.id || later.taken < (snapshot.ended ?? snapshot.taken)) break;
+    if (later.before === 'undo' || mayHaveChanged(later)) next = later;
+  }
+  return next;
+}
+
 /** The runs before a snapshot whose changes were not undone, the newest first. */
 export async function earlierChanges(store: SnapshotStore, { id, before }: Snapshot): Promise<Summary[]> {
   const found: Summary[] = [];

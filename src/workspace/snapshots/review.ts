@@ -5,12 +5,12 @@ import { isUnder } from '../../system/names.ts';
 import { filesInUse } from '../../system/processes.ts';
 import { attribute, type Comparison } from './attribution.ts';
 import { type Change, describeChanges } from './changes.ts';
-import { contentOf } from './compare.ts';
+import { contentOf, type Difference } from './compare.ts';
 import { databasesAmong } from './databases.ts';
 import type { Gap, Snapshot } from './format.ts';
 import { holdsRefs, isHistory, refsDiffer } from './git-files.ts';
-import { baselineOf, earlierChanges, isUnderWay, type Summary, summaryOf } from './history.ts';
-import { ifIntact } from './objects.ts';
+import { baselineOf, earlierChanges, isUnderWay, nextChange, type Summary, summaryOf } from './history.ts';
+import { ifIntact, type Objects } from './objects.ts';
 import { type Restored, restore } from './restore.ts';
 import type { SnapshotStore } from './store.ts';
 import { MAX_TEXT_BYTES } from './text.ts';
@@ -45,6 +45,15 @@ export interface Review extends Pick<UndoPlan, 'moves' | 'kept' | 'repositories'
   fingerprint: string;
 }
 
+export interface RunReview {
+  review: Review;
+  /** With `objects`, what the patches can be made from. */
+  differences: Difference[];
+  objects: Objects;
+  /** What it is compared with, unless that is the workspace as it is. */
+  until: Summary | undefined;
+}
+
 export interface Undone extends Restored {
   /** The snapshot of the workspace as the undo found it. */
   saved: string;
@@ -55,33 +64,51 @@ export function review(store: SnapshotStore, selection: Selection): Promise<Revi
     const snapshot = store.find(selection.to ?? (await baselineOf(store)));
     // No patch is made of a larger file, so a review has no need of its copy.
     const comparison = await compareWith(store, snapshot, selection, MAX_TEXT_BYTES);
-    const { then, now, differences, unwritable, displaced } = comparison;
-    const { paths = [] } = selection;
-    for (const path of paths.filter((path) => !then.mayHave(path) && !now.mayHave(path))) {
-      throw new LeaError(`${path} is neither in the workspace nor in the snapshot.`, 'See what changed with: lea diff');
-    }
-    const plan = planUndo(comparison, selection);
-    const files = plan.chosen.filter(({ path }) => !isHistory(path));
-    const shown = new Set(files.map(({ path }) => path));
-    const concerns = ({ path }: { path: string }) =>
-      paths.length === 0 || paths.some((chosen) => isUnder(path, chosen) || isUnder(chosen, path));
-    const uncovered = new Map<string, Uncovered>();
-    for (const { path, why } of [...now.tree.gaps, ...then.tree.gaps]) uncovered.set(path, { path, why });
-    for (const { path, why, movedTo } of displaced) uncovered.set(path, { path, why, gone: true, movedTo });
-    return {
-      snapshot: summaryOf(snapshot),
-      changes: describeChanges(store, snapshot, files, selection.patch),
-      historyFiles: plan.steps.filter(({ path }) => isHistory(path)).length,
-      refsChanged: refsDiffer(then, now, differences.filter(concerns)),
-      uncovered: [...uncovered.values()].filter(concerns).sort((one, other) => (one.path < other.path ? -1 : 1)),
-      unwritable: unwritable.filter(concerns).flatMap(({ path }) => (shown.has(path) || isHistory(path) ? [] : path)),
-      earlier: await earlierChanges(store, snapshot),
-      moves: plan.moves,
-      kept: plan.kept,
-      repositories: plan.repositories,
-      fingerprint: fingerprintOf(plan),
-    };
+    return (await describe(store, snapshot, comparison, selection)).review;
   });
+}
+
+/** As `review`, but without what later runs and undos have done, so it is no preview of an undo. */
+export function reviewRun(store: SnapshotStore, selection: Selection): Promise<RunReview> {
+  return store.locked(async () => {
+    const snapshot = store.find(selection.to ?? (await baselineOf(store)));
+    const next = await nextChange(store, snapshot);
+    const comparison = next
+      ? attribute(store.objects, snapshot, [store.treeOf(snapshot), store.treeOf(next)], selection.hidden)
+      : await compareWith(store, snapshot, selection, MAX_TEXT_BYTES);
+    const described = await describe(store, snapshot, comparison, selection);
+    return { ...described, objects: store.objects, until: next && summaryOf(next) };
+  });
+}
+
+async function describe(store: SnapshotStore, snapshot: Snapshot, comparison: Comparison, selection: Selection) {
+  const { then, now, differences, unwritable, displaced } = comparison;
+  const { paths = [] } = selection;
+  for (const path of paths.filter((path) => !then.mayHave(path) && !now.mayHave(path))) {
+    throw new LeaError(`${path} is neither in the workspace nor in the snapshot.`, 'See what changed with: lea diff');
+  }
+  const plan = planUndo(comparison, selection);
+  const files = plan.chosen.filter(({ path }) => !isHistory(path));
+  const shown = new Set(files.map(({ path }) => path));
+  const concerns = ({ path }: { path: string }) =>
+    paths.length === 0 || paths.some((chosen) => isUnder(path, chosen) || isUnder(chosen, path));
+  const uncovered = new Map<string, Uncovered>();
+  for (const { path, why } of [...now.tree.gaps, ...then.tree.gaps]) uncovered.set(path, { path, why });
+  for (const { path, why, movedTo } of displaced) uncovered.set(path, { path, why, gone: true, movedTo });
+  const review: Review = {
+    snapshot: summaryOf(snapshot),
+    changes: describeChanges(store, snapshot, files, selection.patch),
+    historyFiles: plan.steps.filter(({ path }) => isHistory(path)).length,
+    refsChanged: refsDiffer(then, now, differences.filter(concerns)),
+    uncovered: [...uncovered.values()].filter(concerns).sort((one, other) => (one.path < other.path ? -1 : 1)),
+    unwritable: unwritable.filter(concerns).flatMap(({ path }) => (shown.has(path) || isHistory(path) ? [] : path)),
+    earlier: await earlierChanges(store, snapshot),
+    moves: plan.moves,
+    kept: plan.kept,
+    repositories: plan.repositories,
+    fingerprint: fingerprintOf(plan),
+  };
+  return { review, differences: files };
 }
 
 /**
