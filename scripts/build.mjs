@@ -84,6 +84,8 @@ const page = {
   platform: 'browser',
   target: 'es2023',
   plugins: [shakeOutNode],
+  // The diff viewer is written for React.
+  alias: { react: 'preact/compat' },
   banner: {},
   entryPoints: ['src/web/page/main.tsx', 'src/web/page/styles/page.css', 'src/web/page/index.html'].map((path) => ({
     in: path,
@@ -100,6 +102,7 @@ const [types, ...results] = await Promise.all([
   build({ ...host, entryPoints: ['src/cli/boot.ts'], outfile: 'dist/lea.cjs' }),
   build({ ...host, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.cjs' }),
   build({ ...host, entryPoints: ['src/monitor/main.ts'], outfile: 'dist/monitor.cjs' }),
+  build({ ...host, entryPoints: ['src/web/review/main.ts'], outfile: 'dist/review.cjs' }),
   build({ ...commonJs, entryPoints: ['src/integrations/mcp/client/main.ts'], outfile: 'dist/mcp-client.cjs' }),
   build({ ...stamped(common), entryPoints: ['scripts/setup/host.ts'], outfile: 'dist/host.js' }),
   // A curly quote in a library's comment would make V8 keep all the source at two bytes a character.

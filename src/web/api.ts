@@ -7,7 +7,7 @@ import type { AuditFilter } from '../supervision/audit/filter.ts';
 import type { Cursor, Page } from '../supervision/audit/read.ts';
 import type { Overview } from '../supervision/overview.ts';
 import type { DailyUsage, UsageProblem } from '../supervision/usage.ts';
-import type { Review } from '../workspace/snapshots/review.ts';
+import type { Intent, Listing, PatchPage, Plan, Subject } from './review/types.ts';
 import type { Traffic } from './traffic.ts';
 
 export interface Done {
@@ -20,8 +20,14 @@ export interface Methods {
   events(parameters: { filter: AuditFilter; limit: number; before?: Cursor | undefined }): Page;
   /** For up to 90 days. */
   usage(parameters: { days: number }): (DailyUsage | UsageProblem)[];
-  /** Against the snapshot that `lea diff` goes by, or null without one. `omitted` counts the changes that are left off the end. */
-  diff(parameters: { sandbox: string }): (Review & { omitted: number }) | null;
+  /** A task's work, or that against another task's; or a workspace's run, by default the one that `lea diff` goes by. */
+  review(parameters: Subject): Listing;
+  /** `file` counts in that listing's `files`, and `page` from 0. */
+  reviewPatch(parameters: { listing: string; file: number; page: number }): PatchPage;
+  /** What an action would do. It changes nothing. */
+  reviewPlan(parameters: Intent): Plan;
+  /** Does just what that plan showed, and only once. */
+  reviewConfirm(parameters: { plan: string }): Done & { text: string };
   /** Of one sandbox, or else of the machine. */
   doctor(parameters: { sandbox?: string | undefined }): Finding[];
   /** Saved for that sandbox's workspace. It lifts no denial. */

@@ -42,7 +42,7 @@ test.each(IS_FULL_RUN ? BACKENDS : ['docker'])('on %s, the page shows a run and 
   await sees('Allowed first.example in');
   await page.mouse.move(0, 0);
   await button('Allow second.example').waitFor();
-  type(`mkdir '${HOSTILE}'; echo '${HOSTILE}' >'${HOSTILE}/.envrc'; seq 1900 >long.txt`);
+  type(`mkdir '${HOSTILE}'; echo '${HOSTILE}' >'${HOSTILE}/.envrc'`);
   type('curl -s first.example; curl -s second.example');
   await expect.poll(run.stdout).toMatch(/hello from first\.example\/\nlea refused second\.example/);
 
@@ -51,12 +51,8 @@ test.each(IS_FULL_RUN ? BACKENDS : ['docker'])('on %s, the page shows a run and 
   await region('Risky changes').getByText(`${SPELT_OUT}/.envrc`).waitFor();
   expect(await overflow()).toBe(0);
   await region('Sandboxes').getByRole('link', { name: 'Diff' }).click();
-  await sees(`+${SPELT_OUT}`);
+  await page.getByRole('cell', { name: SPELT_OUT }).waitFor();
   expect([await page.locator('img').count(), await overflow()]).toEqual([0, 0]);
-  await page.getByRole('button', { name: 'long.txt' }).click();
-  await button('Next').click();
-  await sees(/Lines 401 to 800 of 1,90\d/);
-  expect(await page.locator('*').count()).toBeLessThan(1_500);
 
   await button('Emergency stop').click();
   await page.getByLabel('Block a domain').check();

@@ -1,34 +1,23 @@
-import { recordOf } from '../../sandbox/record.ts';
-import type { Caller } from '../../sandbox/target.ts';
-import { hasRunSnapshot, reviewWorkspace } from '../../supervision/undo/undo.ts';
-import { joinRenames } from '../../workspace/snapshots/changes.ts';
-import type { Methods } from '../api.ts';
-import { type Context, type Handlers, method, text } from '../method.ts';
+import * as z from 'zod';
+import { type Context, type Handlers, maybe, method, text } from '../method.ts';
+import { ReviewProcess } from '../review/process.ts';
+import type { ReviewMethods } from '../review/types.ts';
 
-const MOST = { changes: 500, patchCharacters: 2_000_000 };
+const count = z.int().nonnegative();
+const intent = {
+  action: z.enum(['apply', 'accept', 'undo', 'drop']),
+  sandbox: text,
+  listing: maybe,
+  files: z.array(count).min(1).optional(),
+};
 
-export function review({ caller }: Context): Pick<Handlers, 'diff'> {
-  return { diff: method({ sandbox: text }, ({ sandbox }) => diffOf(caller, sandbox)) };
-}
-
-async function diffOf({ paths }: Caller, sandbox: string): Promise<ReturnType<Methods['diff']>> {
-  const { files, record } = recordOf(paths, sandbox);
-  const target = { files, place: record.place, overrides: record.overrides };
-  if (!hasRunSnapshot(target)) return null;
-  const review = await reviewWorkspace(target, { patch: true });
-  let room = MOST.patchCharacters;
-  const all = joinRenames(review.changes);
-  const changes = all.slice(0, MOST.changes).map((change) => {
-    const size = change.patch?.length ?? 0;
-    if (size > room) return { ...change, patch: 'Too much to show here. See: lea diff\n' };
-    room -= size;
-    return change;
-  });
+/** Diffs, and what can be done about them. */
+export function review({ caller }: Context): Pick<Handlers, keyof ReviewMethods> {
+  const reviewer = new ReviewProcess(caller);
   return {
-    ...review,
-    changes,
-    uncovered: review.uncovered.slice(0, MOST.changes),
-    unwritable: review.unwritable.slice(0, MOST.changes),
-    omitted: all.length - changes.length,
+    review: method({ sandbox: text, run: maybe, against: maybe }, (asked) => reviewer.call('review', asked)),
+    reviewPatch: method({ listing: text, file: count, page: count }, (asked) => reviewer.call('reviewPatch', asked)),
+    reviewPlan: method(intent, (asked) => reviewer.call('reviewPlan', asked)),
+    reviewConfirm: method({ plan: text }, (asked) => reviewer.call('reviewConfirm', asked)),
   };
 }

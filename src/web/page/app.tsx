@@ -40,8 +40,7 @@ const OUT_OF_DATE: Partial<Record<Feed['connection'], Failure>> = {
 export function App() {
   const feed = useFeed();
   const { connection, overview } = feed;
-  const { view: named, choices } = useAddress();
-  const { sandbox } = choices;
+  const { view: named } = useAddress();
   const view = Object.hasOwn(VIEWS, named) ? named : 'overview';
   const needs = needsOf(feed);
   useEffect(() => {
@@ -69,7 +68,7 @@ export function App() {
           <>
             <HeldStops stops={overview.stops} />
             <Approvals approvals={overview.approvals} />
-            <View view={view} sandbox={sandbox} feed={feed} overview={overview} />
+            <View view={view} feed={feed} overview={overview} />
           </>
         )}
       </main>
@@ -79,14 +78,13 @@ export function App() {
 
 interface ViewProps {
   view: string;
-  sandbox: string | undefined;
   feed: Feed;
   overview: Overview;
 }
 
-function View({ view, sandbox, feed, overview: { sandboxes, risks, unchecked } }: ViewProps) {
+function View({ view, feed, overview: { sandboxes, risks, unchecked } }: ViewProps) {
   const ids = sandboxes.map(({ id }) => id);
-  if (view === 'changes') return <Changes sandboxes={ids} wanted={sandbox} />;
+  if (view === 'changes') return <Changes sandboxes={sandboxes} />;
   if (view === 'audit') return <Audit sandboxes={ids} />;
   if (view === 'doctor') return <Doctor sandboxes={sandboxes} />;
   return (

@@ -1,25 +1,43 @@
-import { useMemo, useState } from 'preact/hooks';
-import { plainLine, splitTrailingBlanks } from '../../../policy/text.ts';
-import type { Change } from '../../../workspace/snapshots/changes.ts';
-import { hrefOf } from '../address.ts';
-import type { Answer } from '../client.ts';
+import { useEffect, useId, useRef, useState } from 'preact/hooks';
+import { plainText } from '../../../policy/text.ts';
+import type { Intent, Listing, Subject } from '../../review/types.ts';
+import { hrefOf, useAddress } from '../address.ts';
+import type { Overview } from '../feed.ts';
 import { counted, moment } from '../format.ts';
 import { useQuery } from '../hooks.ts';
-import { Button, Choice, usePages } from '../parts/controls.tsx';
+import { Button } from '../parts/controls.tsx';
 import { Panel } from '../parts/panel.tsx';
-import { Badge, Code, Empty, Problem, Prose } from '../parts/text.tsx';
+import { Code, Empty, Problem } from '../parts/text.tsx';
+import { Confirm } from '../review/confirm.tsx';
+import { Files } from '../review/files.tsx';
+import { Sections } from '../review/sections.tsx';
 
-const LINE_KINDS: Record<string, string> = { '+': 'good', '-': 'bad', '@': 'muted' };
+type Option = [value: string, label: string];
 
-export function Changes({ sandboxes, wanted }: { sandboxes: string[]; wanted: string | undefined }) {
-  const sandbox = sandboxes.find((id) => id === wanted) ?? sandboxes[0];
-  const choose = (id: string) => location.assign(hrefOf('changes', { sandbox: id }));
-  const tools = sandbox && <Choice label="Sandbox" value={sandbox} options={sandboxes} onChoose={choose} />;
+export function Changes({ sandboxes }: { sandboxes: Overview['sandboxes'] }) {
+  const { choices, choose } = useAddress();
+  const { sandbox, against, layout } = choices;
+  const first = sandboxes[0]?.id;
+  useEffect(() => {
+    if (!sandbox && first) choose({ sandbox: first }, { replace: true });
+  }, [sandbox, first]);
+  const options = sandboxes.map(
+    ({ id, workspace, task }): Option => [id, task ? `Task ${task} in ${workspace}` : workspace],
+  );
+  const open = (id: string) => location.assign(hrefOf('changes', { sandbox: id, layout }));
   return (
-    <Panel title="Changes" tools={tools}>
-      {sandbox ? (
-        <Diff key={sandbox} sandbox={sandbox} />
-      ) : (
+    <Panel
+      title="Changes"
+      tools={sandbox && <Select label="Sandbox" value={sandbox} options={options} onChoose={open} />}
+    >
+      {sandbox && (
+        <Review
+          key={`${sandbox} ${against}`}
+          sandbox={sandbox}
+          isTask={sandboxes.some(({ id, task }) => id === sandbox && task)}
+        />
+      )}
+      {!sandbox && !first && (
         <Empty>
           No sandboxes yet. Start one in a project with <kbd>lea</kbd>
         </Empty>
@@ -28,123 +46,143 @@ export function Changes({ sandboxes, wanted }: { sandboxes: string[]; wanted: st
   );
 }
 
-function Diff({ sandbox }: { sandbox: string }) {
-  const { value: review, failure, isBusy, reload } = useQuery('diff', { sandbox });
+function Review({ sandbox, isTask }: { sandbox: string; isTask: boolean }) {
+  const { choices, choose } = useAddress();
+  const { run, against, layout } = choices;
+  const { listing, failure, isBusy, reload } = useListing({ sandbox, run, against });
+  const [intent, setIntent] = useState<Intent>();
+  const shown = listing?.run?.id;
+  useEffect(() => {
+    if (!run && shown && !isBusy) choose({ run: shown }, { replace: true });
+  }, [run, shown, isBusy]);
+  const others = listing?.tasks.filter((task) => task.sandbox !== sandbox) ?? [];
+  function afterwards({ action }: Intent): void {
+    // The user may have gone elsewhere while it was pending.
+    if (
+      !location.hash.startsWith('#changes') ||
+      new URLSearchParams(location.hash.split('?')[1]).get('sandbox') !== sandbox
+    )
+      return;
+    if (action === 'drop') return location.assign(hrefOf('tasks'));
+    choose({ file: undefined }, { replace: true });
+    reload();
+  }
   return (
     <>
       <div class="toolbar">
-        <p class="what">
-          {review === undefined && isBusy && 'Comparing…'}
-          {review === null && (
-            <>
-              There is no snapshot to compare with. An agent's run takes one, and so does{' '}
-              <kbd>lea run --snapshot CMD</kbd>
-            </>
-          )}
-          {review && (
-            <>
-              {counted(review.changes.length + review.omitted, 'change')} since {moment(review.snapshot.taken)}, before{' '}
-              <Code text={review.snapshot.program} />. {review.refsChanged && "Git's refs have changed too. "}
-              {review.earlier.length > 0 && 'Earlier runs have changes too. '}
-              <kbd>lea undo</kbd> takes a run back.
-            </>
-          )}
+        <p class="what" aria-live="polite">
+          {isBusy ? 'Comparing…' : listing && <Summary listing={listing} />}
         </p>
+        {listing?.run && (
+          <Select
+            label="Run"
+            value={listing.run.id}
+            options={listing.runs.map(({ id, program, taken, changed }) => [
+              id,
+              `${moment(taken)} ${program}${changed === undefined ? '' : `, ${counted(changed, 'change')}`}`,
+            ])}
+            onChoose={(id) => choose({ run: id, file: undefined })}
+          />
+        )}
+        {listing?.task && others.length > 0 && (
+          <Select
+            label="Against"
+            value={against ?? ''}
+            options={[['', 'Its base'], ...others.map(({ sandbox, name }): Option => [sandbox, `Task ${name}`])]}
+            onChoose={(id) => choose({ against: id, file: undefined })}
+          />
+        )}
+        {listing?.task && <a href={hrefOf('changes', { sandbox: listing.home, layout })}>The workspace's changes</a>}
+        {failure && (run || against) && <a href={hrefOf('changes', { sandbox, layout })}>The latest changes</a>}
         <Button isOff={isBusy} onPress={reload}>
           Compare again
         </Button>
+        {(isTask || listing?.task) && !against && (
+          <Button onPress={() => setIntent({ action: 'drop', sandbox })}>Drop task…</Button>
+        )}
       </div>
       <Problem failure={failure} />
-      {review && <Files review={review} />}
+      {listing && listing.sections.length > 0 && (
+        <div class="sections">
+          <Sections sections={listing.sections} />
+        </div>
+      )}
+      {listing && listing.files.length > 0 && (
+        <Files
+          key={listing.id}
+          listing={listing}
+          onIntent={(action, files) => setIntent({ action, sandbox, listing: listing.id, files })}
+        />
+      )}
+      {intent && <Confirm intent={intent} onDone={() => afterwards(intent)} onClose={() => setIntent(undefined)} />}
     </>
   );
 }
 
-/** One patch is open at a time, which bounds the document whatever the diff's size. */
-function Files({ review: { changes, omitted, uncovered } }: { review: NonNullable<Answer<'diff'>> }) {
-  const { page, pager } = usePages(changes, 100, 'Files');
-  const [open, setOpen] = useState(changes[0]?.path);
-  return (
-    <>
-      <ul class="files">
-        {page.map((change) => (
-          <li key={change.path}>
-            <FileButton change={change} isOpen={change.path === open} onOpen={setOpen} />
-            {change.path === open && <Patch text={change.patch} />}
-          </li>
-        ))}
-      </ul>
-      {pager}
-      {omitted > 0 && (
-        <p class="note">
-          Left out: {counted(omitted, 'change')}. For all of them, run <kbd>lea diff</kbd>
-        </p>
-      )}
-      {uncovered.length > 0 && (
-        <p class="note">
-          Not covered:{' '}
-          <Code text={uncovered.map(({ path, why, gone }) => `${path} (${gone ? 'gone' : why})`).join(', ')} />
-        </p>
-      )}
-    </>
-  );
+/** Pinning the run that is shown asks for nothing anew, and while another is on its way none is shown. */
+function useListing({ sandbox, run, against }: Subject) {
+  const last = useRef<{ asked: string | undefined; shown?: string | undefined }>({ asked: run });
+  if (run === undefined || run !== last.current.shown) last.current.asked = run;
+  const { value, failure, isBusy, reload } = useQuery('review', { sandbox, run: last.current.asked, against });
+  const listing = isBusy ? undefined : value;
+  last.current.shown = listing?.run?.id;
+  return { listing, failure: isBusy ? undefined : failure, isBusy, reload };
 }
 
-function FileButton({ change, isOpen, onOpen }: { change: Change; isOpen: boolean; onOpen(path?: string): void }) {
-  const { path, status, kind, risks, afterRun, renamedFrom } = change;
-  return (
-    <button type="button" aria-expanded={isOpen} onClick={() => onOpen(isOpen ? undefined : path)}>
-      <Badge word={renamedFrom === undefined ? status : 'renamed'} />
-      <span class="what">
-        {renamedFrom !== undefined && (
-          <>
-            <Code text={renamedFrom} />
-            {' -> '}
-          </>
-        )}
-        <Code text={kind === 'directory' ? `${path}/` : path} />
-        {afterRun && <small>Written after the run ended</small>}
-        {risks.map(({ what, why }) => (
-          <small key={what}>
-            <Prose text={`${what}: ${why}`} />
-          </small>
-        ))}
-      </span>
-      {risks.length > 0 && <Badge word="risky" />}
-    </button>
-  );
-}
-
-function Patch({ text }: { text: string | undefined }) {
-  const lines = useMemo(() => text?.replace(/\n$/, '').split('\n') ?? [], [text]);
-  const { page, pager } = usePages(lines, 400, 'Lines');
-  if (text === '') return <p class="note">The content is the same.</p>;
-  if (text === undefined) {
+function Summary({ listing: { files, task, against, run, until } }: { listing: Listing }) {
+  const held = files.filter(({ heldIn }) => heldIn).length;
+  const changes = <strong>{counted(files.length - held, 'change')}</strong>;
+  const rest = held > 0 && ` ${counted(held, 'held file')} in the workspace.`;
+  if (task) {
     return (
-      <p class="note">
-        No patch is shown here. In the workspace, run <kbd>lea diff PATH</kbd>
-      </p>
+      <>
+        {changes} {against ? `from the task ${against} to ${task}.` : `in ${task} to apply.`}
+        {rest}
+      </>
+    );
+  }
+  if (!run) {
+    return (
+      <>
+        There is no snapshot to compare with. An agent's run takes one, and so does <kbd>lea run --snapshot CMD</kbd>
+        {rest}
+      </>
     );
   }
   return (
-    <div class="patch">
-      {page.map((line, at) => (
-        <PatchLine key={at} line={line} />
-      ))}
-      {pager}
-    </div>
+    <>
+      {changes} since <Code text={run.program} /> began at {moment(run.taken)}
+      {until && (
+        <>
+          , until <Code text={until.program} /> at {moment(until.taken)}
+        </>
+      )}
+      .{rest}
+    </>
   );
 }
 
-/** Never cut: the change may be anywhere in it. */
-function PatchLine({ line }: { line: string }) {
-  const [text, blanks] = splitTrailingBlanks(plainLine(line));
+interface SelectProps {
+  label: string;
+  value: string;
+  options: Option[];
+  onChoose(value: string): void;
+}
+
+/** A value that is not among the options gets one of its own, so that no other passes for it. */
+function Select({ label, value, options, onChoose }: SelectProps) {
+  const id = useId();
+  const all: Option[] = options.some(([one]) => one === value) ? options : [[value, value], ...options];
   return (
-    <div class={LINE_KINDS[line.charAt(0)]}>
-      <code>
-        {text}
-        {blanks && <mark>{blanks}</mark>}
-      </code>
-    </div>
+    <span class="field">
+      <label for={id}>{label}</label>
+      <select id={id} value={value} onChange={({ currentTarget }) => onChoose(currentTarget.value)}>
+        {all.map(([one, text]) => (
+          <option key={one} value={one}>
+            {plainText(text)}
+          </option>
+        ))}
+      </select>
+    </span>
   );
 }
