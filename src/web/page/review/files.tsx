@@ -68,7 +68,7 @@ export function Files({ listing: { id, files, task, against, run }, onIntent }: 
   );
   return (
     <>
-      <div class="toolbar actions">
+      <div class="toolbar review-tools">
         <label class="field wide">
           Filter
           <input

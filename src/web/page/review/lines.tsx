@@ -34,6 +34,7 @@ export function Lines({ path, rows, isSplit }: LinesProps) {
   return (
     <Diff
       diffType="modify"
+      className={rows.some(({ old = 0, now = 0 }) => Math.max(old, now) > 999) ? 'long' : ''}
       viewType={isSplit ? 'split' : 'unified'}
       hunks={hunks}
       tokens={tokens}
