@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { describeState } from '../../policy/task-words.ts';
 import { shellWord, some } from '../../policy/text.ts';
 import type { TaskStatus } from '../../protocol/task-status.ts';
 import { findWorkspace } from '../../sandbox/identity.ts';
@@ -35,8 +36,7 @@ async function tasks(options: SandboxOptions & { json?: boolean }): Promise<void
 }
 
 function rowOf({ name, state, exitCode, created, tokens, changes }: TaskStatus): string[] {
-  const stands =
-    state === 'waiting' ? 'waiting for you' : state === 'failed' && exitCode ? `failed (${exitCode})` : state;
+  const stands = describeState({ state, exitCode });
   const age = Date.now() - Date.parse(created);
   const [unit, length] = Object.entries(UNITS).find(([, ms]) => age >= ms) ?? ['s', UNITS.s];
   const [files, lines] = changes ? [`${changes.files}`, `+${changes.added} -${changes.removed}`] : ['?', '?'];

@@ -2,10 +2,10 @@ import { setImmediate as breathe } from 'node:timers/promises';
 import type { LogEvent } from '../../protocol/events.ts';
 import type { Caller } from '../../sandbox/target.ts';
 import { type Cursor, endOfAudit, followAudit, newestEvents } from '../../supervision/audit/read.ts';
-import { Overseer } from '../../supervision/overview.ts';
 import { terminalSize } from '../terminal.ts';
 import { runAction } from './actions.ts';
 import { type Action, press } from './keys.ts';
+import { type Overview, oversee } from './overview.ts';
 import { render } from './render.ts';
 import { Screen } from './screen.ts';
 import { drawn, everyTick, reselect, tick, type WatchState } from './state.ts';
@@ -18,7 +18,7 @@ const BATCH = 500;
 export class LiveView {
   readonly #caller: Caller;
   readonly #ending: AbortController;
-  readonly #overseer: Overseer;
+  readonly #look: () => Overview;
   readonly #start: Cursor;
   readonly #unmerged: LogEvent[];
   readonly #screen: Screen;
@@ -28,12 +28,12 @@ export class LiveView {
     const now = Date.now();
     this.#caller = caller;
     this.#ending = ending;
-    this.#overseer = new Overseer(caller);
+    this.#look = oversee(caller);
     this.#start = endOfAudit(caller.paths);
     this.#unmerged = newestEvents(caller.paths, {}, BACKLOG.events, this.#start)
       .events.filter((event) => isTraffic(event) && now - Date.parse(event.time) < BACKLOG.ms)
       .reverse();
-    this.#state = { overview: this.#overseer.look(), traffic: [], now };
+    this.#state = { overview: this.#look(), traffic: [], now };
     this.#screen = new Screen(!caller.env.NO_COLOR);
   }
 
@@ -72,7 +72,7 @@ export class LiveView {
 
   #refresh(): void {
     this.#merge();
-    this.#show(tick(this.#state, this.#overseer.look(), Date.now()));
+    this.#show(tick(this.#state, this.#look(), Date.now()));
   }
 
   #show(state: WatchState): void {

@@ -1,3 +1,4 @@
+import { describeState } from '../../policy/task-words.ts';
 import type { Approval } from '../../supervision/approvals/waiting.ts';
 import type { Line } from './lines.ts';
 import { approvalId, type WatchState } from './state.ts';
@@ -12,6 +13,8 @@ export interface Section {
 
 const DAY_MS = 86_400_000;
 const WIDEST_NAME = 28;
+const TASK_ORDER = ['waiting', 'unknown', 'working', 'queued', 'failed', 'done', 'new'];
+const TASK_TONES: Record<string, Line['tone']> = { waiting: 'yellow', unknown: 'yellow', failed: 'red' };
 
 /** The lists, from the top of the screen down. An agent's text ends its row, where it can displace nothing. */
 export function sectionsOf({ overview, traffic, selected, now }: WatchState): Section[] {
@@ -22,14 +25,24 @@ export function sectionsOf({ overview, traffic, selected, now }: WatchState): Se
       : { text: `  ${cells.join('  ')}`, tone };
 
   const sandboxes = overview.sandboxes
-    .filter(({ state }) => state !== 'stopped')
+    .filter(({ state, runs }) => state !== 'stopped' || runs.length > 0)
     .sort((a, b) => b.runs.length - a.runs.length)
     .map(({ id, state, runs, workspace }) => {
       const programs = runs.map(
-        ({ program, started, detached }) =>
-          `${program} (${age(now - Date.parse(started))}${detached ? ', detached' : ''})`,
+        ({ program, started, detached, queued }) =>
+          `${program} (${age(now - Date.parse(started))}${queued ? ', queued' : detached ? ', detached' : ''})`,
       );
       return row([id.padEnd(widest), state.padEnd(7), programs.join(', ') || '-', workspace]);
+    });
+  const longest = Math.min(WIDEST_NAME, Math.max(0, ...overview.tasks.map(({ name }) => name.length)));
+  const tasks = overview.tasks
+    .toSorted((a, b) => TASK_ORDER.indexOf(a.state) - TASK_ORDER.indexOf(b.state))
+    .map((task) => {
+      const place = (task.isOnCluster ? 'cluster' : 'here').padEnd(7);
+      return row(
+        [task.name.padEnd(longest), describeState(task).padEnd(15), place, task.workspace],
+        TASK_TONES[task.state],
+      );
     });
   const waiting = overview.approvals.map((approval) => {
     const { sandbox, kind, subject } = approval;
@@ -47,6 +60,7 @@ export function sectionsOf({ overview, traffic, selected, now }: WatchState): Se
     return row(cells, result === 'refused' ? 'red' : undefined, id);
   });
   return [
+    ...(tasks.length > 0 ? [{ title: 'TASKS', rows: tasks, empty: 'none' }] : []),
     { title: 'SANDBOXES', rows: sandboxes, empty: 'none runs; start one in a project with: lea' },
     { title: 'WAITING', rows: waiting, empty: 'nothing waits for approval' },
     { title: 'RISKY CHANGES', rows: risks, empty: 'none' },

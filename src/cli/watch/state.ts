@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Approval } from '../../supervision/approvals/waiting.ts';
-import type { Overview } from '../../supervision/overview.ts';
 import type { Line } from './lines.ts';
+import type { Overview } from './overview.ts';
 import type { TrafficRow } from './traffic.ts';
 
 export const TICK_MS = 250;

@@ -101,3 +101,26 @@ test('without a terminal, each change is told once', () => {
     'shop-1  risky change new: hook',
   ]);
 });
+
+test('tasks and queued runs are shown, on the screen and in lines', () => {
+  const task = { name: 'login', workspace: '/code/shop', sandbox: 'shop-2', run: 'r', exitCode: null };
+  const runs = [{ id: 'r', program: 'claude', started, detached: true, queued: true }];
+  const sandboxes = [{ id: 'shop-2', workspace: '/code/shop', state: 'stopped', runs }];
+  const queued = { sandboxes, tasks: [{ ...task, state: 'queued' }] };
+  const failed = overviewOf({ tasks: [{ ...task, state: 'failed', exitCode: 3 }] });
+  const far = { ...task, name: 'cache', state: 'waiting', isOnCluster: true };
+
+  expect(textOf(opened({ sandboxes, tasks: [...queued.tasks, far] })).slice(1, 6)).toEqual([
+    'TASKS',
+    '  cache  waiting for you  cluster  /code/shop',
+    '  login  queued           here     /code/shop',
+    'SANDBOXES',
+    '  shop-2  stopped  claude (5m, queued)  /code/shop',
+  ]);
+  expect(changesBetween(undefined, overviewOf(queued))).toEqual([
+    'shop-2  queued claude',
+    'shop-2  task login: queued',
+  ]);
+  expect(changesBetween(overviewOf(queued), failed)).toEqual(['shop-2  task login: failed (3)']);
+  expect(changesBetween(failed, overviewOf())).toEqual(['shop-2  task login: dropped']);
+});
