@@ -71,6 +71,8 @@ export interface Agent {
   hookGap?: string;
   /** Its launch does not give it lea's MCP server. */
   lacksMcp?: true;
+  /** The option that opens its conversation with a prompt, unless a plain argument does. */
+  promptOption?: string;
   /** The file to run, relative to `node_modules`; or, for an added agent, the one that names it. */
   program(arch: string): string;
   acp?: AcpMode;

@@ -30,6 +30,7 @@ export const copilot: Agent = {
   efforts: ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'],
   systemFiles: (instructions) => ({ [INSTRUCTIONS_FILE]: `---\napplyTo: '**'\n---\n${instructions}` }),
   program: (arch) => `@github/copilot-linux-${arch}/copilot`,
+  promptOption: '--interactive',
   acp: { args: ['--acp'] },
 
   launch(target) {

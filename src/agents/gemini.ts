@@ -37,6 +37,7 @@ export const gemini: Agent = {
   efforts: ['minimal', 'low', 'medium', 'high'],
   systemFiles: (instructions) => ({ [`${INSTRUCTIONS_DIRECTORY}/GEMINI.md`]: instructions }),
   program: () => '@google/gemini-cli/bundle/gemini.js',
+  promptOption: '--prompt-interactive',
   acp: { args: ['--acp'] },
 
   launch({ modules, arch, api, model, effort, collector, args }) {

@@ -15,6 +15,7 @@ export const kilo: Agent = {
   providers: opencode.providers,
   systemFiles: (instructions) => ({ [INSTRUCTIONS_FILE]: instructions }),
   program: (arch) => `@kilocode/cli-linux-${arch}/bin/kilo`,
+  promptOption: '--prompt',
   acp: { args: ['acp'] },
 
   launch(target) {

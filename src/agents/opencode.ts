@@ -42,6 +42,7 @@ export const opencode: Agent = {
   systemFiles: (instructions) => ({ [INSTRUCTIONS_FILE]: instructions }),
   // The baseline build also runs on processors without AVX2.
   program: (arch) => `opencode-linux-${arch === 'x64' ? 'x64-baseline' : arch}/bin/opencode`,
+  promptOption: '--prompt',
   acp: { args: ['acp'] },
 
   launch(target) {

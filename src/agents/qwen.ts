@@ -52,6 +52,7 @@ export const qwen: Agent = {
   hookSwitch: (args) => findFlag(args, HOOK_SWITCH),
   hookGap: "runs a project's own hooks, which lea can neither judge nor switch off",
   program: () => '@qwen-code/qwen-code/cli-entry.js',
+  promptOption: '--prompt-interactive',
   acp: { args: ['--acp'] },
 
   launch(target) {
