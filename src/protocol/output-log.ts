@@ -17,6 +17,7 @@ const MOST_SEGMENTS = 256;
 const HEADER_BYTES = 3;
 const RECORD_BYTES = 0xffff;
 const POLL_MS = 50;
+const TAIL_BYTES = 16 * 2 ** 10;
 
 export type OutputStream = 'stdout' | 'stderr';
 export type Output = { stream: OutputStream; bytes: Buffer };
@@ -162,15 +163,56 @@ export function removeOutput(directory: string): void {
   for (const start of startsIn(directory)) rmSync(pathOf(directory, start), { force: true });
 }
 
+/** The end of a run's output, for a reader that looks again and again. It reads each byte once, and keeps no file open. */
+export class OutputTail {
+  readonly #directory: string;
+  #place = { start: -1, offset: 0 };
+  #tail: Buffer = Buffer.alloc(0);
+
+  constructor(directory: string) {
+    this.#directory = directory;
+  }
+
+  readIfGrown(): Buffer | undefined {
+    const before = this.#tail;
+    // The last file may only just have been begun.
+    for (const start of startsIn(this.#directory).slice(-2)) {
+      const fd = start < this.#place.start ? undefined : ifPresent(() => openSync(pathOf(this.#directory, start), 'r'));
+      if (fd === undefined) continue;
+      const offset = start === this.#place.start ? this.#place.offset : 0;
+      if (fstatSync(fd).size <= offset) {
+        closeSync(fd);
+        continue;
+      }
+      const reader = new SegmentReader(fd, offset);
+      try {
+        for (let records = reader.read(); records.length > 0; records = reader.read()) {
+          const latest = records.slice(-TAIL_BYTES).map(({ bytes }) => bytes);
+          this.#tail = Buffer.from(Buffer.concat([this.#tail, ...latest]).subarray(-TAIL_BYTES));
+        }
+        this.#place = { start, offset: reader.offset };
+      } finally {
+        reader.close();
+      }
+    }
+    return this.#tail === before ? undefined : this.#tail;
+  }
+}
+
 class SegmentReader {
   readonly #fd: number;
   readonly #buffer = Buffer.alloc(4 * RECORD_BYTES);
-  #offset = 0;
+  #offset: number;
   /** The last read found bytes that are no whole record. */
   isTorn = false;
 
-  constructor(fd: number) {
+  constructor(fd: number, offset = 0) {
     this.#fd = fd;
+    this.#offset = offset;
+  }
+
+  get offset(): number {
+    return this.#offset;
   }
 
   get isRemoved(): boolean {

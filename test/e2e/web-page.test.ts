@@ -25,6 +25,7 @@ test.each(IS_FULL_RUN ? BACKENDS : ['docker'])('on %s, the page shows a run and 
   const provider = await startProvider(messagesModel({ name: 'none', input: {} }));
   const world = new World({ backend, env: provider.env, config: { budget: { tokensPerDay: 1000 } } });
   const { page, region, button, sees, overflow } = await openPage(browser, world);
+  await page.getByRole('link', { name: 'Overview' }).click();
   await sees('No sandboxes yet');
   const run = world.start(['run', '--snapshot', 'bash']);
   const type = (line: string) => run.child.stdin.write(`${line}\n`);
@@ -77,7 +78,7 @@ test('a hostile command waits as text, and is answered by keyboard', async () =>
   });
   const { page, button, sees, overflow } = await openPage(browser, world);
   await page.setViewportSize(NARROW);
-  await sees('No sandboxes yet');
+  await sees('No tasks yet');
   // The soonest click there can be: one that was on its way before the button came.
   await page.evaluate(`new MutationObserver((_, observer) => {
     const approve = document.querySelector('.question button');

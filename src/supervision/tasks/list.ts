@@ -58,7 +58,7 @@ async function statusAfter(caller: Caller, task: Task, problem: string | undefin
   }
 }
 
-function measure(caller: Caller, work: Work): TaskStatus['changes'] {
+export function measure(caller: Caller, work: Work): TaskStatus['changes'] {
   const changes = changesOf(work, work.edits, true).filter(({ renamedTo }) => renamedTo === undefined);
   const hunks = changes.map(({ patch = '' }) => patch.slice(patch.indexOf('\n@@') >>> 0));
   const count = (sign: RegExp) => hunks.reduce((sum, text) => sum + (text.match(sign)?.length ?? 0), 0);

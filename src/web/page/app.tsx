@@ -15,10 +15,11 @@ import { HeldStops } from './views/held-stops.tsx';
 import { Risks } from './views/risks.tsx';
 import { Sandboxes } from './views/sandboxes.tsx';
 import { StopButton } from './views/stop.tsx';
+import { Tasks } from './views/tasks.tsx';
 import { Tokens } from './views/tokens.tsx';
 import { Traffic } from './views/traffic.tsx';
 
-const VIEWS = { overview: 'Overview', changes: 'Changes', audit: 'Audit log', doctor: 'Doctor' };
+const VIEWS = { tasks: 'Tasks', overview: 'Overview', changes: 'Changes', audit: 'Audit log', doctor: 'Doctor' };
 const CONNECTIONS = {
   connecting: 'Connecting',
   live: 'Live',
@@ -41,7 +42,7 @@ export function App() {
   const feed = useFeed();
   const { connection, overview } = feed;
   const { view: named } = useAddress();
-  const view = Object.hasOwn(VIEWS, named) ? named : 'overview';
+  const view = Object.hasOwn(VIEWS, named) ? named : 'tasks';
   const needs = needsOf(feed);
   useEffect(() => {
     document.title = needs ? `${needs} · lea` : 'lea';
@@ -82,8 +83,10 @@ interface ViewProps {
   overview: Overview;
 }
 
-function View({ view, feed, overview: { sandboxes, risks, unchecked } }: ViewProps) {
+function View({ view, feed, overview }: ViewProps) {
+  const { sandboxes, risks, unchecked } = overview;
   const ids = sandboxes.map(({ id }) => id);
+  if (view === 'tasks') return <Tasks overview={overview} />;
   if (view === 'changes') return <Changes sandboxes={sandboxes} />;
   if (view === 'audit') return <Audit sandboxes={ids} />;
   if (view === 'doctor') return <Doctor sandboxes={sandboxes} />;
