@@ -78,7 +78,8 @@ test('a hostile command waits as text, and is answered by keyboard', async () =>
   });
   const { page, button, sees, overflow } = await openPage(browser, world);
   await page.setViewportSize(NARROW);
-  await sees('No tasks yet');
+  await page.getByRole('link', { name: 'Overview' }).click();
+  await sees('No sandboxes yet');
   // The soonest click there can be: one that was on its way before the button came.
   await page.evaluate(`new MutationObserver((_, observer) => {
     const approve = document.querySelector('.question button');

@@ -61,7 +61,7 @@ export function Task({ row, approvals, isGone }: TaskProps) {
         <Needs row={row} approvals={approvals} />
       </div>
       <div class="output">
-        {row.output.length === 0 && <span>{state === 'queued' ? 'It waits for its turn.' : 'No output is kept.'}</span>}
+        {row.output.length === 0 && <span>{state === 'queued' ? 'It waits for its turn.' : 'No output to show.'}</span>}
         {row.output.map((line) => (
           <Code key={line} text={line} />
         ))}
