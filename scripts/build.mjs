@@ -103,7 +103,6 @@ const [types, ...results] = await Promise.all([
   build({ ...host, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.cjs' }),
   build({ ...host, entryPoints: ['src/monitor/main.ts'], outfile: 'dist/monitor.cjs' }),
   build({ ...host, entryPoints: ['src/web/review/main.ts'], outfile: 'dist/review.cjs' }),
-  build({ ...host, entryPoints: ['src/web/tasks/count-main.ts'], outfile: 'dist/count-task.cjs' }),
   build({ ...commonJs, entryPoints: ['src/integrations/mcp/client/main.ts'], outfile: 'dist/mcp-client.cjs' }),
   build({ ...stamped(common), entryPoints: ['scripts/setup/host.ts'], outfile: 'dist/host.js' }),
   // A curly quote in a library's comment would make V8 keep all the source at two bytes a character.

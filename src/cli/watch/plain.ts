@@ -45,12 +45,13 @@ export function changesBetween(before: Overview | undefined, after: Overview): s
   ];
 }
 
-function factsOf({ stops, sandboxes, approvals, risks, tasks }: Overview): Map<string, Fact> {
+function factsOf({ stops, sandboxes, approvals, risks, unchecked, tasks }: Overview): Map<string, Fact> {
   const facts = new Map<string, Fact>();
   for (const stop of listStops(stops).map(formatStop)) {
     facts.set(`stop ${stop}`, { begins: `-  emergency stop: ${stop}`, ends: `-  lifted: ${stop}` });
   }
-  for (const { id, workspace, state, runs } of sandboxes) {
+  for (const { id, workspace, state, runs, problem } of sandboxes) {
+    if (problem) facts.set(`problem ${id}`, { begins: `${id}  ${problem}` });
     if (state !== 'stopped')
       facts.set(`sandbox ${id}`, { begins: `${id}  up for ${workspace}`, ends: `${id}  stopped` });
     for (const { id: run, program, detached, queued } of runs) {
@@ -77,5 +78,6 @@ function factsOf({ stops, sandboxes, approvals, risks, tasks }: Overview): Map<s
       facts.set(`risk ${run} ${path} ${what}`, { begins: `${sandbox}  risky change ${path}: ${what}` });
     }
   }
+  for (const { sandbox, reason } of unchecked) facts.set(`unchecked ${sandbox}`, { begins: `${sandbox}  ${reason}` });
   return facts;
 }

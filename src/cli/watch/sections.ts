@@ -27,12 +27,13 @@ export function sectionsOf({ overview, traffic, selected, now }: WatchState): Se
   const sandboxes = overview.sandboxes
     .filter(({ state, runs }) => state !== 'stopped' || runs.length > 0)
     .sort((a, b) => b.runs.length - a.runs.length)
-    .map(({ id, state, runs, workspace }) => {
+    .map(({ id, state, runs, workspace, problem }) => {
       const programs = runs.map(
         ({ program, started, detached, queued }) =>
           `${program} (${age(now - Date.parse(started))}${queued ? ', queued' : detached ? ', detached' : ''})`,
       );
-      return row([id.padEnd(widest), state.padEnd(7), programs.join(', ') || '-', workspace]);
+      const cells = [id.padEnd(widest), state.padEnd(7), programs.join(', ') || '-', problem ?? workspace];
+      return row(cells, problem ? 'yellow' : undefined);
     });
   const longest = Math.min(WIDEST_NAME, Math.max(0, ...overview.tasks.map(({ name }) => name.length)));
   const tasks = overview.tasks
@@ -53,6 +54,9 @@ export function sectionsOf({ overview, traffic, selected, now }: WatchState): Se
     const when = (live ? 'live' : moment(started, now)).padStart(8);
     return found.map(({ path, what }) => row([when, sandbox.padEnd(widest), `${path}: ${what}`], live ? 'red' : 'dim'));
   });
+  const unchecked = overview.unchecked.map(({ sandbox, reason }) =>
+    row([' '.repeat(8), sandbox.padEnd(widest), reason], 'yellow'),
+  );
   const attempts = traffic.map(({ id, latest, count }) => {
     const { time, sandbox, result } = latest;
     const times = (count > 1 ? `${count}x` : '').padStart(5);
@@ -63,7 +67,7 @@ export function sectionsOf({ overview, traffic, selected, now }: WatchState): Se
     ...(tasks.length > 0 ? [{ title: 'TASKS', rows: tasks, empty: 'none' }] : []),
     { title: 'SANDBOXES', rows: sandboxes, empty: 'none runs; start one in a project with: lea' },
     { title: 'WAITING', rows: waiting, empty: 'nothing waits for approval' },
-    { title: 'RISKY CHANGES', rows: risks, empty: 'none' },
+    { title: 'RISKY CHANGES', rows: [...unchecked, ...risks], empty: 'none' },
     { title: 'TRAFFIC', rows: attempts, empty: 'none lately' },
   ];
 }

@@ -4,6 +4,7 @@ import type { Caller } from '../../sandbox/target.ts';
 import { withReporter } from '../../system/reporter.ts';
 import { ifIntact } from '../../workspace/snapshots/objects.ts';
 import type { Done } from '../api.ts';
+import { countChanges } from './count.ts';
 import { list, type Shown } from './listing.ts';
 import { pageOf } from './patch-pages.ts';
 import { planAccept, planApply, planDrop, planUndo } from './plans.ts';
@@ -19,6 +20,7 @@ export class Reviewer {
   readonly #plans = new Map<string, (caller: Caller) => Promise<string>>();
   readonly #listing = new Map<string, Promise<Shown>>();
   #patch = { key: '', text: '' };
+  readonly count = countChanges;
 
   /** Tabs that ask at once share the work. */
   async review(caller: Caller, subject: Subject): Promise<Listing> {

@@ -1,7 +1,7 @@
 // Types only, since the page shares them.
 
 import type { Paths } from '../../config/paths.ts';
-import type { FileChange } from '../../protocol/task-status.ts';
+import type { FileChange, TaskStatus } from '../../protocol/task-status.ts';
 import type { Summary } from '../../workspace/snapshots/history.ts';
 import type { Failure, Methods } from '../api.ts';
 
@@ -79,7 +79,21 @@ export interface Plan {
   warnings: string[];
 }
 
-export type ReviewMethods = Pick<Methods, 'review' | 'reviewPatch' | 'reviewPlan' | 'reviewConfirm'>;
+export interface CountRequest {
+  workspace: string;
+  name: string;
+  mostPaths: number;
+}
+
+export interface Count extends Pick<TaskStatus, 'changes'> {
+  /** The first that it has changed. The user's edit of one may make or end a conflict. */
+  paths: string[];
+  problem?: Failure;
+}
+
+export interface ReviewMethods extends Pick<Methods, 'review' | 'reviewPatch' | 'reviewPlan' | 'reviewConfirm'> {
+  count(parameters: CountRequest): Count;
+}
 
 /** From lea web to the process that reviews, and back. */
 export interface Request {

@@ -5,8 +5,10 @@ import { oneAtATime, pacer } from '../../system/waiting.ts';
 import { type HeldEdit, joinHeld, readHeld } from '../../workspace/tasks/held.ts';
 import type { Task, TaskStore } from '../../workspace/tasks/store.ts';
 import type { TaskRow } from '../api.ts';
-import { countChanges } from './count.ts';
-import { type Counter, TaskFollower } from './follower.ts';
+import { failureOf } from '../method.ts';
+import { ReviewProcess } from '../review/process.ts';
+import type { Count } from '../review/types.ts';
+import { type Counter, MOST_WATCHED, TaskFollower } from './follower.ts';
 
 export const LOOK_MS = 500;
 
@@ -18,14 +20,14 @@ export class TaskBoard {
   #followers = new Map<string, TaskFollower>();
   #latest: Promise<TaskRow[]> | undefined;
 
-  constructor(caller: Caller, count = countChanges) {
+  constructor(caller: Caller, count = counterOf(caller)) {
     this.#caller = withReporter(caller, { note() {}, warn() {} });
     this.#roster = new TaskRoster(caller.paths);
     const inTurn = oneAtATime();
     this.#counter = (task) =>
       inTurn(async () => {
         const start = performance.now();
-        return { ...(await count(this.#caller, task)), tookMs: performance.now() - start };
+        return { ...(await count(task)), tookMs: performance.now() - start };
       });
   }
 
@@ -56,4 +58,13 @@ export class TaskBoard {
     this.#followers = followers;
     return rows;
   }
+}
+
+/** In a process of its own, so that no count holds up a review. It never throws. */
+function counterOf(caller: Caller): (task: Task) => Promise<Count> {
+  const reviewer = new ReviewProcess(caller);
+  return ({ name, store: { workspace } }) =>
+    reviewer
+      .call('count', { workspace, name, mostPaths: MOST_WATCHED })
+      .catch((error) => ({ changes: null, paths: [], problem: failureOf(error) }));
 }

@@ -15,13 +15,15 @@ import { tokensOf } from '../../supervision/usage.ts';
 import type { Task } from '../../workspace/tasks/store.ts';
 import type { Failure, TaskRow } from '../api.ts';
 import { failureOf } from '../method.ts';
-import { type Count, MOST_WATCHED } from './count.ts';
+import type { Count } from '../review/types.ts';
 import { lastLines } from './last-lines.ts';
 import { isCountDue, type LastCount } from './recount.ts';
 
 const CHECKOUT_MS = 3_000;
 const CLUSTER = { againMs: 10_000, patienceMs: 10_000 };
 const SLOW: Failure = { cause: 'The cluster is slow to answer.', fix: 'lea keeps trying.' };
+
+export const MOST_WATCHED = 100;
 
 export type Counter = (task: Task) => Promise<Count & Pick<LastCount, 'tookMs'>>;
 

@@ -19,7 +19,15 @@ export function attempt(host: string, result = 'refused', fix = `lea egress allo
 
 export function overviewOf(parts = {}) {
   const stops = { all: false, network: false, domains: [], tools: [], damaged: false, otp: 'none' };
-  return { sandboxes: [], approvals: [], risks: [], tasks: [], ...parts, stops: { ...stops, ...parts.stops } };
+  return {
+    sandboxes: [],
+    approvals: [],
+    risks: [],
+    unchecked: [],
+    tasks: [],
+    ...parts,
+    stops: { ...stops, ...parts.stops },
+  };
 }
 
 /** One tick and its frame. */
