@@ -3,7 +3,7 @@ import type { Duplex, Readable, Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LeaError } from '../errors.ts';
 import type { HostEnvironment } from '../policy/environment.ts';
-import { PROTOCOL, type Request, STREAMS } from '../protocol/client.ts';
+import { type FromWatcher, PROTOCOL, type Request, STREAMS, type ToWatcher } from '../protocol/client.ts';
 import type { TerminalSize } from '../protocol/guest.ts';
 import { findWorkspace, type SandboxFiles, sandboxFiles, sandboxId } from '../sandbox/identity.ts';
 import { startMonitor } from '../sandbox/monitor-socket.ts';
@@ -107,6 +107,19 @@ export async function attach(
   );
   const isOver = await Promise.race([session?.channel.closed.then(() => true) ?? true, session?.peek('started')]);
   return session && isOver !== true ? connect(session, streams) : undefined;
+}
+
+/** Watches a run's terminal until `signal`. Undefined if no monitor answers, and so is `exit` if it ends with no code. */
+export async function watchRun(
+  files: SandboxFiles,
+  run: string,
+  listener: { report: Reporter; onWatched(message: ToWatcher): void },
+  signal: AbortSignal,
+): Promise<{ send(message: FromWatcher): void; exit: Promise<number | undefined> } | undefined> {
+  const session = await Session.open(files, { type: 'watch', protocol: PROTOCOL, run }, listener, signal);
+  if (!session) return undefined;
+  const exit = Promise.race([session.peek('exited'), session.channel.closed]).then((exited) => exited?.code);
+  return { send: (message) => session.channel.send(message), exit };
 }
 
 /** Waits until a run has been cleared away, having first ended it if so asked. Undefined if no monitor knows it. */

@@ -6,12 +6,13 @@ import type { OutputLog } from '../protocol/output-log.ts';
 import { KILLED } from '../protocol/run-status.ts';
 import type { Reporter } from '../system/reporter.ts';
 import { within } from '../system/waiting.ts';
-import { type Attachment, type OutputName, reporterOn } from './attachment.ts';
+import { type Attachment, type ClientChannel, type OutputName, reporterOn } from './attachment.ts';
 import type { Guest, GuestRun } from './guest.ts';
 import { PasteFilter } from './paste/filter.ts';
 import type { ImageGiver } from './paste/giver.ts';
 import { PromptWatch } from './prompt-watch.ts';
 import type { Screen } from './screen.ts';
+import { Watchers } from './watchers.ts';
 
 /** How long a guest has to end a run, before the host ends the guest. */
 const KILL_MS = 5_000;
@@ -67,6 +68,7 @@ export class Run {
   readonly report: Reporter;
   readonly untold: string[] = [];
   hasExited = false;
+  readonly #watchers: Watchers | undefined;
   readonly #guest: Guest;
   readonly #command: GuestRun;
   readonly #screen: Screen | undefined;
@@ -103,6 +105,13 @@ export class Run {
       if (this.#attachments.size === 0 && stdin.writable && !stdin.writableNeedDrain) stdin.write(bytes);
     };
     this.#screen = spec.terminal && Screen && new Screen(spec.terminal, answer);
+    this.#watchers =
+      this.#screen &&
+      new Watchers(this.#screen, {
+        stdin: this.#command.stdin,
+        onInput: (bytes) => this.#prompt.noteInput(bytes, performance.now()),
+        resize: (size) => this.#setSize(size ?? this.#sizeOfTheRest()),
+      });
     const tell = (level: keyof Reporter) => (text: string) => {
       const listeners = [...this.#attachments].filter(({ channel, isRead }) => channel.isOpen && isRead);
       for (const { channel } of listeners) reporterOn(channel)[level](text);
@@ -132,6 +141,12 @@ export class Run {
     if (this.#isSuspended) this.#resume();
   }
 
+  /** Shows its terminal to one who is not attached. */
+  watch(channel: ClientChannel): void {
+    if (this.#watchers) this.#watchers.add(channel);
+    else channel.close();
+  }
+
   /** Asks it to end, and then makes it. */
   async terminate(): Promise<void> {
     this.#signal('SIGTERM');
@@ -142,6 +157,7 @@ export class Run {
 
   /** Tells those who are attached of the exit. They can still be reported to. */
   async announce(code: number): Promise<void> {
+    void this.#watchers?.end(code);
     const reset = this.#screen?.leave();
     const endings = [...this.#attachments].map((attachment) => {
       if (reset && attachment.isShowing) attachment.paint(reset);
@@ -181,7 +197,7 @@ export class Run {
   }
 
   #glance(): void {
-    const isAttached = this.#attachments.size > 0 || !this.#isDetached;
+    const isAttached = this.#attachments.size > 0 || !this.#isDetached || this.#watchers?.size !== undefined;
     const isNews = this.#prompt.look({ now: performance.now(), prompt: this.#screen?.prompt, isAttached });
     this.#options.onGlance({ isWaiting: this.#prompt.isWaiting, isNews });
   }
@@ -291,9 +307,12 @@ export class Run {
 
   /** A client that has left takes its size with it, and cannot resume what it suspended. */
   #goOnWithTheRest(): void {
-    const last = [...this.#attachments].findLast(({ size }) => size);
-    if (last?.size) this.#resize(last, last.size);
+    this.#setSize(this.#sizeOfTheRest());
     if (this.#isSuspended && this.#attachments.size === 0) this.#resume();
+  }
+
+  #sizeOfTheRest(): TerminalSize | undefined {
+    return this.#watchers?.size ?? [...this.#attachments].findLast(({ size }) => size)?.size;
   }
 
   #signal(signal: NodeJS.Signals): void {
@@ -308,8 +327,12 @@ export class Run {
   }
 
   #resize(attachment: Attachment, size: TerminalSize): void {
-    if (!this.#screen) return;
     attachment.size = size;
+    this.#setSize(size);
+  }
+
+  #setSize(size: TerminalSize | undefined): void {
+    if (!this.#screen || !size) return;
     this.#screen.resize(size);
     this.#guest.send({ type: 'resize', run: this.id, size });
   }

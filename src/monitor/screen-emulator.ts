@@ -33,6 +33,8 @@ interface Internals {
 /** xterm.js, made safe for hostile output: it gets whole sequences only, bounded counts and no control strings. */
 export class Emulator {
   readonly terminal: Terminal;
+  /** Hears what another xterm.js needs to show the same. */
+  onDrawn = (_text: string) => {};
   readonly #internals: Internals;
   /** The character just printed, which a mark may join and REP repeats. */
   #last = '';
@@ -91,6 +93,7 @@ export class Emulator {
     else if (name === 'S' && type === 'normal' && !this.scrollRegion(buffer.active)?.top) {
       // Real terminals keep these lines in their scrollback, and xterm.js would not.
       for (let line = 0; line < count; line++) this.#internals.scroll(this.#internals._inputHandler._eraseAttrData());
+      this.onDrawn(`${CSI}${count}S`);
     } else if (COUNTED.includes(name)) this.#parse(`${CSI}${count}${name}`);
     // xterm.js throws when it erases up to the very last cell.
     else if (name.endsWith('J') && first === 1 && cursorY === rows - 1 && cursorX >= cols - 1) this.#parse(`${CSI}2J`);
@@ -119,7 +122,9 @@ export class Emulator {
   }
 
   #parse(text: string): void {
-    if (text) this.#internals._inputHandler.parse(text);
+    if (!text) return;
+    this.#internals._inputHandler.parse(text);
+    this.onDrawn(text);
   }
 
   #internalsOf(buffer: IBuffer): BufferInternals {

@@ -6,17 +6,17 @@ import type { Style } from './screen-emulator.ts';
 export const PLAIN = `${CSI}0m`;
 
 /** Draws every line of a buffer from the start of an empty line, so that its last rows end up filling the screen. */
-export function paintLines(buffer: IBuffer, columns: number): string {
+export function paintLines(buffer: IBuffer, columns: number, first = 0): string {
   let [text, pen, wraps] = ['', PLAIN, false];
   const use = (style: string) => {
     if (style !== pen) text += style;
     pen = style;
   };
-  for (let row = 0; row < buffer.length; row++) {
+  for (let row = first; row < buffer.length; row++) {
     const runs = runsOf(buffer.getLine(row), columns);
     // A terminal can rewrap a line later only if it wrapped that line itself.
     const continues = wraps && buffer.getLine(row)?.isWrapped && runs[0]?.text;
-    if (row > 0 && !continues) {
+    if (row > first && !continues) {
       use(PLAIN);
       text += '\r\n';
     }

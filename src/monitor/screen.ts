@@ -10,6 +10,9 @@ const SLICE_BYTES = 4096;
 /** How long parsing may keep the rest of the monitor waiting. */
 const TURN_MS = 8;
 const BRACKETED_PASTE = 2004;
+/** A longer one goes without its scrollback. */
+const LONGEST_PICTURE = 2 ** 20;
+const OSC = new RegExp(`${ESC}\\][^${ESC}]*${ESC}\\\\`, 'g');
 const [SAVE_CURSOR, RESTORE_CURSOR] = [`${ESC}7`, `${ESC}8`];
 
 /** What a run's terminal shows, kept so that a real terminal can join it and leave it at any time. */
@@ -50,19 +53,24 @@ export class Screen {
 
   /** Makes a terminal of this size show the screen. That terminal has default modes and its cursor on a fresh line. */
   repaint(): Promise<string> {
+    // The output that follows completes the unfinished sequence, which would otherwise show as text.
+    return this.#inTurn(() => this.#paint(0) + this.#parser.unfinished);
+  }
+
+  /** Tells of all that is drawn from now on, as the emulator gets it, and of each new size. */
+  mirror(onDrawn: (text: string) => void, onResize: () => void): void {
+    this.#emulator.onDrawn = onDrawn;
+    this.#emulator.terminal.onResize(onResize);
+  }
+
+  /** The screen for a mirror, given before anything more is drawn. It leaves the mirror's own colours alone. */
+  picture(take: (text: string, size: TerminalSize, tookMs: number) => void): Promise<void> {
     return this.#inTurn(() => {
-      const { buffer, cols } = this.#emulator.terminal;
-      const modes = this.#modes;
-      const parts = [`${PLAIN}\r${CSI}J`, paintLines(buffer.normal, cols)];
-      parts.push(this.#saveCursor(buffer.normal), modes.setKeyboard('normal'));
-      if (modes.alternateMode) {
-        parts.push(`${CSI}?${modes.alternateMode}h${PLAIN}${CSI}H${CSI}J`, paintLines(buffer.alternate, cols));
-        parts.push(this.#saveCursor(buffer.alternate), modes.setKeyboard('alternate'));
-      }
-      // The output that follows completes the unfinished sequence, which would otherwise show as text.
-      return [...parts, this.#placeCursor(), styleOf(this.#emulator.pen), modes.set(), this.#parser.unfinished].join(
-        '',
-      );
+      const since = performance.now();
+      const { buffer, cols, rows } = this.#emulator.terminal;
+      const whole = this.#paint(0);
+      const text = whole.length > LONGEST_PICTURE ? this.#paint(buffer.normal.baseY) : whole;
+      take(text.replace(OSC, ''), { columns: cols, rows }, performance.now() - since);
     });
   }
 
@@ -111,6 +119,18 @@ export class Screen {
     const result = this.#queue.then(step);
     this.#queue = result.catch(() => {});
     return result;
+  }
+
+  #paint(firstRow: number): string {
+    const { buffer, cols } = this.#emulator.terminal;
+    const modes = this.#modes;
+    const parts = [`${PLAIN}\r${CSI}J`, paintLines(buffer.normal, cols, firstRow)];
+    parts.push(this.#saveCursor(buffer.normal), modes.setKeyboard('normal'));
+    if (modes.alternateMode) {
+      parts.push(`${CSI}?${modes.alternateMode}h${PLAIN}${CSI}H${CSI}J`, paintLines(buffer.alternate, cols));
+      parts.push(this.#saveCursor(buffer.alternate), modes.setKeyboard('alternate'));
+    }
+    return [...parts, this.#placeCursor(), styleOf(this.#emulator.pen), modes.set()].join('');
   }
 
   #apply(token: Token): void {

@@ -106,6 +106,7 @@ export class Monitor {
     const launched = this.#runs.get(request.run);
     // It has just ended, and the client has its record to go by.
     if (!launched) return channel.close();
+    if (request.type === 'watch') return launched.run.hasExited ? channel.close() : launched.run.watch(channel);
     if (request.type === 'wait' || !launched.run.hasTerminal) this.#parts.questions.tell(channel);
     if (request.type === 'attach' && !launched.run.hasExited) {
       return launched.run.attach(new Attachment(channel, false), request.terminal, request.env);

@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
 import { LeaError } from '../errors.ts';
-import { type FromMonitor, fromWire, type Request, STREAMS } from '../protocol/client.ts';
+import { type FromMonitor, fromWire, type Request, STREAMS, type ToWatcher } from '../protocol/client.ts';
 import type { SandboxFiles } from '../sandbox/identity.ts';
 import { dialMonitor, type MonitorChannel } from '../sandbox/monitor-socket.ts';
 import type { Caller } from '../sandbox/target.ts';
@@ -8,6 +8,7 @@ import type { Caller } from '../sandbox/target.ts';
 const PATIENCE_MS = 10_000;
 
 type Of<Type> = Extract<FromMonitor, { type: Type }>;
+type Listener = Pick<Caller, 'report' | 'ask'> & { onWatched?(message: ToWatcher): void };
 
 /** One request that a monitor has accepted, and its answers. */
 export class Session {
@@ -16,13 +17,13 @@ export class Session {
   readonly stderr: Readable;
   onSuspended = (_reset: string) => {};
   keepOnAbort = () => {};
-  readonly #listener: Pick<Caller, 'report' | 'ask'>;
+  readonly #listener: Listener;
   readonly #heard = new Map<string, FromMonitor>();
   readonly #waiting = new Set<() => void>();
   /** What has been said since the exit, until the caller is ready for it. */
   #held: Of<'note' | 'warning' | 'ask'>[] | undefined;
 
-  private constructor(channel: MonitorChannel, listener: Pick<Caller, 'report' | 'ask'>) {
+  private constructor(channel: MonitorChannel, listener: Listener) {
     this.channel = channel;
     this.stdout = channel.readable(STREAMS.stdout);
     this.stderr = channel.readable(STREAMS.stderr);
@@ -31,12 +32,7 @@ export class Session {
   }
 
   /** Undefined if no monitor took the request, which has then had no effect. */
-  static async open(
-    files: SandboxFiles,
-    request: Request,
-    listener: Pick<Caller, 'report' | 'ask'>,
-    signal?: AbortSignal,
-  ) {
+  static async open(files: SandboxFiles, request: Request, listener: Listener, signal?: AbortSignal) {
     const channel = await dialMonitor(files);
     if (!channel) return undefined;
     const session = new Session(channel, listener);
@@ -84,6 +80,7 @@ export class Session {
 
   #hear(message: FromMonitor): void {
     if (message.type === 'suspended') return this.onSuspended(message.reset);
+    if (message.type === 'draw' || message.type === 'typing') return this.#listener.onWatched?.(message);
     if ('text' in message) return this.#held ? void this.#held.push(message) : this.#tell(message);
     if (message.type === 'exited') this.#held = [];
     this.#heard.set(message.type, message);

@@ -17,6 +17,12 @@ export interface Key {
   event: number;
 }
 
+/** Text as a terminal pastes it. It keeps no control character but tabs and line ends, so it cannot end its brackets. */
+export function pasted(text: string, isBracketed: boolean): string {
+  const plain = text.replace(/\r?\n/g, '\r').replace(/(?![\t\r])\p{Cc}/gu, '');
+  return isBracketed ? PASTE_START + plain + PASTE_END : plain;
+}
+
 /** Reads a control sequence as a key, in kitty's encoding or that of xterm's modifyOtherKeys. */
 export function decodeKey(sequence: string): Key {
   const [, list = '', final] = /^([\d:;]+)([@-~])$/.exec(sequence.slice(CSI.length)) ?? [];

@@ -17,6 +17,14 @@ import type { TerminalSize } from './guest.ts';
  *
  * A failure at any point is one `error`. A client that hangs up on its own launch ends the run, unless that is
  * detached, or was launched to survive it.
+ *
+ * One who watches a run's terminal is not attached, and the run never waits for them.
+ *
+ *      │ ───────── watch ────────► │
+ *      │ ◄───────── draw ──────────│  the whole screen, and then what has come since
+ *      │ ───────── drawn ────────► │  without this, no other `draw` comes before the exit
+ *      │ ◄──────── typing ───────► │  only while that is on do keys and pastes count
+ *      │ ◄──────── exited ─────────│
  */
 
 /** Rises when a message changes. Within it, a client of any build can attach, wait, kill and connect. */
@@ -31,7 +39,7 @@ export type Request = {
   | { type: 'launch'; build: string; launch: unknown }
   /** `env` is given when a person is at the terminal, and leads to their clipboard. */
   | { type: 'attach'; run: string; terminal?: TerminalSize | undefined; env?: HostEnvironment | undefined }
-  | { type: 'wait' | 'kill'; run: string }
+  | { type: 'wait' | 'kill' | 'watch'; run: string }
   /** To a port of the sandbox's loopback, with stdin and stdout as the two directions. */
   | { type: 'connect'; port: number }
   /** For a sandbox on a cluster. `collect` is a `CollectRequest`. */
@@ -39,8 +47,21 @@ export type Request = {
   | { type: 'ping' }
 );
 
+export type FromWatcher =
+  | { type: 'drawn' }
+  /** With a size, which the run takes, it begins or goes on. Without one it ends. */
+  | { type: 'typing'; size?: TerminalSize | undefined }
+  | { type: 'keys' | 'paste'; input: string };
+
+export type ToWatcher =
+  /** With a size, it is the whole screen, for a terminal that has been reset. It holds no control string. */
+  | { type: 'draw'; output: string; size?: TerminalSize | undefined }
+  /** `isFull` if it ended because the run has not read what was typed. */
+  | { type: 'typing'; isOn: boolean; isFull?: boolean };
+
 export type ToMonitor =
   | Request
+  | FromWatcher
   | { type: 'answer'; text?: string | undefined }
   | { type: 'signal'; signal: NodeJS.Signals }
   | { type: 'resize'; size: TerminalSize }
@@ -49,6 +70,7 @@ export type ToMonitor =
   | { type: 'detach' };
 
 export type FromMonitor =
+  | ToWatcher
   | { type: 'accepted' }
   | { type: 'connected' }
   | { type: 'collected' }

@@ -2,6 +2,7 @@
 
 import type { Finding } from '../backends/diagnosis.ts';
 import type { Stop } from '../policy/stops.ts';
+import type { RunStatus } from '../protocol/run-status.ts';
 import type { TaskStatus } from '../protocol/task-status.ts';
 import type { Reply } from '../supervision/approvals/answer.ts';
 import type { AuditFilter } from '../supervision/audit/filter.ts';
@@ -30,6 +31,10 @@ export interface Methods {
   reviewPlan(parameters: Intent): Plan;
   /** Does just what that plan showed, and only once. */
   reviewConfirm(parameters: { plan: string }): Done & { text: string };
+  /** Those that are running or queued, the newest first, and the sandboxes whose runs cannot be read. */
+  runs(parameters: object): { runs: RunStatus[]; faults: Failure[] };
+  /** A stream, with the items of `terminal-items.ts`. It ends with the run. */
+  terminal(parameters: { run: string }): { exitCode: number | null };
   /** Of one sandbox, or else of the machine. */
   doctor(parameters: { sandbox?: string | undefined }): Finding[];
   /** Saved for that sandbox's workspace. It lifts no denial. */

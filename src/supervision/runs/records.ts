@@ -100,7 +100,7 @@ export function findRun(runs: RunStatus[], id: string): RunStatus {
   throw new LeaError(cause, 'List them with: lea ps --all');
 }
 
-function runsOf(files: SandboxFiles): RunStatus[] {
+export function runsOf(files: SandboxFiles): RunStatus[] {
   const current = unfinishedRuns(files);
   if (current.length === 0 && !existsSync(files.runs)) return [];
   const { workspace = null, task = null } = readRecord(files)?.place ?? {};

@@ -16,10 +16,18 @@ import { Risks } from './views/risks.tsx';
 import { Sandboxes } from './views/sandboxes.tsx';
 import { StopButton } from './views/stop.tsx';
 import { Tasks } from './views/tasks.tsx';
+import { Terminal } from './views/terminal.tsx';
 import { Tokens } from './views/tokens.tsx';
 import { Traffic } from './views/traffic.tsx';
 
-const VIEWS = { tasks: 'Tasks', overview: 'Overview', changes: 'Changes', audit: 'Audit log', doctor: 'Doctor' };
+const VIEWS = {
+  tasks: 'Tasks',
+  overview: 'Overview',
+  changes: 'Changes',
+  terminal: 'Terminal',
+  audit: 'Audit log',
+  doctor: 'Doctor',
+};
 const CONNECTIONS = {
   connecting: 'Connecting',
   live: 'Live',
@@ -89,6 +97,7 @@ function View({ view, feed, overview }: ViewProps) {
   if (view === 'tasks') return <Tasks overview={overview} />;
   if (view === 'changes') return <Changes sandboxes={sandboxes} />;
   if (view === 'audit') return <Audit sandboxes={ids} />;
+  if (view === 'terminal') return <Terminal />;
   if (view === 'doctor') return <Doctor sandboxes={sandboxes} />;
   return (
     <div class="columns">
