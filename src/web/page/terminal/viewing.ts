@@ -52,10 +52,7 @@ export class Viewing {
     this.display = new Display(parent, {
       onInput: (type, input) =>
         input.length > LONGEST_INPUT ? listener.onFailure(TOO_LONG) : this.#send({ type, input }),
-      onLeave: () => {
-        this.stopTyping();
-        listener.onLeave();
-      },
+      onLeave: () => this.leave(),
       onRoom: () => this.#seen.isTyping && this.#send({ type: 'typing', size: this.display.room }),
     });
     this.#stopFollowing = link.on('change', () => this.#follow());
@@ -64,7 +61,7 @@ export class Viewing {
 
   startTyping(): Promise<Result<Done>> {
     return new Promise((resolve) => {
-      const timer = setTimeout(() => this.stopTyping(), ANSWER_MS);
+      const timer = setTimeout(() => this.#stopTyping(), ANSWER_MS);
       this.#answer = (failure) => {
         clearTimeout(timer);
         this.#answer = undefined;
@@ -74,9 +71,10 @@ export class Viewing {
     });
   }
 
-  stopTyping(): void {
-    this.#send({ type: 'typing' });
-    this.#change({ isTyping: false });
+  /** Ends typing, as the user asks. */
+  leave(): void {
+    this.#stopTyping();
+    this.#listener.onLeave();
   }
 
   close(): void {
@@ -130,13 +128,18 @@ export class Viewing {
 
   #hearTyping({ isOn, isFull }: Extract<ToTerminal, { type: 'typing' }>): void {
     if (isFull) {
-      this.stopTyping();
+      this.#stopTyping();
       this.#listener.onFailure(NOT_READ);
     } else if (isOn && this.#answer) {
       this.#answer();
       this.#change({ isTyping: true });
       this.display.focus();
     }
+  }
+
+  #stopTyping(): void {
+    this.#send({ type: 'typing' });
+    this.#change({ isTyping: false });
   }
 
   #send(item: FromTerminal): void {

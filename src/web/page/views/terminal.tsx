@@ -88,8 +88,7 @@ function RunTerminal({ id }: { id: string }) {
   useEffect(() => viewing?.display.setScreenReader(hasReader), [viewing, hasReader]);
 
   const { phase, run, isTyping, failure } = seen;
-  const start = () =>
-    viewing && act('Taking the keyboard', () => viewing.startTyping(), 'Your keys now go to the run.');
+  const start = () => viewing && act('Turning typing on', () => viewing.startTyping(), 'Typing was turned on.');
   const tools = (
     <>
       {run && <a href={hrefOf('changes', { sandbox: run.sandbox })}>Changes</a>}
@@ -117,7 +116,7 @@ function RunTerminal({ id }: { id: string }) {
           <p ref={state} role="status" tabIndex={-1}>
             <State seen={seen} />
           </p>
-          {isTyping && <Button onPress={() => viewing?.stopTyping()}>Stop typing</Button>}
+          {isTyping && <Button onPress={() => viewing?.leave()}>Stop typing</Button>}
           {!isTyping && run?.hasTerminal && phase !== 'exited' && (
             <GrantButton isPrimary isOff={phase !== 'live' || isBusy} onPress={start}>
               Start typing
@@ -150,7 +149,7 @@ function State({ seen: { phase, run, exitCode, isTyping } }: { seen: Seen }) {
   const [word, rest] = {
     connecting: ['Connecting…', ''],
     queued: ['Queued.', 'It shows here once its turn comes.'],
-    live: ['Watching.', run?.hasTerminal ? 'Your keys go nowhere.' : 'This run has no terminal to type into.'],
+    live: ['Watching.', run?.hasTerminal ? 'No key reaches the run.' : 'This run has no terminal to type into.'],
     lost: ['Not connected.', 'This is out of date. Trying again.'],
     exited: exitCode === null ? ['Exited.', 'Its code was not kept.'] : [`Exited with code ${exitCode}.`, ''],
     failed: ['Not shown.', ''],
