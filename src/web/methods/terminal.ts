@@ -23,7 +23,7 @@ const size = z.object({
   columns: z.int().min(2).max(LARGEST_TERMINAL.columns),
   rows: z.int().min(1).max(LARGEST_TERMINAL.rows),
 });
-/** The monitor takes other messages too, such as signals, and a page may send none of those. */
+/** The monitor checks only the outline of a message. */
 const itemSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('drawn') }),
   z.object({ type: z.literal('typing'), size: size.optional() }),

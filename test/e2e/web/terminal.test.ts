@@ -2,7 +2,9 @@ import { readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Browser } from 'playwright-core';
 import { beforeAll, expect, test } from 'vitest';
+import { sandboxFiles } from '../../../src/sandbox/identity.ts';
 import { ifPresent } from '../../../src/system/files.ts';
+import { lockHolder } from '../../../src/system/lock.ts';
 import { launchBrowser, openPage } from '../support/browser.ts';
 import { CA_FILE } from '../support/certificates.ts';
 import { makePng, startDesktop } from '../support/desktop.ts';
@@ -141,7 +143,7 @@ test.each(IS_FULL_RUN ? ['bubblewrap', 'docker'] : ['bubblewrap'])(
     await page.keyboard.press('Tab');
     expect(await screen.locator('textarea:focus').count()).toBe(0);
     await page.evaluate(`for (const type of ['keys', 'paste']) tap.say({ type, input: 'forged' });
-      tap.say({ type: 'signal', signal: 'SIGKILL' }); tap.say({ type: 'resize', size: { columns: 9, rows: 9 } })`);
+      tap.say({ type: 'signal', signal: 'SIGKILL' }); tap.say({ type: 'typing', size: { columns: 9999, rows: 9 } })`);
     expect(await ask('watched')).toBe(answers);
     expect(puppet.sizes()).toEqual(['100x30']);
 
@@ -251,6 +253,20 @@ test.runIf(IS_FULL_RUN)('a run that Ctrl-Z has stopped stays stopped while it is
   await view.watch(JSON.parse((await world.lea(['ps', '--json'])).stdout)[0].id);
   await view.shows('42');
   expect((await world.inside('cat /proc/[0-9]*/stat')).stdout).toContain('(sleep) T');
+});
+
+test.runIf(IS_FULL_RUN)("a shell on a cluster is typed into, and shown again after its monitor's death", async () => {
+  const world = new World({ backend: 'kubernetes' });
+  const [run, view] = await Promise.all([detach(world, ['shell']), openView(world)]);
+  await view.watch(run);
+  await view.startTyping();
+  await view.page.keyboard.type('echo $((6 * 7))x\n');
+  await view.shows('42x');
+  const [{ sandbox }] = JSON.parse((await world.lea(['ps', '--json'])).stdout);
+  process.kill(lockHolder(sandboxFiles(world, sandbox).monitorLock), 'SIGKILL');
+  await view.startTyping();
+  await view.page.keyboard.type('echo $((7 * 7))x\n');
+  await view.shows(/42x[^]*49x/);
 });
 
 test.runIf(IS_FULL_RUN)('a run that is only watched still notifies', async () => {
