@@ -217,6 +217,7 @@ test.runIf(IS_FULL_RUN)('a run without a terminal shows its log as text, from it
   await page.setViewportSize({ width: 360, height: 700 });
   await expect.poll(view.overflow).toBe(0);
   await view.watch('ffff');
+  await button('Try again').click();
   await sees('There is no run ffff.');
 });
 
@@ -266,7 +267,7 @@ test.runIf(IS_FULL_RUN)("a shell on a cluster is typed into, and shown again aft
   process.kill(lockHolder(sandboxFiles(world, sandbox).monitorLock), 'SIGKILL');
   await view.startTyping();
   await view.page.keyboard.type('echo $((7 * 7))x\n');
-  await view.shows(/42x[^]*49x/);
+  await view.shows(/42x.*49x/s);
 });
 
 test.runIf(IS_FULL_RUN)('a run that is only watched still notifies', async () => {
@@ -299,6 +300,7 @@ test.runIf(IS_FULL_RUN)("Claude Code is driven from the page, and gets none of t
   await expect.poll(() => page.keyboard.type('Hello ').then(() => view.screen.innerText())).toContain('Hello');
   await page.keyboard.press('Control+v');
   await view.paste(photo);
+  await shows('photo.png');
   await page.keyboard.type(' make it');
   await shows(/make\sit/);
   await page.keyboard.press('Enter');

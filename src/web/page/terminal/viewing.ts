@@ -55,8 +55,8 @@ export class Viewing {
       onLeave: () => this.leave(),
       onRoom: () => this.#seen.isTyping && this.#send({ type: 'typing', size: this.display.room }),
     });
-    this.#stopFollowing = link.on('change', () => this.#follow());
-    this.#follow();
+    this.#stopFollowing = link.on('change', () => this.follow());
+    this.follow();
   }
 
   startTyping(): Promise<Result<Done>> {
@@ -84,8 +84,8 @@ export class Viewing {
     this.display.close();
   }
 
-  /** A server that has gone quiet is left too, or it would take the keys late. */
-  #follow(): void {
+  /** Asks for the run afresh. A server that has gone quiet is left, or it would take the keys late. */
+  follow(): void {
     if (this.#seen.phase === 'exited') return;
     this.#stream?.leave();
     this.#stream = undefined;

@@ -91,6 +91,7 @@ function RunTerminal({ id }: { id: string }) {
   const start = () => viewing && act('Turning typing on', () => viewing.startTyping(), 'Typing was turned on.');
   const tools = (
     <>
+      {failure && <Button onPress={() => viewing?.follow()}>Try again</Button>}
       {run && <a href={hrefOf('changes', { sandbox: run.sandbox })}>Changes</a>}
       <a href={hrefOf('terminal')}>All runs</a>
     </>
