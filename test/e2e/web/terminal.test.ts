@@ -40,7 +40,7 @@ beforeAll(async () => {
 async function openView(world: World) {
   const opened = await openPage(browser, world);
   const { page, link, button, sees, region } = opened;
-  await page.getByRole('link', { name: 'Terminal' }).waitFor();
+  await page.getByRole('link', { name: 'Terminal', exact: true }).waitFor();
   await page.evaluate(TAP);
   const screen = region("The sandbox's output");
   return {
@@ -115,7 +115,7 @@ test.each(IS_FULL_RUN ? ['bubblewrap', 'docker'] : ['bubblewrap'])(
 
     await page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
     await page.evaluate("navigator.clipboard.writeText('mine')");
-    await page.getByRole('link', { name: 'Terminal' }).click();
+    await page.getByRole('link', { name: 'Terminal', exact: true }).click();
     await page.getByRole('link', { name: `Watch ${puppet.id}` }).click();
     await shows(/ready\s+before\s+alone/);
     const styleOf = (selector: string, name: string) =>
