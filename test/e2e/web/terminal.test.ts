@@ -8,6 +8,7 @@ import { lockHolder } from '../../../src/system/lock.ts';
 import { launchBrowser, openPage } from '../support/browser.ts';
 import { CA_FILE } from '../support/certificates.ts';
 import { makePng, startDesktop } from '../support/desktop.ts';
+import { publishImages } from '../support/namespace.ts';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { openHostShell, openTerminal } from '../support/terminal.ts';
 import { IS_FULL_RUN, World } from '../support/world.ts';
@@ -257,6 +258,7 @@ test.runIf(IS_FULL_RUN)('a run that Ctrl-Z has stopped stays stopped while it is
 });
 
 test.runIf(IS_FULL_RUN)("a shell on a cluster is typed into, and shown again after its monitor's death", async () => {
+  await publishImages();
   const world = new World({ backend: 'kubernetes' });
   const [run, view] = await Promise.all([detach(world, ['shell']), openView(world)]);
   await view.watch(run);
