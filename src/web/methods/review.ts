@@ -12,7 +12,7 @@ const intent = {
 };
 
 /** Diffs, and what can be done about them. */
-export function review({ caller }: Context): Pick<Handlers, keyof ReviewMethods> {
+export function review({ caller }: Context): Pick<Handlers, Exclude<keyof ReviewMethods, 'count'>> {
   const reviewer = new ReviewProcess(caller);
   return {
     review: method({ sandbox: text, run: maybe, against: maybe }, (asked) => reviewer.call('review', asked)),
