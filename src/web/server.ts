@@ -39,6 +39,7 @@ export interface WebServer {
 }
 
 export async function serveWeb(caller: Caller, wanted: number): Promise<WebServer> {
+  const page = readPage();
   const server = createServer();
   if (wanted !== 0) claimPort(caller.paths, wanted);
   await once(server.listen(wanted, ADDRESS), 'listening').catch((error) => explain(error, wanted));
@@ -46,7 +47,6 @@ export async function serveWeb(caller: Caller, wanted: number): Promise<WebServe
   claimPort(caller.paths, port);
 
   const gate = new Gate(port);
-  const page = readPage();
   const context = { caller, overseer: new Overseer(caller), traffic: new TrafficWatch(caller) };
   const services = { gate, context, methods: createMethods(context) };
   const sockets = new WebSocketServer({ noServer: true, maxPayload: MAX_FRAME_BYTES });

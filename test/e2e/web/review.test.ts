@@ -109,7 +109,7 @@ test("a risky row gives its own run's patch, which stays in view, and can be und
   const world = new World({ backend });
   const { page, region, sees, read, line, go, run, ask, confirm } = await reviewing(world);
   await run(['--snapshot'], `echo '{"scripts":{"postinstall":"first"}}' >package.json`);
-  await run(['--snapshot'], 'sed -i s/first/second/ package.json; echo later >later.txt');
+  await run(['--snapshot'], `sed -i 's/^{/{"name":"second",/' package.json; echo later >later.txt`);
   await page.evaluate('location.hash = "overview"');
   await region('Risky changes').getByRole('link', { name: /^Diff/ }).last().click();
   await line('"postinstall":"first"');
@@ -117,12 +117,12 @@ test("a risky row gives its own run's patch, which stays in view, and can be und
   const earlier = page.url();
 
   await go({});
-  await line('"postinstall":"second"');
+  await line('"name":"second"');
   const pinned = page.url();
   expect([...new URLSearchParams(pinned.split('?')[1]).keys()].sort()).toEqual(['file', 'run', 'sandbox']);
   await run(['--snapshot'], 'echo elsewhere >other', world.mkdir('../a-project'));
   await expect.poll(() => page.getByLabel('Sandbox', { exact: true }).locator('option').count()).toBe(2);
-  await line('"postinstall":"second"');
+  await line('"name":"second"');
   expect(page.url()).toBe(pinned);
 
   await page.goto(earlier);

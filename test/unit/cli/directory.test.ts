@@ -18,7 +18,8 @@ function setUp(kind: keyof typeof SPOILED) {
   const root = scratch({ 'home/lea/': '', 'home/other/': '' });
   const home = join(root, 'home');
   const project = join(home, 'project');
-  for (const name of ['package.json', 'dist/lea.cjs', 'dist/cli.cjs']) cpSync(installed(name), join(root, name));
+  for (const name of ['package.json', 'dist/lea.cjs', 'dist/cli.cjs', 'dist/web'])
+    cpSync(installed(name), join(root, name), { recursive: true });
   for (const directory of [root, home, join(home, 'lea')]) chmodSync(directory, 0o777);
   if (kind === 'faulty') {
     mkdirSync(project);

@@ -61,7 +61,8 @@ describe('an audit line', () => {
   it('matches a filter exactly when its fields do', () => {
     const filter = fc.record({ result: oneOf('refused'), sandbox: oneOf('shop'), text }, { requiredKeys: [] });
     fuzz(fc.tuple(event, filter), ([sent, { text = '', ...fields }]) => {
-      const hasText = Object.values(sent).some((value) => String(value).toLowerCase().includes(text.toLowerCase()));
+      const has = (word) => Object.values(sent).some((value) => String(value).toLowerCase().includes(word));
+      const hasText = text.toLowerCase().split(/\s+/).every(has);
       const isMatch = hasText && Object.entries(fields).every(([field, value]) => sent[field] === value);
       expect(matcher({ text, ...fields })(lineOf(sent))).toEqual(isMatch ? sent : undefined);
     });

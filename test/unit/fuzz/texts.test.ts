@@ -75,13 +75,10 @@ it('a command line from the settings loses its secrets, wherever they stand', ()
   fuzz(line, (text) => expect(redact(text)).not.toContain('hunter'), 2);
 });
 
-it("the web page's cookie is found among others, and nothing near it passes", () => {
+it("nothing near the web page's session passes for it", () => {
   const gate = new Gate(4000);
-  const [own] = gate.exchange(gate.issueToken()).split(';');
-  const others = repeated(oneOf('a=b; ', 'lea-4000=old;', 'lea-40001=x; ', '=; '), 0, 3);
-  const header = joined(others, own, oneOf('', '; z=1'));
-  fuzz(header, (cookie) => expect(gate.hasSession({ cookie })).toBe(true));
-  fuzz(mutated(header), (cookie) => gate.hasSession({ cookie }) && expect(cookie).toContain(own));
+  const own = gate.admit({ token: gate.issueToken() });
+  fuzz(mutated(oneOf(own)), (session) => expect(gate.admit({ session })).toBe(session === own ? own : undefined));
 });
 
 it('text that is made plain has nothing that a terminal obeys, and stays so', () => {

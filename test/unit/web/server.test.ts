@@ -5,7 +5,6 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { WebSocket } from 'ws';
 import { findPaths } from '../../../src/config/paths.ts';
-import { audit } from '../../../src/supervision/audit/record.ts';
 import { currentStops } from '../../../src/supervision/estop/guard.ts';
 import { askForLink } from '../../../src/web/links.ts';
 import { serveWeb } from '../../../src/web/server.ts';
@@ -97,24 +96,10 @@ test('another process of the user gets a new link', async () => {
   await expect(askForLink(paths, Number(port) + 1)).rejects.toThrow('is not running');
 });
 
-test('the feed tells each new event once, and only the newest of a flood', async () => {
-  const { paths, enter } = await start();
-  const note = (action: string) =>
-    audit(paths, { sandbox: '', type: 'policy', actor: 'user', action, result: 'ok', rule: '' });
-  await note('earlier');
-  const { heard } = await enter();
-  const told = () => JSON.stringify(heard);
-  await expect.poll(told).toContain('"overview"');
-
-  await note('first');
-  await expect.poll(told).toContain('"first"');
-  for (let at = 0; at < 300; at++) await note(`flood ${at}`);
-  await expect.poll(told).toContain('"flood 299"');
-
-  expect([told().split('"first"').length - 1, told().includes('earlier'), told().includes('"flood 0"')]).toEqual([
-    1,
-    false,
-    false,
-  ]);
-  expect(told()).toContain('"skipped":true');
+test('the feed tells of a change unasked, and beats meanwhile', async () => {
+  const { heard, call } = await (await start()).enter();
+  const overviews = () => heard.filter(({ name }) => name === 'overview').map(({ value }) => value.stops.network);
+  await expect.poll(() => heard, { timeout: 10_000 }).toContainEqual({ type: 'beat' });
+  await call('estop', { level: 'network' });
+  await expect.poll(overviews, { timeout: 10_000 }).toEqual([false, true]);
 });
