@@ -109,7 +109,7 @@ test("a risky row gives its own run's patch, which stays in view, and can be und
   const world = new World({ backend });
   const { page, region, sees, read, line, go, run, ask, confirm } = await reviewing(world);
   await run(['--snapshot'], `echo '{"scripts":{"postinstall":"first"}}' >package.json`);
-  await run(['--snapshot'], `sed -i 's/^{/{"name":"second",/' package.json; echo later >later.txt`);
+  await run(['--snapshot'], `sed -i 's/^{/{"name":"second",/' package.json; echo later >updated.txt`);
   await page.evaluate('location.hash = "overview"');
   await region('Risky changes').getByRole('link', { name: /^Diff/ }).last().click();
   await line('"postinstall":"first"');
@@ -128,10 +128,10 @@ test("a risky row gives its own run's patch, which stays in view, and can be und
   await page.goto(earlier);
   await line('"postinstall":"first"');
   await sees(/^1 change since/);
-  expect(await ask('Undo all…')).toMatch(/Changed after the run, and undone too.*later\.txt/s);
+  expect(await ask('Undo all…')).toMatch(/Changed after the run, and undone too.*updated\.txt/s);
   await confirm('Undo');
   await sees('Undone. To take this back');
-  expect(['package.json', 'later.txt'].map(read)).toEqual([undefined, undefined]);
+  expect(['package.json', 'updated.txt'].map(read)).toEqual([undefined, undefined]);
 });
 
 test.runIf(IS_FULL_RUN)(
