@@ -23,6 +23,7 @@ import type { Caller } from '../target.ts';
 import { ENV, privateSource } from '../view.ts';
 import { UsersCheckout } from './checkout.ts';
 import { withTasks } from './store.ts';
+import { noteWorkspace } from './workspaces.ts';
 
 const PATIENCE_MS = 3_000;
 /** Downloads that can be had again, and the workspace's conversations, which a task is not to continue. */
@@ -65,6 +66,7 @@ async function create(caller: Caller, launch: Launch, task: Task, from: string |
   removeCopy(task.directory);
   mkdirSync(task.directory, { recursive: true, mode: 0o700 });
   try {
+    noteWorkspace(caller.paths, launch);
     await fill(caller, launch, task, users, from);
   } catch (error) {
     // It may be what led to a damaged copy of a file.

@@ -42,6 +42,7 @@ const watchSchema = z.object({
 
 /** A run whose risky changes have not all been reported. */
 export type Watch = z.infer<typeof watchSchema>;
+export type Reported = Pick<Watch, 'run' | 'program' | 'workspace' | 'started' | 'baselines'>;
 /** What one run changed. Its text comes from the workspace: escape it before showing it. */
 export type RiskReport = z.infer<typeof reportSchema>;
 /** What was risky when the sandbox started. */
@@ -81,7 +82,7 @@ export function recentRisks(files: SandboxFiles): RiskReport[] {
     .sort((one, other) => other.started.localeCompare(one.started));
 }
 
-export function writeReport(files: SandboxFiles, watch: Watch, found: Survey['risks']): void {
+export function writeReport(files: SandboxFiles, watch: Reported, found: Survey['risks']): void {
   const { run, program, workspace, started, baselines } = watch;
   const risks = [...byReason(found).values()].flatMap((alike) => alike.slice(0, MAX_STORED_ALIKE));
   const others = recentRisks(files).filter((report) => report.run !== run);

@@ -20,6 +20,7 @@ import { choosing, type Work, workToApply, writeProgress } from '../../workspace
 import { inwardOnly } from '../../workspace/tasks/repositories.ts';
 import { type Edit, isSameFile } from '../../workspace/tasks/trees.ts';
 import { audit } from '../audit/record.ts';
+import { watchApply } from '../risks/applied.ts';
 import { finishApply, taskEvent } from './applies.ts';
 import { mergeIntoCheckout, mergeIntoTask } from './merge.ts';
 import { changesOf, leftOutOf, requirePaths, type TaskTarget, withWork, workOf } from './review.ts';
@@ -139,7 +140,16 @@ export function applyPreviewed(caller: Caller, target: TaskTarget, { edits, ...s
     const settled = new Set([...edits, ...shown.leftOut].map(({ path }) => path));
     const reviewed = progress.reviewed?.filter(({ path }) => !settled.has(path));
     writeProgress(task, { ...progress, reviewed, applies: [...progress.applies, apply] });
+    const { workspace } = task.store;
+    const noteRisks =
+      snapshot &&
+      watchApply(
+        users.files,
+        { run: snapshot.id, program: snapshot.program, workspace, started: snapshot.taken },
+        writes.map(({ path }) => path),
+      );
     const failures = (await finishApply(caller, target)) ?? [];
+    noteRisks?.();
     if (failures.length === 0) return { ...shown, held: held.map(({ path }) => path), isUndoable: writes.length > 0 };
     throw new LeaError(
       `Could not write ${some(failures.map(({ path, reason }) => `${path} (${reason})`))}.`,

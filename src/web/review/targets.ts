@@ -3,12 +3,14 @@ import { sandboxId } from '../../sandbox/identity.ts';
 import { knownSandboxes } from '../../sandbox/record.ts';
 import { type Caller, findTarget, type SandboxTarget } from '../../sandbox/target.ts';
 import { tasksOf } from '../../sandbox/tasks/store.ts';
+import { workspacesOfTasks } from '../../sandbox/tasks/workspaces.ts';
 import { findTask, type TaskTarget } from '../../supervision/tasks/review.ts';
 
 /** A task that has not run, and a workspace in which only tasks have, have no record of their own. */
 export function targetOf(caller: Caller, sandbox: string): SandboxTarget | TaskTarget {
   const known = knownSandboxes(caller.paths);
-  for (const workspace of new Set(known.map(({ record }) => record.place.workspace))) {
+  const places = [...known.map(({ record }) => record.place), ...workspacesOfTasks(caller.paths)];
+  for (const workspace of new Set(places.map(({ workspace }) => workspace))) {
     if (sandboxId(workspace) === sandbox) {
       const config = known.find(({ files }) => files.id === sandbox)?.record.overrides.configFile;
       return findTarget(caller, { workspace, config });

@@ -7,6 +7,7 @@ import { isWithin } from '../../policy/paths.ts';
 import { sandboxId } from '../../sandbox/identity.ts';
 import { knownSandboxes } from '../../sandbox/record.ts';
 import { type Caller, findOverrides, findTarget } from '../../sandbox/target.ts';
+import { workspacesOfTasks } from '../../sandbox/tasks/workspaces.ts';
 import type { WorkspaceChoice } from '../api.ts';
 import { failureOf } from '../method.ts';
 
@@ -18,14 +19,19 @@ export interface KnownWorkspace {
 
 /** Those that the user has launched in, the latest first. Each has its own sandbox's settings file, or else its latest task's. */
 export function knownWorkspaces(paths: Paths): KnownWorkspace[] {
-  const launches = knownSandboxes(paths)
+  const recorded = knownSandboxes(paths)
     .filter(({ record: { place, overrides } }) => !overrides.standIn && !isWithin(place.workspace, paths.state))
-    .map(({ files, record }) => ({ ...record, time: statSync(files.record, { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
-    .sort((one, other) => other.time - one.time);
-  return [...new Set(launches.map(({ place }) => place.workspace))].filter(existsSync).map((workspace) => {
-    const its = launches.filter(({ place }) => place.workspace === workspace);
-    const { overrides } = its.find(({ place }) => place.task === undefined) ?? its[0] ?? {};
-    return { id: sandboxId(workspace), workspace, config: overrides?.configFile };
+    .map(({ files, record: { place, overrides } }) => ({
+      workspace: place.workspace,
+      config: overrides.configFile,
+      isOwn: place.task === undefined,
+      time: statSync(files.record, { throwIfNoEntry: false })?.mtimeMs ?? 0,
+    }));
+  const noted = workspacesOfTasks(paths).map((note) => ({ ...note, isOwn: false }));
+  const launches = [...recorded, ...noted].sort((one, other) => other.time - one.time);
+  return [...new Set(launches.map(({ workspace }) => workspace))].filter(existsSync).map((workspace) => {
+    const its = launches.filter((launch) => launch.workspace === workspace);
+    return { id: sandboxId(workspace), workspace, config: (its.find(({ isOwn }) => isOwn) ?? its[0])?.config };
   });
 }
 

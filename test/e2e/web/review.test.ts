@@ -76,6 +76,7 @@ test("a task's work is read, compared, applied and accepted as it was shown, and
     undefined,
   ]);
 
+  await page.getByRole('list', { name: 'Files' }).getByRole('button', { name: '.mcp.json' }).first().click();
   await line('shown');
   expect(await ask('Accept all held…')).toContain('+shown');
   world.write('.mcp.json', 'mine\n');
@@ -103,6 +104,20 @@ test("a task's work is read, compared, applied and accepted as it was shown, and
   await confirm('Drop');
   await sees('Dropped b.');
   expect(JSON.parse((await world.lea(['tasks', '--json'])).stdout)).toMatchObject([{ name: 'a' }]);
+});
+
+test('a risky change that was applied is listed, and can be undone once its task has gone', async () => {
+  const world = new World({ backend: 'bubblewrap' });
+  const { page, region, sees, read, line, run, ask, confirm } = await reviewing(world);
+  await run(['--task', 'a'], `echo '{"scripts":{"postinstall":"planted"}}' >package.json`);
+  expect((await world.onHost('lea apply a --yes && lea drop a')).code).toBe(0);
+  await page.evaluate('location.hash = "overview"');
+  await region('Risky changes').getByRole('link', { name: 'Diff of package.json' }).click();
+  await line('"postinstall":"planted"');
+  await ask('Undo all…');
+  await confirm('Undo');
+  await sees('Undone.');
+  expect(read('package.json')).toBeUndefined();
 });
 
 test("a risky row gives its own run's patch, which stays in view, and can be undone", async () => {

@@ -19,15 +19,19 @@ export const useNotify = () => useContext(Notify);
 export function useAction({ ownsFailure = false } = {}) {
   const notify = useNotify();
   const [isBusy, setBusy] = useState(false);
+  const dismissLast = useRef(() => {});
   async function act<T extends Done>(
     doing: string,
     start: () => Promise<Result<T>>,
     done: string | ((value: T) => string),
   ): Promise<Result<T>> {
     setBusy(true);
+    // Trying again is as good as dismissing how the last try went.
+    dismissLast.current();
     const replace = notify({ doing });
     const result = await start();
     setBusy(false);
+    dismissLast.current = () => replace();
     if (result.failure) replace(ownsFailure ? undefined : { failure: result.failure });
     else replace({ text: typeof done === 'string' ? done : done(result.value), warnings: result.value.warnings });
     return result;

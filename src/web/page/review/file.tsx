@@ -37,7 +37,7 @@ export function File({ listing, index, file, isSplit, tools }: FileProps) {
       </header>
       {heldIn && (
         <p class="remark warn">
-          <Prose text={`Held in ${heldIn.join(', ')}. It reaches your checkout only if you accept it.`} />
+          <Prose text={`It reaches your checkout only if you accept it. What is held: ${heldIn.join(', ')}.`} />
         </p>
       )}
       {risks.map(({ what, why }) => (

@@ -25,8 +25,9 @@ export function Files({ listing: { id, files, task, against, run }, onIntent }: 
   const names = useMemo(() => files.map(({ path }) => addressable(path)), [files]);
   // A path may be listed as it is changed, and again for each version that is held.
   const matches = [picked, ...files.keys()].filter((index) => names[index] === named);
-  const open =
-    named === undefined ? order[0] : (matches.find((index) => !files[index]?.heldIn === !held) ?? matches[0]);
+  // What is held is the workspace's, and may be another task's.
+  const first = (task ? order.find((index) => !files[index]?.heldIn) : undefined) ?? order[0];
+  const open = named === undefined ? first : (matches.find((index) => !files[index]?.heldIn === !held) ?? matches[0]);
   const file = files[open ?? -1];
   const at = order.indexOf(open ?? -1);
   useEffect(() => {

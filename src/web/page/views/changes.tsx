@@ -17,13 +17,15 @@ type Option = [value: string, label: string];
 export function Changes({ sandboxes }: { sandboxes: Overview['sandboxes'] }) {
   const { choices, choose } = useAddress();
   const { sandbox, against, layout } = choices;
-  const first = sandboxes[0]?.id;
+  // Those in which only tasks have run have no sandbox.
+  const { value: workspaces, failure } = useQuery('workspaces', {}, sandboxes.length);
+  const others = workspaces?.filter(({ id }) => !sandboxes.some((one) => one.id === id)) ?? [];
+  const all = [...sandboxes, ...others.map((one) => ({ ...one, task: null }))];
+  const first = all[0]?.id;
   useEffect(() => {
     if (!sandbox && first) choose({ sandbox: first }, { replace: true });
   }, [sandbox, first]);
-  const options = sandboxes.map(
-    ({ id, workspace, task }): Option => [id, task ? `Task ${task} in ${workspace}` : workspace],
-  );
+  const options = all.map(({ id, workspace, task }): Option => [id, task ? `Task ${task} in ${workspace}` : workspace]);
   const open = (id: string) => location.assign(hrefOf('changes', { sandbox: id, layout }));
   return (
     <Panel
@@ -37,7 +39,8 @@ export function Changes({ sandboxes }: { sandboxes: Overview['sandboxes'] }) {
           isTask={sandboxes.some(({ id, task }) => id === sandbox && task)}
         />
       )}
-      {!sandbox && !first && (
+      {!sandbox && <Problem failure={failure} />}
+      {!sandbox && !first && workspaces && (
         <Empty>
           No sandboxes yet. Start one in a project with <kbd>lea</kbd>
         </Empty>

@@ -2,6 +2,7 @@ import { plainText } from '../../../policy/text.ts';
 import { hrefOf } from '../address.ts';
 import type { Overview } from '../feed.ts';
 import { counted, moment } from '../format.ts';
+import { useQuery } from '../hooks.ts';
 import { usePages } from '../parts/controls.tsx';
 import { Panel } from '../parts/panel.tsx';
 import { Badge, Code, Empty, Prose } from '../parts/text.tsx';
@@ -15,11 +16,14 @@ interface RisksProps {
 export function Risks({ runs, unchecked, sandboxes }: RisksProps) {
   const all = runs.flatMap((run) => run.risks.map((risk) => ({ run, risk })));
   const { page, pager } = usePages(all, 10, 'Changes');
+  const { value: workspaces = [] } = useQuery('workspaces', {}, sandboxes.length);
+  const canShow = (sandbox: string) => sandboxes.includes(sandbox) || workspaces.some(({ id }) => id === sandbox);
   return (
     <Panel title="Risky changes">
       {runs.length + unchecked.length === 0 && (
         <Empty>
-          No recent run has left a change that your host would run. For every change, run <kbd>lea diff</kbd>
+          No recent run or apply has left a change that your host would run. <a href={hrefOf('changes')}>Changes</a> has
+          the rest, and the files that are held.
         </Empty>
       )}
       <ul class="rows">
@@ -34,10 +38,10 @@ export function Risks({ runs, unchecked, sandboxes }: RisksProps) {
               <small>
                 {moment(started)} · {sandbox} · <Code text={program} />
                 {live && ', still running'}
-                {!sandboxes.includes(sandbox) && ', in a sandbox that has been removed'}
+                {!canShow(sandbox) && ', in a sandbox that has been removed'}
               </small>
             </div>
-            {sandboxes.includes(sandbox) && (
+            {canShow(sandbox) && (
               <a href={hrefOf('changes', { sandbox, run, file: path })} aria-label={`Diff of ${plainText(path)}`}>
                 Diff
               </a>
