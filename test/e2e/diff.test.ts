@@ -19,9 +19,10 @@ test('a rename and a long line look the same in the terminal and on the page', a
 
   const browser = await launchBrowser();
   onTestFinished(() => browser.close());
-  const { page, region, sees, overflow } = await openPage(browser, world);
-  await region('Sandboxes').getByRole('link').click();
+  const { page, sees, overflow } = await openPage(browser, world);
+  await page.getByRole('link', { name: 'Changes', exact: true }).click();
   await sees('1 change since');
-  expect(await page.locator('.files button').allTextContents()).toEqual(['renamedold -> new']);
-  expect([await page.locator('.patch > div').last().textContent(), await overflow()]).toEqual([`+${line}`, 0]);
+  expect(await page.locator('.file h3').innerText()).toBe('old → new');
+  await expect.poll(async () => (await page.locator('.diff-code-insert').allTextContents()).join('')).toBe(line);
+  expect(await overflow()).toBe(0);
 });

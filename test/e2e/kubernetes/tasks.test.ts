@@ -2,10 +2,11 @@ import { createHash, randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { release } from 'node:os';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { sandboxFiles, sandboxId } from '../../../src/sandbox/identity.ts';
 import { lockHolder } from '../../../src/system/lock.ts';
 import { type ClusterWorld, taskWorld } from '../support/kubernetes.ts';
+import { publishImages } from '../support/namespace.ts';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { openHostShell } from '../support/terminal.ts';
 import { IS_FULL_RUN } from '../support/world.ts';
@@ -41,6 +42,8 @@ async function killMonitor(world: ClusterWorld, signal = 'SIGKILL') {
 }
 
 describe('a task on a cluster', { timeout: 300_000 }, () => {
+  beforeAll(publishImages, 900_000);
+
   test('gets no hidden file, gives its work back, and leaves nothing behind', async () => {
     const world = await taskWorld({ config: { limits: { cpus: 1, memory: '1g' } } });
     const secret = randomBytes(12).toString('hex');
@@ -251,6 +254,12 @@ describe('a task on a cluster', { timeout: 300_000 }, () => {
       process.kill(lockHolder(sandboxFiles(world, sandboxId(world.workspace, 'a')).monitorLock), 'SIGKILL');
       await inPod(world, 'touch /tmp/go');
       expect(await logs.done).toMatchObject({ code: 0, stdout: 'before\nafter\n' });
+    });
+
+    test('is sent an agent that its image lacks', async () => {
+      const world = await taskWorld({ agents: true });
+      const result = await world.lea(['--task', 'a', 'codex', '--version']);
+      expect(result, result.stderr).toMatchObject({ code: 0, stdout: expect.stringContaining('codex') });
     });
 
     test('passes on more output than a pod keeps, whole', async () => {

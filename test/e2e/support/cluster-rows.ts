@@ -18,4 +18,4 @@ beforeEach(async ({ task, skip }) => {
   const [, why] = NO_SUBJECT.find(([pattern]) => pattern.test(task.fullName)) ?? [];
   skip(why !== undefined, why);
   await publishImages();
-}, 600_000);
+}, 900_000);

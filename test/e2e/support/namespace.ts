@@ -76,18 +76,23 @@ export function withRegistry(config: string | object): string | object {
   return String(document);
 }
 
+/** Of the agents, the image gets only Claude Code, which keeps it small. The node pulls it, so that no test waits for that. */
+const PUBLISH = `set -e
+  [ -e "$LEA_HOME/published" ] && exit
+  mkdir -p "$LEA_HOME/state/agents"
+  cp -alf "$1"/claude-[0-9]* "$LEA_HOME/state/agents"
+  echo "kubernetes: { registry: '${REGISTRY}' }" >"$LEA_HOME/config.yaml"
+  "$0" build --backend kubernetes
+  for image in $(grep -o '${REGISTRY}/[^"]*' "$LEA_HOME/state/pushes.json"); do
+    "$2" run "pull-$RANDOM" --image="$image" --restart=Never --rm --attach --pod-running-timeout=10m --command -- true
+  done
+  touch "$LEA_HOME/published"`;
+
 /** Puts lea's images in the registry. The first to ask builds them, as one person does for a team. */
 export async function publishImages() {
-  const config = join(INSTALLED, 'cluster.yaml');
-  const build = `[ -e "$0.built" ] || { echo "kubernetes: { registry: '${REGISTRY}' }" >"$0" && "$@" && touch "$0.built"; }`;
-  const lea = [join(INSTALLED, 'dist/lea.cjs'), 'build', '--backend', 'kubernetes', '--config', config];
+  const LEA_HOME = join(INSTALLED, 'builder');
+  const words = [join(INSTALLED, 'dist/lea.cjs'), join(CACHE, 'agents/state/agents'), join(KUBE_PROGRAMS, 'kubectl')];
   const { PATH, DOCKER_HOST } = process.env;
-  const env = {
-    PATH,
-    DOCKER_HOST,
-    HOME: join(CACHE, 'home'),
-    LEA_HOME: join(CACHE, 'agents'),
-    KUBECONFIG: ADMIN_KUBECONFIG,
-  };
-  await exec('flock', [`${config}.lock`, 'sh', '-c', build, config, ...lea], { env, cwd: env.HOME });
+  const env = { PATH, DOCKER_HOST, HOME: join(CACHE, 'home'), LEA_HOME, KUBECONFIG: ADMIN_KUBECONFIG };
+  await exec('flock', [`${LEA_HOME}.lock`, 'bash', '-c', PUBLISH, ...words], { env, cwd: env.HOME });
 }

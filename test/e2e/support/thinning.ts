@@ -3,7 +3,7 @@ import { IS_FULL_RUN } from './world.ts';
 
 /** What only a full run does, so that CI keeps within its time. Each is matched against a test's file and whole name. */
 const FULL_RUN_ONLY = [
-  // The promises and confinement are tested everywhere, and identity and exit codes as root on Docker too.
+  // The promises and confinement are tested on every backend, and identity and exit codes as root on Docker too.
   /^(?!.*(promises|confinement)\.test).*('gvisor'|'bubblewrap', as 'root')/,
   /^(?!.*(promises|confinement)\.test).*'firejail', as/,
   /(claude|host-ports|signals|streams)\.test.*as 'root'/,
@@ -19,6 +19,9 @@ const FULL_RUN_ONLY = [
   // These take twenty seconds or more on Docker, and their twins on bubblewrap run.
   /on docker > (an entry that was allowed for a time|a repository's worktrees share a login)/,
   /on docker, kubectl in a running sandbox|on docker, leave nothing behind/,
+  /conformance\/(git|github)\.test.*(git on docker|> docker) > /,
+  // Their twins as a user run, and the promises as root on Docker too.
+  /promises\.test.*'bubblewrap', as 'root'|live-walls\.test.*as 'root'/,
   // Their twins on bubblewrap run.
   /direct\.test.*('docker', as 'root'|on docker > (Yarn|Gemini))/,
   // Its twin with curl runs.
@@ -32,7 +35,7 @@ const FULL_RUN_ONLY = [
   // Its twin with SIGKILL runs.
   /an undo that meets SIGINT/,
   // Each takes half a minute or more.
-  /an agent that is installed while a sandbox runs|a rootless engine is found|pnpm, Yarn 1 and Yarn 4 install from a private/,
+  /an agent that is installed while a sandbox runs|a rootless engine is found|Docker Hub's way works|pnpm, Yarn 1 and Yarn 4 install from a private/,
 ];
 
 beforeEach(({ task, skip }) => {
