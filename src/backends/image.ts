@@ -6,6 +6,7 @@ import { expandHome } from '../config/paths.ts';
 import { LeaError } from '../errors.ts';
 import { digest } from '../system/digest.ts';
 import { installed } from '../system/installation.ts';
+import type { Fit } from './backend.ts';
 
 /** What the sandbox's programs come from. */
 export interface ImagePlan {
@@ -93,4 +94,12 @@ export function programsRevision(): string {
   return digest(
     ...files.map((name) => statSync(installed('dist', name))).map(({ size, mtimeMs }) => `${size} ${mtimeMs}`),
   );
+}
+
+/** In an image, one guest serves every launch, and a run needs only to hear what to do about a missing command. */
+export function imageFit(guestKey: string): Fit {
+  return {
+    guestKey,
+    adapt: (spec) => ({ ...spec, env: { ...spec.env, LEA_IF_MISSING: fixForMissing(spec.command[0]) } }),
+  };
 }

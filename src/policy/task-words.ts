@@ -1,6 +1,9 @@
 const FILLERS = new Set('a an and for in it of on please the to with'.split(' '));
 const NAME = { words: 3, characters: 40 };
 
+/** Lists of tasks put the states in this order. */
+export const STATE_ORDER = ['waiting', 'unknown', 'working', 'queued', 'failed', 'done', 'new'];
+
 /** A task's state, as every list of tasks words it. */
 export function describeState({ state, exitCode }: { state: string; exitCode: number | null }): string {
   if (state === 'waiting') return 'waiting for you';

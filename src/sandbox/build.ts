@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { AGENTS } from '../agents/catalogue.ts';
 import { agentRelease, ensureAgent } from '../agents/releases.ts';
-import { builderFor, requireRegistry } from '../backends/builder.ts';
+import { builderFor } from '../backends/builder.ts';
 import { openBackend } from '../backends/select.ts';
 import { agentStore, type Paths } from '../config/paths.ts';
 import type { Settings } from '../config/schema.ts';
@@ -27,9 +27,7 @@ export async function buildAhead(
   const { resolved, choice, plan } = launch;
   checkDockerfile(caller.paths, plan);
   const backend = await openBackend(choice, caller);
-  // A cluster runs only tasks, and all of a workspace's have its images.
-  backend.check(backend.publish ? { ...plan, isTask: true } : plan);
-  if (backend.publish) requireRegistry(plan);
+  backend.check(plan);
   const builder = backend.publish ? await openBackend(builderFor(choice, caller), caller) : backend;
   const proxy = downloadProxy(resolved, caller.env);
   await builder.prepare(plan, proxy);

@@ -57,7 +57,7 @@ async function ask(files: SandboxFiles, collect: CollectRequest): Promise<FromMo
   return last;
 }
 
-export function remoteSandboxes({ paths }: Pick<Host, 'paths'>): SandboxFiles[] {
+function remoteSandboxes({ paths }: Pick<Host, 'paths'>): SandboxFiles[] {
   return allSandboxFiles(paths).filter((files) => isRemote(readState(files)));
 }
 

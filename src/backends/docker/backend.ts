@@ -10,7 +10,7 @@ import { allDone } from '../../system/waiting.ts';
 import type { Mount } from '../../workspace/mounts/arrange.ts';
 import { writeAccounts } from '../accounts.ts';
 import type { Backend, Fit, Host, InspectVolume, Presence, SandboxPlan, StartedSandbox } from '../backend.ts';
-import { fixForMissing } from '../image.ts';
+import { imageFit } from '../image.ts';
 import { writeResolver } from '../lookups.ts';
 import { type AddMounts, mountWith } from '../mounter.ts';
 import { withSteadyPaths } from '../steady-paths.ts';
@@ -124,10 +124,7 @@ export class DockerBackend implements Backend {
   }
 
   fit(): Fit {
-    return {
-      guestKey: this.name,
-      adapt: (spec) => ({ ...spec, env: { ...spec.env, LEA_IF_MISSING: fixForMissing(spec.command[0]) } }),
-    };
+    return imageFit(this.name);
   }
 
   async start(plan: SandboxPlan): Promise<StartedSandbox> {

@@ -15,7 +15,7 @@ import type {
   SandboxPlan,
   StartedSandbox,
 } from '../backend.ts';
-import { fixForMissing } from '../image.ts';
+import { imageFit } from '../image.ts';
 import { parseAddress } from './address.ts';
 import { Cluster } from './cluster.ts';
 import { checkMounts, outgoingTrees, taskOf, volumeMountsOf } from './contents.ts';
@@ -86,10 +86,7 @@ export class KubernetesBackend implements Backend, RemoteBackend {
   }
 
   fit(): Fit {
-    return {
-      guestKey: this.name,
-      adapt: (spec) => ({ ...spec, env: { ...spec.env, LEA_IF_MISSING: fixForMissing(spec.command[0]) } }),
-    };
+    return imageFit(this.name);
   }
 
   async start(plan: SandboxPlan, signal?: AbortSignal): Promise<StartedSandbox> {
@@ -124,7 +121,7 @@ export class KubernetesBackend implements Backend, RemoteBackend {
       );
     } catch (error) {
       sandbox.close();
-      // Nothing has run there, so the task is free to start elsewhere.
+      // Nothing has run there, so its volumes hold nothing to keep.
       if (isFirst) await this.discard(id).catch(() => {});
       throw error;
     } finally {

@@ -1,4 +1,4 @@
-import { describeState } from '../../policy/task-words.ts';
+import { describeState, STATE_ORDER } from '../../policy/task-words.ts';
 import type { Approval } from '../../supervision/approvals/waiting.ts';
 import type { Line } from './lines.ts';
 import { approvalId, type WatchState } from './state.ts';
@@ -13,7 +13,6 @@ export interface Section {
 
 const DAY_MS = 86_400_000;
 const WIDEST_NAME = 28;
-const TASK_ORDER = ['waiting', 'unknown', 'working', 'queued', 'failed', 'done', 'new'];
 const TASK_TONES: Record<string, Line['tone']> = { waiting: 'yellow', unknown: 'yellow', failed: 'red' };
 
 /** The lists, from the top of the screen down. An agent's text ends its row, where it can displace nothing. */
@@ -37,7 +36,7 @@ export function sectionsOf({ overview, traffic, selected, now }: WatchState): Se
     });
   const longest = Math.min(WIDEST_NAME, Math.max(0, ...overview.tasks.map(({ name }) => name.length)));
   const tasks = overview.tasks
-    .toSorted((a, b) => TASK_ORDER.indexOf(a.state) - TASK_ORDER.indexOf(b.state))
+    .toSorted((a, b) => STATE_ORDER.indexOf(a.state) - STATE_ORDER.indexOf(b.state))
     .map((task) => {
       const place = (task.isOnCluster ? 'cluster' : 'here').padEnd(7);
       return row(

@@ -1,6 +1,5 @@
+import { STATE_ORDER } from '../../policy/task-words.ts';
 import type { TaskRow } from '../api.ts';
-
-const STATES: TaskRow['state'][] = ['waiting', 'unknown', 'working', 'queued', 'failed', 'done', 'new'];
 
 export function needsUser({ state, changes, held, problem, unreached }: TaskRow): boolean {
   return state === 'waiting' || Boolean(changes?.conflicts.length || held.length || problem || unreached);
@@ -8,7 +7,7 @@ export function needsUser({ state, changes, held, problem, unreached }: TaskRow)
 
 /** Those that need the user first, then by state, and the newest first. */
 export function inOrder(rows: TaskRow[]): TaskRow[] {
-  const rank = (row: TaskRow) => (needsUser(row) ? 0 : STATES.length) + STATES.indexOf(row.state);
+  const rank = (row: TaskRow) => (needsUser(row) ? 0 : STATE_ORDER.length) + STATE_ORDER.indexOf(row.state);
   return rows.toSorted((one, other) => rank(one) - rank(other) || other.created.localeCompare(one.created));
 }
 

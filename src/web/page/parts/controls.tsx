@@ -18,30 +18,43 @@ export function Button({ onPress, isOff = false, children }: ButtonProps) {
   );
 }
 
-interface ChoiceProps {
+export type Option = [value: string, text: string];
+
+export interface SelectProps {
   label: string;
   value: string;
-  options: string[];
-  /** What to call the empty choice, if there is one. */
-  any?: string;
+  options: Option[];
+  /** As a row of a form, and not in a toolbar. */
+  isRow?: boolean;
   onChoose(value: string): void;
 }
 
-export function Choice({ label, value, options, any, onChoose }: ChoiceProps) {
+export function Select({ label, value, options, isRow = false, onChoose }: SelectProps) {
   const id = useId();
-  return (
-    <span class="field">
+  const parts = (
+    <>
       <label for={id}>{label}</label>
       <select id={id} value={value} onChange={({ currentTarget }) => onChoose(currentTarget.value)}>
-        {any && <option value="">{any}</option>}
-        {options.map((option) => (
-          <option key={option} value={option}>
-            {plainText(option)}
+        {options.map(([one, text]) => (
+          <option key={one} value={one}>
+            {plainText(text)}
           </option>
         ))}
       </select>
-    </span>
+    </>
   );
+  return isRow ? <div>{parts}</div> : <span class="field">{parts}</span>;
+}
+
+interface ChoiceProps extends Omit<SelectProps, 'options'> {
+  options: string[];
+  /** What to call the empty choice, if there is one. */
+  any?: string;
+}
+
+export function Choice({ options, any, ...rest }: ChoiceProps) {
+  const named = options.map((option): Option => [option, option]);
+  return <Select {...rest} options={any ? [['', any], ...named] : named} />;
 }
 
 /** One page of a long list, so that the document stays small, and the buttons that turn it. */

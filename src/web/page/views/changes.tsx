@@ -1,18 +1,15 @@
-import { useEffect, useId, useRef, useState } from 'preact/hooks';
-import { plainText } from '../../../policy/text.ts';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Intent, Listing, Subject } from '../../review/types.ts';
 import { hrefOf, useAddress } from '../address.ts';
 import type { Overview } from '../feed.ts';
 import { counted, moment } from '../format.ts';
 import { useQuery } from '../hooks.ts';
-import { Button } from '../parts/controls.tsx';
+import { Button, type Option, Select, type SelectProps } from '../parts/controls.tsx';
 import { Panel } from '../parts/panel.tsx';
 import { Code, Empty, Problem } from '../parts/text.tsx';
 import { Confirm } from '../review/confirm.tsx';
 import { Files } from '../review/files.tsx';
 import { Sections } from '../review/sections.tsx';
-
-type Option = [value: string, label: string];
 
 export function Changes({ sandboxes }: { sandboxes: Overview['sandboxes'] }) {
   const { choices, choose } = useAddress();
@@ -30,7 +27,7 @@ export function Changes({ sandboxes }: { sandboxes: Overview['sandboxes'] }) {
   return (
     <Panel
       title="Changes"
-      tools={sandbox && <Select label="Sandbox" value={sandbox} options={options} onChoose={open} />}
+      tools={sandbox && <Picker label="Sandbox" value={sandbox} options={options} onChoose={open} />}
     >
       {sandbox && (
         <Review
@@ -77,7 +74,7 @@ function Review({ sandbox, isTask }: { sandbox: string; isTask: boolean }) {
           {isBusy ? 'Comparing…' : listing && <Summary listing={listing} />}
         </p>
         {listing?.run && (
-          <Select
+          <Picker
             label="Run"
             value={listing.run.id}
             options={listing.runs.map(({ id, program, taken, changed }) => [
@@ -88,7 +85,7 @@ function Review({ sandbox, isTask }: { sandbox: string; isTask: boolean }) {
           />
         )}
         {listing?.task && others.length > 0 && (
-          <Select
+          <Picker
             label="Against"
             value={against ?? ''}
             options={[['', 'Its base'], ...others.map(({ sandbox, name }): Option => [sandbox, `Task ${name}`])]}
@@ -165,27 +162,8 @@ function Summary({ listing: { files, task, against, run, until } }: { listing: L
   );
 }
 
-interface SelectProps {
-  label: string;
-  value: string;
-  options: Option[];
-  onChoose(value: string): void;
-}
-
 /** A value that is not among the options gets one of its own, so that no other passes for it. */
-function Select({ label, value, options, onChoose }: SelectProps) {
-  const id = useId();
+function Picker({ value, options, ...rest }: SelectProps) {
   const all: Option[] = options.some(([one]) => one === value) ? options : [[value, value], ...options];
-  return (
-    <span class="field">
-      <label for={id}>{label}</label>
-      <select id={id} value={value} onChange={({ currentTarget }) => onChoose(currentTarget.value)}>
-        {all.map(([one, text]) => (
-          <option key={one} value={one}>
-            {plainText(text)}
-          </option>
-        ))}
-      </select>
-    </span>
-  );
+  return <Select {...rest} value={value} options={all} />;
 }

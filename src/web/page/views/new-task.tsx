@@ -1,10 +1,10 @@
 import type { RefObject } from 'preact';
-import { useEffect, useId, useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import { suggestName } from '../../../policy/task-words.ts';
-import { plainText } from '../../../policy/text.ts';
 import type { Failure, LaunchNote, NewTask, TaskRow, WorkspaceChoice } from '../../api.ts';
 import { useAddress } from '../address.ts';
 import { type Answer, type Result, stream } from '../client.ts';
+import { Select } from '../parts/controls.tsx';
 import { useAction } from '../parts/notices.tsx';
 import { Empty, Problem, Prose } from '../parts/text.tsx';
 
@@ -70,12 +70,14 @@ export function NewTaskForm({ workspaces, tasks, promptField }: FormProps) {
         />
       </label>
       <Select
+        isRow
         label="Workspace"
         value={workspace}
         options={workspaces.map((each) => [each.id, labelOf(each, workspaces)])}
         onChoose={(id) => choose({ workspace: id }, { replace: true })}
       />
       <Select
+        isRow
         label="Agent"
         value={agent}
         options={agents.map((each) => [each.name, each.title])}
@@ -92,6 +94,7 @@ export function NewTaskForm({ workspaces, tasks, promptField }: FormProps) {
       </label>
       {places.length > 1 && (
         <Select
+          isRow
           label="Runs on"
           value={place}
           options={places.map((each) => [each, PLACES[each]])}
@@ -131,27 +134,4 @@ function launch(task: NewTask, onItem: (note: LaunchNote) => void): Promise<Resu
 function labelOf({ workspace }: WorkspaceChoice, all: WorkspaceChoice[]): string {
   const folder = workspace.slice(workspace.lastIndexOf('/'));
   return all.filter((each) => each.workspace.endsWith(folder)).length > 1 ? workspace : folder.slice(1);
-}
-
-interface SelectProps {
-  label: string;
-  value: string;
-  options: [value: string, title: string][];
-  onChoose(value: string): void;
-}
-
-function Select({ label, value, options, onChoose }: SelectProps) {
-  const id = useId();
-  return (
-    <div>
-      <label for={id}>{label}</label>
-      <select id={id} value={value} onChange={({ currentTarget }) => onChoose(currentTarget.value)}>
-        {options.map(([each, title]) => (
-          <option key={each} value={each}>
-            {plainText(title)}
-          </option>
-        ))}
-      </select>
-    </div>
-  );
 }
