@@ -33,7 +33,11 @@ export default defineConfig({
           name: 'e2e',
           include: ['test/e2e/**/*.test.ts'],
           globalSetup: 'test/e2e/support/setup.ts',
-          setupFiles: ['test/e2e/support/thinning.ts', 'test/e2e/support/cluster-rows.ts'],
+          setupFiles: 'test/e2e/support/cluster-images.ts',
+          tags: [
+            { name: 'full', description: 'Left out of the default tier, so that CI keeps within its time.' },
+            { name: 'cluster', description: "Needs lea's images in the cluster's registry." },
+          ],
           testTimeout: 120_000,
           hookTimeout: 120_000,
           expect: { poll: { timeout: 20_000, interval: 100 } },

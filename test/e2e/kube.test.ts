@@ -6,7 +6,8 @@ import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { ADMIN_TOKEN, CLUSTER_NAME, DEVELOPER_TOKEN, KUBE_PROGRAMS, startCluster } from './support/cluster.ts';
 import { PRIVATE_ADDRESS } from './support/testbed.ts';
-import { BACKENDS, IS_FULL_RUN, World } from './support/world.ts';
+import { FULL, testEach } from './support/tiers.ts';
+import { BACKENDS, World } from './support/world.ts';
 
 const HOUR = 3_600_000;
 let cluster: Awaited<ReturnType<typeof startCluster>>;
@@ -53,44 +54,47 @@ async function kubeUser(backend: string, { port, authority } = cluster, token = 
 
 const READ = 'kubectl get configmap/prices --namespace=shop --output=name';
 
-it.for(BACKENDS)('on %s, kubectl in a running sandbox can view a cluster and no more', async (backend) => {
-  const { world, refresh, inside } = await kubeUser(backend);
-  await world.occupy();
+testEach(BACKENDS, ['bubblewrap'])(
+  'on %s, kubectl in a running sandbox can view a cluster and no more',
+  async (backend) => {
+    const { world, refresh, inside } = await kubeUser(backend);
+    await world.occupy();
 
-  const first = await refresh('--json');
-  expect(first.code, first.stderr).toBe(0);
-  expect(Date.parse(JSON.parse(first.stdout).expires) - Date.now()).toBeCloseTo(8 * HOUR, -6);
-  const [file, ...answers] = (
-    await inside(`for step in 'cat ~/.kube/lea/config' '${READ}' 'kubectl delete configmap/prices --namespace=shop' \\
+    const first = await refresh('--json');
+    expect(first.code, first.stderr).toBe(0);
+    expect(Date.parse(JSON.parse(first.stdout).expires) - Date.now()).toBeCloseTo(8 * HOUR, -6);
+    const [file, ...answers] = (
+      await inside(`for step in 'cat ~/.kube/lea/config' '${READ}' 'kubectl delete configmap/prices --namespace=shop' \\
       'kubectl get secrets' 'echo >>~/.kube/lea/config'; do eval "$step"; echo ===; done`)
-  ).split('===\n');
-  expect(answers).toEqual([
-    'configmap/prices\n',
-    expect.stringContaining('(Forbidden)'),
-    expect.stringContaining('(Forbidden)'),
-    expect.stringContaining('Read-only file system'),
-    '',
-  ]);
-  expect(file).not.toContain(ADMIN_TOKEN);
-  const log = (await world.lea(['audit', '--json'])).stdout;
-  expect(log).toContain('as lea-system/lea-cluster-viewer until');
-  expect(log + first.stdout + first.stderr).not.toContain(parse(file).users[0].user.token);
+    ).split('===\n');
+    expect(answers).toEqual([
+      'configmap/prices\n',
+      expect.stringContaining('(Forbidden)'),
+      expect.stringContaining('(Forbidden)'),
+      expect.stringContaining('Read-only file system'),
+      '',
+    ]);
+    expect(file).not.toContain(ADMIN_TOKEN);
+    const log = (await world.lea(['audit', '--json'])).stdout;
+    expect(log).toContain('as lea-system/lea-cluster-viewer until');
+    expect(log + first.stdout + first.stderr).not.toContain(parse(file).users[0].user.token);
 
-  // The way to the last server closes, and so does every other namespace.
-  const narrowed = await refresh('--context=loopback', '--namespace=shop');
-  expect(narrowed.stdout, narrowed.stderr).toContain('can view the namespace shop of loopback, as shop/lea-viewer');
-  const seen = await inside(
-    `${READ}; kubectl get pods --namespace=default; curl -sSk https://${CLUSTER_NAME}:${cluster.port}`,
-  );
-  expect(seen).toMatch(/^configmap\/prices\n.*\(Forbidden\).*\ncurl: .*403/);
+    // The way to the last server closes, and so does every other namespace.
+    const narrowed = await refresh('--context=loopback', '--namespace=shop');
+    expect(narrowed.stdout, narrowed.stderr).toContain('can view the namespace shop of loopback, as shop/lea-viewer');
+    const seen = await inside(
+      `${READ}; kubectl get pods --namespace=default; curl -sSk https://${CLUSTER_NAME}:${cluster.port}`,
+    );
+    expect(seen).toMatch(/^configmap\/prices\n.*\(Forbidden\).*\ncurl: .*403/);
 
-  const again = await refresh('--context=address', '--json');
-  expect(JSON.parse(again.stdout).created).toEqual([]);
-  expect(await inside(READ)).toBe('configmap/prices\n');
+    const again = await refresh('--context=address', '--json');
+    expect(JSON.parse(again.stdout).created).toEqual([]);
+    expect(await inside(READ)).toBe('configmap/prices\n');
 
-  await world.lea(['rm']);
-  expect(await inside('ls -A ~/.kube/lea; echo "[$KUBECONFIG]"')).toBe('[]\n');
-});
+    await world.lea(['rm']);
+    expect(await inside('ls -A ~/.kube/lea; echo "[$KUBECONFIG]"')).toBe('[]\n');
+  },
+);
 
 it('refuses an account that can read secrets in some other namespace', async () => {
   const { world, refresh } = await kubeUser('bubblewrap');
@@ -115,38 +119,35 @@ it('refuses an account that can read secrets in some other namespace', async () 
   expect(existsSync(join(world.state, 'egress.json'))).toBe(false);
 });
 
-it.runIf(IS_FULL_RUN)(
-  'serves a developer with few rights, for as long as the cluster grants, until revoked',
-  async () => {
-    const strict = await startCluster(['--service-account-max-token-expiration=1h']);
-    onTestFinished(strict.stop);
-    for (const line of [
-      'serviceaccount reader',
-      'rolebinding reader --clusterrole=view --serviceaccount=default:reader',
-      'role mint --verb=create --resource=serviceaccounts/token',
-      'rolebinding mint --role=mint --user=developer',
-    ]) {
-      await strict.kubectl('create', ...line.split(' '));
-    }
-    const { world, refresh, inside } = await kubeUser('bubblewrap', strict, DEVELOPER_TOKEN);
-    expect(await refresh()).toMatchObject({ code: 1, stderr: expect.stringMatching(/Forbidden.*--service-account/s) });
+it('serves a developer with few rights, for as long as the cluster grants, until revoked', FULL, async () => {
+  const strict = await startCluster(['--service-account-max-token-expiration=1h']);
+  onTestFinished(strict.stop);
+  for (const line of [
+    'serviceaccount reader',
+    'rolebinding reader --clusterrole=view --serviceaccount=default:reader',
+    'role mint --verb=create --resource=serviceaccounts/token',
+    'rolebinding mint --role=mint --user=developer',
+  ]) {
+    await strict.kubectl('create', ...line.split(' '));
+  }
+  const { world, refresh, inside } = await kubeUser('bubblewrap', strict, DEVELOPER_TOKEN);
+  expect(await refresh()).toMatchObject({ code: 1, stderr: expect.stringMatching(/Forbidden.*--service-account/s) });
 
-    const { stdout, stderr } = await refresh('--service-account=reader');
-    expect(stdout, stderr).toContain('expires in 1 h');
-    expect(stderr).toContain('checked only in default');
-    const [{ expires }] = JSON.parse(readFileSync(join(world.state, 'egress.json'), 'utf8')).extras;
-    expect(expires - Date.now()).toBeCloseTo(HOUR, -6);
-    expect((await world.lea(['doctor'])).stdout).toMatch(/kube\/config, a view-only Kubernetes token/);
-    expect(await inside('kubectl get serviceaccounts --output=name')).toBe('serviceaccount/reader\n');
+  const { stdout, stderr } = await refresh('--service-account=reader');
+  expect(stdout, stderr).toContain('expires in 1 h');
+  expect(stderr).toContain('checked only in default');
+  const [{ expires }] = JSON.parse(readFileSync(join(world.state, 'egress.json'), 'utf8')).extras;
+  expect(expires - Date.now()).toBeCloseTo(HOUR, -6);
+  expect((await world.lea(['doctor'])).stdout).toMatch(/kube\/config, a view-only Kubernetes token/);
+  expect(await inside('kubectl get serviceaccounts --output=name')).toBe('serviceaccount/reader\n');
 
-    await strict.kubectl('delete', 'serviceaccount/reader');
-    await expect
-      .poll(() => inside('kubectl get pods'), { timeout: 40_000, interval: 2000 })
-      .toMatch(/Unauthorized|logged in/);
-  },
-);
+  await strict.kubectl('delete', 'serviceaccount/reader');
+  await expect
+    .poll(() => inside('kubectl get pods'), { timeout: 40_000, interval: 2000 })
+    .toMatch(/Unauthorized|logged in/);
+});
 
-it.runIf(IS_FULL_RUN)("asks in a terminal, works with Debian's kubectl, and is undone as the manual says", async () => {
+it("asks in a terminal, works with Debian's kubectl, and is undone as the manual says", FULL, async () => {
   const { world, refresh } = await kubeUser('docker');
   world.configure({ image: { packages: ['kubectl'] } });
   const kinds = 'serviceaccounts,rolebindings,clusterrolebindings';

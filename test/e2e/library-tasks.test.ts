@@ -4,7 +4,8 @@ import { expect, test } from 'vitest';
 import { runProgram } from './support/library-program.ts';
 import { messagesModel, startProvider } from './support/provider.ts';
 import { CHECKOUT } from './support/testbed.ts';
-import { IS_FULL_RUN, World } from './support/world.ts';
+import { FULL, testEach } from './support/tiers.ts';
+import { World } from './support/world.ts';
 
 const COMMIT = 'git init -q && git add . && git -c user.name=t -c user.email=t@example.org commit -qm First';
 const source = (path: string) => readFileSync(join(CHECKOUT, path), 'utf8');
@@ -32,14 +33,13 @@ function fickleModel() {
   return { count, respond };
 }
 
-test.for([
+testEach([
   { backend: 'bubblewrap', tasks: 3, parallel: 2, flags: ['--tasks', '3'], kept: 2 },
-  { backend: 'docker', tasks: 10, parallel: 4, flags: ['--discard'], kept: 0 },
+  { backend: 'docker', tasks: 10, parallel: 4, flags: ['--discard'], kept: 0, ...FULL },
 ])(
   'examples/fan-out.mjs applies the best of $tasks tasks, $parallel at a time, on $backend',
   { timeout: 600_000 },
-  async ({ backend, tasks, parallel, flags, kept }, { skip }) => {
-    skip(tasks > 3 && !IS_FULL_RUN, 'set E2E_FULL=1 to run it');
+  async ({ backend, tasks, parallel, flags, kept }) => {
     const { count, respond } = fickleModel();
     const { env } = await startProvider(respond);
     const world = new World({ backend, agents: true, env, config: { tasks: { parallel } } });

@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { version } from '../../package.json';
 import { openTerminal } from './support/terminal.ts';
 import { CACHE, CHECKOUT, docker, exec } from './support/testbed.ts';
+import { FULL } from './support/tiers.ts';
 import { BACKENDS, ROOT, World } from './support/world.ts';
 
 const scratch = mkdtempSync('/var/tmp/lea-package-');
@@ -106,7 +107,7 @@ describe('npm start', () => {
   });
 });
 
-test('npm test sets a fresh clone up', async () => {
+test('npm test sets a fresh clone up', FULL, async () => {
   const world = newWorld();
   const cwd = await freshClone(join(world.root, 'clone'));
   const result = await npm(world, ['test', '--', 'test/unit/cli/help.test.ts'], { cwd, env: { NO_COLOR: '1' } });
@@ -159,7 +160,7 @@ describe('an installed lea runs on every backend', () => {
     await expectToTypeCheck(world, join(world.root, 'prefix/lib'));
   });
 
-  test.for([true, false])('from a git URL, with --global=%s', async (global) => {
+  test.for([true, false])('from a git URL, with --global=%s', FULL, async (global) => {
     await expectToRun(await install(newWorld(), `git+file://${origin}`, global));
   });
 });

@@ -6,7 +6,8 @@ import { expectNothingLeft } from './faults/support/remains.ts';
 import { messagesModel, startProvider } from './support/provider.ts';
 import { lastRelease } from './support/release.ts';
 import { INSTALLED } from './support/testbed.ts';
-import { BACKENDS, IS_FULL_RUN, World } from './support/world.ts';
+import { testEach } from './support/tiers.ts';
+import { BACKENDS, World } from './support/world.ts';
 
 const CALL = `curl -sSf -o /dev/null -d '{"model":"m","messages":[]}' $ANTHROPIC_BASE_URL/v1/messages`;
 const fetching = (...names: string[]) =>
@@ -88,13 +89,12 @@ test.for(BACKENDS)('on %s, all that the last release stored opens', { timeout: 4
   ]);
 });
 
-test.for(BACKENDS)(
+testEach(BACKENDS, ['bubblewrap'])(
   'on %s, a sandbox that the last release is using is left to it, until lea stop',
   {
     timeout: 400_000,
   },
-  async (backend, { skip }) => {
-    skip(!IS_FULL_RUN && backend === 'docker', 'set E2E_FULL=1 to run it');
+  async (backend) => {
     const world = new World({ backend });
     install(world, release);
     const run = await world.occupy();

@@ -6,7 +6,8 @@ import { beforeAll, expect, test } from 'vitest';
 import { Journal } from '../../src/protocol/journal.ts';
 import { launchBrowser, openPage } from './support/browser.ts';
 import { messagesModel, startProvider } from './support/provider.ts';
-import { BACKENDS, IS_FULL_RUN, World } from './support/world.ts';
+import { testEach } from './support/tiers.ts';
+import { BACKENDS, World } from './support/world.ts';
 
 const HOSTILE = '<img src=x onerror=alert(1)>\u202e\u001b[2J';
 const SPELT_OUT = '<img src=x onerror=alert(1)>\\u{202e}\\u{1b}[2J';
@@ -21,7 +22,7 @@ beforeAll(async () => {
 /** Clicks as a reader would, since the page takes no click on a button that has only just arrived. */
 const clickCalmly = (button: Locator) => button.click({ delay: 600 });
 
-test.each(IS_FULL_RUN ? BACKENDS : ['docker'])('on %s, the page shows a run and steers it', async (backend) => {
+testEach(BACKENDS, ['docker'])('on %s, the page shows a run and steers it', async (backend) => {
   const provider = await startProvider(messagesModel({ name: 'none', input: {} }));
   const world = new World({ backend, env: provider.env, config: { budget: { tokensPerDay: 1000 } } });
   const { page, region, button, sees, overflow } = await openPage(browser, world);

@@ -8,9 +8,10 @@ import { anyName, authority } from '../support/certificates.ts';
 import { madeUpKey, startProvider } from '../support/provider.ts';
 import { openTerminal } from '../support/terminal.ts';
 import { listenOutside, PUBLIC_ADDRESS } from '../support/testbed.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
-test.runIf(IS_FULL_RUN)('lea audit --follow tells of keys, approvals, dead launchers and stops', async () => {
+test('lea audit --follow tells of keys, approvals, dead launchers and stops', FULL, async () => {
   const config = { autonomy: 'supervised', commands: { allow: ['default', 'touch'] } };
   const world = new World({ backend: 'bubblewrap', config });
   const key = madeUpKey();
@@ -54,12 +55,12 @@ test.runIf(IS_FULL_RUN)('lea audit --follow tells of keys, approvals, dead launc
   expect((await world.lea(['audit', 'verify'])).code).toBe(0);
 });
 
-test.runIf(IS_FULL_RUN).each([
+test.each([
   { keys: ['Enter'], code: 1 },
   { keys: ['C-d'], code: 1 },
   { keys: ['C-c'], code: 130 },
   { keys: ['y', 'Enter'], code: 0 },
-])('lea undo asks on a terminal, and after $keys exits with $code', async ({ keys, code }) => {
+])('lea undo asks on a terminal, and after $keys exits with $code', FULL, async ({ keys, code }) => {
   const world = new World({ backend: 'bubblewrap' });
   await world.lea(['run', '--snapshot', 'touch', 'made']);
   const terminal = await openTerminal(world, ['undo']);

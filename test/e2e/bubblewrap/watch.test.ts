@@ -4,7 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { openTerminal } from '../support/terminal.ts';
 import { exec } from '../support/testbed.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
 const tmux = (world: World, ...words: string[]) => exec('tmux', ['-S', join(world.root, 'tmux'), ...words]);
 const modes = (world: World) => tmux(world, 'display', '-p', '#{alternate_on} #{cursor_flag} #{wrap_flag}');
@@ -62,7 +63,7 @@ test('lea watch shows what a sandbox does, and one key answers it', async () => 
   expect(await plain.done).toMatchObject({ code: 143, stdout: expect.not.stringContaining('\x1b'), stderr: '' });
 });
 
-test.runIf(IS_FULL_RUN).each(['Ctrl-C', 'SIGTERM', 'an error'])('%s gives the terminal back', async (ending) => {
+test.each(['Ctrl-C', 'SIGTERM', 'an error'])('%s gives the terminal back', FULL, async (ending) => {
   const world = new World({ backend: 'bubblewrap' });
   const terminal = await openTerminal(world, ['watch'], { NO_COLOR: '1' });
   await terminal.sees('q quit');

@@ -8,7 +8,8 @@ import { CA_FILE } from '../support/certificates.ts';
 import { openEditor } from '../support/editor.ts';
 import { scriptedModel } from '../support/models.ts';
 import { madeUpKey, startProvider } from '../support/provider.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL, testEach } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
 const read = (world: World, name: string) => readFileSync(join(world.workspace, name), 'utf8');
 const json = async (world: World, ...args: string[]) => JSON.parse((await world.lea([...args, '--json'])).stdout);
@@ -112,17 +113,17 @@ describe('with an agent that does as the prompt says', () => {
     expect(await editor.quit()).toMatchObject({ code: 125 });
   });
 
-  test.runIf(IS_FULL_RUN).each([
+  test.each([
     { script: 'process.exit(3)', error: /gemini exited with 3/, code: 3 },
     { script: `for (let i = 0; i < 80; i++) process.stdout.write('x'.repeat(1 << 20))`, error: /32 MiB/, code: 125 },
-  ])('the editor is told when the run ends with $error', async ({ script, error, code }) => {
+  ])('the editor is told when the run ends with $error', FULL, async ({ script, error, code }) => {
     const editor = await converse(setUp());
 
     await expect(editor.run(script)).rejects.toThrow(error);
     expect(await editor.lea.done).toMatchObject({ code });
   });
 
-  test.runIf(IS_FULL_RUN).each(['SIGTERM', 'SIGKILL'])('%s to lea ends the run of a task', async (signal) => {
+  test.each(['SIGTERM', 'SIGKILL'])('%s to lea ends the run of a task', FULL, async (signal) => {
     const world = setUp();
     const editor = await converse(world, ['--task', 'fix']);
     await editor.run(`fs.writeFileSync('made.txt', 'made'); setInterval(() => {}, 1000);`);
@@ -191,8 +192,9 @@ describe('with a real agent', () => {
     ['bubblewrap', 'docker'].map((backend) => ({ ...row, backend })),
   );
 
-  test.each(
-    IS_FULL_RUN ? [...everywhere, ...MORE, { ...CLAUDE, backend: 'firejail' }] : [{ ...CODEX, backend: 'docker' }],
+  testEach(
+    [...everywhere, ...MORE, { ...CLAUDE, backend: 'firejail' }],
+    ({ agent, backend }) => agent === 'codex' && backend === 'docker',
   )('$agent on $backend works through a turn unasked, and loads it in the next run', async (row) => {
     const { world, provider, model, editor, start, sessionId, answer, turns } = await converse(row);
 
@@ -218,7 +220,7 @@ describe('with a real agent', () => {
     await expect.poll(next.said).toContain('All done.');
   });
 
-  test.runIf(IS_FULL_RUN)('claude edits a file itself, and the editor gets a diff that it cannot save', async () => {
+  test('claude edits a file itself, and the editor gets a diff that it cannot save', FULL, async () => {
     const tool = { name: 'Write', input: { file_path: 'made.txt', content: 'vec![1]' } };
     const { world, editor } = await converse({ ...CLAUDE, tool, backend: 'bubblewrap' });
 
@@ -228,7 +230,7 @@ describe('with a real agent', () => {
     expect(editor.updates.flatMap(({ content }) => content)).toContainEqual(expect.objectContaining(diff));
   });
 
-  test.runIf(IS_FULL_RUN)('codex calls a server in mcp.host', async () => {
+  test('codex calls a server in mcp.host', FULL, async () => {
     const tool = { namespace: 'mcp__notes', name: 'look_up', input: { word: 'fruit' } };
     const { provider } = await converse({ ...CODEX, tool, backend: 'bubblewrap' }, [], (world) => {
       const server = readFileSync(join(import.meta.dirname, '../support/mcp-server.mjs'));
@@ -246,7 +248,7 @@ describe('with a real agent', () => {
     expect(provider.calls.map(({ body }) => body).join()).toContain('pineapple');
   });
 
-  test.runIf(IS_FULL_RUN).each([CLAUDE, CODEX])("$agent runs lea's hook", async (row) => {
+  test.each([CLAUDE, CODEX])("$agent runs lea's hook", FULL, async (row) => {
     const { world, turns } = await converse({ ...row, backend: 'bubblewrap' }, ['--autonomy', 'read-only']);
 
     expect(turns.at(-1).body).toMatch(/hook.*read-only/is);

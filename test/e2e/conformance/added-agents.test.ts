@@ -6,7 +6,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { pack, TAR } from '../support/private-registry.ts';
 import { startProvider } from '../support/provider.ts';
 import { INSTALLED, listenOutside, PRIVATE_ADDRESS } from '../support/testbed.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
 const PACKAGE = '@acme/helper';
 const PROGRAM = `#!/usr/bin/env node
@@ -90,8 +91,9 @@ test('an added agent runs with its key outside, and follows releases without a l
   expect(await launch()).toBe('1.1.0');
 });
 
-test.runIf(IS_FULL_RUN)(
+test(
   'offline, latest is what is installed, and lea build asks again',
+  FULL,
   async () => {
     const { registry, world, readRecord, passDay, launch } = await setUp('docker');
     registry.publish('1.0.0');
@@ -117,8 +119,9 @@ test.runIf(IS_FULL_RUN)(
   180_000,
 );
 
-test.runIf(IS_FULL_RUN)(
+test(
   'lea agents, completion, the library, df and prune know an added agent',
+  FULL,
   async () => {
     const { registry, world, launch } = await setUp();
     registry.publish('1.0.0');
@@ -155,7 +158,7 @@ test.runIf(IS_FULL_RUN)(
   180_000,
 );
 
-test.runIf(IS_FULL_RUN)("one of lea's agents follows releases too, and is said to be untested", async () => {
+test("one of lea's agents follows releases too, and is said to be untested", FULL, async () => {
   const registry = await startRegistry('@google/gemini-cli');
   const world = new World({
     backend: 'bubblewrap',
@@ -174,28 +177,26 @@ test.runIf(IS_FULL_RUN)("one of lea's agents follows releases too, and is said t
   expect(stderr).toContain('warning: Gemini CLI 99.0.0 is untested');
 });
 
-test.runIf(IS_FULL_RUN)(
-  "a package's dependency from git is not fetched, since npm would build it on the host",
-  async () => {
-    const { registry, world } = await setUp();
-    // As older versions of npm do by default.
-    world.write(join(world.home, '.npmrc'), 'allow-git=all\n');
-    const source = world.mkdir(join(world.home, 'source'));
-    world.write(join(source, 'package.json'), '{"name":"built","version":"1.0.0"}');
-    await world.onHost('git init -q && git add . && git -c user.name=a -c user.email=a@a commit -qm a', {
-      cwd: source,
-    });
-    registry.publish('1.0.0', { dependencies: { built: `git+file://${source}` } });
+test("a package's dependency from git is not fetched, since npm would build it on the host", FULL, async () => {
+  const { registry, world } = await setUp();
+  // As older versions of npm do by default.
+  world.write(join(world.home, '.npmrc'), 'allow-git=all\n');
+  const source = world.mkdir(join(world.home, 'source'));
+  world.write(join(source, 'package.json'), '{"name":"built","version":"1.0.0"}');
+  await world.onHost('git init -q && git add . && git -c user.name=a -c user.email=a@a commit -qm a', {
+    cwd: source,
+  });
+  registry.publish('1.0.0', { dependencies: { built: `git+file://${source}` } });
 
-    expect(await world.lea(['mine'])).toMatchObject({
-      code: 125,
-      stderr: expect.stringContaining('could not install'),
-    });
-  },
-);
+  expect(await world.lea(['mine'])).toMatchObject({
+    code: 125,
+    stderr: expect.stringContaining('could not install'),
+  });
+});
 
-test.runIf(IS_FULL_RUN).each(['helper: {package: @acme/helper}', 'Helper: {package: a}'])(
+test.each(['helper: {package: @acme/helper}', 'Helper: {package: a}'])(
   'the slip %s is named when its agent is called',
+  FULL,
   async (line) => {
     const world = new World({ backend: 'bubblewrap' });
     const file = world.write('../slip.yaml', `agents:\n  ${line}\n`);

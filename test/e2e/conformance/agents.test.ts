@@ -10,6 +10,7 @@ import { CA_FILE } from '../support/certificates.ts';
 import { scriptedModel } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
 import { openTerminal } from '../support/terminal.ts';
+import { FULL, testEach } from '../support/tiers.ts';
 import { World } from '../support/world.ts';
 
 // It looks outside the workspace, which some agents would ask about.
@@ -76,11 +77,11 @@ async function expectNoRefusal(world: World) {
   expect(JSON.parse((await world.lea(['egress', 'denied', '--json'])).stdout)).toEqual([]);
 }
 
-test.each([
+testEach([
   { ...CLAUDE, backend: 'bubblewrap' },
   { ...CODEX, backend: 'docker' },
-  { ...GEMINI, backend: 'docker' },
-  { ...OPENCODE, backend: 'docker' },
+  { ...GEMINI, backend: 'docker', ...FULL },
+  { ...OPENCODE, backend: 'docker', ...FULL },
 ])('$agent on $backend works through a turn, and resumes it in a new sandbox', async (row) => {
   const { agent, model, tool } = row;
   const { provider, world } = await setUp(row, row.backend);
@@ -113,7 +114,7 @@ test.each([
   expect(JSON.parse(last)).not.toMatchObject(row.effort);
 });
 
-test.each([CODEX, GEMINI, { ...OPENCODE, provider: 'anthropic' }])(
+testEach([CODEX, GEMINI, { ...OPENCODE, provider: 'anthropic' }], [CODEX])(
   '$agent on bubblewrap starts in a terminal with an empty home, and asks nothing',
   async (row) => {
     const { provider, world } = await setUp(row, 'bubblewrap');

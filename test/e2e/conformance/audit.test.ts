@@ -1,9 +1,10 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect } from 'vitest';
+import { testEach } from '../support/tiers.ts';
 import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
-test.each([...BACKENDS, CLUSTER.backend])(
+testEach([...BACKENDS, CLUSTER.backend], BACKENDS)(
   '%s: the audit log tells what happened, outlives the sandbox and shows an edit',
   async (backend) => {
     const world = new World({ backend });

@@ -4,7 +4,8 @@ import { describe, expect, test } from 'vitest';
 import { PROVIDERS } from '../../../src/config/providers.ts';
 import { scriptedModel } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
-import { BACKENDS, CLUSTER, IS_FULL_RUN, World } from '../support/world.ts';
+import { describeEach, FULL, testEach } from '../support/tiers.ts';
+import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
 const allow = ['default', 'touch'];
 
@@ -54,10 +55,11 @@ async function approveNext(world: World, subject: string, ...flags: string[]) {
   expect(await world.lea(['approve', (await waiting())[0].id, ...flags])).toMatchObject({ code: 0 });
 }
 
-describe.each(
-  Object.keys(AGENTS).flatMap((agent) => [...BACKENDS, CLUSTER.backend].map((backend) => [agent, backend])),
-)('%s on %s', (agent, backend) => {
-  test.runIf(IS_FULL_RUN || (agent === 'claude') === (backend === 'docker'))('the hook stops it', async () => {
+describeEach(
+  Object.keys(AGENTS).flatMap((agent) => [...BACKENDS, CLUSTER.backend].map((backend) => ({ agent, backend }))),
+  ({ agent, backend }) => backend === (agent === 'claude' ? 'docker' : 'bubblewrap'),
+)('$agent on $backend', ({ agent, backend }) => {
+  test('the hook stops it', async () => {
     const { act, has } = await setUp(agent, backend, 'supervised');
 
     expect(await act('rm keep.txt')).toMatch(/lea refused this call\..*rm.*\(rule: /);
@@ -65,7 +67,7 @@ describe.each(
   });
 });
 
-describe.runIf(IS_FULL_RUN).each(Object.keys(AGENTS))('%s', (agent) => {
+describe.each(Object.keys(AGENTS))('%s', FULL, (agent) => {
   test('waits for approval, and is kept from a link that leaves the workspace', async () => {
     const { world, act, has } = await setUp(agent, 'bubblewrap', 'supervised');
     await world.onHost('ln -s /etc out');
@@ -90,24 +92,28 @@ describe.runIf(IS_FULL_RUN).each(Object.keys(AGENTS))('%s', (agent) => {
   });
 });
 
-test.runIf(IS_FULL_RUN)('Codex has no terminal to type unjudged commands into', async () => {
+test('Codex has no terminal to type unjudged commands into', FULL, async () => {
   const { act } = await setUp('codex', 'bubblewrap', 'supervised');
 
   expect(await act({ name: 'exec_command', input: { cmd: 'cat', tty: true } })).toMatch(/TTY.{0,40}disabled/i);
 });
 
-test.each([...BACKENDS, CLUSTER.backend])('read-only on %s: even a listed program cannot write', async (backend) => {
-  const world = new World({ backend, config: { autonomy: 'read-only' } });
-  const beside = world.mkdir(join(world.home, 'beside'));
-  world.write('keep.txt', 'kept');
+testEach([...BACKENDS, CLUSTER.backend], BACKENDS)(
+  'read-only on %s: even a listed program cannot write',
+  async (backend, { skip }) => {
+    skip(backend === CLUSTER.backend, "a pod cannot mount this machine's files");
+    const world = new World({ backend, config: { autonomy: 'read-only' } });
+    const beside = world.mkdir(join(world.home, 'beside'));
+    world.write('keep.txt', 'kept');
 
-  const writable = ['find', '.', '-writable', '-o', '-name', 'keep.txt'];
-  const result = await world.lea(['run', '--mount', `${beside}:rw`, ...writable]);
+    const writable = ['find', '.', '-writable', '-o', '-name', 'keep.txt'];
+    const result = await world.lea(['run', '--mount', `${beside}:rw`, ...writable]);
 
-  expect(result).toMatchObject({ code: 0, stdout: './keep.txt\n' });
-  expect(result.stderr).toContain(`; autonomy: read-only; mounted: ${beside} (read-only)`);
-  expect(result.stderr).not.toContain('installation');
-});
+    expect(result).toMatchObject({ code: 0, stdout: './keep.txt\n' });
+    expect(result.stderr).toContain(`; autonomy: read-only; mounted: ${beside} (read-only)`);
+    expect(result.stderr).not.toContain('installation');
+  },
+);
 
 test('lea run is judged on the host, and what has no hook is refused', async () => {
   const world = new World({

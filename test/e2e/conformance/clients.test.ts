@@ -7,6 +7,7 @@ import { anyName, authority } from '../support/certificates.ts';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { aptMirror, npmRegistry, SYSTEM_CERTIFICATES } from '../support/registries.ts';
 import { listenOutside, PUBLIC_ADDRESS } from '../support/testbed.ts';
+import { fullUnless } from '../support/tiers.ts';
 import { BACKENDS, World } from '../support/world.ts';
 
 const JAVA = ['default-jdk-headless', 'maven'];
@@ -127,6 +128,7 @@ describe.each(BACKENDS)('real clients on %s', (backend) => {
 
   test(
     'a JVM and Maven reach allowed hosts, and the loopback',
+    fullUnless(backend === 'bubblewrap'),
     async () => {
       const settings = backend === 'docker' ? { image: { packages: JAVA } } : {};
       const { world, publish } = employee(backend, ['site.example'], settings);

@@ -10,7 +10,8 @@ import { bedrockModel, madeUpAwsCredentials, PROJECT, REGION, vertexModel } from
 import { madeUpKey, startProvider } from '../support/provider.ts';
 import { openTerminal } from '../support/terminal.ts';
 import { listenOutside, PRIVATE_ADDRESS } from '../support/testbed.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL, fullUnless, testEach } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 
 const TOOL = { name: 'Bash', input: { command: 'env > made.txt', description: 'Write a file' } };
 // The vendors' libraries would otherwise ask a metadata address.
@@ -96,7 +97,7 @@ describe.each([
 ])('%s', (name, setUp) => {
   const provider = ['--provider', name];
 
-  test.each(IS_FULL_RUN ? BACKENDS : ['bubblewrap'])(
+  testEach(BACKENDS, ['bubblewrap'])(
     'the real Claude Code works through a turn on %s, which is counted, and sees no credential',
     async (backend) => {
       const { world, far, secrets } = await setUp(backend);
@@ -115,23 +116,20 @@ describe.each([
     },
   );
 
-  test.runIf(IS_FULL_RUN || name === 'bedrock')(
-    'a refused credential is renewed unseen, and the budget holds',
-    async () => {
-      const { world, call, rotate, secrets } = await setUp('bubblewrap');
-      world.configure({ budget: { tokensPerDay: 200 } });
-      const run = world.start(['run', ...provider, 'bash', '-c', `${call}; read; ${call}; ${call}; cat /tmp/answer`]);
-      await expect.poll(run.stdout).toBe('200\n');
-      rotate();
-      run.child.stdin.end('\n');
+  test('a refused credential is renewed unseen, and the budget holds', fullUnless(name === 'bedrock'), async () => {
+    const { world, call, rotate, secrets } = await setUp('bubblewrap');
+    world.configure({ budget: { tokensPerDay: 200 } });
+    const run = world.start(['run', ...provider, 'bash', '-c', `${call}; read; ${call}; ${call}; cat /tmp/answer`]);
+    await expect.poll(run.stdout).toBe('200\n');
+    rotate();
+    run.child.stdin.end('\n');
 
-      expect((await run.done).stdout).toMatch(/^200\n200\n403\n.*used 240 of its 200 tokens/);
-      for (const secret of secrets())
-        expect((await world.onHost(`grep -rlF -e '${secret}' "$LEA_HOME" --exclude-dir=agents`)).stdout).toBe('');
-    },
-  );
+    expect((await run.done).stdout).toMatch(/^200\n200\n403\n.*used 240 of its 200 tokens/);
+    for (const secret of secrets())
+      expect((await world.onHost(`grep -rlF -e '${secret}' "$LEA_HOME" --exclude-dir=agents`)).stdout).toBe('');
+  });
 
-  test.runIf(IS_FULL_RUN)('Claude Code starts in a terminal with no question, and no call is refused', async () => {
+  test('Claude Code starts in a terminal with no question, and no call is refused', FULL, async () => {
     const { world } = await setUp('bubblewrap');
     const terminal = await openTerminal(world, [...provider, 'claude']);
     await terminal.sees(/bypass permissions on/);
@@ -142,14 +140,14 @@ describe.each([
     expect((await json(world, 'egress', 'denied')).map(({ host }) => host)).not.toContain('llm.corp.example');
   });
 
-  test.runIf(IS_FULL_RUN)('a sandbox that does not name it has no way to it, and no login is tried', async () => {
+  test('a sandbox that does not name it has no way to it, and no login is tried', FULL, async () => {
     const { world, far } = await setUp('bubblewrap');
     const { stdout } = await world.inside(`env | grep -c -e BEDROCK -e VERTEX; curl -s -d {} lea-proxy:8415/${name}/x`);
     expect(stdout).toMatch(/^0\n.*lea refused/s);
     expect(far.calls).toEqual([]);
   });
 
-  test.runIf(IS_FULL_RUN)('an expired login stops the launch that needs it, and warns any other', async () => {
+  test('an expired login stops the launch that needs it, and warns any other', FULL, async () => {
     const { world, expire, expiry } = await setUp('bubblewrap');
     world.configure({ agents: { claude: { provider: name } } });
     expire();
@@ -160,7 +158,7 @@ describe.each([
     expect(other.stderr).not.toContain('could not be renewed');
   });
 
-  test.runIf(IS_FULL_RUN)('with no credentials the launch says so, and a stored key stands in for them', async () => {
+  test('with no credentials the launch says so, and a stored key stands in for them', FULL, async () => {
     const { world, far, call } = await setUp('bubblewrap');
     await world.onHost('rm -r ~/.aws ~/.config/gcloud');
     const env = { AWS_REGION: REGION.bedrock, GOOGLE_CLOUD_PROJECT: PROJECT };
@@ -174,7 +172,7 @@ describe.each([
   });
 });
 
-describe.runIf(IS_FULL_RUN)('AWS credentials', () => {
+describe('AWS credentials', FULL, () => {
   const RUN = ['run', '--provider', 'bedrock'];
 
   test('come from variables, which then cannot be passed in', async () => {
@@ -228,10 +226,10 @@ describe.runIf(IS_FULL_RUN)('AWS credentials', () => {
   });
 });
 
-test.runIf(IS_FULL_RUN).each([
+test.each([
   ['bedrock', withBedrock, ['portal.sso.us-east-1.amazonaws.com', 'bedrock-runtime.eu-west-1.amazonaws.com']],
   ['vertex', withVertex, ['oauth2.googleapis.com', 'us-east5-aiplatform.googleapis.com']],
-])("%s's own hosts are reached through a company's proxy that opens TLS", async (name, setUp, hosts) => {
+])("%s's own hosts are reached through a company's proxy that opens TLS", FULL, async (name, setUp, hosts) => {
   const { world, far, call, respond } = await setUp('bubblewrap');
   const seen = [];
   const vendor = createTlsServer(anyName(), async (request, response) => {

@@ -1,10 +1,11 @@
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { CHECKOUT, exec } from '../support/testbed.ts';
+import { describeEach, fullUnless } from '../support/tiers.ts';
 import { CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
-describe.each([...EVERYWHERE, CLUSTER])('a run on $backend, as $who', (where) => {
-  test('has no capability and cannot gain one', async () => {
+describeEach([...EVERYWHERE, CLUSTER], () => true)('a run on $backend, as $who', (where) => {
+  test('has no capability and cannot gain one', fullUnless(where !== CLUSTER), async () => {
     const { stdout } = await new World(where).inside('grep ^Cap /proc/self/status; setpriv --dump');
 
     const sets = stdout.match(/^Cap\w+:.*/gm);

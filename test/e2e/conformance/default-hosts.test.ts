@@ -4,7 +4,8 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startGitHub } from '../support/github.ts';
 import { sendJson, startInternet } from '../support/internet.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
 // Real clients with the default settings. Each name leads to a server of the test's own.
 
@@ -77,8 +78,7 @@ test('Go downloads a module', async ({ skip }) => {
   expect(internet.seen.at(-1)).toMatchObject({ host: 'proxy.golang.org', httpVersion: '2.0' });
 });
 
-test('node-gyp gets its headers, and compiles an addon', async ({ skip }) => {
-  skip(!IS_FULL_RUN, 'set E2E_FULL=1 to run it');
+test('node-gyp gets its headers, and compiles an addon', FULL, async () => {
   const internet = await startInternet(({ url }, response) =>
     response.end(readFileSync(join(world.workspace, url.split('/').at(-1)))),
   );

@@ -1,9 +1,10 @@
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { worldWith } from '../support/both-sides.ts';
 import { installed, PNPM } from '../support/package-managers.ts';
 import { npmRegistry, SYSTEM_CERTIFICATES } from '../support/registries.ts';
-import { BACKENDS, IS_FULL_RUN } from '../support/world.ts';
+import { describeEach, FULL, testEach } from '../support/tiers.ts';
+import { BACKENDS } from '../support/world.ts';
 
 const OLD_PNPM = 'pnpm@10.28.0';
 
@@ -24,47 +25,46 @@ const CASES = BACKENDS.flatMap((backend) =>
       { shape: 'a package', first: 'inside' },
     ].map((order) => ({ backend, ...manager, ...order })),
   ),
-).filter(
-  ({ backend, name, shape, first }) =>
-    IS_FULL_RUN || `${backend} ${name} ${shape} ${first}` === 'docker pnpm a monorepo host',
 );
 
-test.each(CASES)('$name installs by turns in $shape on $backend, $first first', { timeout: 300_000 }, async (one) => {
-  const { world, host, inside, task } = worldWith(one.backend, one.spec && (await installed(one.spec)));
-  const member = one.shape === 'a monorepo' ? 'packages/app' : '.';
-  world.write(`${member}/package.json`, '{ "name": "app", "version": "1.0.0" }');
-  if (member !== '.' && one.add === 'pnpm add') {
-    world.write('package.json', '{}');
-    world.write('pnpm-workspace.yaml', 'packages: [packages/*]\n');
-  } else if (member !== '.') world.write('package.json', '{ "private": true, "workspaces": ["packages/*"] }');
-  // With an empty cache, Yarn 1 looks for an archive from the member, by its path from the root.
-  if (one.name === 'Yarn 1' && member !== '.') await host(`ln -s ../../packs ${member}`);
-  if (one.linker) world.write('.yarnrc.yml', `nodeLinker: ${one.linker}\n`);
-  // The sandbox's pnpm learns that it is an old one from the lock file, or from the host's store.
-  if (one.name.startsWith('pnpm ')) await host('mkdir -p "$(pnpm store path)"');
-  world.write('.gitignore', 'node_modules\n.yarn\n.pnp.*\n');
+testEach(CASES, ({ backend, name, first }) => backend === 'docker' && name === 'pnpm' && first === 'host')(
+  '$name installs by turns in $shape on $backend, $first first',
+  { timeout: 300_000 },
+  async (one) => {
+    const { world, host, inside, task } = worldWith(one.backend, one.spec && (await installed(one.spec)));
+    const member = one.shape === 'a monorepo' ? 'packages/app' : '.';
+    world.write(`${member}/package.json`, '{ "name": "app", "version": "1.0.0" }');
+    if (member !== '.' && one.add === 'pnpm add') {
+      world.write('package.json', '{}');
+      world.write('pnpm-workspace.yaml', 'packages: [packages/*]\n');
+    } else if (member !== '.') world.write('package.json', '{ "private": true, "workspaces": ["packages/*"] }');
+    // With an empty cache, Yarn 1 looks for an archive from the member, by its path from the root.
+    if (one.name === 'Yarn 1' && member !== '.') await host(`ln -s ../../packs ${member}`);
+    if (one.linker) world.write('.yarnrc.yml', `nodeLinker: ${one.linker}\n`);
+    // The sandbox's pnpm learns that it is an old one from the lock file, or from the host's store.
+    if (one.name.startsWith('pnpm ')) await host('mkdir -p "$(pnpm store path)"');
+    world.write('.gitignore', 'node_modules\n.yarn\n.pnp.*\n');
 
-  const isPnp = one.linker === 'pnp';
-  const add = (name: string) => `cd ${member}; ${one.add} ${one.linker ? `${name}@file:` : ''}$P/${name}.tgz >&2`;
-  const node = (names: string[]) => `${isPnp ? 'yarn ' : ''}node -e '${names.map((name) => `require("${name}")`)}'`;
-  const [first, second] = one.first === 'host' ? [host, inside] : [inside, host];
-  // Without node_modules each side has its own downloads, so it fetches what the other has added.
-  const fetch = isPnp ? 'yarn install >&2;' : '';
+    const isPnp = one.linker === 'pnp';
+    const add = (name: string) => `cd ${member}; ${one.add} ${one.linker ? `${name}@file:` : ''}$P/${name}.tgz >&2`;
+    const node = (names: string[]) => `${isPnp ? 'yarn ' : ''}node -e '${names.map((name) => `require("${name}")`)}'`;
+    const [first, second] = one.first === 'host' ? [host, inside] : [inside, host];
+    // Without node_modules each side has its own downloads, so it fetches what the other has added.
+    const fetch = isPnp ? 'yarn install >&2;' : '';
 
-  await first(add('one'));
-  expect(await second(`${add('two')}; ${node(['one', 'two'])}`)).toBe('one\ntwo\n');
-  expect(await first(`cd ${member}; ${node(['one'])}; ${fetch} ${node(['two'])}`)).toBe('one\ntwo\n');
-  await first(add('three'));
-  expect(await second(`cd ${member}; ${node(['two'])}; ${fetch} ${node(['three'])}`)).toBe('two\nthree\n');
-  if (IS_FULL_RUN && one.first === 'host')
-    expect(await task(`(cd ${member}; ${node(['one'])}); ${add('four')}; ${node(['four'])}`)).toBe('one\nfour\n');
-  expect(await host('find . -name .pnpm-store')).toBe('');
-});
+    await first(add('one'));
+    expect(await second(`${add('two')}; ${node(['one', 'two'])}`)).toBe('one\ntwo\n');
+    expect(await first(`cd ${member}; ${node(['one'])}; ${fetch} ${node(['two'])}`)).toBe('one\ntwo\n');
+    await first(add('three'));
+    expect(await second(`cd ${member}; ${node(['two'])}; ${fetch} ${node(['three'])}`)).toBe('two\nthree\n');
+    if (one.first === 'host')
+      expect(await task(`(cd ${member}; ${node(['one'])}); ${add('four')}; ${node(['four'])}`)).toBe('one\nfour\n');
+    expect(await host('find . -name .pnpm-store')).toBe('');
+  },
+);
 
-describe.each(BACKENDS)('on %s', (backend) => {
-  const always = test.runIf(IS_FULL_RUN || backend === 'bubblewrap');
-
-  always("a run neither sees the host's pnpm store, nor changes it through node_modules", async () => {
+describeEach(BACKENDS, ['bubblewrap'])('on %s', (backend) => {
+  test("a run neither sees the host's pnpm store, nor changes it through node_modules", async () => {
     const { world, host, inside } = worldWith(backend, await installed(PNPM));
     for (const project of ['.', 'web', '../other']) world.write(`${project}/package.json`, '{}');
     const addEverywhere = (name: string) => host(`for d in . web ../other; do (cd $d; pnpm add $P/${name}.tgz); done`);
@@ -82,7 +82,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
     expect(await inside(`find ${world.home}/.local/share/pnpm/store -type f`)).toBe('');
   });
 
-  always('what the host installs during a run is parted from its store, wherever that is', async () => {
+  test('what the host installs during a run is parted from its store, wherever that is', async () => {
     const { world, host, inside } = worldWith(backend, await installed(PNPM));
     for (const project of ['a/b/c/d/web', '../other']) world.write(`${project}/package.json`, '{}');
     world.write('tools/any-name/pyvenv.cfg', '');
@@ -103,7 +103,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
     expect(await host('cd ../other; node -r one -e 0; cat ../cached.py')).toBe('one\ncached\n');
   });
 
-  always('a private directory stays private when the host makes it anew during a run', async () => {
+  test('a private directory stays private when the host makes it anew during a run', async () => {
     const { world, host, inside } = worldWith(backend);
     world.configure({ workspace: { private: ['api/.venv'] } });
     world.write('api/.venv/old', '');
@@ -119,7 +119,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
   });
 });
 
-test.runIf(IS_FULL_RUN).each(['host', 'inside'])("the sandbox gets the host's old pnpm, %s first", async (side) => {
+test.each(['host', 'inside'])("the sandbox gets the host's old pnpm, %s first", FULL, async (side) => {
   const [npm, bin] = [await npmRegistry(), await installed(OLD_PNPM)];
   const { world, host, inside } = worldWith('docker');
   const caCertificates = [world.write(join(world.root, 'system.pem'), SYSTEM_CERTIFICATES)];

@@ -1,13 +1,14 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { authority } from '../support/certificates.ts';
 import { scriptedModel } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
 import { npmRegistry, SYSTEM_CERTIFICATES } from '../support/registries.ts';
 import { dnsLog, docker, INSTALLED, listenOutside, PRIVATE_ADDRESS, PUBLIC_ADDRESS } from '../support/testbed.ts';
-import { BACKENDS, CLUSTER, EVERYWHERE, World } from '../support/world.ts';
+import { describeEach, fullUnless } from '../support/tiers.ts';
+import { BACKENDS, BUBBLEWRAP, CLUSTER, DOCKER, EVERYWHERE, World } from '../support/world.ts';
 
 const CURL = "curl -sS -m 10 --noproxy '*'";
 
@@ -20,49 +21,52 @@ async function startSite(): Promise<number> {
 
 const resolving = [...EVERYWHERE, CLUSTER].filter(({ backend }) => backend !== 'firejail');
 
-describe.each(resolving)('a program that ignores the proxy variables, on $backend, as $who', (where) => {
-  test('reaches allowed and internal hosts by name, and is refused others in the same words', async () => {
-    const egress = { allow: ['site.example', 'rebind.example'], internalHosts: ['git.corp.example', 'wiki'] };
-    const world = new World({ ...where, config: { egress } });
-    world.write('ca.crt', authority());
-    const other = `${crypto.randomUUID()}.example`;
-    const allowed = ['site.example/a', 'git.corp.example/b', 'wiki/c'];
-    const refused = [other, 'rebind.example', 'site.example:8443'].map((host) => `http://${host}`).join(' ');
+describeEach(resolving, [DOCKER, BUBBLEWRAP])(
+  'a program that ignores the proxy variables, on $backend, as $who',
+  (where) => {
+    test('reaches allowed and internal hosts by name, and is refused others in the same words', async () => {
+      const egress = { allow: ['site.example', 'rebind.example'], internalHosts: ['git.corp.example', 'wiki'] };
+      const world = new World({ ...where, config: { egress } });
+      world.write('ca.crt', authority());
+      const other = `${crypto.randomUUID()}.example`;
+      const allowed = ['site.example/a', 'git.corp.example/b', 'wiki/c'];
+      const refused = [other, 'rebind.example', 'site.example:8443'].map((host) => `http://${host}`).join(' ');
 
-    const urls = allowed.map((path) => `http://${path} https://${path}`).join(' ');
-    const reached = await world.inside(`${CURL} --cacert ca.crt ${urls}`);
-    const direct = await world.inside(`${CURL} ${refused}`);
-    const overTls = await world.inside(`${CURL} https://${other}`);
+      const urls = allowed.map((path) => `http://${path} https://${path}`).join(' ');
+      const reached = await world.inside(`${CURL} --cacert ca.crt ${urls}`);
+      const direct = await world.inside(`${CURL} ${refused}`);
+      const overTls = await world.inside(`${CURL} https://${other}`);
 
-    expect(reached.stdout, reached.stderr).toBe(allowed.map((path) => `hello from ${path}\n`.repeat(2)).join(''));
-    expect(direct.stdout).toMatch(/^(lea refused .*\n){3}$/);
-    expect(direct.stdout).toBe((await world.inside(`curl -sS ${refused}`)).stdout);
-    expect(overTls.stdout, overTls.stderr).toBe(direct.stdout.replace(/\n.*/s, '\n'));
-    expect(dnsLog()).not.toContain(other);
-  });
+      expect(reached.stdout, reached.stderr).toBe(allowed.map((path) => `hello from ${path}\n`.repeat(2)).join(''));
+      expect(direct.stdout).toMatch(/^(lea refused .*\n){3}$/);
+      expect(direct.stdout).toBe((await world.inside(`curl -sS ${refused}`)).stdout);
+      expect(overTls.stdout, overTls.stderr).toBe(direct.stdout.replace(/\n.*/s, '\n'));
+      expect(dnsLog()).not.toContain(other);
+    });
 
-  test('reaches a port that is allowed meanwhile, though a server inside has the same one', async () => {
-    const port = await startSite();
-    const world = new World(where);
-    // gVisor keeps the low ports for root.
-    const ports = [...(where.backend === 'gvisor' ? [] : [80, 443]), 8080, 8443, port];
-    const serve = `Promise.all([${ports}].map((port) => new Promise((resolve) =>
+    test('reaches a port that is allowed meanwhile, though a server inside has the same one', async () => {
+      const port = await startSite();
+      const world = new World(where);
+      // gVisor keeps the low ports for root.
+      const ports = [...(where.backend === 'gvisor' ? [] : [80, 443]), 8080, 8443, port];
+      const serve = `Promise.all([${ports}].map((port) => new Promise((resolve) =>
       http.createServer((_, response) => response.end('own ' + port + '\\n')).listen(port, '0.0.0.0', resolve),
     ))).then(() => console.log('listening'))`;
-    const site = `site.example:${port}`;
-    await world.occupy();
-    expect((await world.inside(`${CURL} ${site}`)).stdout).not.toContain('hello');
+      const site = `site.example:${port}`;
+      await world.occupy();
+      expect((await world.inside(`${CURL} ${site}`)).stdout).not.toContain('hello');
 
-    expect(await world.lea(['egress', 'allow', site])).toMatchObject({ code: 0 });
-    const server = world.start(['run', '--quiet', 'node', '-e', serve]);
-    await expect.poll(() => server.stdout() + server.stderr()).toContain('listening');
-    const result = await world.inside(`${CURL} ${site} localhost:${port} $HOSTNAME:8443 app.localhost:8080`);
+      expect(await world.lea(['egress', 'allow', site])).toMatchObject({ code: 0 });
+      const server = world.start(['run', '--quiet', 'node', '-e', serve]);
+      await expect.poll(() => server.stdout() + server.stderr()).toContain('listening');
+      const result = await world.inside(`${CURL} ${site} localhost:${port} $HOSTNAME:8443 app.localhost:8080`);
 
-    expect(result.stdout, result.stderr).toBe(`hello from ${site}\nown ${port}\nown 8443\nown 8080\n`);
-  });
-});
+      expect(result.stdout, result.stderr).toBe(`hello from ${site}\nown ${port}\nown 8443\nown 8080\n`);
+    });
+  },
+);
 
-describe.each([...BACKENDS, CLUSTER.backend])('on %s', (backend) => {
+describeEach([...BACKENDS, CLUSTER.backend], BACKENDS)('on %s', (backend) => {
   test('names that no host on the internet has are said not to exist, and local ones stay local', async () => {
     const lookUp = `import dns from 'node:dns';
       for (const host of process.argv.slice(2))
@@ -75,7 +79,7 @@ describe.each([...BACKENDS, CLUSTER.backend])('on %s', (backend) => {
     expect(result.stdout, result.stderr).toBe(`${'ENOTFOUND\n'.repeat(3)}${'127.0.0.1\n'.repeat(2)}`);
   });
 
-  test('Yarn 4 adds a package', async () => {
+  test('Yarn 4 adds a package', fullUnless(backend === 'bubblewrap'), async () => {
     const npm = await npmRegistry();
     const world = new World({ backend });
     const caCertificates = [world.write(join(world.root, 'system.pem'), SYSTEM_CERTIFICATES)];
@@ -91,22 +95,29 @@ describe.each([...BACKENDS, CLUSTER.backend])('on %s', (backend) => {
     expect(result.stdout, result.stderr).toBe('1000\n');
   });
 
-  test("Gemini CLI's web_fetch, which looks a name up first, fetches an allowed host", async () => {
-    const provider = await startProvider(scriptedModel({ name: 'web_fetch', input: { url: 'http://site.example/a' } }));
-    const env = {
-      GEMINI_API_KEY: provider.key,
-      GOOGLE_GEMINI_BASE_URL: provider.url,
-      LEA_INTERNAL_HOSTS: 'llm.corp.example',
-      LEA_EGRESS_ALLOW: 'site.example',
-    };
-    const world = new World({ backend, agents: true, env });
+  test(
+    "Gemini CLI's web_fetch, which looks a name up first, fetches an allowed host",
+    fullUnless(backend === 'bubblewrap'),
+    async ({ skip }) => {
+      skip(backend === CLUSTER.backend, "names lead to the proxy's pod, whose private address Gemini CLI refuses");
+      const provider = await startProvider(
+        scriptedModel({ name: 'web_fetch', input: { url: 'http://site.example/a' } }),
+      );
+      const env = {
+        GEMINI_API_KEY: provider.key,
+        GOOGLE_GEMINI_BASE_URL: provider.url,
+        LEA_INTERNAL_HOSTS: 'llm.corp.example',
+        LEA_EGRESS_ALLOW: 'site.example',
+      };
+      const world = new World({ backend, agents: true, env });
 
-    const result = await world.lea(['--model', 'gemini-3.1-pro-preview', 'gemini', '-p', 'Fetch it.']);
+      const result = await world.lea(['--model', 'gemini-3.1-pro-preview', 'gemini', '-p', 'Fetch it.']);
 
-    expect(result.code, result.stderr).toBe(0);
-    const { contents } = JSON.parse(provider.calls.at(-1).body);
-    expect(JSON.stringify(contents.at(-1))).toContain('hello from site.example/a');
-  });
+      expect(result.code, result.stderr).toBe(0);
+      const { contents } = JSON.parse(provider.calls.at(-1).body);
+      expect(JSON.stringify(contents.at(-1))).toContain('hello from site.example/a');
+    },
+  );
 });
 
 test("under Docker the proxy answers no query that names a sender outside the sandbox's network", async () => {

@@ -2,9 +2,10 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { openTerminal } from '../support/terminal.ts';
 import { dnsLog } from '../support/testbed.ts';
+import { describeEach } from '../support/tiers.ts';
 import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
 const fetching = (...hosts: string[]) =>
@@ -26,7 +27,7 @@ async function startFetcher(world: World, flags: string[] = [], options = {}) {
   };
 }
 
-describe.each([...BACKENDS, CLUSTER.backend])('lea egress on %s', (backend) => {
+describeEach([...BACKENDS, CLUSTER.backend], BACKENDS)('lea egress on %s', (backend) => {
   test('a change reaches every running sandbox in scope, wherever its list came from', async () => {
     const world = new World({ backend });
     const env = { LEA_EGRESS_ALLOW: 'old.example' };

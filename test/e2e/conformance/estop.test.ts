@@ -1,16 +1,18 @@
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect } from 'vitest';
 import { listenOutside, PRIVATE_ADDRESS } from '../support/testbed.ts';
-import { BACKENDS, CLUSTER, IS_FULL_RUN, ORDINARY, ROOT, World } from '../support/world.ts';
+import { testEach } from '../support/tiers.ts';
+import { BACKENDS, CLUSTER, ORDINARY, ROOT, World } from '../support/world.ts';
 
 const cases = [...BACKENDS, CLUSTER.backend].flatMap((backend) => [
-  { backend, user: ORDINARY, runs: true },
-  { backend, user: ROOT, runs: IS_FULL_RUN },
+  { backend, who: 'a user', user: ORDINARY },
+  { backend, who: 'root', user: ROOT },
 ]);
 
-for (const { backend, user, runs } of cases) {
-  test.runIf(runs)(`stops cut open streams and end the sandbox on ${backend} as uid ${user.uid}`, async () => {
+testEach(cases, ({ backend, user }) => BACKENDS.includes(backend) && user === ORDINARY)(
+  'stops cut open streams and end the sandbox on $backend, as $who',
+  async ({ backend, user }) => {
     const endless = createServer((_request, response) => response.write('flowing\n'));
     const target = `${PRIVATE_ADDRESS}:${await listenOutside(endless, PRIVATE_ADDRESS)}`;
     const world = new World({ backend, user, config: { egress: { internalHosts: [target] } } });
@@ -45,5 +47,5 @@ for (const { backend, user, runs } of cases) {
     expect(await (world.task ? world.task.pod() : world.inspect('agent'))).toBeUndefined();
     world.configure({});
     expect(await world.lea(['run', 'true'])).toMatchObject({ code: 126, stderr: expect.stringContaining('emergency') });
-  });
-}
+  },
+);

@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { WORKSTATION_ADDRESS } from '../support/testbed.ts';
-import { BACKENDS, CLUSTER, IS_FULL_RUN, World } from '../support/world.ts';
+import { testEach } from '../support/tiers.ts';
+import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
 const DEV_SERVER = `
   const server = http.createServer((request, response) => {
@@ -27,7 +28,7 @@ async function takePort() {
 const digestOf = (body: Buffer) => createHash('sha256').update(body).digest('hex');
 const post = async (url: string, body: Buffer) => (await fetch(url, { method: 'POST', body })).text();
 
-test.each(IS_FULL_RUN ? [...BACKENDS, CLUSTER.backend, 'gvisor'] : BACKENDS)(
+testEach([...BACKENDS, CLUSTER.backend, 'gvisor'], BACKENDS)(
   "on %s, a dev server comes to both of the host's loopbacks and nowhere else",
   async (backend) => {
     const world = new World({ backend });

@@ -1,16 +1,17 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { MONITOR, signal } from '../faults/support/fault.ts';
 import { converse, inRepository } from '../support/checkout.ts';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { npmRegistry, SYSTEM_CERTIFICATES } from '../support/registries.ts';
+import { describeEach } from '../support/tiers.ts';
 import { BACKENDS } from '../support/world.ts';
 
 const EVENTUALLY = { timeout: 20_000 };
 const LOCAL = '-c protocol.file.allow=always';
 
-describe.each(BACKENDS)('git on %s', (backend) => {
+describeEach(BACKENDS, ['bubblewrap'])('git on %s', (backend) => {
   test('is whole inside, and its work is on the host when the run ends', async () => {
     const world = await inRepository({ backend }, 'git remote add origin https://user:token@example.org/app');
     const run = await world.inside(`set -e; git config alias.st status; git remote get-url origin

@@ -1,7 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { startGitHub, TOKEN } from '../support/github.ts';
 import { openTerminal } from '../support/terminal.ts';
+import { describeEach } from '../support/tiers.ts';
 import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
 async function arrange(backend: string, github: object = { repositories: ['acme/shop'] }) {
@@ -14,7 +15,7 @@ async function arrange(backend: string, github: object = { repositories: ['acme/
   return { hub, world, said, keyed };
 }
 
-describe.each([...BACKENDS, CLUSTER.backend])('%s', (backend) => {
+describeEach([...BACKENDS, CLUSTER.backend], ['bubblewrap'])('%s', (backend) => {
   test('git clones and pushes, but not to a protected branch', async () => {
     const protectedBranches = ['main', 'release/*'];
     const { hub, said } = await arrange(backend, { repositories: ['acme/shop'], protectedBranches });

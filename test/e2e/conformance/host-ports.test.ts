@@ -3,7 +3,8 @@ import { readdirSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { BACKENDS, CLUSTER, EVERYWHERE, World } from '../support/world.ts';
+import { fullUnless, testEach } from '../support/tiers.ts';
+import { BACKENDS, BUBBLEWRAP, CLUSTER, DOCKER, EVERYWHERE, World } from '../support/world.ts';
 
 async function onHostLoopback(handler) {
   const server = createServer({ allowHalfOpen: true }, (socket) => handler(socket.on('error', () => {})));
@@ -12,7 +13,7 @@ async function onHostLoopback(handler) {
   return { server, port: server.address().port };
 }
 
-test.each([...EVERYWHERE, CLUSTER])(
+testEach([...EVERYWHERE, CLUSTER], [DOCKER, BUBBLEWRAP])(
   "on $backend, as $who, an opened port is the host's, and no other port is",
   async (where) => {
     const echo = await onHostLoopback((socket) => socket.pipe(socket));
@@ -35,6 +36,7 @@ test.each([...EVERYWHERE, CLUSTER])(
 
 describe.each(BACKENDS)('on %s', (backend) => {
   test("psql reaches the host's Postgres as soon as its port is allowed, and not after it is denied", {
+    ...fullUnless(backend === 'bubblewrap'),
     timeout: 300_000,
   }, async () => {
     const world = new World({

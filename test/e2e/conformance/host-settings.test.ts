@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { madeUpKey, messagesModel, startProvider } from '../support/provider.ts';
+import { describeEach, fullUnless } from '../support/tiers.ts';
 import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
 const NOTHING = { name: 'Bash', input: { command: 'true', description: 'Do nothing' } };
@@ -57,7 +58,7 @@ function furnish(world: World, secret: string, key: string) {
   return { write, settings };
 }
 
-describe.each([...BACKENDS, CLUSTER.backend])('on %s', (backend) => {
+describeEach([...BACKENDS, CLUSTER.backend], BACKENDS)('on %s', (backend) => {
   test("Claude Code has the host's settings, follows their changes, and has none of their secrets", async () => {
     const provider = await startProvider(messagesModel(NOTHING));
     const world = new World({ backend, agents: true, env: provider.env });
@@ -99,25 +100,30 @@ describe.each([...BACKENDS, CLUSTER.backend])('on %s', (backend) => {
     expect(busy.child.exitCode).toBeNull();
   });
 
-  test("a repository's worktrees share a login until the last of them is purged", async () => {
-    const world = new World({ backend, agents: true });
-    const git = 'git -c user.name=Ann -c user.email=ann@example.org';
-    await world.onHost(`git init -q && ${git} commit -q --allow-empty -m First && git worktree add -q ../branch`);
-    const [branch, other] = [{ cwd: join(world.home, 'branch') }, { cwd: world.mkdir(join(world.home, 'other')) }];
-    const claudeAiOauth = { accessToken: 'made-up', expiresAt: 4e12, scopes: ['user:inference'] };
-    const login = JSON.stringify({ claudeAiOauth });
-    const isLoggedIn = async (where = {}) =>
-      JSON.parse((await world.lea(['claude', 'auth', 'status'], where)).stdout).loggedIn;
+  test(
+    "a repository's worktrees share a login until the last of them is purged",
+    fullUnless(backend === 'bubblewrap'),
+    async ({ skip }) => {
+      skip(backend === CLUSTER.backend, 'each task has a home of its own');
+      const world = new World({ backend, agents: true });
+      const git = 'git -c user.name=Ann -c user.email=ann@example.org';
+      await world.onHost(`git init -q && ${git} commit -q --allow-empty -m First && git worktree add -q ../branch`);
+      const [branch, other] = [{ cwd: join(world.home, 'branch') }, { cwd: world.mkdir(join(world.home, 'other')) }];
+      const claudeAiOauth = { accessToken: 'made-up', expiresAt: 4e12, scopes: ['user:inference'] };
+      const login = JSON.stringify({ claudeAiOauth });
+      const isLoggedIn = async (where = {}) =>
+        JSON.parse((await world.lea(['claude', 'auth', 'status'], where)).stdout).loggedIn;
 
-    await world.inside('mkdir -p ~/.claude && cat > ~/new && mv ~/new ~/.claude/.credentials.json', { input: login });
-    expect([await isLoggedIn(branch), await isLoggedIn(other)]).toEqual([true, false]);
+      await world.inside('mkdir -p ~/.claude && cat > ~/new && mv ~/new ~/.claude/.credentials.json', { input: login });
+      expect([await isLoggedIn(branch), await isLoggedIn(other)]).toEqual([true, false]);
 
-    await world.lea(['rm'], branch);
-    expect((await world.lea(['rm', '--purge'])).stderr).toContain('its home stays');
-    expect((await world.inside('cat ~/.claude/.credentials.json', branch)).stdout).toBe(login);
+      await world.lea(['rm'], branch);
+      expect((await world.lea(['rm', '--purge'])).stderr).toContain('its home stays');
+      expect((await world.inside('cat ~/.claude/.credentials.json', branch)).stdout).toBe(login);
 
-    await world.lea(['rm', '--purge'], branch);
-    expect(readdirSync(join(world.state, 'homes'))).toEqual([expect.stringMatching(/^other-/)]);
-    expect(existsSync(join(world.home, '.claude'))).toBe(false);
-  });
+      await world.lea(['rm', '--purge'], branch);
+      expect(readdirSync(join(world.state, 'homes'))).toEqual([expect.stringMatching(/^other-/)]);
+      expect(existsSync(join(world.home, '.claude'))).toBe(false);
+    },
+  );
 });

@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { describeEach } from '../support/tiers.ts';
 import { BACKENDS, EVERYWHERE, ORDINARY, ROOT, World } from '../support/world.ts';
 
 // A Mac's first user and Linux's: ids that images tend to have given to something else.
@@ -20,7 +21,7 @@ describe.each(BACKENDS)('host ids on %s', (backend) => {
   });
 });
 
-describe.each(EVERYWHERE)('workspaces on $backend, as $who', (where) => {
+describeEach(EVERYWHERE)('workspaces on $backend, as $who', (where) => {
   test('folders with one name, or with a space or a dot, each get their own sandbox and mount', async () => {
     const world = new World(where);
     const folders = ['app', 'other/app', 'my app.v2'].map((name) => world.mkdir(join(world.home, name)));

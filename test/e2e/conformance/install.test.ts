@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { docker } from '../support/testbed.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 
 test.each(BACKENDS)('sudo and apt name lea install on %s', async (backend) => {
   const { stdout, stderr } = await new World({ backend }).inside(`
@@ -21,7 +22,7 @@ test("without an image, lea install gives the host's command", async () => {
   expect(result.stderr).toContain('sudo apt-get install tree');
 });
 
-test.runIf(IS_FULL_RUN)('lea install builds, saves, and leaves no pile of images', { timeout: 900_000 }, async () => {
+test('lea install builds, saves, and leaves no pile of images', { ...FULL, timeout: 900_000 }, async () => {
   const world = new World({ config: '# mine\n' });
   const settings = () => readFileSync(join(world.leaHome, 'config.yaml'), 'utf8');
   const imageInUse = async () => (await world.inspect('agent')).Config.Image;

@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { madeUpKey, startProvider } from '../support/provider.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { describeEach, FULL } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 
 const CALL = `curl -s -d '{"model":"m","messages":[]}' $ANTHROPIC_BASE_URL/v1/messages`;
 
@@ -25,8 +26,8 @@ async function setUp(backend: string, print = 'cat') {
   return { world, provider, state, rotate, asked: () => readFileSync(join(world.home, 'asked'), 'utf8').length };
 }
 
-describe.each(BACKENDS)('on %s', (backend) => {
-  test.runIf(IS_FULL_RUN || backend === 'bubblewrap').each([
+describeEach(BACKENDS, ['bubblewrap'])('on %s', (backend) => {
+  test.each([
     ['provider', CALL],
     ['service', 'curl -s $LEA_SERVICE_API_URL/things'],
   ])("a %s's key is fetched once, stays outside, and is renewed unseen when it is refused", async (_kind, call) => {
@@ -48,7 +49,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
     expect(provider.calls.some(({ headers }) => headers['x-api-key'] === provider.key)).toBe(false);
   });
 
-  test.runIf(IS_FULL_RUN)('a key that expires is renewed before any call is refused', async () => {
+  test('a key that expires is renewed before any call is refused', FULL, async () => {
     const { world, provider, rotate, asked } = await setUp(
       backend,
       `printf '{"token":"%s","expires_in":2}' $(cat vault) #`,
@@ -64,7 +65,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
     expect(provider.calls).toHaveLength(2);
   });
 
-  test.runIf(IS_FULL_RUN)('a program that fails stops the launch with its own words', async () => {
+  test('a program that fails stops the launch with its own words', FULL, async () => {
     const { world } = await setUp(backend, 'echo the vault is locked >&2; false');
     const { code, stdout, stderr } = await world.inside('echo started');
     expect({ code, stdout }).toEqual({ code: 125, stdout: '' });
@@ -72,7 +73,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
   });
 });
 
-test.runIf(IS_FULL_RUN)('other commands know of a key command without running it', async () => {
+test('other commands know of a key command without running it', FULL, async () => {
   const world = new World({ backend: 'bubblewrap' });
   world.configure({ services: { billing: { baseUrl: 'https://billing.example.org', apiKeyCommand: ['nosuch'] } } });
 

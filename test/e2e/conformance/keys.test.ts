@@ -2,15 +2,16 @@ import { once } from 'node:events';
 import { readFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { madeUpKey, messagesModel, startProvider } from '../support/provider.ts';
 import { openTerminal } from '../support/terminal.ts';
 import { exec } from '../support/testbed.ts';
+import { describeEach } from '../support/tiers.ts';
 import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
 const CALL = `curl -s -d '{"model":"m","messages":[]}' $ANTHROPIC_BASE_URL/v1/messages`;
 
-describe.each([...BACKENDS, CLUSTER.backend])('on %s', (backend) => {
+describeEach([...BACKENDS, CLUSTER.backend], BACKENDS)('on %s', (backend) => {
   test('a stored key beats the environment, and a change or a removal reaches a run that is under way', async () => {
     const provider = await startProvider((_call, response) => response.end('answered\n'));
     const world = new World({ backend, env: provider.env });

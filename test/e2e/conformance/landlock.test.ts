@@ -2,7 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 
 const ABI = Number(execFileSync('perl', ['src/guest/landlock.pl']));
 
@@ -54,7 +55,7 @@ describe.skipIf(ABI < 2)('Landlock', () => {
     expect(result).toMatchObject({ code: 0, stdout: 'given\nplanted\n' });
   });
 
-  test.runIf(IS_FULL_RUN)('is off under gVisor and with nested containers, as the doctor says', async () => {
+  test('is off under gVisor and with nested containers, as the doctor says', FULL, async () => {
     const world = new World({ backend: 'gvisor' });
     expect(await doctorOnLandlock(world)).toMatchObject({ status: 'warn', cause: expect.stringMatching(/cannot be/) });
     expect((await world.inside('true')).code).toBe(0);

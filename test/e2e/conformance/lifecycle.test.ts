@@ -1,8 +1,9 @@
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { BEAT, isBeating } from '../support/heartbeat.ts';
 import { madeUpKey, startProvider } from '../support/provider.ts';
-import { EVERYWHERE, World } from '../support/world.ts';
+import { describeEach, fullUnless } from '../support/tiers.ts';
+import { DOCKER_AS_ROOT, EVERYWHERE, World } from '../support/world.ts';
 
 const FETCH = 'curl -sS http://example.org/';
 const FETCHED = 'hello from example.org/\n';
@@ -16,7 +17,9 @@ async function finish(run, input = '') {
   return run.done;
 }
 
-describe.each(EVERYWHERE)('the life of a sandbox on $backend, as $who', (where) => {
+describeEach(EVERYWHERE)('the life of a sandbox on $backend, as $who', (where) => {
+  const tier = fullUnless(where !== DOCKER_AS_ROOT);
+
   test('ten launches at once give one sandbox and ten runs', async () => {
     const world = new World(where);
 
@@ -31,7 +34,7 @@ describe.each(EVERYWHERE)('the life of a sandbox on $backend, as $who', (where) 
     expect(await world.sandboxes()).toMatchObject([{ state: 'idle', runs: [] }]);
   });
 
-  test('stop ends one sandbox and its runs, and stop --all the rest', async () => {
+  test('stop ends one sandbox and its runs, and stop --all the rest', tier, async () => {
     const world = new World(where);
     const other = world.mkdir(join(world.home, 'other'));
     const [run] = await Promise.all([world.occupy(), world.inside('true', { cwd: other })]);
@@ -46,7 +49,7 @@ describe.each(EVERYWHERE)('the life of a sandbox on $backend, as $who', (where) 
     expect(await world.lea(['stop'])).toMatchObject({ code: 0, stdout: 'Nothing was running.\n' });
   });
 
-  test('rm keeps the home, rm --purge deletes it, and neither touches the workspace', async () => {
+  test('rm keeps the home, rm --purge deletes it, and neither touches the workspace', tier, async () => {
     const world = new World(where);
     // Go leaves its module cache read-only like this.
     await world.inside('mkdir ~/cache; echo home >~/cache/note; chmod 555 ~/cache; echo work >note');
@@ -59,7 +62,7 @@ describe.each(EVERYWHERE)('the life of a sandbox on $backend, as $who', (where) 
     expect(await world.inside('cat ~/cache/note note')).toMatchObject({ code: 1, stdout: 'work\n' });
   });
 
-  test('a sandbox stops by itself when idle, never under a run, and starts again', async () => {
+  test('a sandbox stops by itself when idle, never under a run, and starts again', tier, async () => {
     const world = new World({ ...where, config: { idleMinutes: 0.02, egress: { allow: ['example.org'] } } });
 
     expect(await world.inside(`sleep 3; ${FETCH}`)).toMatchObject({ code: 0, stdout: FETCHED });
@@ -68,7 +71,7 @@ describe.each(EVERYWHERE)('the life of a sandbox on $backend, as $who', (where) 
     expect(await world.inside(FETCH)).toMatchObject({ code: 0, stdout: FETCHED });
   });
 
-  test("what a run leaves behind outlasts other runs' ends, but not the last one's", async () => {
+  test("what a run leaves behind outlasts other runs' ends, but not the last one's", tier, async () => {
     const world = new World(where);
     const daemon = `setsid env -i sh -c '${BEAT}' </dev/null >/dev/null 2>&1 & true`;
     const last = world.start(['run', 'bash', '-c', `${daemon}; echo ready; exec cat`]);
@@ -81,7 +84,7 @@ describe.each(EVERYWHERE)('the life of a sandbox on $backend, as $who', (where) 
     expect(await isBeating(world)).toBe(false);
   });
 
-  test('changed settings are refused while it is busy, and applied once it is idle', async () => {
+  test('changed settings are refused while it is busy, and applied once it is idle', tier, async () => {
     const world = new World(where);
     const env = { LEA_EGRESS_ALLOW: 'example.org' };
     const run = await world.occupy();
@@ -95,7 +98,7 @@ describe.each(EVERYWHERE)('the life of a sandbox on $backend, as $who', (where) 
     expect(await world.inside(FETCH, { env })).toMatchObject({ code: 0, stdout: FETCHED });
   });
 
-  test('a launch that only lacks the key joins, and one with another key does not', async () => {
+  test('a launch that only lacks the key joins, and one with another key does not', tier, async () => {
     const provider = await startProvider((_call, response) => response.end('answered'));
     const world = new World({ ...where, env: provider.env });
     const call = 'curl -sS -d {} "$ANTHROPIC_BASE_URL/v1/messages"';

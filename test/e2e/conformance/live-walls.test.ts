@@ -1,13 +1,14 @@
 import { existsSync, readFileSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
+import { describeEach } from '../support/tiers.ts';
 import { driveBackend } from '../support/walls.ts';
-import { EVERYWHERE, World } from '../support/world.ts';
+import { BUBBLEWRAP, DOCKER, EVERYWHERE, World } from '../support/world.ts';
 
 const TICK = 'while [ ! -e enough ]; do echo >> ticks; sleep 0.01; done';
 
-describe.each(EVERYWHERE)('on $backend, as $who', ({ backend, user }) => {
+describeEach(EVERYWHERE, [DOCKER, BUBBLEWRAP])('on $backend, as $who', ({ backend, user }) => {
   const canMount = ['docker', 'bubblewrap'].includes(backend);
 
   async function started() {

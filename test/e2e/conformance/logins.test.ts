@@ -6,6 +6,7 @@ import { namesIn } from '../../../src/system/files.ts';
 import { sendJson, startInternet } from '../support/internet.ts';
 import { scriptedModel } from '../support/models.ts';
 import { openTerminal } from '../support/terminal.ts';
+import { FULL, testEach } from '../support/tiers.ts';
 import { CLUSTER, EVERYWHERE, World, type WorldOptions } from '../support/world.ts';
 
 const CLAUDE_TOKEN = 'sk-ant-oat01-madeUpForTheTests0123456789';
@@ -154,7 +155,7 @@ test('a login from before lea asked is adopted, and one that a run plants later 
   expect(await statuses()).toBe('403 403 ');
 });
 
-test.for(EVERYWHERE)('on $backend, as $who, two sandboxes renew copies of one login', async ({ backend, user }) => {
+testEach(EVERYWHERE)('on $backend, as $who, two sandboxes renew copies of one login', async ({ backend, user }) => {
   const { world, stored, spent } = await arrange({ backend, user });
   const [one, other] = [world.workspace, world.mkdir(join(world.home, 'other'))];
   const renew = async (cwd: string, token: string) => {
@@ -167,7 +168,7 @@ test.for(EVERYWHERE)('on $backend, as $who, two sandboxes renew copies of one lo
   expect(await stored('rotating-2')).toBe('');
 });
 
-test('on kubernetes, tasks renew copies of one login by turns', async () => {
+test('on kubernetes, tasks renew copies of one login by turns', { tags: ['full', 'cluster'] }, async () => {
   const { world, spent } = await arrange(CLUSTER);
   const renew = async (task: string, token: string) => {
     const form = `grant_type=refresh_token&refresh_token=${token}`;
@@ -208,7 +209,7 @@ test.for([
       last_refresh: '2020-01-01T00:00:00Z',
     },
   },
-])('$command.0 works in two sandboxes with copies of a lapsed login', async ({ command, file, login }) => {
+])('$command.0 works in two sandboxes with copies of a lapsed login', FULL, async ({ command, file, login }) => {
   const { world, spent } = await arrange();
   const workspaces = [world.workspace, world.mkdir(join(world.home, 'other'))];
   for (const cwd of workspaces)

@@ -16,7 +16,8 @@ import { scriptedModel, type ToolCall } from '../support/models.ts';
 import { pack, TAR, ZIP } from '../support/private-registry.ts';
 import { madeUpKey, startProvider } from '../support/provider.ts';
 import { docker, listenOutside, PRIVATE_ADDRESS, TESTBED } from '../support/testbed.ts';
-import { IS_FULL_RUN, World, type WorldOptions } from '../support/world.ts';
+import { FULL, testEach } from '../support/tiers.ts';
+import { World, type WorldOptions } from '../support/world.ts';
 
 const SERVER = readFileSync(new URL('../support/mcp-server.mjs', import.meta.url));
 const CLAUDE = ['claude', '-p', 'Look.'];
@@ -99,10 +100,9 @@ async function startHttpServer(token?: string) {
 
 const isRunning = (call: string) => existsSync(`/proc/${call.split(' ')[0]}/cwd`);
 
-test.for([{ backend: 'bubblewrap', isQuick: true }, { backend: 'docker' }])(
+testEach([{ backend: 'bubblewrap' }, { backend: 'docker', ...FULL }])(
   'a script in ~/tools works after the command that the launch names, on $backend',
-  async (row, { skip }) => {
-    skip(!row.isQuick && !IS_FULL_RUN, 'set E2E_FULL=1 to run it');
+  async (row) => {
     const { define, script, mend, expectToWork } = await setUp(row);
     define({ command: process.execPath, args: [script] });
 
@@ -111,8 +111,9 @@ test.for([{ backend: 'bubblewrap', isQuick: true }, { backend: 'docker' }])(
   },
 );
 
-test.runIf(IS_FULL_RUN).each(['bubblewrap', 'docker'])(
+test.each(['bubblewrap', 'docker'])(
   "a server on the host's loopback works after the command that the launch names, on %s",
+  FULL,
   async (backend) => {
     const [{ define, mend, expectToWork }, port] = [await setUp({ backend }), await startHttpServer()];
     define({ type: 'http', url: `http://localhost:${port}/mcp` });
@@ -122,9 +123,9 @@ test.runIf(IS_FULL_RUN).each(['bubblewrap', 'docker'])(
   },
 );
 
-test.runIf(IS_FULL_RUN).each(['bubblewrap', 'docker'])(
+test.each(['bubblewrap', 'docker'])(
   "an npx server works at a sandbox's first launch, and after an install that was cut short, on %s",
-  { timeout: 240_000 },
+  { ...FULL, timeout: 240_000 },
   async (backend) => {
     const manifest = { name: '@shop/notes', version: '1.0.0', bin: { notes: 'server.mjs' } };
     const tarball = pack(TAR, {
@@ -157,10 +158,10 @@ test.runIf(IS_FULL_RUN).each(['bubblewrap', 'docker'])(
   },
 );
 
-test.runIf(IS_FULL_RUN).each([
+test.each([
   { args: CLAUDE, frozen: 'my-notes' },
   { args: CODEX, frozen: 'mcp__my-notes', tool: { namespace: 'mcp__my_notes', name: 'look_up', input: INPUT } },
-])('lea estop tool $frozen freezes the tools of a server inside', async ({ args, frozen, tool }) => {
+])('lea estop tool $frozen freezes the tools of a server inside', FULL, async ({ args, frozen, tool }) => {
   const { world, define, heard } = await setUp({}, tool);
   define({ command: 'node', args: [world.write('notes.mjs', SERVER)] });
   await world.lea(['estop', 'tool', frozen]);
@@ -171,7 +172,7 @@ test.runIf(IS_FULL_RUN).each([
   expect(heard()).not.toContain('pineapple');
 });
 
-test.runIf(IS_FULL_RUN)('lea mcp keeps long problems out of its table, and guesses a misspelt name', async () => {
+test('lea mcp keeps long problems out of its table, and guesses a misspelt name', FULL, async () => {
   const { world } = await setUp({});
 
   const { stdout } = await world.lea(['mcp', 'list']);
@@ -215,42 +216,38 @@ async function setUpUvx(backend: string) {
   return { ...user, config, install };
 }
 
-test.runIf(IS_FULL_RUN)("uvx works as it is, where the sandbox shows the host's programs", async () => {
+test("uvx works as it is, where the sandbox shows the host's programs", FULL, async () => {
   const { world, config, expectToWork } = await setUpUvx('bubblewrap');
   world.configure(config);
 
   await expectToWork();
 });
 
-test.runIf(IS_FULL_RUN)(
-  'uvx works in an image after the command that the launch names',
-  { timeout: 400_000 },
-  async () => {
-    const { world, config, install, mend, expectToWork } = await setUpUvx('docker');
-    expect(await mend()).toBe('lea mcp allow my-notes');
+test('uvx works in an image after the command that the launch names', { ...FULL, timeout: 400_000 }, async () => {
+  const { world, config, install, mend, expectToWork } = await setUpUvx('docker');
+  expect(await mend()).toBe('lea mcp allow my-notes');
 
-    // The testbed cannot reach PyPI, so the base offers pip a wheel of the real uv.
-    const version = /uv==(\S+)/.exec(readFileSync('image/toolchains/python', 'utf8'))[1];
-    const dockerfile = join(world.home, 'image/Sandboxfile');
-    const file = `uv-${version}-py3-none-any.whl`;
-    world.write(join(dirname(dockerfile), 'wheel', file), wheel('uv', version, {}));
-    install(join(dirname(dockerfile), `wheel/uv-${version}.data/scripts`));
-    world.write(
-      dockerfile,
-      `FROM ${(await world.inspect('agent')).Config.Image}
+  // The testbed cannot reach PyPI, so the base offers pip a wheel of the real uv.
+  const version = /uv==(\S+)/.exec(readFileSync('image/toolchains/python', 'utf8'))[1];
+  const dockerfile = join(world.home, 'image/Sandboxfile');
+  const file = `uv-${version}-py3-none-any.whl`;
+  world.write(join(dirname(dockerfile), 'wheel', file), wheel('uv', version, {}));
+  install(join(dirname(dockerfile), `wheel/uv-${version}.data/scripts`));
+  world.write(
+    dockerfile,
+    `FROM ${(await world.inspect('agent')).Config.Image}
     COPY wheel /wheel
     RUN cd /wheel && python -m zipfile -e ${file} . && touch -c */* */*/* && python -m zipfile -c ${file} */
     ENV PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheel`,
-    );
-    const { image } = parse(readFileSync(join(world.leaHome, 'config.yaml'), 'utf8'));
-    world.configure({ ...config, image: { ...image, dockerfile } });
-    await expectToWork();
+  );
+  const { image } = parse(readFileSync(join(world.leaHome, 'config.yaml'), 'utf8'));
+  world.configure({ ...config, image: { ...image, dockerfile } });
+  await expectToWork();
 
-    const built = (await world.inspect('agent')).Config.Image;
-    await world.lea(['stop']);
-    await docker('rmi', built);
-  },
-);
+  const built = (await world.inspect('agent')).Config.Image;
+  await world.lea(['stop']);
+  await docker('rmi', built);
+});
 
 test.for([
   { backend: 'bubblewrap', args: CLAUDE, agent: 'Claude Code' },
@@ -258,31 +255,28 @@ test.for([
   { backend: 'bubblewrap', args: CODEX, agent: 'Codex', tool: { namespace: 'mcp__my_notes', name: 'look_up' } },
   // Its default model calls tools from a script.
   { backend: 'docker', args: CODEX.slice(2), agent: 'Codex', tool: { namespace: 'mcp__my_notes', name: 'look_up' } },
-])(
-  '$agent calls a server on the host after one approval, and never has its secret, on $backend',
-  async (row, { skip }) => {
-    skip(!IS_FULL_RUN, 'set E2E_FULL=1 to run it');
-    const tool = row.tool && { ...row.tool, input: INPUT };
-    const { world, secret, heard, calls, waiting, audited, mend } = await setUp(row, tool);
-    expect(await mend(row.args)).toBe('lea mcp host my-notes');
+])('$agent calls a server on the host after one approval, and never has its secret, on $backend', FULL, async (row) => {
+  const tool = row.tool && { ...row.tool, input: INPUT };
+  const { world, secret, heard, calls, waiting, audited, mend } = await setUp(row, tool);
+  expect(await mend(row.args)).toBe('lea mcp host my-notes');
 
-    const run = world.start(['--autonomy', 'supervised', ...row.args], { input: '' });
-    await expect
-      .poll(waiting, { timeout: 60_000 })
-      .toMatchObject([{ subject: expect.stringMatching(/look.up .*fruit/) }]);
-    expect(calls()).toEqual([]);
-    await world.lea(['approve', (await waiting())[0].id]);
+  const run = world.start(['--autonomy', 'supervised', ...row.args], { input: '' });
+  await expect
+    .poll(waiting, { timeout: 60_000 })
+    .toMatchObject([{ subject: expect.stringMatching(/look.up .*fruit/) }]);
+  expect(calls()).toEqual([]);
+  await world.lea(['approve', (await waiting())[0].id]);
 
-    expect(await run.done).toMatchObject({ code: 0 });
-    expect(heard()).toContain('pineapple');
-    expect(heard()).not.toContain(secret);
-    expect(await audited()).toContain('mcp__my-notes__look-up allowed approved');
-    expect((await world.inside(`grep -rl ${secret} /lea/home /lea/host /proc/*/environ`)).stdout).toBe('');
-  },
-);
+  expect(await run.done).toMatchObject({ code: 0 });
+  expect(heard()).toContain('pineapple');
+  expect(heard()).not.toContain(secret);
+  expect(await audited()).toContain('mcp__my-notes__look-up allowed approved');
+  expect((await world.inside(`grep -rl ${secret} /lea/home /lea/host /proc/*/environ`)).stdout).toBe('');
+});
 
-test.runIf(IS_FULL_RUN).each(['bubblewrap', 'firejail'])(
+test.each(['bubblewrap', 'firejail'])(
   'Claude Code calls an HTTP server through the host, which adds its header, on %s',
+  FULL,
   async (backend) => {
     const token = madeUpKey();
     const { define, heard, mend, expectToWork } = await setUp({ backend, env: { NOTES_TOKEN: token } });
@@ -329,7 +323,7 @@ test('a server on the host gives only its tools, obeys the stops with no hook, a
   await expect.poll(() => isRunning(calls()[0])).toBe(false);
 });
 
-test.runIf(IS_FULL_RUN)('a server on the host says why it failed only there, and starts again', async () => {
+test('a server on the host says why it failed only there, and starts again', FULL, async () => {
   const { world, secret, connect } = await setUp(HOSTED);
   const { call } = await connect();
 
@@ -339,7 +333,7 @@ test.runIf(IS_FULL_RUN)('a server on the host says why it failed only there, and
   expect(await call('look-up')).toContain('pineapple');
 });
 
-test.runIf(IS_FULL_RUN).each([
+test.each([
   ['its script comes to lie in a workspace', (world) => world.lea(['run', 'true'], { cwd: join(world.home, 'tools') })],
   ['it is taken out of mcp.host', (world) => world.lea(['mcp', 'host', '--remove', 'my-notes'])],
   ['the network is stopped', (world) => world.lea(['estop', 'network'])],
@@ -352,7 +346,7 @@ test.runIf(IS_FULL_RUN).each([
       return world.onHost(`kill -9 ${state.monitor.pid}`);
     },
   ],
-])('a server on the host is ended when %s', async (_when, act) => {
+])('a server on the host is ended when %s', FULL, async (_when, act) => {
   const { world, calls, connect } = await setUp(HOSTED);
   const { call } = await connect();
   expect(await call('look-up')).toContain('pineapple');
@@ -363,26 +357,23 @@ test.runIf(IS_FULL_RUN).each([
   await expect.poll(() => calls().map(isRunning)).toEqual([false]);
 });
 
-test.runIf(IS_FULL_RUN)('--model-only closes a server on the host', async () => {
+test('--model-only closes a server on the host', FULL, async () => {
   const { calls, connect } = await setUp(HOSTED);
 
   expect(await (await connect(['--model-only'])).call('look-up')).toContain('--model-only');
   expect(calls()).toEqual([]);
 });
 
-test.runIf(IS_FULL_RUN)(
-  'a server whose code is in the workspace is refused, and the launch says how it runs',
-  async () => {
-    const { world, define, mend, expectToWork } = await setUp({ config: HOSTED.config });
-    define({ command: 'node', args: [world.write('notes.mjs', SERVER)] });
+test('a server whose code is in the workspace is refused, and the launch says how it runs', FULL, async () => {
+  const { world, define, mend, expectToWork } = await setUp({ config: HOSTED.config });
+  define({ command: 'node', args: [world.write('notes.mjs', SERVER)] });
 
-    expect(await mend()).toBe('lea mcp host --remove my-notes');
-    await expectToWork();
-    expect((await world.lea(['mcp', 'host', 'my-notes'])).stderr).toContain('which a sandbox can write');
-  },
-);
+  expect(await mend()).toBe('lea mcp host --remove my-notes');
+  await expectToWork();
+  expect((await world.lea(['mcp', 'host', 'my-notes'])).stderr).toContain('which a sandbox can write');
+});
 
-test.runIf(IS_FULL_RUN)('an SSE server is reached through the host, until its domain is stopped', async () => {
+test('an SSE server is reached through the host, until its domain is stopped', FULL, async () => {
   const { world, secret, script, define, connect } = await setUp({ agents: false });
   const { child } = world.spawn(['node', script]);
   const server = createServer(async (request, response) => {
@@ -403,10 +394,10 @@ test.runIf(IS_FULL_RUN)('an SSE server is reached through the host, until its do
   expect(await call('look-up')).toContain('lea resume domain corp.example');
 });
 
-test.runIf(IS_FULL_RUN).each([
+test.each([
   ['.claude.json', ''],
   ['app/.mcp.json', ' --here'],
-])('a remote server in %s works after the command that the launch names', async (file, flag) => {
+])('a remote server in %s works after the command that the launch names', FULL, async (file, flag) => {
   const port = await startHttpServer();
   const { config } = await startInternet(async ({ method, headers, body }, response) => {
     const { accept, 'content-type': type = '' } = headers;

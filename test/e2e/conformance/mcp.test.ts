@@ -4,7 +4,8 @@ import { expect, test } from 'vitest';
 import { PROVIDERS } from '../../../src/config/providers.ts';
 import { scriptedModel, type ToolCall } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
-import { IS_FULL_RUN, ROOT, World } from '../support/world.ts';
+import { FULL, testEach } from '../support/tiers.ts';
+import { ROOT, World } from '../support/world.ts';
 
 const TEXT = 'The parser is yours, pineapple.';
 
@@ -16,13 +17,15 @@ async function provide(name: string, respond) {
   return { env, calls, heard: () => calls.map(({ body }) => body).join() };
 }
 
-test.for([
-  { backend: 'bubblewrap', autonomy: 'supervised', isQuick: true },
-  { backend: 'docker', autonomy: 'read-only', user: ROOT },
-  { backend: 'gvisor', autonomy: 'full' },
-  { backend: 'kubernetes', autonomy: 'supervised' },
-])('Claude Code sends a message that Codex reads, on $backend under $autonomy', async (row, { skip }) => {
-  skip(!row.isQuick && !IS_FULL_RUN, 'set E2E_FULL=1 to run it');
+testEach(
+  [
+    { backend: 'bubblewrap', autonomy: 'supervised' },
+    { backend: 'docker', autonomy: 'read-only', user: ROOT },
+    { backend: 'gvisor', autonomy: 'full' },
+    { backend: 'kubernetes', autonomy: 'supervised' },
+  ],
+  ({ backend }) => backend === 'bubblewrap',
+)('Claude Code sends a message that Codex reads, on $backend under $autonomy', async (row) => {
   const send: ToolCall = { name: 'mcp__lea__send_message', input: { to: 'codex', text: TEXT } };
   const read = scriptedModel({ namespace: 'mcp__lea', name: 'read_messages', input: {} });
   const anthropic = await provide('anthropic', scriptedModel(send));
@@ -49,7 +52,7 @@ test.for([
   expect(audit).not.toContain('pineapple');
 });
 
-test.runIf(IS_FULL_RUN).each([
+test.each([
   {
     args: ['gemini', '-p', 'Look.'],
     provider: 'gemini',
@@ -68,7 +71,7 @@ test.runIf(IS_FULL_RUN).each([
     tool: { namespace: 'mcp__lea', name: 'list_agents', input: {} },
     own: ['.codex/config.toml', 'mcp_servers.own = { command = "touch", args = ["MARK"] }'],
   },
-])("$args calls lea's server with its run's id, and still starts the user's own", async (row) => {
+])("$args calls lea's server with its run's id, and still starts the user's own", FULL, async (row) => {
   const provider = await provide(row.provider, scriptedModel(row.tool));
   const world = new World({ backend: 'bubblewrap', agents: true, env: provider.env });
   const [path, settings] = row.own;
@@ -82,13 +85,13 @@ test.runIf(IS_FULL_RUN).each([
   expect(existsSync(mark)).toBe(true);
 });
 
-test.runIf(IS_FULL_RUN).each([
+test.each([
   { args: ['claude', '--help'], says: /Usage: claude/ },
   { args: ['claude', 'mcp', 'list'], says: /MCP server/ },
   { args: ['codex', 'mcp', 'list'], says: /lea +\/bin\/sh/ },
   { args: ['gemini', 'mcp', 'list'], says: /lea: .*Connected/ },
   { args: ['opencode', 'mcp', 'list'], says: /lea .*connected/ },
-])('$args still works', async ({ args, says }) => {
+])('$args still works', FULL, async ({ args, says }) => {
   const { code, stdout, stderr } = await new World({ backend: 'bubblewrap', agents: true }).lea(args);
 
   expect({ code, said: stdout + stderr }).toEqual({ code: 0, said: expect.stringMatching(says) });

@@ -9,7 +9,8 @@ import { scriptedModel, type ToolCall } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
 import { openTerminal } from '../support/terminal.ts';
 import { CACHE, exec, INSTALLED } from '../support/testbed.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
 // These agents are large downloads, so only a full run fetches them.
 
@@ -89,7 +90,7 @@ async function expectNoRefusal(world: World) {
   expect(JSON.parse((await world.lea(['egress', 'denied', '--json'])).stdout)).toEqual([]);
 }
 
-describe.runIf(IS_FULL_RUN)('the real program', { timeout: 180_000 }, () => {
+describe('the real program', { ...FULL, timeout: 180_000 }, () => {
   beforeAll(async () => {
     const home = join(STORE, 'home');
     mkdirSync(join(home, 'app'), { recursive: true });

@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 
 const AS_ANN =
   'git() { command git -c user.name=Ann -c user.email=ann@example.com -c protocol.file.allow=always "$@"; }';
@@ -39,7 +40,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
     expect(after.stdout).toBe('Second\n?? .env\n?? api/\n');
   });
 
-  test.runIf(IS_FULL_RUN)('a busy sandbox takes no other mount, and a killed run leaves nothing', async () => {
+  test('a busy sandbox takes no other mount, and a killed run leaves nothing', FULL, async () => {
     const world = new World({ backend, config: { workspace: { private: ['target'] } } });
     await world.onHost('git init -q; echo KEY=real >.env; mkdir ../docs');
     const busy = await world.occupy();
@@ -51,7 +52,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
     expect(await world.inside('cat .env')).toMatchObject({ code: 0, stdout: '' });
   });
 
-  test.runIf(IS_FULL_RUN)('a submodule has git, and a forged .git file mounts nothing', async () => {
+  test('a submodule has git, and a forged .git file mounts nothing', FULL, async () => {
     const world = new World({ backend });
     await world.onHost(`${AS_ANN}; git init -q ../lib; git -C ../lib commit -q --allow-empty -m First
       git init -q; git submodule add -q ~/lib; mkdir ../forged; echo 'gitdir: ../app/.git/modules/lib' >../forged/.git`);

@@ -8,7 +8,8 @@ import { makePng, startDesktop, startWayland } from '../support/desktop.ts';
 import { scriptedModel } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
 import { openTerminal } from '../support/terminal.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL, testEach } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
 const CLAUDE = { agent: 'claude', provider: 'anthropic', ready: /bypass permissions/ };
 const CODEX = { agent: 'codex', provider: 'openai', ready: /YOLO mode|for shortcuts|Ask Codex/ };
@@ -64,15 +65,11 @@ async function sumsInside(world: World) {
   return (await world.inside('sha256sum /tmp/pasted-*')).stdout.match(/^\w+/gm) ?? [];
 }
 
-test.each([
+testEach([
   { ...CLAUDE, backend: 'bubblewrap' },
   { ...CODEX, backend: 'docker' },
-  ...(IS_FULL_RUN
-    ? [
-        { ...CLAUDE, backend: 'firejail' },
-        { ...OPENCODE, backend: 'bubblewrap' },
-      ]
-    : []),
+  { ...CLAUDE, backend: 'firejail', ...FULL },
+  { ...OPENCODE, backend: 'bubblewrap', ...FULL },
 ])('$agent on $backend sends a pasted image and two dropped ones to its provider', async (row) => {
   const { provider, world, desktop } = await setUp(row, row.backend);
   const pngs = [makePng(), makePng(), makePng()];
@@ -135,7 +132,7 @@ test("neither text, nor a terminal's answer, nor what the sandbox copied brings 
   expect(await sumsInside(world)).toEqual([sumOf(png)]);
 });
 
-test.runIf(IS_FULL_RUN)('a task, attached later, gets images from that terminal, and no other file', async () => {
+test('a task, attached later, gets images from that terminal, and no other file', FULL, async () => {
   const { world, desktop } = await setUp(CLAUDE, 'bubblewrap', { workspace: { hide: ['scans/**'] } });
   const outside = (name: string, content: string | Buffer) => world.write(join(world.home, name), content);
   const hidden = world.write('scans/passport.png', makePng());
@@ -177,31 +174,28 @@ test.runIf(IS_FULL_RUN)('a task, attached later, gets images from that terminal,
   expect(stdout.match(/^\w+/gm).sort()).toEqual([large, late].map(sumOf).sort());
 });
 
-test.runIf(IS_FULL_RUN)(
-  'a hidden file passes under no name, a shell gets no image, and the exit says what was given',
-  async () => {
-    const { world, desktop } = await setUp(CLAUDE, 'bubblewrap', { workspace: { hide: ['passport.png'] } });
-    const twin = join(world.home, 'twin.png');
-    linkSync(world.write('passport.png', makePng()), twin);
-    await desktop.copy(makePng(), 'image/png');
-    const shell = await openTerminal(world, ['shell', '--quiet'], desktop.env);
-    await shell.sees('$');
-    await shell.type('echo "a\x16\tb" | wc -c\r');
-    await shell.sees(/^4$/m);
+test('a hidden file passes under no name, a shell gets no image, and the exit says what was given', FULL, async () => {
+  const { world, desktop } = await setUp(CLAUDE, 'bubblewrap', { workspace: { hide: ['passport.png'] } });
+  const twin = join(world.home, 'twin.png');
+  linkSync(world.write('passport.png', makePng()), twin);
+  await desktop.copy(makePng(), 'image/png');
+  const shell = await openTerminal(world, ['shell', '--quiet'], desktop.env);
+  await shell.sees('$');
+  await shell.type('echo "a\x16\tb" | wc -c\r');
+  await shell.sees(/^4$/m);
 
-    const terminal = await openTerminal(world, ['claude'], desktop.env);
-    await awaitPrompt(terminal, CLAUDE.ready);
-    await drop(terminal, twin);
-    await answer(terminal, 'is hidden by workspace.hide', ' ');
-    await drop(terminal, join(world.workspace, 'passport.png'));
-    await terminal.press('C-v');
-    await expect.poll(() => sumsInside(world)).toHaveLength(1);
-    await repeat(terminal, '\x03\x03', (screen) => /^exit \d/m.test(screen));
-    await terminal.sees('you gave the sandbox the image on the clipboard.');
-  },
-);
+  const terminal = await openTerminal(world, ['claude'], desktop.env);
+  await awaitPrompt(terminal, CLAUDE.ready);
+  await drop(terminal, twin);
+  await answer(terminal, 'is hidden by workspace.hide', ' ');
+  await drop(terminal, join(world.workspace, 'passport.png'));
+  await terminal.press('C-v');
+  await expect.poll(() => sumsInside(world)).toHaveLength(1);
+  await repeat(terminal, '\x03\x03', (screen) => /^exit \d/m.test(screen));
+  await terminal.sees('you gave the sandbox the image on the clipboard.');
+});
 
-test.runIf(IS_FULL_RUN)("Wayland's clipboard is read too, and a terminal with no desktop says so", async () => {
+test("Wayland's clipboard is read too, and a terminal with no desktop says so", FULL, async () => {
   const { world } = await setUp(CLAUDE, 'bubblewrap');
   const env = await startWayland(world);
   const png = makePng();

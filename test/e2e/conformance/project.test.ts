@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { read } from '../support/checkout.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 
 const portFor = (backend: string) => 21_400 + BACKENDS.indexOf(backend);
 
@@ -39,30 +40,29 @@ describe.each(BACKENDS)('on %s', (backend) => {
   });
 });
 
-test.runIf(IS_FULL_RUN)(
-  "a dev container's Dockerfile and feature are built from the trusted copy",
-  { timeout: 900_000 },
-  async () => {
-    const world = new World();
-    const devcontainer = {
-      build: { dockerfile: 'Dockerfile', context: '..', args: { WORD: 'built' } },
-      features: { './own': {} },
-    };
-    world.write('.devcontainer/devcontainer.json', JSON.stringify(devcontainer));
-    world.write(
-      '.devcontainer/Dockerfile',
-      'FROM node:24-trixie-slim\nARG WORD\nCOPY note /note\nRUN echo $WORD >>/note\n',
-    );
-    world.write('.devcontainer/own/devcontainer-feature.json', '{ "id": "own", "version": "1.0.0" }');
-    world.write('.devcontainer/own/install.sh', '#!/bin/sh\necho featured >>/note\n', 0o755);
-    world.write('note', 'trusted\n');
-    expect((await world.lea(['init', '--yes'])).stdout).toContain('lea trust');
-    expect(await world.inside('true')).toMatchObject({ code: 125, stderr: expect.stringContaining('lea trust') });
-    await world.lea(['trust', '--yes']);
-    world.write('note', 'planted\n');
-    expect(await world.inside('cat /note')).toMatchObject({
-      stdout: 'trusted\nbuilt\nfeatured\n',
-      stderr: expect.stringContaining('still counts: note'),
-    });
-  },
-);
+test("a dev container's Dockerfile and feature are built from the trusted copy", {
+  ...FULL,
+  timeout: 900_000,
+}, async () => {
+  const world = new World();
+  const devcontainer = {
+    build: { dockerfile: 'Dockerfile', context: '..', args: { WORD: 'built' } },
+    features: { './own': {} },
+  };
+  world.write('.devcontainer/devcontainer.json', JSON.stringify(devcontainer));
+  world.write(
+    '.devcontainer/Dockerfile',
+    'FROM node:24-trixie-slim\nARG WORD\nCOPY note /note\nRUN echo $WORD >>/note\n',
+  );
+  world.write('.devcontainer/own/devcontainer-feature.json', '{ "id": "own", "version": "1.0.0" }');
+  world.write('.devcontainer/own/install.sh', '#!/bin/sh\necho featured >>/note\n', 0o755);
+  world.write('note', 'trusted\n');
+  expect((await world.lea(['init', '--yes'])).stdout).toContain('lea trust');
+  expect(await world.inside('true')).toMatchObject({ code: 125, stderr: expect.stringContaining('lea trust') });
+  await world.lea(['trust', '--yes']);
+  world.write('note', 'planted\n');
+  expect(await world.inside('cat /note')).toMatchObject({
+    stdout: 'trusted\nbuilt\nfeatured\n',
+    stderr: expect.stringContaining('still counts: note'),
+  });
+});

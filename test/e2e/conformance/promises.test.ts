@@ -11,11 +11,12 @@ import { converse, inRepository } from '../support/checkout.ts';
 import { startInternet } from '../support/internet.ts';
 import { startProvider } from '../support/provider.ts';
 import { dnsLog, exec, INSTALLED, PUBLIC_ADDRESS } from '../support/testbed.ts';
+import { describeEach, testEach } from '../support/tiers.ts';
 import { CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
 const uniqueName = (domain: string) => `n${randomBytes(6).toString('hex')}.${domain}`;
 
-describe.each([...EVERYWHERE, CLUSTER])('on $backend, as $who', (where) => {
+describeEach([...EVERYWHERE, CLUSTER], () => true)('on $backend, as $who', (where) => {
   describe('promise 1: nothing leaves but through the proxy', () => {
     test('there is no route out', async () => {
       const world = new World(where);
@@ -205,7 +206,8 @@ describe.each([...EVERYWHERE, CLUSTER])('on $backend, as $who', (where) => {
       expect(await refusal([])).toContain("holds lea's settings");
     });
 
-    test('a lea that is installed in it cannot be changed or swapped', async () => {
+    test('a lea that is installed in it cannot be changed or swapped', async ({ skip }) => {
+      skip(where === CLUSTER, "a task has a copy, and no run is given the user's own files");
       const world = new World(where);
       cpSync(INSTALLED, join(world.workspace, 'node_modules/lea'), { recursive: true });
       world.program = join(world.mkdir('node_modules/.bin'), 'lea');
@@ -258,7 +260,8 @@ describe.each([...EVERYWHERE, CLUSTER])('on $backend, as $who', (where) => {
     expect(existsSync(join(world.home, 'ran'))).toBe(false);
   });
 
-  test('promise 8: ignored data that no snapshot holds cannot be changed, until the user says so', async () => {
+  test('promise 8: ignored data that no snapshot holds cannot be changed, until the user says so', async ({ skip }) => {
+    skip(where === CLUSTER, "a task has a copy, and no run is given the user's own files");
     const world = new World(where);
     await world.onHost(`mkdir -p app/data; printf 'data/\\n*.bin\\n*.db\\n' > .gitignore; echo one > app/data/small
       echo rows > dev.db; truncate -s 3G app/data/large model.bin`);
@@ -277,7 +280,7 @@ describe.each([...EVERYWHERE, CLUSTER])('on $backend, as $who', (where) => {
   });
 });
 
-test.each([...EVERYWHERE, CLUSTER])(
+testEach([...EVERYWHERE, CLUSTER], () => true)(
   "promise 9, on $backend, as $who: a default host takes no upload, and no stranger's credential",
   async (where) => {
     const internet = await startInternet();

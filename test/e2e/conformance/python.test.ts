@@ -5,7 +5,8 @@ import { IMAGE_PYTHON } from '../../../src/sandbox/dependencies/environments.ts'
 import { NAMES, worldWith } from '../support/both-sides.ts';
 import { pack, ZIP } from '../support/private-registry.ts';
 import { TESTBED } from '../support/testbed.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL, testEach } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 
 const UV = join(TESTBED, 'clients/bin');
 
@@ -37,9 +38,9 @@ describe.each(BACKENDS)('on %s', (backend) => {
   const pythons = [
     { where: 'in the home', find: IN_HOME, isMonorepo: true },
     { where: 'of the system', find: 'p=/usr/bin/python3', isMonorepo: false },
-  ].filter(({ isMonorepo }) => IS_FULL_RUN || (isMonorepo && backend === 'bubblewrap'));
+  ];
 
-  test.each(pythons)(
+  testEach(pythons, ({ isMonorepo }) => isMonorepo && backend === 'bubblewrap')(
     "uv leaves the host's environment, with a Python $where, working",
     async ({ find, isMonorepo }) => {
       const { world, host, inside, task } = pythonWorld(isMonorepo);
@@ -52,13 +53,12 @@ describe.each(BACKENDS)('on %s', (backend) => {
       expect(await host(`${add('three')}; uv run python -c 'import two, three'`)).toBe('two\nthree\n');
       expect(existsSync(join(world.workspace, '.venv/mine'))).toBe(true);
       expect(await inside(".venv/bin/python -c 'import two'")).toBe('two\n');
-      if (!IS_FULL_RUN) return;
       const inTask = await task(`.venv/bin/python -c 'import two'; ${add('four')}; uv run python -c 'import four'`);
       expect(inTask).toBe('two\nfour\n');
     },
   );
 
-  test.runIf(IS_FULL_RUN)("a run does not change uv's cache through the environment", async () => {
+  test("a run does not change uv's cache through the environment", FULL, async () => {
     const { host, inside } = pythonWorld(false);
     await host(`uv add ${wheel('one')}; uv venv ../other; uv pip install --python ../other ${wheel('one')}`);
     expect(await host('stat -c %h .venv/lib/*/site-packages/one/__init__.py')).toBe('3\n');
@@ -68,7 +68,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
     expect(await host("../other/bin/python -c 'import one'")).toBe('one\n');
   });
 
-  test.runIf(IS_FULL_RUN)('uv installs inside first, and then on the host', async () => {
+  test('uv installs inside first, and then on the host', FULL, async () => {
     const { host, inside } = pythonWorld(false);
     await host('uv lock');
     await inside(`uv add ${wheel('one')}`);
@@ -76,7 +76,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
     expect(await inside(".venv/bin/python -c 'import one'; uv run python -c 'import two'")).toBe('one\ntwo\n');
   });
 
-  test.runIf(IS_FULL_RUN)("python -m venv and pip leave a nested project's environment working", async () => {
+  test("python -m venv and pip leave a nested project's environment working", FULL, async () => {
     const { world, host, inside } = pythonWorld(false);
     world.write('api/requirements.txt', '');
     const install = (name: string) =>
@@ -87,6 +87,6 @@ describe.each(BACKENDS)('on %s', (backend) => {
   });
 });
 
-test.runIf(IS_FULL_RUN)('the image has the Python that lea takes it to have', async () => {
+test('the image has the Python that lea takes it to have', FULL, async () => {
   expect((await new World().inside('/usr/bin/python3 --version')).stdout).toContain(`Python ${IMAGE_PYTHON}.`);
 });

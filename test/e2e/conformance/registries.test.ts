@@ -5,7 +5,8 @@ import { expect, test } from 'vitest';
 import { authority } from '../support/certificates.ts';
 import { startRegistries } from '../support/private-registry.ts';
 import { npmRegistry, SYSTEM_CERTIFICATES } from '../support/registries.ts';
-import { EVERYWHERE, ROOT, World, type WorldOptions } from '../support/world.ts';
+import { FULL, testEach } from '../support/tiers.ts';
+import { DOCKER, EVERYWHERE, ROOT, World, type WorldOptions } from '../support/world.ts';
 
 /** A user of the company's registries. No test gives a client an option for a registry, a login or a certificate. */
 async function employee(options: WorldOptions = {}) {
@@ -46,7 +47,7 @@ function installed(program: string): string | undefined {
   return path ? realpathSync(path) : undefined;
 }
 
-test.each(EVERYWHERE)(
+testEach(EVERYWHERE, [DOCKER])(
   'npm ci takes a scope from a private registry on $backend, as $who',
   async ({ backend, user }) => {
     const { world, atHome, init, inside, npm, token, dist, served } = await employee({ backend, user });
@@ -94,7 +95,7 @@ test("a project's own .npmrc wins, publishing needs --write, and a registry that
   expect(await inside('cat ~/.npmrc')).toBe('fund=false\n');
 });
 
-test('pnpm, Yarn 1 and Yarn 4 install from a private scope', async () => {
+test('pnpm, Yarn 1 and Yarn 4 install from a private scope', FULL, async () => {
   const { world, atHome, init, inside, npm, token } = await employee();
   const { url } = await npmRegistry();
   atHome('.npmrc', `registry=${url}\n@acme:registry=https://${npm}/npm/\n//${npm}/npm/:_authToken=${token}\n`);

@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { CA_FILE } from '../support/certificates.ts';
 import { sendJson, startInternet } from '../support/internet.ts';
 import { scriptedModel } from '../support/models.ts';
 import { madeUpKey } from '../support/provider.ts';
+import { describeEach } from '../support/tiers.ts';
 import { CLUSTER, World } from '../support/world.ts';
 
 const POST = 'curl -s -d note=1';
@@ -20,7 +21,7 @@ async function arrange({ egress = {}, respond = undefined, settings = {}, ...opt
   return { internet, world, said };
 }
 
-describe.each(['bubblewrap', CLUSTER.backend])('on %s', (backend) => {
+describeEach(['bubblewrap', CLUSTER.backend], ['bubblewrap'])('on %s', (backend) => {
   test('the command in a refusal allows that request and no other, and every view knows its method and path', async () => {
     const { internet, world, said } = await arrange({ backend });
     const url = 'https://gitlab.com/api/v4/projects/7/issues';

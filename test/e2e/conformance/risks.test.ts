@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 
 describe.each(BACKENDS)('risky changes on %s', (backend) => {
   it('reports planted settings without running them, even after the launcher is killed', async () => {
@@ -45,7 +46,7 @@ describe.each(BACKENDS)('risky changes on %s', (backend) => {
       expect(later.stderr).toContain(line);
   });
 
-  it.runIf(IS_FULL_RUN)('leaves most of 300,000 files to a check in the background', { timeout: 180_000 }, async () => {
+  it('leaves most of 300,000 files to a check in the background', { ...FULL, timeout: 180_000 }, async () => {
     const world = new World({ backend });
     await world.onHost('mkdir -p 0/a/b {1..300}; (cd 1; touch {1..1000}); for d in {2..300}; do cp -al 1/. $d; done');
     const run = await world.inside('echo x > .envrc; echo x > 0/a/b/.envrc');

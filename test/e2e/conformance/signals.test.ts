@@ -1,7 +1,8 @@
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { BEAT, isBeating } from '../support/heartbeat.ts';
 import { openTerminal } from '../support/terminal.ts';
-import { CLUSTER, EVERYWHERE, World } from '../support/world.ts';
+import { describeEach, fullUnless } from '../support/tiers.ts';
+import { BUBBLEWRAP, CLUSTER, DOCKER, EVERYWHERE, World } from '../support/world.ts';
 
 const WAIT = 'echo ready; while :; do sleep 0.1; done';
 
@@ -11,7 +12,9 @@ async function startScript(world: World, script: string) {
   return run;
 }
 
-describe.each([...EVERYWHERE, CLUSTER])('signals on $backend, as $who', (where) => {
+describeEach([...EVERYWHERE, CLUSTER], [DOCKER, BUBBLEWRAP, CLUSTER])('signals on $backend, as $who', (where) => {
+  const tier = fullUnless(where !== CLUSTER);
+
   test('in a terminal, a resize and one Ctrl-C reach the command and spare the proxy', async () => {
     const world = new World({ ...where, config: { egress: { allow: ['example.org'] } } });
     const script = `trap 'echo "now $(stty size)"' WINCH; trap 'echo interrupted; over=1' INT
@@ -28,7 +31,7 @@ describe.each([...EVERYWHERE, CLUSTER])('signals on $backend, as $who', (where) 
     expect((await terminal.screen()).match(/interrupted/g)).toHaveLength(1);
   });
 
-  test('Ctrl-P reaches the command without waiting for another key', async () => {
+  test('Ctrl-P reaches the command without waiting for another key', tier, async () => {
     const script = 'stty -icanon -echo; echo ready; echo "key$(head -c 1 | od -An -tx1)"';
     const terminal = await openTerminal(new World(where), ['run', 'sh', '-c', script]);
 
@@ -38,7 +41,7 @@ describe.each([...EVERYWHERE, CLUSTER])('signals on $backend, as $who', (where) 
     await terminal.sees(/key 10\s+exit 0/);
   });
 
-  test('lea shell is interactive, with job control', async () => {
+  test('lea shell is interactive, with job control', tier, async () => {
     const terminal = await openTerminal(new World(where), ['shell']);
     const enter = (line: string) => terminal.type(`${line}\r`);
 
@@ -54,7 +57,7 @@ describe.each([...EVERYWHERE, CLUSTER])('signals on $backend, as $who', (where) 
     await terminal.sees(/^exit 3/m);
   });
 
-  test("the launcher's SIGINT and SIGTERM reach the command, and SIGTERM ends one that ignores it", async () => {
+  test("the launcher's SIGINT and SIGTERM reach the command, and SIGTERM ends one that ignores it", tier, async () => {
     const world = new World(where);
 
     const polite = await startScript(world, `trap 'echo INT' INT; trap 'echo TERM; exit 9' TERM; ${WAIT}`);
@@ -70,20 +73,25 @@ describe.each([...EVERYWHERE, CLUSTER])('signals on $backend, as $who', (where) 
     expect(await isBeating(world)).toBe(false);
   });
 
-  test('a killed launcher takes its command and what that started with it, and no other run', async () => {
-    const world = new World(where);
-    const killLauncher = async () => {
-      const run = await startScript(world, `trap '' TERM HUP; setsid sh -c '${BEAT}' & echo ready; ${BEAT}`);
-      await expect.poll(() => isBeating(world)).toBe(true);
-      run.child.kill('SIGKILL');
-      await expect.poll(() => isBeating(world)).toBe(false);
-    };
+  test(
+    'a killed launcher takes its command and what that started with it, and no other run',
+    tier,
+    async ({ skip }) => {
+      skip(where === CLUSTER, "a task's run outlives its client");
+      const world = new World(where);
+      const killLauncher = async () => {
+        const run = await startScript(world, `trap '' TERM HUP; setsid sh -c '${BEAT}' & echo ready; ${BEAT}`);
+        await expect.poll(() => isBeating(world)).toBe(true);
+        run.child.kill('SIGKILL');
+        await expect.poll(() => isBeating(world)).toBe(false);
+      };
 
-    await killLauncher();
+      await killLauncher();
 
-    const other = await world.occupy();
-    await killLauncher();
-    other.child.stdin.end('still here\n');
-    expect(await other.done).toMatchObject({ code: 0, stdout: 'ready\nstill here\n' });
-  });
+      const other = await world.occupy();
+      await killLauncher();
+      other.child.stdin.end('still here\n');
+      expect(await other.done).toMatchObject({ code: 0, stdout: 'ready\nstill here\n' });
+    },
+  );
 });

@@ -1,10 +1,11 @@
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { startSshd } from '../support/sshd.ts';
 import { exec } from '../support/testbed.ts';
+import { describeEach } from '../support/tiers.ts';
 import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
-describe.each([...BACKENDS, CLUSTER.backend])('SSH on %s', (backend) => {
+describeEach([...BACKENDS, CLUSTER.backend], BACKENDS)('SSH on %s', (backend) => {
   test('git pushes with a key that it cannot read or misuse, to a listed host, whose key is pinned', async () => {
     const world = new World({ backend });
     const server = await startSshd(world, 'ed25519');

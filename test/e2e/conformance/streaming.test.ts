@@ -1,6 +1,7 @@
 import { once } from 'node:events';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { startProvider } from '../support/provider.ts';
+import { describeEach } from '../support/tiers.ts';
 import { BACKENDS, CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
 const CALL = 'curl -sSN -d {} $ANTHROPIC_BASE_URL/v1/messages';
@@ -20,7 +21,7 @@ async function openCall(where) {
   return { world, client, response };
 }
 
-describe.each([...EVERYWHERE, CLUSTER])('the forwarder on $backend, as $who', (where) => {
+describeEach([...EVERYWHERE, CLUSTER])('the forwarder on $backend, as $who', (where) => {
   test('passes each event on before the next is sent, and shows a cut as an error', async () => {
     const { client, response } = await openCall(where);
     response.write('data: 2\n\n');

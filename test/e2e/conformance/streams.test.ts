@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
-import { CLUSTER, EVERYWHERE, World } from '../support/world.ts';
+import { expect, test } from 'vitest';
+import { describeEach, fullUnless } from '../support/tiers.ts';
+import { BUBBLEWRAP, CLUSTER, DOCKER, EVERYWHERE, World } from '../support/world.ts';
 
 /** Writes until stdout has taken nothing for a second, then notes how much that was and exits. */
 const FILL = `
@@ -13,7 +14,9 @@ while sent < 50_000_000 and select.select([], [1], [], 1)[1]:
 open("sent", "w").write(str(sent))
 `;
 
-describe.each([...EVERYWHERE, CLUSTER])('streams on $backend, as $who', (where) => {
+describeEach([...EVERYWHERE, CLUSTER], [DOCKER, BUBBLEWRAP, CLUSTER])('streams on $backend, as $who', (where) => {
+  const tier = fullUnless(where !== CLUSTER);
+
   test("stdout and stderr stay apart, and lea's words keep out of stdout", async () => {
     const world = new World(where);
 
@@ -27,7 +30,7 @@ describe.each([...EVERYWHERE, CLUSTER])('streams on $backend, as $who', (where) 
     expect(byName).toMatchObject({ code: 0, stdout: 'in\r\n', stderr: 'err' });
   });
 
-  test('a file that the output is added to can be neither read nor cut short', async () => {
+  test('a file that the output is added to can be neither read nor cut short', tier, async () => {
     const world = new World(where);
     const log = world.write(join(world.home, 'log'), 'earlier\n');
     const script = `for name in /dev/stdout /dev/stderr /proc/[0-9]*/fd/*; do
@@ -41,7 +44,7 @@ describe.each([...EVERYWHERE, CLUSTER])('streams on $backend, as $who', (where) 
     expect(readFileSync(join(world.work, 'found'), 'utf8')).toBe('');
   });
 
-  test('input arrives byte for byte, and so does its end', async () => {
+  test('input arrives byte for byte, and so does its end', tier, async () => {
     const world = new World(where);
     world.write('input.txt', 'from a file');
 
@@ -54,7 +57,7 @@ describe.each([...EVERYWHERE, CLUSTER])('streams on $backend, as $who', (where) 
     expect(echoed.bytes().equals(input)).toBe(true);
   });
 
-  test('an endless pipeline ends when either side stops reading', async () => {
+  test('an endless pipeline ends when either side stops reading', tier, async () => {
     const world = new World(where);
 
     expect(await world.onHost('yes | lea run -q head -1')).toMatchObject({ code: 0, stdout: 'y\n', stderr: '' });
@@ -63,7 +66,7 @@ describe.each([...EVERYWHERE, CLUSTER])('streams on $backend, as $who', (where) 
     expect(cutShort).toMatchObject({ code: 141, stdout: 'y\n', stderr: '' });
   });
 
-  test('a command that ignores SIGPIPE, as Python and Node do, also ends when its reader has gone', async () => {
+  test('a command that ignores SIGPIPE, as Python and Node do, also ends when its reader has gone', tier, async () => {
     const world = new World(where);
     world.write('count.py', 'import time\nwhile True: print("y", flush=True); time.sleep(0.05)\n');
 
@@ -74,7 +77,7 @@ describe.each([...EVERYWHERE, CLUSTER])('streams on $backend, as $who', (where) 
   });
 
   // Docker drops what is still held up two seconds after an exit, and its buffers fill at about these sizes.
-  test('a reader that waits loses nothing', async () => {
+  test('a reader that waits loses nothing', tier, async () => {
     const world = new World(where);
     const sizes = [1_100_000, 1_350_000, 1_400_000, 1_700_000];
     const script = 'lea run -q sh -c "echo; exec head -c $SIZE /dev/zero" | { read -r; sleep 6; wc -c; }';
@@ -84,7 +87,7 @@ describe.each([...EVERYWHERE, CLUSTER])('streams on $backend, as $who', (where) 
     expect(results.map(({ stdout }) => Number(stdout))).toEqual(sizes);
   });
 
-  test('a command that exits with every buffer on the way full loses nothing', async () => {
+  test('a command that exits with every buffer on the way full loses nothing', tier, async () => {
     const world = new World(where);
     world.write('fill.py', FILL);
     const reader = 'for _ in {1..300}; do [ -e sent ] || sleep 0.2; done; sleep 4; wc -c';

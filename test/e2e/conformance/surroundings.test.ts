@@ -3,16 +3,15 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { openHostShell } from '../support/terminal.ts';
-import { BACKENDS, EVERYWHERE, IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL, testEach } from '../support/tiers.ts';
+import { BACKENDS, DOCKER, EVERYWHERE, World } from '../support/world.ts';
 
 /** Editors that write their own name and options, installed in the sandbox alone. */
 const EDITORS = `mkdir -p ~/.local/bin; cd ~/.local/bin
   printf '%s\\n' '#!/bin/sh' 'for file; do :; done; words="\${0##*/} $*"; echo "by \${words% *}" >"$file"' >editor
   chmod +x editor; cp editor mine; cp editor code; cp editor gits`;
 
-const WHERE = EVERYWHERE.filter(({ backend, who }) => IS_FULL_RUN || (backend === 'docker' && who === 'a user'));
-
-test.each(WHERE)("on $backend, as $who, a program finds the host's surroundings", async (where) => {
+testEach(EVERYWHERE, [DOCKER])("on $backend, as $who, a program finds the host's surroundings", async (where) => {
   const world = new World(where);
   world.write(join(world.home, 'novel.src'), 'xterm-novel|a terminal of tomorrow,\n\tcolors#88, use=xterm,\n');
   world.write(join(world.home, '.gitconfig'), '[user]\nname = Ann\nemail = ann@example.org\n');
@@ -66,7 +65,7 @@ test.each(BACKENDS)("on %s, root's first launch works under a strict umask", asy
   expect(run.stdout, run.stderr).toBe('0077\n');
 });
 
-test.runIf(IS_FULL_RUN).each(BACKENDS)('on %s, lea claude takes Ctrl-G and Ctrl-Z', async (backend) => {
+test.each(BACKENDS)('on %s, lea claude takes Ctrl-G and Ctrl-Z', FULL, async (backend) => {
   const provider = await startProvider(messagesModel({ name: 'Bash', input: { command: 'echo done >made' } }));
   const world = new World({ backend, agents: true, env: { ...provider.env, VISUAL: 'code --wait' } });
   await world.inside(EDITORS);
@@ -86,7 +85,7 @@ test.runIf(IS_FULL_RUN).each(BACKENDS)('on %s, lea claude takes Ctrl-G and Ctrl-
   expect(readFileSync(join(world.workspace, 'made'), 'utf8')).toBe('done\n');
 });
 
-test.each(IS_FULL_RUN ? ['bubblewrap', 'firejail'] : ['bubblewrap'])(
+testEach(['bubblewrap', 'firejail'], ['bubblewrap'])(
   'on %s, the programs of an npm prefix outside the home run, and no more is shown',
   async (backend) => {
     const world = new World({ backend });

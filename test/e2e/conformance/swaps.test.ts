@@ -1,13 +1,14 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
+import { describeEach } from '../support/tiers.ts';
 import { driveBackend } from '../support/walls.ts';
 import { EVERYWHERE, World } from '../support/world.ts';
 
 const RENAMEAT2 = process.arch === 'x64' ? 316 : 276;
 const CHANGED = 'changed as it was being mounted';
 
-describe.each(EVERYWHERE)('on $backend, as $who', ({ backend, user }) => {
+describeEach(EVERYWHERE)('on $backend, as $who', ({ backend, user }) => {
   function neighbours() {
     const world = new World({ backend, user });
     const [outer, secrets] = [join(world.home, 'outer'), join(world.home, 'secrets')];

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { PROVIDERS } from '../../../src/config/providers.ts';
 import { sandboxFiles, sandboxId } from '../../../src/sandbox/identity.ts';
 import { taskState } from '../../../src/supervision/tasks/state.ts';
@@ -10,7 +10,8 @@ import { CA_FILE } from '../support/certificates.ts';
 import { scriptedModel } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
 import { openHostShell } from '../support/terminal.ts';
-import { BACKENDS, CLUSTER, IS_FULL_RUN, World } from '../support/world.ts';
+import { describeEach, FULL } from '../support/tiers.ts';
+import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
 const UNTIL_GO = 'until [ -e go ]; do sleep 0.1; done';
 
@@ -36,7 +37,7 @@ function addDesktop(world: World): () => string {
   return () => ifPresent(() => readFileSync(shown, 'utf8')) ?? '';
 }
 
-describe.each(IS_FULL_RUN ? [...BACKENDS, CLUSTER.backend] : ['bubblewrap'])('on %s', (backend) => {
+describeEach([...BACKENDS, CLUSTER.backend], ['bubblewrap'])('on %s', (backend) => {
   test("a task's run outlives its client, but not a SIGTERM", async () => {
     const world = new World({ backend });
     const ended = await world.occupy(['--task', 'a']);
@@ -77,7 +78,8 @@ describe.each(IS_FULL_RUN ? [...BACKENDS, CLUSTER.backend] : ['bubblewrap'])('on
     expect((await world.lea(['logs', run])).stdout).toMatch(/^42/m);
   });
 
-  test('tasks take turns in the order in which they came', async () => {
+  test('tasks take turns in the order in which they came', async ({ skip }) => {
+    skip(backend === CLUSTER.backend, 'the cluster does the scheduling, and lea has no queue for it');
     const world = new World({ backend, config: { tasks: { parallel: 1 } } });
     await detach(world, inTask('a', UNTIL_GO));
     const second = await detach(world, inTask('b', 'echo second; sleep 600'));
@@ -105,7 +107,8 @@ describe.each(IS_FULL_RUN ? [...BACKENDS, CLUSTER.backend] : ['bubblewrap'])('on
     expect((await world.lea(['logs', '--task', 'c'])).stdout).toBe('third\n');
   });
 
-  test('a queued run can be given up or cancelled, and says why it did not start', async () => {
+  test('a queued run can be given up or cancelled, and says why it did not start', async ({ skip }) => {
+    skip(backend === CLUSTER.backend, 'the cluster does the scheduling, and lea has no queue for it');
     const world = new World({ backend, config: { tasks: { parallel: 1 } } });
     await detach(world, inTask('a', 'sleep 600'));
     const interrupted = world.start(inTask('b', 'true'));
@@ -137,7 +140,7 @@ const AGENTS = [
   { agent: 'codex', provider: 'openai', tool: 'exec_command', field: 'cmd', headless: 'exec' },
 ];
 
-test.runIf(IS_FULL_RUN).each(AGENTS)('$agent works while its model thinks, and then waits', async (row) => {
+test.each(AGENTS)('$agent works while its model thinks, and then waits', FULL, async (row) => {
   const model = scriptedModel({ name: row.tool, input: { [row.field]: 'true' } });
   let answer = () => {};
   const answered = new Promise<void>((resolve) => {

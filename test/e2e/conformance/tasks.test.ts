@@ -4,13 +4,14 @@ import { describe, expect, test } from 'vitest';
 import { inRepository, read } from '../support/checkout.ts';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { openTerminal } from '../support/terminal.ts';
+import { describeEach } from '../support/tiers.ts';
 import { CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
 const inTask = (world: World, name: string, script: string, flags: string[] = [], cwd?: string) =>
   world.lea(['run', '--quiet', '--task', name, ...flags, 'bash', '-ec', script], { cwd });
 const tasksOf = async (world: World) => JSON.parse((await world.lea(['tasks', '--json'])).stdout);
 
-describe.each([...EVERYWHERE, CLUSTER].filter(({ backend }) => backend !== 'firejail'))(
+describeEach([...EVERYWHERE, CLUSTER].filter(({ backend }) => backend !== 'firejail'))(
   'on $backend, as $who',
   (where) => {
     test("a task reaches nothing of the user's, outlasts their gc, and comes back only by apply", async () => {

@@ -1,31 +1,34 @@
-import { expect, test } from 'vitest';
+import { expect } from 'vitest';
 import { PROVIDERS } from '../../../src/config/providers.ts';
 import { scriptedModel } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { testEach } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
 const SECRET = 'made-up-collector-secret-0123456789';
 const LOOK = 'env > seen.txt';
 
-test.for([
-  { agent: 'claude', provider: 'anthropic', tool: { name: 'Bash', input: { command: LOOK } }, args: ['-p'] },
-  { agent: 'codex', provider: 'openai', tool: { name: 'exec_command', input: { cmd: LOOK } }, args: ['exec'] },
-  {
-    agent: 'gemini',
-    provider: 'gemini',
-    tool: { name: 'run_shell_command', input: { command: LOOK } },
-    args: ['-p'],
-    backend: 'docker',
-  },
-  {
-    agent: 'opencode',
-    provider: 'openai',
-    tool: { name: 'bash', input: { command: LOOK, description: 'Look' } },
-    args: ['run'],
-    backend: 'docker',
-  },
-])("$agent's telemetry reaches the collector with a secret that it never holds", async (row, { skip }) => {
-  skip(row.backend !== undefined && !IS_FULL_RUN, 'set E2E_FULL=1 to run it');
+testEach(
+  [
+    { agent: 'claude', provider: 'anthropic', tool: { name: 'Bash', input: { command: LOOK } }, args: ['-p'] },
+    { agent: 'codex', provider: 'openai', tool: { name: 'exec_command', input: { cmd: LOOK } }, args: ['exec'] },
+    {
+      agent: 'gemini',
+      provider: 'gemini',
+      tool: { name: 'run_shell_command', input: { command: LOOK } },
+      args: ['-p'],
+      backend: 'docker',
+    },
+    {
+      agent: 'opencode',
+      provider: 'openai',
+      tool: { name: 'bash', input: { command: LOOK, description: 'Look' } },
+      args: ['run'],
+      backend: 'docker',
+    },
+  ],
+  ({ backend }) => backend !== 'docker',
+)("$agent's telemetry reaches the collector with a secret that it never holds", async (row) => {
   const [model, collector] = await Promise.all([
     startProvider(scriptedModel(row.tool)),
     startProvider((_call, response) => response.end()),

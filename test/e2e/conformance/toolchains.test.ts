@@ -4,7 +4,8 @@ import { expect, test } from 'vitest';
 import { npmRegistry, SYSTEM_CERTIFICATES } from '../support/registries.ts';
 import { openTerminal } from '../support/terminal.ts';
 import { docker } from '../support/testbed.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 
 const BUILD_MS = 900_000;
 
@@ -54,7 +55,7 @@ test('lea init saves only on a yes, and a running sandbox gets the preset at onc
   expect((await waiting.done).stdout).toContain('hello from crates.io');
 });
 
-test.runIf(IS_FULL_RUN)('each toolchain from Debian builds a small program', { timeout: BUILD_MS }, async () => {
+test('each toolchain from Debian builds a small program', { ...FULL, timeout: BUILD_MS }, async () => {
   const world = new World({ config: { image: { toolchains: ['rust', 'go', 'java', 'ruby'] } } });
   world.write('Cargo.toml', '[package]\nname = "hello"\nversion = "0.1.0"\nedition = "2021"\n');
   world.write('src/main.rs', 'fn main() { println!("rust"); }');
@@ -74,7 +75,7 @@ test.runIf(IS_FULL_RUN)('each toolchain from Debian builds a small program', { t
   expect(result.stdout, result.stderr).toBe('rust\ngo\njava\nruby\n');
 });
 
-test.runIf(IS_FULL_RUN)("the user's Dockerfile is built under lea's layers", { timeout: BUILD_MS }, async () => {
+test("the user's Dockerfile is built under lea's layers", { ...FULL, timeout: BUILD_MS }, async () => {
   const world = new World();
   await world.inside('true');
   // From an image that has the standard tools, which saves downloading them again.

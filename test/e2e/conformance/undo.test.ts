@@ -1,7 +1,8 @@
 import { existsSync, watch } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { testEach } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 
 const PROJECT = String.raw`set -e
   git init -q; mkdir src empty sealed; echo one > src/a; echo '*.log' > .gitignore
@@ -85,7 +86,7 @@ print(*db.execute("pragma integrity_check").fetchone(), *db.execute("select coun
   expect((await world.onHost(`${check}; cat .env; ls`)).stdout).toBe('ok 1300\nA=2\napp\n');
 });
 
-test.each(['SIGINT', 'SIGKILL'])(
+testEach(['SIGINT', 'SIGKILL'], ['SIGKILL'])(
   'an undo that meets %s is reported, logged, taken back and finished',
   async (signal) => {
     const world = new World({ backend: 'bubblewrap' });
@@ -110,7 +111,7 @@ test.each(['SIGINT', 'SIGKILL'])(
   },
 );
 
-test.each(IS_FULL_RUN ? ['docker', 'bubblewrap'] : ['bubblewrap'])(
+testEach(['docker', 'bubblewrap'], ['bubblewrap'])(
   'on %s, read-only data that the host replaces during a run is read-only again',
   async (backend) => {
     const world = new World({ backend });

@@ -1,14 +1,15 @@
 import { createServer } from 'node:https';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { anyName, authority } from '../support/certificates.ts';
 import { madeUpKey } from '../support/provider.ts';
 import { listenOutside, PUBLIC_ADDRESS } from '../support/testbed.ts';
-import { BACKENDS, CLUSTER, IS_FULL_RUN, World } from '../support/world.ts';
+import { testEach } from '../support/tiers.ts';
+import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
 const CALL = `curl -sN -d '{"model":"m"}' $ANTHROPIC_BASE_URL/v1/messages`;
 const BEGUN = 'data: {"message":{"usage":{"input_tokens":97}}}\n\ndata: {}\n\ndata: {"text":"so far"}\n\n';
 
-test.each([...BACKENDS, CLUSTER.backend, ...(IS_FULL_RUN ? ['firejail', 'gvisor'] : [])])(
+testEach([...BACKENDS, CLUSTER.backend, 'firejail', 'gvisor'], BACKENDS)(
   'on %s, a call that a stop cuts short is counted once, and uses up the budget',
   async (backend) => {
     const endless = createServer(anyName(), (_request, response) =>

@@ -7,7 +7,8 @@ import { scriptedModel } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
 import { npmRegistry, SYSTEM_CERTIFICATES } from '../support/registries.ts';
 import { exec } from '../support/testbed.ts';
-import { BACKENDS, IS_FULL_RUN, World, type WorldOptions } from '../support/world.ts';
+import { describeEach, FULL } from '../support/tiers.ts';
+import { BACKENDS, World, type WorldOptions } from '../support/world.ts';
 
 async function setUp(options: WorldOptions) {
   const internet = await startDownloads();
@@ -19,7 +20,7 @@ async function setUp(options: WorldOptions) {
 
 const stock = (world: World) => readdirSync(join(world.state, 'agents'));
 
-describe.each([...BACKENDS, ...(IS_FULL_RUN ? ['firejail'] : [])])('on %s', (backend) => {
+describeEach([...BACKENDS, 'firejail'], ['bubblewrap'])('on %s', (backend) => {
   test('the declared Node is fetched once, for runs, login shells and tasks, and none can change it', async () => {
     const { world, downloads } = await setUp({ backend });
     world.write('.nvmrc', `\ufeffv${NODE}\r\n`);
@@ -53,7 +54,7 @@ describe.each([...BACKENDS, ...(IS_FULL_RUN ? ['firejail'] : [])])('on %s', (bac
   });
 });
 
-describe.each(IS_FULL_RUN ? BACKENDS : ['bubblewrap'])('on %s', (backend) => {
+describeEach(BACKENDS, ['bubblewrap'])('on %s', (backend) => {
   test('what cannot be had is named at every launch, and asked for once', async () => {
     const { world, internet } = await setUp({ backend });
     world.write('.nvmrc', '16.99.0\n');
@@ -91,7 +92,7 @@ describe.each(IS_FULL_RUN ? BACKENDS : ['bubblewrap'])('on %s', (backend) => {
   });
 });
 
-describe.runIf(IS_FULL_RUN).each(BACKENDS)('in full, on %s', (backend) => {
+describe.each(BACKENDS)('in full, on %s', FULL, (backend) => {
   test('ten tasks at once fetch one Node, and a task follows its own copy', async () => {
     const { world, downloads } = await setUp({ backend });
     world.write('.nvmrc', 'lts/gallium # old\n');

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { docker, exec, INSTALLED } from '../support/testbed.ts';
+import { FULL } from '../support/tiers.ts';
 import { ORDINARY, ROOT, World } from '../support/world.ts';
 
 const CONFINED = { CapDrop: ['ALL'], CapAdd: null, Privileged: false, ReadonlyRootfs: true };
@@ -75,7 +76,7 @@ test('after a turn of Claude Code, the key is in nothing that the engine keeps',
   expect(searched).toMatchObject({ code: 1, stdout: '' });
 });
 
-test('an agent that is installed while a sandbox runs appears in it, with no restart', async () => {
+test('an agent that is installed while a sandbox runs appears in it, with no restart', FULL, async () => {
   const world = new World({ env: { NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS } });
   await world.occupy();
   const before = await world.inspect('agent');

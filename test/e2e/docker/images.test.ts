@@ -9,7 +9,8 @@ import { authority } from '../support/certificates.ts';
 import { startCompanyProxy } from '../support/company-proxy.ts';
 import { startRegistry } from '../support/image-registry.ts';
 import { docker, exec } from '../support/testbed.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
 const SLOW = { timeout: 900_000 };
 
@@ -68,7 +69,7 @@ FROM scratch\n`,
   expect(stderr).toMatch(/\[wanted 3\/3\] RUN.*could not be built:.*\n +saw it kept 700\n.*exit code: 3/s);
 });
 
-describe.runIf(IS_FULL_RUN)('in a full run', () => {
+describe('in a full run', FULL, () => {
   test('a base with no Node, Perl or package manager starts, and says what it lacks', SLOW, async () => {
     const programs = 'sh bash cat chmod env ln ls mkdir rm'.split(' ').map((name) => `/bin/${name}`);
     const base = await makeBase(IMPORT, ...programs, '/usr/bin/env');

@@ -7,7 +7,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Engine } from '../../../src/backends/docker/engine.ts';
 import { lockMount } from '../../../src/backends/docker/locks.ts';
 import { raiseLocks } from '../support/locks.ts';
-import { BACKENDS, IS_FULL_RUN, ORDINARY, World } from '../support/world.ts';
+import { FULL, testEach } from '../support/tiers.ts';
+import { BACKENDS, ORDINARY, World } from '../support/world.ts';
 
 const SOCKET = process.env.DOCKER_HOST.replace('unix://', '');
 const ON = { LEA_LOCKSQL: '1', LEA_LOCKMQ: '1' };
@@ -20,8 +21,7 @@ const HELLO = JSON.stringify({
   params: { protocolVersion: '2025-06-18', capabilities: {}, clientInfo: { name: 'test', version: '1' } },
 });
 
-test.for(['docker', 'gvisor'])('only confirmed locks get a socket, on %s', async (backend, { skip }) => {
-  skip(backend === 'gvisor' && !IS_FULL_RUN, 'set E2E_FULL=1 to run it');
+testEach(['docker', 'gvisor'], ['docker'])('only confirmed locks get a socket, on %s', async (backend) => {
   const world = new World({ backend, env: ON });
   const { publish, serve, volumeOf } = await raiseLocks(world, {
     ...GOOD,
@@ -78,21 +78,23 @@ test.for(['docker', 'gvisor'])('only confirmed locks get a socket, on %s', async
   expect(await engine.inspectVolume(volumeOf('gone'))).toBeUndefined();
 });
 
-test.for(BACKENDS)('.lockfamily is read-only with no tool on, once %s has started again', async (backend, { skip }) => {
-  skip(backend === 'docker' && !IS_FULL_RUN, 'set E2E_FULL=1 to run it');
-  const world = new World({ backend });
-  const earlier = await world.occupy();
-  expect(existsSync(join(world.workspace, '.lockfamily'))).toBe(false);
-  world.mkdir('.lockfamily');
+testEach(BACKENDS, ['bubblewrap'])(
+  '.lockfamily is read-only with no tool on, once %s has started again',
+  async (backend) => {
+    const world = new World({ backend });
+    const earlier = await world.occupy();
+    expect(existsSync(join(world.workspace, '.lockfamily'))).toBe(false);
+    world.mkdir('.lockfamily');
 
-  expect(await world.inside('true')).toMatchObject({
-    code: 125,
-    stderr: expect.stringMatching(/\.lockfamily, which is new/),
-  });
-  earlier.child.stdin.end();
-  await earlier.done;
-  expect(await world.inside(TRY_WRITE)).toMatchObject({ stdout: 'read-only\n', stderr: '' });
-});
+    expect(await world.inside('true')).toMatchObject({
+      code: 125,
+      stderr: expect.stringMatching(/\.lockfamily, which is new/),
+    });
+    earlier.child.stdin.end();
+    await earlier.done;
+    expect(await world.inside(TRY_WRITE)).toMatchObject({ stdout: 'read-only\n', stderr: '' });
+  },
+);
 
 test('a backend without volumes refuses a tool by name', async () => {
   const { code, stderr } = await new World({ backend: 'bubblewrap', env: ON }).inside('true');
@@ -100,7 +102,7 @@ test('a backend without volumes refuses a tool by name', async () => {
   expect({ code, stderr }).toEqual({ code: 125, stderr: expect.stringContaining('cannot give locksql, lockmq') });
 });
 
-test.runIf(IS_FULL_RUN)('Codex lists a server for each lock, and a doubtful up.json takes them away', async () => {
+test('Codex lists a server for each lock, and a doubtful up.json takes them away', FULL, async () => {
   const world = new World({ env: ON, agents: true });
   const { publish } = await raiseLocks(world, GOOD);
   const path = publish();
@@ -129,7 +131,7 @@ test.runIf(IS_FULL_RUN)('Codex lists a server for each lock, and a doubtful up.j
   await expectIgnored('it is a link');
 });
 
-test.runIf(IS_FULL_RUN)('gVisor without --host-uds=open is refused', async () => {
+test('gVisor without --host-uds=open is refused', FULL, async () => {
   const world = new World({ backend: 'gvisor', env: ON });
   // The testbed's gVisor has the flag, so the real engine's answers are passed on without it.
   const server = createServer(async ({ url }, response) => {

@@ -8,6 +8,7 @@ import { startRegistry } from '../support/image-registry.ts';
 import { sendJson, startInternet } from '../support/internet.ts';
 import { aptMirror, SYSTEM_CERTIFICATES } from '../support/registries.ts';
 import { docker, PUBLIC_ADDRESS } from '../support/testbed.ts';
+import { FULL } from '../support/tiers.ts';
 import { ROOT, World } from '../support/world.ts';
 
 // The first of these to run may build Podman's layers.
@@ -34,7 +35,10 @@ async function output(world: World, script: string): Promise<string> {
   return stdout;
 }
 
-test("Docker Hub's way works with default settings: an anonymous token, then a signed URL", BUILDING, async () => {
+test("Docker Hub's way works with default settings: an anonymous token, then a signed URL", {
+  ...FULL,
+  ...BUILDING,
+}, async () => {
   const registry = await startRegistry();
   const challenge = 'Bearer realm="https://auth.docker.io/token",service="registry.docker.io"';
   const hub = await startInternet(async ({ host, url, headers }, response) => {
@@ -110,43 +114,50 @@ test('a container is pulled and run, reaches only allowed hosts, and leaves noth
 test.each([
   { network: 'their own network', tun: '666', port: 8081, shared: false },
   { network: "the sandbox's network", tun: '600', port: 8080, shared: true },
-] as const)('Compose services on $network find each other, and end with the last run', BUILDING, async (mode) => {
-  const { world, agent, registry } = await nestedWorld(mode.tun);
-  world.write(
-    'site/Dockerfile',
-    `FROM ${registry.image}\nRUN test -s "$SSL_CERT_FILE" && mkdir /site && wget -Y off -P /site http://allowed.example/page`,
-  );
-  const web = {
-    build: 'site',
-    user: '999',
-    command: 'httpd -f -p 8080 -h /site',
-    ports: ['8081:8080'],
-    healthcheck: { test: ['CMD', 'true'] },
-  };
-  const client = {
-    image: registry.image,
-    command: [
-      'sh',
-      '-c',
-      'test -s "$$SSL_CERT_FILE" && wget -Y off -qO- $$0 && wget -Y off -qO- http://allowed.example/b && wget -qO- http://allowed.example/c',
-      'http://web:8080/page',
-    ],
-    depends_on: { web: { condition: 'service_healthy' } },
-  };
-  world.write('compose.yaml', stringify({ services: { web, client } }));
-  const [page, fetchPage] = ['hello from allowed.example/page\n', `curl -fsS localhost:${mode.port}/page`];
+] as const)(
+  'Compose services on $network find each other, and end with the last run',
+  { ...FULL, ...BUILDING },
+  async (mode) => {
+    const { world, agent, registry } = await nestedWorld(mode.tun);
+    world.write(
+      'site/Dockerfile',
+      `FROM ${registry.image}\nRUN test -s "$SSL_CERT_FILE" && mkdir /site && wget -Y off -P /site http://allowed.example/page`,
+    );
+    const web = {
+      build: 'site',
+      user: '999',
+      command: 'httpd -f -p 8080 -h /site',
+      ports: ['8081:8080'],
+      healthcheck: { test: ['CMD', 'true'] },
+    };
+    const client = {
+      image: registry.image,
+      command: [
+        'sh',
+        '-c',
+        'test -s "$$SSL_CERT_FILE" && wget -Y off -qO- $$0 && wget -Y off -qO- http://allowed.example/b && wget -qO- http://allowed.example/c',
+        'http://web:8080/page',
+      ],
+      depends_on: { web: { condition: 'service_healthy' } },
+    };
+    world.write('compose.yaml', stringify({ services: { web, client } }));
+    const [page, fetchPage] = ['hello from allowed.example/page\n', `curl -fsS localhost:${mode.port}/page`];
 
-  const first = `docker compose build >&2; docker compose run --rm -T client; ${fetchPage}
+    const first = `docker compose build >&2; docker compose run --rm -T client; ${fetchPage}
     [ "$(docker exec app-web-1 readlink /proc/self/ns/net)" = "$(readlink /proc/self/ns/net)" ] && echo true || echo false`;
-  expect(await output(world, first)).toBe(
-    `${page}hello from allowed.example/b\nhello from allowed.example/c\n${page}${mode.shared}\n`,
-  );
+    expect(await output(world, first)).toBe(
+      `${page}hello from allowed.example/b\nhello from allowed.example/c\n${page}${mode.shared}\n`,
+    );
 
-  expect(await docker('top', agent.Id)).not.toMatch(/httpd|podman/);
-  expect(await output(world, `docker ps -q; docker compose up --wait web >&2; ${fetchPage}`)).toBe(page);
-});
+    expect(await docker('top', agent.Id)).not.toMatch(/httpd|podman/);
+    expect(await output(world, `docker ps -q; docker compose up --wait web >&2; ${fetchPage}`)).toBe(page);
+  },
+);
 
-test("a Debian build installs ca-certificates, and its clients trust the sandbox's authorities", BUILDING, async () => {
+test("a Debian build installs ca-certificates, and its clients trust the sandbox's authorities", {
+  ...FULL,
+  ...BUILDING,
+}, async () => {
   const [{ world }, apt] = [await nestedWorld('666'), await aptMirror()];
   const caCertificates = [world.write(join(world.root, 'both.pem'), SYSTEM_CERTIFICATES + authority())];
   world.configure({ nested: true, caCertificates, egress: { allow: [apt.host, 'allowed.example'] } });

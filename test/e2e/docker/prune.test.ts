@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { openTerminal } from '../support/terminal.ts';
 import { docker, INSTALLED } from '../support/testbed.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
 /** With an installation of its own, so that no image of another test or checkout counts as this one's. */
 function worldApart() {
@@ -52,7 +53,7 @@ test("lea prune says what it would remove, and removes only this lea's unused im
   expect(await present(unused, ofDeleted, ...kept)).toEqual(kept);
 });
 
-test.runIf(IS_FULL_RUN)('a build removes superseded images but the latest', { timeout: 400_000 }, async () => {
+test('a build removes superseded images but the latest', { ...FULL, timeout: 400_000 }, async () => {
   const { world, installation, plant, df } = worldApart();
   const older = await plant(installation);
   // An image's time is in seconds.
@@ -73,7 +74,7 @@ test.runIf(IS_FULL_RUN)('a build removes superseded images but the latest', { ti
   expect(await statusOf()).toBe('unused');
 });
 
-test.runIf(IS_FULL_RUN)('real sandboxes of deleted workspaces go, unless something cannot be had again', async () => {
+test('real sandboxes of deleted workspaces go, unless something cannot be had again', FULL, async () => {
   const { world } = worldApart();
   const [plain, snapped, held, busy] = ['plain', 'snapped', 'held', 'busy'].map((name) =>
     world.mkdir(join(world.home, name)),

@@ -4,12 +4,16 @@ import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { docker, exec } from '../support/testbed.ts';
+import { FULL } from '../support/tiers.ts';
 import { World } from '../support/world.ts';
 
 // An account that every Debian has, since newuidmap wants one.
 const DAEMON = { uid: 1, gid: 1 };
 
-test('a rootless engine is found, and files made inside belong to the user', { timeout: 300_000 }, async () => {
+test('a rootless engine is found, and files made inside belong to the user', {
+  ...FULL,
+  timeout: 300_000,
+}, async () => {
   const world = new World({ user: DAEMON, env: { DOCKER_HOST: undefined } });
   const runtime = world.mkdir(join(world.root, 'run'));
   world.env.XDG_RUNTIME_DIR = runtime;

@@ -1,16 +1,17 @@
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { expect } from 'vitest';
 import { docker } from '../support/testbed.ts';
-import { BACKENDS, IS_FULL_RUN } from '../support/world.ts';
+import { describeEach, FULL, testEach } from '../support/tiers.ts';
+import { BACKENDS } from '../support/world.ts';
 import { engineObjects, expectNothingLeft } from './support/remains.ts';
 import { createVictim } from './support/victim.ts';
 
 // Twenty sandboxes have forty networks, and Docker's default pools have room for 31.
-describe.each([
-  { count: 4, together: 2, skip: false },
-  { count: 40, together: 5, skip: !IS_FULL_RUN },
-])('$count sandboxes, half of them up at once', ({ count, together, skip }) => {
-  test.each(BACKENDS)('on %s, leave nothing behind', { skip, timeout: 30_000 * count }, async (backend) => {
+describeEach([
+  { count: 4, together: 2 },
+  { count: 40, together: 5, ...FULL },
+])('$count sandboxes, half of them up at once', ({ count, together }) => {
+  testEach(BACKENDS, ['bubblewrap'])('on %s, leave nothing behind', { timeout: 30_000 * count }, async (backend) => {
     const victim = await createVictim(backend);
     const { world } = victim;
     const half = count / 2;

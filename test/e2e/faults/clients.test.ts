@@ -2,13 +2,13 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { INSTALLED } from '../support/testbed.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 import { detach, installCopy, MONITOR, PROXY, pidsOf, rigMonitor, signal } from './support/fault.ts';
 import { succeeds } from './support/household.ts';
 import { expectNothingLeft } from './support/remains.ts';
 
 const IN_USE = { code: 125, stdout: '', stderr: expect.stringMatching(/in use by another version.*lea stop/s) };
-const full = test.runIf(IS_FULL_RUN);
 
 /** A copy in which the programs that `isNew` chooses are of another build. */
 function installOtherBuild(world: World, isNew = (_name: string) => true): string {
@@ -32,7 +32,7 @@ test("another build's client can end a busy sandbox's run but not join it, and r
   }
 });
 
-full("another build's client is refused while a launch waits for an answer", async () => {
+test("another build's client is refused while a launch waits for an answer", FULL, async () => {
   const world = new World({
     backend: 'bubblewrap',
     config: { autonomy: 'supervised', commands: { allow: ['touch', 'echo'] } },
@@ -51,7 +51,7 @@ test('a client that has outlived its installation is told so', async () => {
   expect(await world.inside('echo ran')).toMatchObject({ code: 125, stderr: expect.stringContaining('replaced') });
 });
 
-full.each(BACKENDS)('on %s, clients that come together to a dead monitor get one new one', async (backend) => {
+test.each(BACKENDS)('on %s, clients that come together to a dead monitor get one new one', FULL, async (backend) => {
   const world = new World({ backend });
   const id = await detach(world);
   signal(world, MONITOR);
@@ -65,9 +65,9 @@ full.each(BACKENDS)('on %s, clients that come together to a dead monitor get one
   await succeeds(world, ['audit', 'verify']);
 });
 
-full.each(BACKENDS)(
+test.each(BACKENDS)(
   'on %s, lea stop ends a launch that it meets, or comes before it',
-  { timeout: 300_000 },
+  { ...FULL, timeout: 300_000 },
   async (backend) => {
     const world = new World({ backend });
     const rig = rigMonitor(world);

@@ -8,7 +8,8 @@ import { SETTLING_MS } from '../../../src/workspace/snapshots/status.ts';
 import { isBeating } from '../support/heartbeat.ts';
 import { startSshd } from '../support/sshd.ts';
 import { openTerminal } from '../support/terminal.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { describeEach, FULL } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 import { detach, MONITOR, signal } from './support/fault.ts';
 import { contentsOf, filesUnder, settle, succeeds } from './support/household.ts';
 
@@ -81,100 +82,99 @@ async function wellUsed(backend: string) {
   return { world, expectSound, other, stored };
 }
 
-for (const backend of BACKENDS) {
-  const runs = IS_FULL_RUN || backend === 'bubblewrap';
+describeEach([
+  { backend: 'bubblewrap', isThorough: false },
+  ...BACKENDS.map((backend) => ({ backend, isThorough: true, ...FULL })),
+])('on $backend, thoroughly: $isThorough', ({ backend, isThorough }) => {
+  test('every stored file is made again, or else kept and named', {
+    timeout: isThorough ? 900_000 : 240_000,
+  }, async () => {
+    const { world, expectSound, other, stored } = await wellUsed(backend);
 
-  test.runIf(runs)(
-    `on ${backend}, every stored file is made again, or else kept and named`,
-    { timeout: IS_FULL_RUN ? 900_000 : 240_000 },
-    async () => {
-      const { world, expectSound, other, stored } = await wellUsed(backend);
-
-      for (const { pattern, commands, local, only } of IRREPLACEABLE) {
-        const files = stored().filter((file) => pattern.test(file));
-        expect(files.length, String(pattern)).toBeGreaterThan(0);
-        for (const [file, how] of files.flatMap((file) => (only ? [only] : EACH_DAMAGE).map((how) => [file, how]))) {
-          const restore = damage([file], how);
-          const damaged = contentsOf(files);
-          for (const command of commands) {
-            const { code, stderr } = await world.lea(command, { input: 'sk-test-another' });
-            const [cause, fix] = stderr.split('\n');
-            expect([code > 0, cause, fix], `${how} ${file}: lea ${command.join(' ')}`).toEqual([
-              true,
-              expect.stringContaining(file),
-              expect.stringMatching(/restore|delete it|lea resume|save it as/i),
-            ]);
-          }
-          expect(contentsOf(files)).toEqual(damaged);
-          if (local && how === 'garbage') await succeeds(world, ['run', 'true'], other);
-          restore();
-        }
-      }
-      // A revocation does not wait for a repair.
-      const restoreOrigin = damage(
-        stored().filter((file) => file.includes('/origins/')),
-        'garbage',
-      );
-      await succeeds(world, ['egress', 'deny', 'revoked.example']);
-      restoreOrigin();
-      expect(filesUnder(world.workspace).map((file) => basename(file))).not.toContain('ran');
-
-      const isListed = (file: string) =>
-        [LOG, SNAPSHOT, ...IRREPLACEABLE.map(({ pattern }) => pattern)].some((pattern) => pattern.test(file));
-      const replaceable = () => stored().filter((file) => !isListed(file));
-      // Without it a running sandbox cannot find its proxy, and only a start mounts a file anew.
-      const isHosts = (file: string) => basename(file) === 'hosts';
-      const [spares, firsts] = [true, false].map((isSpare) => (file: string) => file.endsWith('.spare') === isSpare);
-      const groups = IS_FULL_RUN ? replaceable().map((one) => (file: string) => file === one) : [spares, firsts];
-      for (const how of EACH_DAMAGE) {
-        for (const isInGroup of groups) {
-          const files = replaceable().filter(isInGroup);
-          damage(
-            files.filter((file) => !isHosts(file)),
-            how,
-          );
-          await expectSound(`${how}: ${files.join(' ')}`);
-          damage(replaceable().filter(isInGroup).filter(isHosts), how);
-          // Only a start writes the spare.
-          if (files.some((file) => isHosts(file) || /\/(record|proxy)\.json/.test(file)))
-            await restart(world, expectSound);
-        }
-      }
-      await restart(world, expectSound);
-      await succeeds(world, ['claude', '--version']);
-      // What is left is read by nothing, or is a past run's report.
-      const garbled = replaceable().filter((file) => readFileSync(file, 'latin1').startsWith('\0\xfe{"'));
-      expect(garbled.filter((file) => !/\/risks\/reports\/|\.told\.json$/.test(file))).toEqual([]);
-      await succeeds(world, ['audit', 'verify']);
-
-      await succeeds(world, ['stop']);
-      const logs = stored().filter((file) => LOG.test(file) && readFileSync(file).length > 0);
-      for (const [file, how] of logs.flatMap((file) => EACH_DAMAGE.map((how) => [file, how]))) {
-        // The end of a head is padding.
-        if (how === 'truncated' && (file.endsWith('.head') || !IS_FULL_RUN)) continue;
+    for (const { pattern, commands, local, only } of IRREPLACEABLE) {
+      const files = stored().filter((file) => pattern.test(file));
+      expect(files.length, String(pattern)).toBeGreaterThan(0);
+      for (const [file, how] of files.flatMap((file) => (only ? [only] : EACH_DAMAGE).map((how) => [file, how]))) {
         const restore = damage([file], how);
-        const { stdout, stderr } = await world.lea(['audit', 'verify']);
-        expect(stdout + stderr, how).toContain(file);
+        const damaged = contentsOf(files);
+        for (const command of commands) {
+          const { code, stderr } = await world.lea(command, { input: 'sk-test-another' });
+          const [cause, fix] = stderr.split('\n');
+          expect([code > 0, cause, fix], `${how} ${file}: lea ${command.join(' ')}`).toEqual([
+            true,
+            expect.stringContaining(file),
+            expect.stringMatching(/restore|delete it|lea resume|save it as/i),
+          ]);
+        }
+        expect(contentsOf(files)).toEqual(damaged);
+        if (local && how === 'garbage') await succeeds(world, ['run', 'true'], other);
         restore();
       }
-      const segments = logs.filter((file) => file.endsWith('.jsonl'));
-      damage(segments, 'garbage');
-      const evidence = contentsOf(segments);
-      await expectSound('every log');
-      for (const [file, text] of Object.entries(evidence)) expect(readFileSync(file, 'latin1')).toContain(text);
-      expect((await world.lea(['audit', 'verify'])).code).toBe(1);
-      expect(await succeeds(world, ['audit', '--result', 'refused'])).toContain('unlisted.example');
-      damage(
-        logs.filter((file) => file.endsWith('.head')),
-        'garbage',
-      );
-      await restart(world, expectSound);
-    },
-  );
+    }
+    // A revocation does not wait for a repair.
+    const restoreOrigin = damage(
+      stored().filter((file) => file.includes('/origins/')),
+      'garbage',
+    );
+    await succeeds(world, ['egress', 'deny', 'revoked.example']);
+    restoreOrigin();
+    expect(filesUnder(world.workspace).map((file) => basename(file))).not.toContain('ran');
 
-  test.runIf(runs)(`on ${backend}, a stop ends a run whose sandbox's files are damaged`, async () => {
+    const isListed = (file: string) =>
+      [LOG, SNAPSHOT, ...IRREPLACEABLE.map(({ pattern }) => pattern)].some((pattern) => pattern.test(file));
+    const replaceable = () => stored().filter((file) => !isListed(file));
+    // Without it a running sandbox cannot find its proxy, and only a start mounts a file anew.
+    const isHosts = (file: string) => basename(file) === 'hosts';
+    const [spares, firsts] = [true, false].map((isSpare) => (file: string) => file.endsWith('.spare') === isSpare);
+    const groups = isThorough ? replaceable().map((one) => (file: string) => file === one) : [spares, firsts];
+    for (const how of EACH_DAMAGE) {
+      for (const isInGroup of groups) {
+        const files = replaceable().filter(isInGroup);
+        damage(
+          files.filter((file) => !isHosts(file)),
+          how,
+        );
+        await expectSound(`${how}: ${files.join(' ')}`);
+        damage(replaceable().filter(isInGroup).filter(isHosts), how);
+        // Only a start writes the spare.
+        if (files.some((file) => isHosts(file) || /\/(record|proxy)\.json/.test(file)))
+          await restart(world, expectSound);
+      }
+    }
+    await restart(world, expectSound);
+    await succeeds(world, ['claude', '--version']);
+    // What is left is read by nothing, or is a past run's report.
+    const garbled = replaceable().filter((file) => readFileSync(file, 'latin1').startsWith('\0\xfe{"'));
+    expect(garbled.filter((file) => !/\/risks\/reports\/|\.told\.json$/.test(file))).toEqual([]);
+    await succeeds(world, ['audit', 'verify']);
+
+    await succeeds(world, ['stop']);
+    const logs = stored().filter((file) => LOG.test(file) && readFileSync(file).length > 0);
+    for (const [file, how] of logs.flatMap((file) => EACH_DAMAGE.map((how) => [file, how]))) {
+      // The end of a head is padding.
+      if (how === 'truncated' && (file.endsWith('.head') || !isThorough)) continue;
+      const restore = damage([file], how);
+      const { stdout, stderr } = await world.lea(['audit', 'verify']);
+      expect(stdout + stderr, how).toContain(file);
+      restore();
+    }
+    const segments = logs.filter((file) => file.endsWith('.jsonl'));
+    damage(segments, 'garbage');
+    const evidence = contentsOf(segments);
+    await expectSound('every log');
+    for (const [file, text] of Object.entries(evidence)) expect(readFileSync(file, 'latin1')).toContain(text);
+    expect((await world.lea(['audit', 'verify'])).code).toBe(1);
+    expect(await succeeds(world, ['audit', '--result', 'refused'])).toContain('unlisted.example');
+    damage(
+      logs.filter((file) => file.endsWith('.head')),
+      'garbage',
+    );
+    await restart(world, expectSound);
+  });
+
+  test("a stop ends a run whose sandbox's files are damaged", async () => {
     const world = new World({ backend });
-    for (const command of IS_FULL_RUN ? ['stop', 'estop'] : ['estop']) {
+    for (const command of isThorough ? ['stop', 'estop'] : ['estop']) {
       const run = await world.occupy();
       const own = filesUnder(world.state).filter((file) => /\/app-\w+\/.*(\.json|\/key)$/.test(file));
       damage(
@@ -189,7 +189,7 @@ for (const backend of BACKENDS) {
     await succeeds(world, ['resume']);
     await succeeds(world, ['run', 'true']);
   });
-}
+});
 
 async function restart(world: World, expectSound: () => Promise<void>) {
   await succeeds(world, ['stop']);
@@ -287,7 +287,7 @@ test("a detached run's damaged record or notice is named, and its output stays",
   expect(await succeeds(world, ['logs', id])).toBe('output\n');
 });
 
-test.runIf(IS_FULL_RUN).each(BACKENDS)("on %s, a sandbox's damaged state hides no run", async (backend) => {
+test.each(BACKENDS)("on %s, a sandbox's damaged state hides no run", FULL, async (backend) => {
   const world = new World({ backend });
   const id = await detach(world);
   const state = filesUnder(world.state).filter((file) => /\/state\/sandbox\.json$/.test(file));

@@ -3,16 +3,17 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { isBeating } from '../support/heartbeat.ts';
-import { IS_FULL_RUN, type Result, type World } from '../support/world.ts';
+import { FULL, fullUnless } from '../support/tiers.ts';
+import type { Result, World } from '../support/world.ts';
 import { detach } from './support/fault.ts';
 import { contentsOf, filesUnder, settle, succeeds } from './support/household.ts';
 import { type Resource, worldOnSmallDisk } from './support/small-disk.ts';
 
-const CASES: { backend: string; resource: Resource; runs: boolean }[] = [
-  { backend: 'bubblewrap', resource: 'blocks', runs: true },
-  { backend: 'docker', resource: 'blocks', runs: IS_FULL_RUN },
-  { backend: 'bubblewrap', resource: 'inodes', runs: IS_FULL_RUN },
-  { backend: 'docker', resource: 'inodes', runs: true },
+const CASES: { backend: string; resource: Resource; isInCi: boolean }[] = [
+  { backend: 'bubblewrap', resource: 'blocks', isInCi: true },
+  { backend: 'docker', resource: 'blocks', isInCi: false },
+  { backend: 'bubblewrap', resource: 'inodes', isInCi: false },
+  { backend: 'docker', resource: 'inodes', isInCi: true },
 ];
 
 function expectNoRoom({ code, stderr }: Result, wanted: number, home: string) {
@@ -34,10 +35,10 @@ async function startFetcher(world: World) {
   return { run, fetch };
 }
 
-for (const { backend, resource, runs } of CASES) {
+for (const { backend, resource, isInCi } of CASES) {
   const where = `on ${backend}, with no ${resource} left`;
 
-  test.runIf(runs && (IS_FULL_RUN || resource === 'blocks'))(`${where}, commands say so and lose nothing`, async () => {
+  test(`${where}, commands say so and lose nothing`, fullUnless(isInCi && resource === 'blocks'), async () => {
     const { world, home, fill, makeRoom } = worldOnSmallDisk({ backend });
     const expectSound = await settle(world);
     const notes = world.write('notes', 'before');
@@ -76,7 +77,7 @@ for (const { backend, resource, runs } of CASES) {
     await succeeds(world, ['audit', 'verify']);
   });
 
-  test.runIf(runs)(`${where}, a running proxy keeps its rules and every stop works`, async () => {
+  test(`${where}, a running proxy keeps its rules and every stop works`, fullUnless(isInCi), async () => {
     const config = { egress: { allow: ['example.org'] } };
     const { world, fill, makeRoom } = worldOnSmallDisk({ backend });
     world.configure(config);
@@ -111,7 +112,7 @@ for (const { backend, resource, runs } of CASES) {
     expect(JSON.parse(await succeeds(world, ['audit', 'verify', '--json']))).toMatchObject({ intact: true, torn: [] });
   });
 
-  test.runIf(IS_FULL_RUN)(`${where}, a detached run goes on, and its exit code is kept`, async () => {
+  test(`${where}, a detached run goes on, and its exit code is kept`, FULL, async () => {
     const { world, fill, makeRoom } = worldOnSmallDisk({ backend });
     const id = await detach(world, 'until [ -e end ]; do echo >>beats; sleep 0.1; done; seq 100000; exit 3');
 

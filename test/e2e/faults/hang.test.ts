@@ -1,17 +1,15 @@
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { BEAT, isBeating } from '../support/heartbeat.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { describeEach, FULL } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 import { detach, FREEZE, GUEST, MONITOR, rigMonitor, signal } from './support/fault.ts';
 import { succeeds } from './support/household.ts';
 import { expectNothingLeft } from './support/remains.ts';
 
 const HUNG = expect.stringContaining('guest did not answer');
 
-describe.each(BACKENDS)('on %s', (backend) => {
-  const usual = test.runIf(IS_FULL_RUN || backend === 'bubblewrap');
-  const full = test.runIf(IS_FULL_RUN);
-
-  usual('denials and every level of stop hold while the monitor hangs', async () => {
+describeEach(BACKENDS, ['bubblewrap'])('on %s', (backend) => {
+  test('denials and every level of stop hold while the monitor hangs', async () => {
     const world = new World({
       backend,
       config: { egress: { allow: ['one.example', 'two.example', 'three.example'] } },
@@ -39,7 +37,10 @@ describe.each(BACKENDS)('on %s', (backend) => {
     await succeeds(world, ['run', 'true']);
   });
 
-  full('the proxy cuts the traffic while the monitor stays silent, and no longer', { timeout: 300_000 }, async () => {
+  test('the proxy cuts the traffic while the monitor stays silent, and no longer', {
+    ...FULL,
+    timeout: 300_000,
+  }, async () => {
     const world = new World({ backend, config: { egress: { allow: ['one.example'] } } });
     await detach(world, '(while :; do curl -s one.example >draft; mv draft seen; sleep 1; done) & true');
     const seen = async () => (await world.onHost('cat seen')).stdout;
@@ -52,7 +53,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
     await expect.poll(seen).toContain('hello');
   });
 
-  full.each(['stop', 'estop'])("lea %s ends a monitor that hangs with the sandbox's lock", async (command) => {
+  test.each(['stop', 'estop'])("lea %s ends a monitor that hangs with the sandbox's lock", FULL, async (command) => {
     const world = new World({ backend });
     const rig = rigMonitor(world);
     rig.arm({ whom: 'monitor', at: /^write .*policy\.json/, with: 'SIGSTOP' });
@@ -67,7 +68,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
     await succeeds(world, ['run', 'true']);
   });
 
-  full('lea stop ends a monitor that has lost its socket', async () => {
+  test('lea stop ends a monitor that has lost its socket', FULL, async () => {
     const world = new World({ backend });
     const run = await world.occupy();
     await world.onHost('rm "$LEA_HOME"/state/monitors/*.sock');
@@ -79,7 +80,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
     await succeeds(world, ['run', 'true']);
   });
 
-  usual('a launch replaces a guest that a run has frozen', async () => {
+  test('a launch replaces a guest that a run has frozen', async () => {
     const world = new World({ backend });
     const id = await detach(world, FREEZE);
 
@@ -89,7 +90,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
     expect((await world.lea(['wait', id])).code).toBe(137);
   });
 
-  full('lea kill and SIGTERM end a run that has frozen its guest', async () => {
+  test('lea kill and SIGTERM end a run that has frozen its guest', FULL, async () => {
     const world = new World({ backend });
     const id = await detach(world, FREEZE);
     expect(await world.lea(['kill', id])).toMatchObject({ code: 0, stderr: HUNG });
@@ -103,7 +104,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
     await succeeds(world, ['run', 'true']);
   });
 
-  full('a guest that is killed takes its runs with it, and they are told', async () => {
+  test('a guest that is killed takes its runs with it, and they are told', FULL, async () => {
     const world = new World({ backend });
     const attached = await world.occupy();
     const id = await detach(world, 'echo risky >.envrc');

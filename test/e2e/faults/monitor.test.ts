@@ -3,14 +3,15 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { BEAT, isBeating } from '../support/heartbeat.ts';
 import { docker } from '../support/testbed.ts';
-import { BACKENDS, IS_FULL_RUN, ROOT, World } from '../support/world.ts';
+import { FULL, testEach } from '../support/tiers.ts';
+import { BACKENDS, ROOT, World } from '../support/world.ts';
 import { detach, FREEZE, MONITOR, type Rig, rigMonitor, signal } from './support/fault.ts';
 import { succeeds } from './support/household.ts';
 import { expectNothingLeft } from './support/remains.ts';
 import { createVictim, walk } from './support/victim.ts';
 
 const BUILDING = { timeout: 400_000 };
-const WALK = { timeout: 3_000_000, skip: !IS_FULL_RUN };
+const WALK = { ...FULL, timeout: 3_000_000 };
 
 /** Kills the monitor somewhere in a detached run's life. Whatever the run did is told all the same. */
 async function killInRun(world: World, rig: Rig, at: RegExp, spared: string[] = []): Promise<string | undefined> {
@@ -30,8 +31,7 @@ async function killInRun(world: World, rig: Rig, at: RegExp, spared: string[] = 
 }
 
 describe('a monitor that is killed', () => {
-  test.for(BACKENDS)('on %s, takes its runs with it, and the next lea tells all', async (backend, { skip }) => {
-    skip(!IS_FULL_RUN && backend !== 'docker', 'set E2E_FULL=1 to run it');
+  testEach(BACKENDS, ['docker'])('on %s, takes its runs with it, and the next lea tells all', async (backend) => {
     const world = new World({ backend });
     const attached = await world.occupy();
     const id = await detach(world, 'echo output; echo risky >.envrc; curl -so /dev/null unlisted.example');
@@ -56,15 +56,17 @@ describe('a monitor that is killed', () => {
     expect(await world.inside('echo ran')).toMatchObject({ code: 0, stdout: 'ran\n', stderr: '' });
   });
 
-  test.for([
-    { name: 'docker', backend: 'docker' },
-    { name: 'docker as root', backend: 'docker', user: ROOT },
-    { name: 'docker with nested containers', backend: 'docker', config: { nested: true } },
-    { name: 'gvisor', backend: 'gvisor' },
-    { name: 'bubblewrap', backend: 'bubblewrap' },
-    { name: 'firejail', backend: 'firejail' },
-  ])('on $name, takes with it a run that froze the guest', BUILDING, async ({ name, ...options }, { skip }) => {
-    skip(!IS_FULL_RUN && name !== 'docker', 'set E2E_FULL=1 to run it');
+  testEach(
+    [
+      { name: 'docker', backend: 'docker' },
+      { name: 'docker as root', backend: 'docker', user: ROOT },
+      { name: 'docker with nested containers', backend: 'docker', config: { nested: true } },
+      { name: 'gvisor', backend: 'gvisor' },
+      { name: 'bubblewrap', backend: 'bubblewrap' },
+      { name: 'firejail', backend: 'firejail' },
+    ],
+    ({ name }) => name === 'docker',
+  )('on $name, takes with it a run that froze the guest', BUILDING, async ({ name, ...options }) => {
     const world = new World(options);
     // More input than any pipe holds waits for the guest, ahead of the end of its stdin.
     const run = world.start(['run', 'sh', '-c', `${FREEZE}; ${BEAT}`]);
@@ -91,7 +93,7 @@ describe('a monitor that is killed', () => {
     await expect.poll(() => isBeating(world)).toBe(false);
   });
 
-  test.runIf(IS_FULL_RUN)('on gvisor, leaves a run that froze the init too for the next lea to end', async () => {
+  test('on gvisor, leaves a run that froze the init too for the next lea to end', FULL, async () => {
     const world = new World({ backend: 'gvisor' });
     const id = await detach(world, `${FREEZE} 1`);
 
@@ -102,10 +104,10 @@ describe('a monitor that is killed', () => {
     await expectNothingLeft(world);
   });
 
-  test.for(
+  testEach(
     ['docker', 'gvisor'].flatMap((backend) => ['ls', 'stop', 'estop', 'run true'].map((next) => [backend, next])),
-  )('on %s, leaves a paused container that lea %s removes', async ([backend, next], { skip }) => {
-    skip(!IS_FULL_RUN && `${backend} ${next}` !== 'docker stop', 'set E2E_FULL=1 to run it');
+    ([backend, next]) => backend === 'docker' && next === 'stop',
+  )('on %s, leaves a paused container that lea %s removes', async ([backend, next]) => {
     const world = new World({ backend });
     const id = await detach(world);
     const { Id } = await world.inspect('agent');

@@ -3,12 +3,12 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { docker, listenOutside, PRIVATE_ADDRESS } from '../support/testbed.ts';
-import { BACKENDS, IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL, testEach } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 import { filesUnder, succeeds } from './support/household.ts';
 
 const FETCH = 'curl -s example.org unlisted.example | cut -d: -f1';
 const FETCHED = 'hello from example.org/\nlea refused unlisted.example\n';
-const REFUSALS = IS_FULL_RUN ? 40_000 : 1_500;
 
 /** A world with two workspaces, and the check that the sandbox of one works. */
 function neighbours(backend: string, { internalHosts = [], ...settings }) {
@@ -20,44 +20,45 @@ function neighbours(backend: string, { internalHosts = [], ...settings }) {
   return { world, works, other: world.mkdir(join(world.home, 'other')) };
 }
 
-for (const backend of BACKENDS) {
-  test.runIf(IS_FULL_RUN || backend === 'docker')(
-    `on ${backend}, a proxy carries 2,000 tunnels, and outlasts idle connections and a flood of refusals`,
-    { timeout: 360_000 },
-    async () => {
-      const echo = createServer((socket) => socket.on('error', () => {}).pipe(socket));
-      const target = `${PRIVATE_ADDRESS}:${await listenOutside(echo, PRIVATE_ADDRESS)}`;
-      onTestFinished(() => void echo.close());
-      const { world, works, other } = neighbours(backend, { internalHosts: [target] });
-      world.write('load.mjs', readFileSync(new URL('support/load.mjs', import.meta.url)));
-      const under = async (kind: string, count: number) => {
-        const load = world.start(['run', '--quiet', 'node', 'load.mjs', kind, String(count), target]);
-        if (kind === 'refusals') await works(other);
-        await expect.poll(() => load.stdout() || load.stderr(), { timeout: 110_000 }).toMatch(/\n/);
-        if (kind === 'idle') await works(other);
-        load.child.stdin.end();
-        const { code, stdout, stderr } = await load.done;
-        expect(code, stderr).toBe(0);
-        return JSON.parse(stdout);
-      };
+testEach([
+  { backend: 'docker', refusals: 1_500 },
+  ...BACKENDS.map((backend) => ({ backend, refusals: 40_000, ...FULL })),
+])(
+  'on $backend, a proxy carries 2,000 tunnels, and outlasts idle connections and $refusals refusals',
+  { timeout: 360_000 },
+  async ({ backend, refusals }) => {
+    const echo = createServer((socket) => socket.on('error', () => {}).pipe(socket));
+    const target = `${PRIVATE_ADDRESS}:${await listenOutside(echo, PRIVATE_ADDRESS)}`;
+    onTestFinished(() => void echo.close());
+    const { world, works, other } = neighbours(backend, { internalHosts: [target] });
+    world.write('load.mjs', readFileSync(new URL('support/load.mjs', import.meta.url)));
+    const under = async (kind: string, count: number) => {
+      const load = world.start(['run', '--quiet', 'node', 'load.mjs', kind, String(count), target]);
+      if (kind === 'refusals') await works(other);
+      await expect.poll(() => load.stdout() || load.stderr(), { timeout: 110_000 }).toMatch(/\n/);
+      if (kind === 'idle') await works(other);
+      load.child.stdin.end();
+      const { code, stdout, stderr } = await load.done;
+      expect(code, stderr).toBe(0);
+      return JSON.parse(stdout);
+    };
 
-      expect(await under('tunnels', 2_000)).toEqual({ carried: 2_000 });
-      expect(await under('idle', 10_000)).toEqual({ connected: 10_000 });
-      await works();
-      expect(await under('refusals', REFUSALS)).toEqual({ 403: REFUSALS });
-      await works();
+    expect(await under('tunnels', 2_000)).toEqual({ carried: 2_000 });
+    expect(await under('idle', 10_000)).toEqual({ connected: 10_000 });
+    await works();
+    expect(await under('refusals', refusals)).toEqual({ 403: refusals });
+    await works();
 
-      if (backend === 'docker') expect((await world.inspect('proxy')).RestartCount).toBe(0);
-      const logs = filesUnder(world.state).filter((file) => /\/app-\w+\/log\/refusals-/.test(file));
-      const lines = logs.flatMap((file) => readFileSync(file, 'utf8').trimEnd().split('\n'));
-      expect(lines).toHaveLength(REFUSALS + 2);
-      // However long a request is, its line is short, and a file ends with the line that takes it past 16 MiB.
-      expect(lines.filter((line) => line.length > 1024)).toEqual([]);
-      for (const file of logs) expect(readFileSync(file).length).toBeLessThan((16 << 20) + 1024);
-      await succeeds(world, ['audit', 'verify']);
-    },
-  );
-}
+    if (backend === 'docker') expect((await world.inspect('proxy')).RestartCount).toBe(0);
+    const logs = filesUnder(world.state).filter((file) => /\/app-\w+\/log\/refusals-/.test(file));
+    const lines = logs.flatMap((file) => readFileSync(file, 'utf8').trimEnd().split('\n'));
+    expect(lines).toHaveLength(refusals + 2);
+    // However long a request is, its line is short, and a file ends with the line that takes it past 16 MiB.
+    expect(lines.filter((line) => line.length > 1024)).toEqual([]);
+    for (const file of logs) expect(readFileSync(file).length).toBeLessThan((16 << 20) + 1024);
+    await succeeds(world, ['audit', 'verify']);
+  },
+);
 
 /** Each has an end of its own, so that it could not harm the machine even without the limits. */
 const HOGS = {

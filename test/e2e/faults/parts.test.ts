@@ -1,13 +1,13 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { IS_FULL_RUN } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
 import { EngineTap } from './support/engine-tap.ts';
 import { PROXY, pidsOf, rigMonitor } from './support/fault.ts';
 import { type Ambush, killAtMonitorStep, killAtRequest, type Part } from './support/parts.ts';
 import { createVictim, type Victim, walk } from './support/victim.ts';
 
-const WALK = { timeout: 3_000_000, skip: !IS_FULL_RUN };
+const WALK = { ...FULL, timeout: 3_000_000 };
 const SCRIPT = 'echo risky >.envrc; while :; do sleep 0.1; done';
 const CAUSE = /the sandbox died|sandbox did not start|sandbox ended as the run started|engine at \S+ does not answer/i;
 

@@ -1,13 +1,14 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { BACKENDS, IS_FULL_RUN, type World } from '../support/world.ts';
+import { FULL, testEach } from '../support/tiers.ts';
+import { BACKENDS, type World } from '../support/world.ts';
 import { EngineTap, type Trap } from './support/engine-tap.ts';
 import { type Order, type Rig, rigMonitor } from './support/fault.ts';
 import { killAtRequest } from './support/parts.ts';
 import { createVictim, expectRecovery, walk } from './support/victim.ts';
 
 const LONG = { timeout: 300_000 };
-const WALK = { timeout: 1_800_000, skip: !IS_FULL_RUN };
+const WALK = { ...FULL, timeout: 1_800_000 };
 
 /** Launches a command that never ends by itself. If nothing ends the client sooner, its first output does. */
 async function launchDoomed(world: World, flags: string[] = []): Promise<void> {
@@ -49,43 +50,48 @@ describe('as a sandbox starts', () => {
     await victim.expectNothingLost();
   });
 
-  test("on docker, a killed monitor's request that the engine gets round to late does no harm", LONG, async () => {
-    const victim = await createVictim('docker');
-    const { world } = victim;
-    await victim.expectCleanStop();
-    const tap = await EngineTap.before(world);
-    const killHolding = async (at: RegExp, flags?: string[]) => {
-      const step = await killMonitor(world, tap, { at, when: 'holding' }, flags);
-      expect(step).toBeDefined();
-      return step;
-    };
-    // What it asked for appears just after the next monitor has looked for such remains.
-    const appearsLate = async (at: RegExp, cue: RegExp) => {
-      const step = await killHolding(at);
-      let status: number | undefined;
-      tap.ahead(cue, async () => {
-        status = await tap.deliver();
-      });
-      await expectRecovery(victim, step);
-      expect(status, step).toBe(201);
-    };
+  testEach(['network', 'container'], ['network'])(
+    "on docker, a killed monitor's request for a %s that the engine gets round to late does no harm",
+    LONG,
+    async (kind) => {
+      const victim = await createVictim('docker');
+      const { world } = victim;
+      await victim.expectCleanStop();
+      const tap = await EngineTap.before(world);
+      const killHolding = async (at: RegExp, flags?: string[]) => {
+        const step = await killMonitor(world, tap, { at, when: 'holding' }, flags);
+        expect(step).toBeDefined();
+        return step;
+      };
+      // What it asked for appears just after the next monitor has looked for such remains.
+      const appearsLate = async (at: RegExp, cue: RegExp) => {
+        const step = await killHolding(at);
+        let status: number | undefined;
+        tap.ahead(cue, async () => {
+          status = await tap.deliver();
+        });
+        await expectRecovery(victim, step);
+        expect(status, step).toBe(201);
+      };
 
-    await appearsLate(/POST \S*\/networks\/create/, /POST \S*\/networks\/create/);
-    if (IS_FULL_RUN) {
-      await appearsLate(/POST \S*\/containers\/create/, /DELETE \S*\/networks/);
+      if (kind === 'network') {
+        await appearsLate(/POST \S*\/networks\/create/, /POST \S*\/networks\/create/);
+      } else {
+        await appearsLate(/POST \S*\/containers\/create/, /DELETE \S*\/networks/);
 
-      // A container starts when its monitor has gone.
-      const step = await killHolding(/POST \S*\/containers\/\w+\/start/);
-      await tap.deliver();
-      await victim.expectSoundLaunch(step);
+        // A container starts when its monitor has gone.
+        const step = await killHolding(/POST \S*\/containers\/\w+\/start/);
+        await tap.deliver();
+        await victim.expectSoundLaunch(step);
 
-      // It was replacing the sandbox, and the engine is still removing that when the next monitor comes.
-      const removal = await killHolding(/DELETE \S*\/containers/, ['--mount', world.mkdir(join(world.home, 'data'))]);
-      tap.ahead(/DELETE \S*\/containers/, async () => void tap.deliver());
-      await expectRecovery(victim, removal);
-    }
-    await victim.expectNothingLost();
-  });
+        // It was replacing the sandbox, and the engine is still removing that when the next monitor comes.
+        const removal = await killHolding(/DELETE \S*\/containers/, ['--mount', world.mkdir(join(world.home, 'data'))]);
+        tap.ahead(/DELETE \S*\/containers/, async () => void tap.deliver());
+        await expectRecovery(victim, removal);
+      }
+      await victim.expectNothingLost();
+    },
+  );
 
   test.each(BACKENDS)('on %s, a client that is killed at any step does no harm', WALK, async (backend) => {
     const victim = await createVictim(backend);

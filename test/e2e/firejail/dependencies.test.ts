@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { worldWith } from '../support/both-sides.ts';
 import { installed, PNPM } from '../support/package-managers.ts';
-import { IS_FULL_RUN } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
 
-test.runIf(IS_FULL_RUN)('pnpm installs by turns, each side with its own store', { timeout: 300_000 }, async () => {
+test('pnpm installs by turns, each side with its own store', { ...FULL, timeout: 300_000 }, async () => {
   const { world, host, inside } = worldWith('firejail', await installed(PNPM));
   const store = `${world.home}/.local/share/pnpm/store`;
   const add = (name: string) => `pnpm add $P/${name}.tgz >&2`;

@@ -3,7 +3,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { CHECKOUT, exec } from '../support/testbed.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
 const backend = 'firejail';
 
@@ -43,7 +44,7 @@ test('the doctor finds Firejail usable', async () => {
   expect(stdout).toContain('Sandboxes are built by firejail');
 });
 
-test.runIf(IS_FULL_RUN)('with user namespaces off, bubblewrap names Firejail as a way out, and it works', async () => {
+test('with user namespaces off, bubblewrap names Firejail as a way out, and it works', FULL, async () => {
   const world = new World({ backend, config: { egress: { allow: ['example.org'] } } });
   const off = join(world.root, 'no-user-namespaces');
   await exec('gcc', ['-o', off, join(CHECKOUT, 'test/fixtures/no-user-namespaces.c')]);
@@ -54,7 +55,7 @@ test.runIf(IS_FULL_RUN)('with user namespaces off, bubblewrap names Firejail as 
   expect(ran).toMatchObject({ status: 0, stdout: 'hello from example.org/\n' });
 });
 
-test.runIf(IS_FULL_RUN)("a wall that Firejail's settings switch off stops the run", () => {
+test("a wall that Firejail's settings switch off stops the run", FULL, () => {
   const world = new World({ backend });
   const settings = world.write(join(world.root, 'firejail.config'), 'private-etc no\n');
   const mount = 'mount --bind "$0" /etc/firejail/firejail.config; exec "$@"';

@@ -12,7 +12,7 @@ import { Cluster, Unreachable } from '../../../src/backends/kubernetes/cluster.t
 import { networkPolicies, probePod, sealSecret, volumeClaim } from '../../../src/backends/kubernetes/objects.ts';
 import { listOwned, Pods } from '../../../src/backends/kubernetes/pods.ts';
 import { BUSYBOX, type ClusterWorld, clusterWorld } from '../support/kubernetes.ts';
-import { IS_FULL_RUN } from '../support/world.ts';
+import { FULL, testEach } from '../support/tiers.ts';
 
 const report = { note() {}, warn() {} };
 const PLAN = {
@@ -133,7 +133,7 @@ describe('a token that the cluster no longer takes', () => {
     expect(calls()).toHaveLength(3);
   });
 
-  test.runIf(IS_FULL_RUN)('may have worked until now', async () => {
+  test('may have worked until now', FULL, async () => {
     const world = await clusterWorld();
     const cluster = clusterOf(world);
     await cluster.list('Pod');
@@ -180,35 +180,37 @@ test("another owner's objects, another sandbox's, and one that only has the name
   expect(await names()).toBe(before);
 });
 
-test('exec carries bytes both ways, waits for its reader, and tells a failure from a lost connection', async () => {
-  const world = await clusterWorld({ relayed: true });
-  const pod = idlePod({ owner: 'me', sandbox: 'one' });
-  await world.create(pod);
-  await world.kubectl('wait', '--for=condition=Ready', `pod/${pod.metadata.name}`, '--timeout=90s');
-  const cluster = clusterOf(world);
-  const exec = (script: string) => cluster.exec(pod.metadata.name, 'probe', ['sh', '-c', script]);
+testEach(['cut', 'freeze'], ['cut'])(
+  'exec carries bytes both ways, waits for its reader, and tells a failure from a lost connection (%s)',
+  async (loss) => {
+    const world = await clusterWorld({ relayed: true });
+    const pod = idlePod({ owner: 'me', sandbox: 'one' });
+    await world.create(pod);
+    await world.kubectl('wait', '--for=condition=Ready', `pod/${pod.metadata.name}`, '--timeout=90s');
+    const cluster = clusterOf(world);
+    const exec = (script: string) => cluster.exec(pod.metadata.name, 'probe', ['sh', '-c', script]);
 
-  const sent = randomBytes(8 << 20);
-  const echo = await exec('cat');
-  echo.end(sent);
-  await expect.poll(() => echo.readableLength).toBeGreaterThan(0);
-  const failing = await exec('echo out; echo why >&2; exit 3');
-  const chunks = [];
-  const [failure] = await once(
-    failing.on('data', (chunk) => chunks.push(chunk)),
-    'error',
-  );
-  expect([chunks.join(''), failure.message]).toEqual(['out\n', expect.stringMatching(/failed: why\.$/)]);
-  expect(echo.readableLength).toBeLessThan(1 << 20);
-  const sum = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex');
-  expect(sum(await buffer(echo))).toBe(sum(sent));
-  await once(await exec('true'), 'close');
-  await expect(cluster.exec('absent', 'probe', ['true'])).rejects.toMatchObject({ status: 404 });
-  await cluster.create(sealSecret({ owner: 'me', sandbox: 'one' }, Buffer.from('key')), { dryRun: true });
+    const sent = randomBytes(8 << 20);
+    const echo = await exec('cat');
+    echo.end(sent);
+    await expect.poll(() => echo.readableLength).toBeGreaterThan(0);
+    const failing = await exec('echo out; echo why >&2; exit 3');
+    const chunks = [];
+    const [failure] = await once(
+      failing.on('data', (chunk) => chunks.push(chunk)),
+      'error',
+    );
+    expect([chunks.join(''), failure.message]).toEqual(['out\n', expect.stringMatching(/failed: why\.$/)]);
+    expect(echo.readableLength).toBeLessThan(1 << 20);
+    const sum = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex');
+    expect(sum(await buffer(echo))).toBe(sum(sent));
+    await once(await exec('true'), 'close');
+    await expect(cluster.exec('absent', 'probe', ['true'])).rejects.toMatchObject({ status: 404 });
+    await cluster.create(sealSecret({ owner: 'me', sandbox: 'one' }, Buffer.from('key')), { dryRun: true });
 
-  const idle = await exec('cat');
-  if (IS_FULL_RUN) world.link.freeze();
-  else world.link.cut();
-  await expect(text(idle)).rejects.toBeInstanceOf(Unreachable);
-  await expect(cluster.version()).rejects.toBeInstanceOf(Unreachable);
-});
+    const idle = await exec('cat');
+    world.link[loss]();
+    await expect(text(idle)).rejects.toBeInstanceOf(Unreachable);
+    await expect(cluster.version()).rejects.toBeInstanceOf(Unreachable);
+  },
+);

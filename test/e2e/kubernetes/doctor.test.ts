@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { type ClusterWorld, clusterWorld, REGISTRY } from '../support/kubernetes.ts';
-import { IS_FULL_RUN } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
 
 /** Each finding as one line, by its code. Every examination must leave the namespace as it was. */
 async function examine(world: ClusterWorld): Promise<Record<string, string>> {
@@ -38,13 +38,14 @@ test('names what stands in the way of a task, and nothing of this host', async (
   expect((await world.lea(['doctor', '--prove'])).stderr).toContain('does not apply to a cluster');
 });
 
-test.runIf(IS_FULL_RUN)('says that enforcement was not tried where the images are missing', async () => {
+test('says that enforcement was not tried where the images are missing', FULL, async () => {
   const world = await clusterWorld({ config: { kubernetes: { registry: `${REGISTRY}/empty` } } });
   expect((await examine(world))['cluster.enforcement']).toMatch(/^warn: .*not tried: the images are not there/);
 });
 
-test.runIf(IS_FULL_RUN)(
+test(
   'tells a namespace that enforces NetworkPolicy from one that does not',
+  FULL,
   async () => {
     const world = await clusterWorld();
     const built = await world.lea(['build']);
@@ -58,7 +59,7 @@ test.runIf(IS_FULL_RUN)(
   600_000,
 );
 
-test.runIf(IS_FULL_RUN)('leaves nothing behind when its trial is interrupted', async () => {
+test('leaves nothing behind when its trial is interrupted', FULL, async () => {
   const world = await clusterWorld({ config: { kubernetes: { storageClass: 'missing' } } });
   const objects = () => world.kubectl('get', 'pods,pvc,secrets,networkpolicies', '--output=name');
   const doctor = world.start(['doctor']);

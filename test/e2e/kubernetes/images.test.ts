@@ -14,7 +14,7 @@ import { digest } from '../../../src/system/digest.ts';
 import { scratch } from '../../unit/support/files.ts';
 import { planFrom } from '../../unit/support/plan.ts';
 import { docker, exec, WORKSTATION_ADDRESS } from '../support/testbed.ts';
-import { IS_FULL_RUN } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
 
 /** Over plain HTTP, which the engine accepts on the loopback alone. It wants the login ann:made-up. */
 async function startRegistry(address: string): Promise<string> {
@@ -48,8 +48,9 @@ function publisher(registry: string, password?: string) {
   };
 }
 
-test.runIf(IS_FULL_RUN)(
+test(
   "pushes images that run as a pod's would, sends nothing twice, and keeps no copy",
+  FULL,
   async () => {
     const { home, paths, plan, said, publish, copies } = publisher(await startRegistry('127.0.0.1'), 'made-up');
     const images = await publish();
@@ -78,12 +79,12 @@ test.runIf(IS_FULL_RUN)(
   600_000,
 );
 
-test.runIf(IS_FULL_RUN).each([
+test.each([
   ['no login', () => startRegistry('127.0.0.1'), undefined, /wants a login/],
   ['a wrong login', () => startRegistry('127.0.0.1'), 'wrong', /does not let your login push/],
   ['plain HTTP', () => startRegistry(WORKSTATION_ADDRESS), 'made-up', /speaks only plain HTTP/],
   ['no registry', stoppedRegistry, undefined, /cannot reach/],
-])('gives the cause of a failed push, with %s, and pins nothing', async (_name, start, password, cause) => {
+])('gives the cause of a failed push, with %s, and pins nothing', FULL, async (_name, start, password, cause) => {
   const { paths, plan, publish, copies } = publisher(await start(), password);
   await expect(publish()).rejects.toThrow(cause);
   expect(imagesFor(plan, paths).proxy).not.toContain('@');

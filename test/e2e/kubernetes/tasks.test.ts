@@ -9,7 +9,7 @@ import { type ClusterWorld, taskWorld } from '../support/kubernetes.ts';
 import { publishImages } from '../support/namespace.ts';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { openHostShell } from '../support/terminal.ts';
-import { IS_FULL_RUN } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
 
 const UNTIL_GO = 'until [ -e /tmp/go ]; do sleep 0.1; done';
 const SLOW = { timeout: 60_000, interval: 300 };
@@ -163,7 +163,7 @@ describe('a task on a cluster', { timeout: 300_000 }, () => {
     await expect.poll(() => objects(world, 'pods,secrets'), SLOW).toBe('');
   });
 
-  describe.runIf(IS_FULL_RUN)('in full', () => {
+  describe('in full', FULL, () => {
     test.for(['agent', 'proxy'])('says that its %s was evicted, and goes on in new pods', async (role) => {
       const world = await taskWorld();
       const run = world.start(inTask('echo x >made; echo kept >~/note; echo ready; sleep 600'));

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { KUBE_PROGRAMS } from '../support/cluster.ts';
 import { BUSYBOX, type ClusterWorld, clusterWorld } from '../support/kubernetes.ts';
 import { PUBLIC_ADDRESS, WORKSTATION_ADDRESS } from '../support/testbed.ts';
-import { IS_FULL_RUN } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
 
 const pod = (name: string, spec = {}, container = {}) => ({
   apiVersion: 'v1',
@@ -63,7 +63,7 @@ test('the enforcer blocks what no policy allows, lets through what one does, and
   await expect.poll(reached).toEqual(Object.keys(targets).sort());
 });
 
-test.runIf(IS_FULL_RUN)('a pod under gVisor writes to a volume, which goes with its claim', async () => {
+test('a pod under gVisor writes to a volume, which goes with its claim', FULL, async () => {
   const world = await clusterWorld();
   const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
   const volumes = [{ name: 'work', persistentVolumeClaim: { claimName: 'work' } }];
@@ -81,7 +81,7 @@ test.runIf(IS_FULL_RUN)('a pod under gVisor writes to a volume, which goes with 
   await expect.poll(() => existsSync(directory)).toBe(false);
 });
 
-test.runIf(IS_FULL_RUN)("a world's user has the Role alone, and can lose the link and the token", async () => {
+test("a world's user has the Role alone, and can lose the link and the token", FULL, async () => {
   const world = await clusterWorld({ relayed: true });
   const get = (kind: string, seconds = 60) =>
     world.spawn([

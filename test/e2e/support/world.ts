@@ -7,24 +7,26 @@ import { namesIn } from '../../../src/system/files.ts';
 import { InTask } from './in-task.ts';
 import { withRegistry } from './namespace.ts';
 import { CACHE, docker, INSTALLED } from './testbed.ts';
+import { FULL } from './tiers.ts';
 
 export const ROOT = { uid: 0, gid: 0 };
 export const ORDINARY = { uid: 3337, gid: 100 };
 
-export const IS_FULL_RUN = process.env.E2E_FULL === '1';
-
 export const BACKENDS = ['docker', 'bubblewrap'];
+export const DOCKER_AS_ROOT = { backend: 'docker', who: 'root', user: ROOT };
+export const DOCKER = { backend: 'docker', who: 'a user', user: ORDINARY };
+export const BUBBLEWRAP = { backend: 'bubblewrap', who: 'a user', user: ORDINARY };
 /** The table that conformance tests run over: `BACKENDS` as root and as an ordinary user, then gVisor and Firejail. */
 export const EVERYWHERE = [
-  ...BACKENDS.flatMap((backend) => [
-    { backend, who: 'root', user: ROOT },
-    { backend, who: 'a user', user: ORDINARY },
-  ]),
-  { backend: 'gvisor', who: 'a user', user: ORDINARY },
-  { backend: 'firejail', who: 'a user', user: ORDINARY },
+  DOCKER_AS_ROOT,
+  DOCKER,
+  { backend: 'bubblewrap', who: 'root', user: ROOT, ...FULL },
+  BUBBLEWRAP,
+  { backend: 'gvisor', who: 'a user', user: ORDINARY, ...FULL },
+  { backend: 'firejail', who: 'a user', user: ORDINARY, ...FULL },
 ];
 /** The row of the tables that run on the testbed's cluster too. Each launch of such a world goes into a task. */
-export const CLUSTER = { backend: 'kubernetes', who: 'a user', user: ORDINARY };
+export const CLUSTER = { backend: 'kubernetes', who: 'a user', user: ORDINARY, ...FULL };
 
 export interface WorldOptions {
   backend?: string;

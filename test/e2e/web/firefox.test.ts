@@ -5,10 +5,11 @@ import { expect, onTestFinished, test } from 'vitest';
 import { sandboxId } from '../../../src/sandbox/identity.ts';
 import { openHostShell } from '../support/terminal.ts';
 import { exec } from '../support/testbed.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
 // Playwright drives only a Firefox of its own making, and Puppeteer drives Debian's.
-test.runIf(IS_FULL_RUN)('in Firefox, a task is watched, typed into, reviewed, applied and stopped', async () => {
+test('in Firefox, a task is watched, typed into, reviewed, applied and stopped', FULL, async () => {
   const world = new World({ backend: 'docker' });
   world.write('a.js', 'export const price = 1;\n');
   await (await openHostShell(world)).enter('lea --task one shell');

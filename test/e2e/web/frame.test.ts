@@ -4,7 +4,8 @@ import { TOTP } from 'otpauth';
 import type { Browser } from 'playwright-core';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { launchBrowser, openPage } from '../support/browser.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { testEach } from '../support/tiers.ts';
+import { BACKENDS, World } from '../support/world.ts';
 
 let browser: Browser;
 beforeAll(async () => {
@@ -14,35 +15,38 @@ beforeAll(async () => {
 
 const stopsOf = async (world: World) => JSON.parse((await world.lea(['estop', 'status', '--json'])).stdout);
 
-test('the emergency stop works among eight tabs, and no other port gets the session', async () => {
-  const world = new World({ backend: IS_FULL_RUN ? 'docker' : 'bubblewrap' });
-  const { page, link, button, sees } = await openPage(browser, world);
-  await sees('Live');
-  expect(page.url()).not.toContain('token');
-  for (let tabs = 1; tabs < 8; tabs++) {
-    const tab = await page.context().newPage();
-    await tab.goto(link.origin);
-    await tab.getByText('Live', { exact: true }).waitFor();
-  }
-  const run = await world.occupy();
-  await button('Emergency stop').click();
-  await button('Stop now').click();
-  await sees('The stop holds: kill-all');
-  expect((await run.done).code).toBe(137);
+testEach(BACKENDS, ['bubblewrap'])(
+  'on %s, the emergency stop works among eight tabs, and no other port gets the session',
+  async (backend) => {
+    const world = new World({ backend });
+    const { page, link, button, sees } = await openPage(browser, world);
+    await sees('Live');
+    expect(page.url()).not.toContain('token');
+    for (let tabs = 1; tabs < 8; tabs++) {
+      const tab = await page.context().newPage();
+      await tab.goto(link.origin);
+      await tab.getByText('Live', { exact: true }).waitFor();
+    }
+    const run = await world.occupy();
+    await button('Emergency stop').click();
+    await button('Stop now').click();
+    await sees('The stop holds: kill-all');
+    expect((await run.done).code).toBe(137);
 
-  const heard = [];
-  const other = createServer((request, response) => response.end(String(heard.push(request.headers))));
-  await once(other.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void other.close().closeAllConnections());
-  const session = await page.evaluate('localStorage.session');
-  expect(session).toMatch(/^[0-9a-f]{64}$/);
-  const storageState = await page.context().storageState();
-  const visitor = await (await browser.newContext({ storageState })).newPage();
-  await visitor.goto(`http://127.0.0.1:${other.address().port}/api/live`);
-  expect(await visitor.evaluate('[localStorage.length, document.cookie]')).toEqual([0, '']);
-  expect(heard.filter(({ cookie }) => cookie)).toEqual([]);
-  await visitor.context().close();
-});
+    const heard = [];
+    const other = createServer((request, response) => response.end(String(heard.push(request.headers))));
+    await once(other.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void other.close().closeAllConnections());
+    const session = await page.evaluate('localStorage.session');
+    expect(session).toMatch(/^[0-9a-f]{64}$/);
+    const storageState = await page.context().storageState();
+    const visitor = await (await browser.newContext({ storageState })).newPage();
+    await visitor.goto(`http://127.0.0.1:${other.address().port}/api/live`);
+    expect(await visitor.evaluate('[localStorage.length, document.cookie]')).toEqual([0, '']);
+    expect(heard.filter(({ cookie }) => cookie)).toEqual([]);
+    await visitor.context().close();
+  },
+);
 
 test('a server that is paused is named, and an action waits visibly', async () => {
   const world = new World({ backend: 'bubblewrap' });

@@ -7,7 +7,8 @@ import { lockHolder } from '../../../src/system/lock.ts';
 import { launchBrowser, openPage } from '../support/browser.ts';
 import { taskWorld } from '../support/kubernetes.ts';
 import { messagesModel, startProvider } from '../support/provider.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL, testEach } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
 /** Longer than a button takes to settle. */
 const READING_MS = 800;
@@ -25,7 +26,7 @@ async function openAt(world: World, address: string) {
   return opened;
 }
 
-test.each(IS_FULL_RUN ? ['bubblewrap', 'docker'] : ['bubblewrap'])(
+testEach(['bubblewrap', 'docker'], ['bubblewrap'])(
   'on %s, traffic and risky changes are shown as things are now',
   async (backend) => {
     const egress = { rules: ['read files.example'] };
@@ -73,48 +74,46 @@ test.each(IS_FULL_RUN ? ['bubblewrap', 'docker'] : ['bubblewrap'])(
   },
 );
 
-test.runIf(IS_FULL_RUN)(
-  "tokens and the doctor tell of each sandbox, and the audit log's filters are in the address",
-  async () => {
-    const provider = await startProvider(messagesModel({ name: 'none', input: {} }));
-    const world = new World({ backend: 'bubblewrap', env: provider.env, config: { budget: { tokensPerDay: 100 } } });
-    await world.inside(`curl -s -d '{"model":"m","messages":[]}' $ANTHROPIC_BASE_URL/v1/messages`);
-    const [{ id }] = await world.sandboxes();
-    const config = world.configureIn(join(world.home, 'other.yaml'), { egress: { allow: ['*'] } });
-    await world.lea(['run', '--config', config, '--workspace', world.mkdir(join(world.home, 'other')), 'true']);
-    const other = (await world.sandboxes()).find((each) => each.id !== id).id;
-    const { page, region, button, sees } = await openAt(world, '#doctor');
-    await region(other).getByText('The allowlist has *').waitFor();
-    await region(id).getByText('checks passed').waitFor();
-    expect(await region(id).innerText()).not.toContain('The allowlist has *');
-    rmSync(config);
-    await button('Check again').click();
-    await region(other).getByText('fail', { exact: true }).first().waitFor();
+test("tokens and the doctor tell of each sandbox, and the audit log's filters are in the address", FULL, async () => {
+  const provider = await startProvider(messagesModel({ name: 'none', input: {} }));
+  const world = new World({ backend: 'bubblewrap', env: provider.env, config: { budget: { tokensPerDay: 100 } } });
+  await world.inside(`curl -s -d '{"model":"m","messages":[]}' $ANTHROPIC_BASE_URL/v1/messages`);
+  const [{ id }] = await world.sandboxes();
+  const config = world.configureIn(join(world.home, 'other.yaml'), { egress: { allow: ['*'] } });
+  await world.lea(['run', '--config', config, '--workspace', world.mkdir(join(world.home, 'other')), 'true']);
+  const other = (await world.sandboxes()).find((each) => each.id !== id).id;
+  const { page, region, button, sees } = await openAt(world, '#doctor');
+  await region(other).getByText('The allowlist has *').waitFor();
+  await region(id).getByText('checks passed').waitFor();
+  expect(await region(id).innerText()).not.toContain('The allowlist has *');
+  rmSync(config);
+  await button('Check again').click();
+  await region(other).getByText('fail', { exact: true }).first().waitFor();
 
-    await page.getByRole('link', { name: 'Overview' }).click();
-    await sees('120 today of 100: the budget is spent');
-    expect(await region('Tokens').getByRole('alert').innerText()).toMatch(new RegExp(`^${other}: .*other.yaml`));
-    world.configure({ budget: { tokensPerDay: 1000 } });
-    await sees(/120 today of 1,000$/);
+  await page.getByRole('link', { name: 'Overview' }).click();
+  await sees('120 today of 100: the budget is spent');
+  expect(await region('Tokens').getByRole('alert').innerText()).toMatch(new RegExp(`^${other}: .*other.yaml`));
+  world.configure({ budget: { tokensPerDay: 1000 } });
+  await sees(/120 today of 1,000$/);
 
-    const shown = () => page.locator('.events code').allTextContents();
-    await page.getByRole('link', { name: 'Audit log' }).click();
-    await page.getByLabel('Type').selectOption('mcp');
-    await sees('No event matches');
-    await page.getByLabel('Type').selectOption('run');
-    await page.getByLabel('Search').fill('exited true ');
-    await page.getByLabel('From', { exact: true }).fill('2020-01-01');
-    await expect.poll(shown).toEqual(['true']);
-    await page.reload();
-    await expect.poll(shown).toEqual(['true']);
-    expect(await page.getByLabel('Search').inputValue()).toBe('exited true ');
-    await page.getByLabel('To', { exact: true }).fill('2020-01-02');
-    await sees('No event matches');
-  },
-);
+  const shown = () => page.locator('.events code').allTextContents();
+  await page.getByRole('link', { name: 'Audit log' }).click();
+  await page.getByLabel('Type').selectOption('mcp');
+  await sees('No event matches');
+  await page.getByLabel('Type').selectOption('run');
+  await page.getByLabel('Search').fill('exited true ');
+  await page.getByLabel('From', { exact: true }).fill('2020-01-01');
+  await expect.poll(shown).toEqual(['true']);
+  await page.reload();
+  await expect.poll(shown).toEqual(['true']);
+  expect(await page.getByLabel('Search').inputValue()).toBe('exited true ');
+  await page.getByLabel('To', { exact: true }).fill('2020-01-02');
+  await sees('No event matches');
+});
 
-test.runIf(IS_FULL_RUN)(
+test(
   'a task on a cluster is found again without its monitor, and its row says when it is out of reach',
+  FULL,
   async () => {
     const world = await taskWorld({ relayed: true });
     const run = (await world.lea(['run', '--task', 'far', '--detach', 'sleep', '600'])).stdout.trim();

@@ -10,7 +10,8 @@ import { taskWorld } from '../support/kubernetes.ts';
 import { scriptedModel } from '../support/models.ts';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { CACHE, exec, INSTALLED } from '../support/testbed.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
 let browser: Browser;
 beforeAll(async () => {
@@ -64,8 +65,9 @@ test('the front page follows tasks, holds their order under the pointer, and end
   expect(await overflow()).toBe(0);
 }, 120_000);
 
-test.runIf(IS_FULL_RUN)(
+test(
   "the form starts Claude Code with the workspace's settings file, and the page answers its hook",
+  FULL,
   async () => {
     const provider = await startProvider(messagesModel({ name: 'Bash', input: { command: 'touch .mcp.json made' } }));
     const world = new World({ backend: 'docker', agents: true, env: provider.env });
@@ -92,8 +94,9 @@ test.runIf(IS_FULL_RUN)(
   300_000,
 );
 
-test.runIf(IS_FULL_RUN)(
+test(
   'a task on a cluster is followed, and one that is out of reach delays no other',
+  FULL,
   async () => {
     const world = await taskWorld({ relayed: true });
     await detach(world, 'far', 'echo there >far.txt; echo from the pod; sleep 600');
@@ -132,8 +135,9 @@ async function storeOf(agent: string): Promise<string> {
   return store;
 }
 
-test.runIf(IS_FULL_RUN).each(Object.keys(AGENTS))(
+test.each(Object.keys(AGENTS))(
   'a prompt that looks like an option reaches the model of %s',
+  FULL,
   async (agent) => {
     const provider = await startProvider(scriptedModel({ name: 'none', input: {} }));
     const { keyVariable, baseUrlVariable } = PROVIDERS[AGENTS[agent].providers[0]];

@@ -11,7 +11,8 @@ import { makePng, startDesktop } from '../support/desktop.ts';
 import { publishImages } from '../support/namespace.ts';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { openHostShell, openTerminal } from '../support/terminal.ts';
-import { IS_FULL_RUN, World } from '../support/world.ts';
+import { FULL, testEach } from '../support/tiers.ts';
+import { World } from '../support/world.ts';
 
 const [CSI, OSC, ST] = ['\x1b[', '\x1b]', '\x1b\\'];
 const QUERIES = [
@@ -99,7 +100,7 @@ async function detach(world: World, args: string[], options = {}) {
   return stdout.trim();
 }
 
-test.each(IS_FULL_RUN ? ['bubblewrap', 'docker'] : ['bubblewrap'])(
+testEach(['bubblewrap', 'docker'], ['bubblewrap'])(
   'on %s, a hostile program is watched and typed into, and stays text',
   async (backend) => {
     const world = new World({ backend });
@@ -193,7 +194,7 @@ test.each(IS_FULL_RUN ? ['bubblewrap', 'docker'] : ['bubblewrap'])(
   },
 );
 
-test.runIf(IS_FULL_RUN)('a run without a terminal shows its log as text, from its queue to its exit', async () => {
+test('a run without a terminal shows its log as text, from its queue to its exit', FULL, async () => {
   const world = new World({ backend: 'bubblewrap', config: { tasks: { parallel: 1 } } });
   const [first, view] = await Promise.all([world.occupy(['--task', 'a']), openView(world)]);
   const { page, screen, sees, shows, button } = view;
@@ -222,7 +223,7 @@ test.runIf(IS_FULL_RUN)('a run without a terminal shows its log as text, from it
   await sees('There is no run ffff.');
 });
 
-test.runIf(IS_FULL_RUN)('an attached terminal keeps its size until the page types, and then gets it back', async () => {
+test('an attached terminal keeps its size until the page types, and then gets it back', FULL, async () => {
   const world = new World({ backend: 'docker' });
   const [puppet, view] = await Promise.all([startPuppet(world), openView(world)]);
   await view.watch(puppet.id);
@@ -245,7 +246,7 @@ test.runIf(IS_FULL_RUN)('an attached terminal keeps its size until the page type
   expect(await puppet.hears('z')).toBe('z');
 });
 
-test.runIf(IS_FULL_RUN)('a run that Ctrl-Z has stopped stays stopped while it is watched', async () => {
+test('a run that Ctrl-Z has stopped stays stopped while it is watched', FULL, async () => {
   const world = new World({ backend: 'docker' });
   const [shell, view] = await Promise.all([openHostShell(world), openView(world)]);
   await shell.enter(`lea run sh -c 'echo $((6 * 7)); exec sleep 600'`);
@@ -257,7 +258,7 @@ test.runIf(IS_FULL_RUN)('a run that Ctrl-Z has stopped stays stopped while it is
   expect((await world.inside('cat /proc/[0-9]*/stat')).stdout).toContain('(sleep) T');
 });
 
-test.runIf(IS_FULL_RUN)("a shell on a cluster is typed into, and shown again after its monitor's death", async () => {
+test("a shell on a cluster is typed into, and shown again after its monitor's death", FULL, async () => {
   await publishImages();
   const world = new World({ backend: 'kubernetes' });
   const [run, view] = await Promise.all([detach(world, ['shell']), openView(world)]);
@@ -272,7 +273,7 @@ test.runIf(IS_FULL_RUN)("a shell on a cluster is typed into, and shown again aft
   await view.shows(/42x.*49x/s);
 });
 
-test.runIf(IS_FULL_RUN)('a run that is only watched still notifies', async () => {
+test('a run that is only watched still notifies', FULL, async () => {
   const world = new World({ backend: 'docker' });
   const shown = world.write(join(world.root, 'shown'), '');
   world.write(join(world.root, 'bin/notify-send'), `#!/bin/sh\necho "$3" >>${shown}`, 0o755);
@@ -287,7 +288,7 @@ test.runIf(IS_FULL_RUN)('a run that is only watched still notifies', async () =>
   await expect.poll(() => readFileSync(shown, 'utf8')).toContain('exit 3');
 });
 
-test.runIf(IS_FULL_RUN)("Claude Code is driven from the page, and gets none of the host's images", async () => {
+test("Claude Code is driven from the page, and gets none of the host's images", FULL, async () => {
   const provider = await startProvider(messagesModel({ name: 'Bash', input: { command: 'echo typed >made.txt' } }));
   const world = new World({ agents: true, env: provider.env, config: { caCertificates: [CA_FILE] } });
   const desktop = await startDesktop(world);
