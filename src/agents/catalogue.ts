@@ -3,16 +3,12 @@ import type { Settings } from '../config/schema.ts';
 import { LeaError } from '../errors.ts';
 import { addedAgent } from './added.ts';
 import type { Agent } from './agent.ts';
-import { claude } from './claude.ts';
-import { codex } from './codex.ts';
-import { copilot } from './copilot.ts';
-import { gemini } from './gemini.ts';
-import { kilo } from './kilo.ts';
-import { opencode } from './opencode.ts';
-import { pi } from './pi.ts';
-import { qwen } from './qwen.ts';
+import * as shipped from './shipped.ts';
 
-export const AGENTS: Readonly<Record<AgentName, Agent>> = { claude, codex, copilot, gemini, kilo, opencode, pi, qwen };
+/** The type check fails for a name without an agent, and for an agent without a name. */
+export const AGENTS: Readonly<Record<AgentName, Agent> & Record<Exclude<keyof typeof shipped, AgentName>, never>> = {
+  ...shipped,
+};
 
 /** One of lea's agents, or one that the settings add. */
 export function findAgent(name: string, { agents }: Pick<Settings, 'agents'>): Agent {

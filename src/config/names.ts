@@ -1,7 +1,9 @@
 // Apart from the schema, so that the command line can be parsed without loading it.
 
-export const AGENT_NAMES = ['claude', 'codex', 'copilot', 'gemini', 'kilo', 'opencode', 'pi', 'qwen'] as const;
-export type AgentName = (typeof AGENT_NAMES)[number];
+import { SHIPPED_AGENTS } from './shipped-agents.ts';
+
+export type AgentName = keyof typeof SHIPPED_AGENTS;
+export const AGENT_NAMES = Object.keys(SHIPPED_AGENTS) as readonly AgentName[];
 
 export function isAgentName(name: string): name is AgentName {
   return AGENT_NAMES.some((each) => each === name);

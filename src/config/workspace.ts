@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import GUARDED from '../../config/guarded-files.json' with { type: 'json' };
+import { agentPaths, agentWorktrees } from './shipped-agents.ts';
 
 const isInner = (path: string) => path.split('/').every((part) => !['', '.', '..', '.git'].includes(part));
 const innerPath = z.string().refine(isInner, 'expected a path in the workspace, like api/.env, and outside .git');
@@ -50,9 +51,15 @@ export const BUILD_DIRECTORIES: Readonly<Record<string, string[]>> = {
   target: ['Cargo.toml'],
 };
 
+const anywhere = (path: string) => `**/${path}`;
+
 export const WORKSPACE_DEFAULTS: WorkspaceSettings = {
-  hide: GUARDED.hide,
-  hold: GUARDED.hold,
+  hide: [...GUARDED.hide, ...agentPaths('secrets').map(anywhere)],
+  hold: [
+    ...GUARDED.hold,
+    ...[...agentPaths('directories'), ...agentPaths('files')].map(anywhere),
+    ...agentWorktrees().map((path) => `!${anywhere(path)}`),
+  ],
   envFile: null,
   // The sandbox is Linux, and what is built for it does not run on another host.
   private: process.platform === 'linux' ? [] : Object.keys(BUILD_DIRECTORIES),

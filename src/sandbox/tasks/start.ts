@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
+import { agentPaths } from '../../config/shipped-agents.ts';
 import { DiskFull, isDiskFull, LeaError } from '../../errors.ts';
 import { some } from '../../policy/text.ts';
 import { tokensOf } from '../../supervision/usage.ts';
@@ -29,8 +30,7 @@ const PATIENCE_MS = 3_000;
 /** Downloads that can be had again, and the workspace's conversations, which a task is not to continue. */
 const NOT_COPIED = new Set([
   ...['.npm', '.cache/pip', '.cache/uv', '.cache/go-build', '.cache/yarn', '.local/share/containers'],
-  ...['.claude/projects', '.claude/file-history', '.claude/shell-snapshots', '.codex/sessions', '.gemini/tmp'],
-  ...['.cache/copilot', '.copilot/session-state', '.pi/agent/sessions', '.qwen/projects', '.qwen/tmp'],
+  ...agentPaths('history'),
 ]);
 
 /** Makes the task and its home, unless they are there. */

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
-import LOGINS from '../../../config/logins.json' with { type: 'json' };
+import otherLogins from '../../../config/logins.json' with { type: 'json' };
 import type { Paths } from '../../config/paths.ts';
+import { agentPaths } from '../../config/shipped-agents.ts';
 import { homeFiles, homesDirectory, type SandboxFiles } from '../../sandbox/identity.ts';
 import { namesIn } from '../../system/files.ts';
 import { readBase } from '../../workspace/git/base.ts';
@@ -15,7 +16,8 @@ const AS_IT_IS = { skips: () => false, isHidden: () => false, isException: () =>
 export function valuablesOf(paths: Paths, files: SandboxFiles): string[] {
   const store = new SnapshotStore(files.snapshots, '');
   const snapshots = store.list().length + store.damaged().length;
-  const hasLogin = homesOnlyOf(paths, files.id).some(({ home }) => LOGINS.some((path) => statusAt(join(home, path))));
+  const logins = [...agentPaths('logins'), ...otherLogins];
+  const hasLogin = homesOnlyOf(paths, files.id).some(({ home }) => logins.some((path) => statusAt(join(home, path))));
   return [
     ...(snapshots > 0 ? [snapshots === 1 ? 'a snapshot' : `${snapshots} snapshots`] : []),
     ...(hasLogin ? ['a login'] : []),

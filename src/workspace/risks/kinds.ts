@@ -1,3 +1,4 @@
+import { agentPaths } from '../../config/shipped-agents.ts';
 import { gitTraits } from './git-settings.ts';
 
 /** A sort of file that programs on the host act on. Names match in any case, as they do on macOS. */
@@ -13,6 +14,9 @@ export interface Kind {
 
 /** For a path in lower case: patterns that ignore case take several times as long to compile, at every launch. */
 const ending = (pattern: string) => new RegExp(`(?:^|/)(?:${pattern.toLowerCase()})$`, 's');
+
+const anyOf = (paths: string[]) => paths.map((path) => path.replace(/[^\w/-]/g, '\\$&')).join('|');
+const AGENT_DIRECTORIES = anyOf([...agentPaths('directories'), '.cursor', '.agents']);
 
 /** By name, so that they are found wherever `core.hooksPath` points. */
 const HOOK_NAMES = [
@@ -51,8 +55,8 @@ const KINDS: Kind[] = [
   },
   {
     pattern: ending(
-      '\\.(?:claude|codex|gemini|opencode|cursor|qwen|pi|kilo|kilocode|agents)/(?:[^/]+\\.(?:jsonc?|toml|sh|py|[cm]?[jt]s)|\\.env|' +
-        '(?:hooks|commands?|agents?|skills?|plugins?|tools?|extensions)/.+)|\\.codex/rules/.+|(?:opencode|kilo)\\.jsonc?|' +
+      `(?:${AGENT_DIRECTORIES})/(?:[^/]+\\.(?:jsonc?|toml|sh|py|[cm]?[jt]s)|\\.env|` +
+        `(?:hooks|commands?|agents?|skills?|plugins?|tools?|extensions)/.+)|\\.codex/rules/.+|${anyOf(agentPaths('files'))}|` +
         '\\.github/(?:(?:agents|copilot|extensions|hooks|skills)/.+|lsp\\.json)|\\.lsp\\.json',
     ),
     what: 'agent settings',
@@ -94,8 +98,8 @@ const KINDS: Kind[] = [
 
 /** Directories of those files. A link in the place of one brings in files that go by other names. */
 const HOLDERS = ending(
-  '\\.(?:git|husky|githooks|claude|codex|gemini|opencode|cursor|vscode|zed|idea|devcontainer|github)|' +
-    '\\.(?:qwen|pi|kilo|kilocode|agents)|\\.github/(?:agents|copilot|extensions|hooks|skills)|' +
+  `\\.(?:git|husky|githooks|vscode|zed|idea|devcontainer|github)|${AGENT_DIRECTORIES}|` +
+    '\\.github/(?:agents|copilot|extensions|hooks|skills)|' +
     '\\.git/(?:modules/.+/)?hooks|\\.git/(?:modules|worktrees)|\\.github/workflows|\\.claude/(?:hooks|commands|agents|skills)',
 );
 const ANY_KIND = new RegExp(KINDS.map(({ pattern }) => pattern.source).join('|'), 's');

@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import guarded from '../../../config/guarded-files.json' with { type: 'json' };
 import type { AgentSituation } from '../../../src/agents/agent.ts';
 import { AGENTS, findAgent } from '../../../src/agents/catalogue.ts';
 import { summariseAgents } from '../../../src/agents/summary.ts';
 import { AGENT_NAMES } from '../../../src/config/names.ts';
 import { findPaths } from '../../../src/config/paths.ts';
 import { parseProjectFile } from '../../../src/config/project-file.ts';
+import { WORKSPACE_DEFAULTS } from '../../../src/config/workspace.ts';
 import { INSIDE, PLACEHOLDER_KEY } from '../../../src/policy/inside.ts';
 import { Patterns } from '../../../src/policy/patterns.ts';
 import { kindOf } from '../../../src/workspace/risks/kinds.ts';
@@ -109,14 +109,14 @@ test.each([
   ...['.github/agents/a.md', '.github/mcp.json', '.github/lsp.json', '.qwen/settings.json', '.lsp.json'],
   ...['.pi/extensions/a.ts', '.agents/skills/a/SKILL.md', '.kilo/plugin/a.js', '.kilocode/mcp.json', 'kilo.jsonc'],
 ])('%s is held, and reported where it is not', (path) => {
-  expect(new Patterns(guarded.hold).holderOf(`web/${path}`)).toBeDefined();
+  expect(new Patterns(WORKSPACE_DEFAULTS.hold).holderOf(`web/${path}`)).toBeDefined();
   expect(kindOf(`web/${path}`)).toBeDefined();
 });
 
 test.each(['.qwen/.env', '.qwen/oauth_creds.json', '.pi/agent/auth.json', '.copilot/mcp-oauth-config/a.json'])(
   '%s is hidden',
   (path) => {
-    const hide = new Patterns(guarded.hide);
+    const hide = new Patterns(WORKSPACE_DEFAULTS.hide);
     expect(hide.coversFile(path) || hide.holderOf(path) !== undefined).toBe(true);
   },
 );

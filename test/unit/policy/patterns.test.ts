@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import defaults from '../../../config/guarded-files.json' with { type: 'json' };
+import { WORKSPACE_DEFAULTS } from '../../../src/config/workspace.ts';
 import { Patterns } from '../../../src/policy/patterns.ts';
 
 test.each([
@@ -27,7 +27,7 @@ test('the default hides secrets and their backups, and no example', () => {
   const secrets = ['.env', 'apps/web/.env.production', '.env~', '.env.~2~', '#.env#', '.env.swp', '.id_rsa.swo'];
   const more = ['.env___jb_tmp___', 'config/master.key.bak', 'infra/prod.tfstate'];
   const plain = ['.env.example', '.env.local.sample', '.env.example.bak', '.envrc', 'env', 'id_rsa.pub', 'notes~'];
-  const hide = new Patterns(defaults.hide);
+  const hide = new Patterns(WORKSPACE_DEFAULTS.hide);
   expect([...secrets, ...more, ...plain].filter((path) => hide.coversFile(path))).toEqual([...secrets, ...more]);
 });
 
@@ -38,5 +38,5 @@ test.each([
   ['.claude/worktrees/a/.claude/settings.json', '.claude/worktrees/a/.claude'],
   ['src/vscode.ts', undefined],
 ])('by default %s is held as part of %s', (path, holder) => {
-  expect(new Patterns(defaults.hold).holderOf(path)).toBe(holder);
+  expect(new Patterns(WORKSPACE_DEFAULTS.hold).holderOf(path)).toBe(holder);
 });
