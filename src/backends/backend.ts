@@ -11,6 +11,7 @@ import type { KeptRun } from '../protocol/sidecar.ts';
 import type { Reporter } from '../system/reporter.ts';
 import type { User } from '../system/user.ts';
 import type { Mount } from '../workspace/mounts/arrange.ts';
+import type { Diagnosis } from './diagnosis.ts';
 import type { ImagePlan } from './image.ts';
 import type { ImageShelf } from './image-shelf.ts';
 
@@ -160,8 +161,6 @@ export interface Backend {
   name: BackendName;
   /** What to open to find the same backend again: an engine's socket, say. */
   endpoint: string;
-  /** Whether it can show one directory or file in place of another. */
-  substitutes: boolean;
   /** Whether names resolve inside, and lead to the proxy. Without that, only programs that look for it find it. */
   resolvesNames: boolean;
   /** Only where it builds images. */
@@ -170,6 +169,8 @@ export interface Backend {
   remote?: RemoteBackend;
   /** Throws, naming it, for any part of the plan that this backend cannot give. */
   check(plan: SandboxPlan): void;
+  /** For `lea doctor`. Throws if the backend does not answer at all. */
+  diagnose(): Promise<Diagnosis>;
   /** Only where locks can be given: how to look up their volumes. Throws if the plan's runtime rules them out. */
   lockVolumes?(plan: SandboxPlan): Promise<InspectVolume>;
   /** Changes when a running sandbox would be out of date, as with another image. Asks no engine. */

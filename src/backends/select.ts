@@ -1,14 +1,12 @@
 import { KUBERNETES_DEFAULTS } from '../config/kubernetes.ts';
-import type { BackendName } from '../config/names.ts';
+import { BACKENDS, type BackendName } from '../config/names.ts';
 import type { Settings } from '../config/schema.ts';
 import { LeaError } from '../errors.ts';
 import { findProgram, SYSTEM_PATH } from '../system/programs.ts';
 import type { Backend, Host } from './backend.ts';
-import { type Diagnosis, warn } from './diagnosis.ts';
 import { findEngine } from './docker/discovery.ts';
 import { findCluster, formatAddress, parseAddress } from './kubernetes/address.ts';
 import { readClusterRecord, readClusters } from './kubernetes/record.ts';
-import { NO_LOOKUPS } from './lookups.ts';
 
 /** Where a user's own engine may listen, which no sandbox may be shown. */
 export { userSockets } from './docker/discovery.ts';
@@ -18,7 +16,13 @@ export interface BackendChoice {
   endpoint: string;
 }
 
-const PROGRAMS = { bubblewrap: 'bwrap', firejail: 'firejail' };
+/** Backends load on demand, so that a launch pays only for its own. */
+const IMPORTS: Record<BackendName, () => Promise<new (endpoint: string, host: Host) => Backend>> = {
+  docker: async () => (await import('./docker/backend.ts')).DockerBackend,
+  bubblewrap: async () => (await import('./bubblewrap/backend.ts')).BubblewrapBackend,
+  firejail: async () => (await import('./firejail/backend.ts')).FirejailBackend,
+  kubernetes: async () => (await import('./kubernetes/backend.ts')).KubernetesBackend,
+};
 
 /** An engine that is set up is used even if it is stopped: changing walls unasked would be a surprise. */
 export function chooseBackend(
@@ -36,7 +40,7 @@ export function chooseBackend(
   if (process.platform !== 'linux') throw new LeaError(`${wanted} needs Linux.`, 'Use --backend docker.');
 
   for (const name of wanted === 'auto' ? (['bubblewrap', 'firejail'] as const) : [wanted]) {
-    const program = findProgram(PROGRAMS[name], `${SYSTEM_PATH}:${env.PATH ?? ''}`, [workspace]);
+    const program = findProgram(BACKENDS[name].program, `${SYSTEM_PATH}:${env.PATH ?? ''}`, [workspace]);
     if (program !== undefined) return { name, endpoint: program };
   }
   const missing = wanted === 'auto' ? 'bubblewrap' : wanted;
@@ -72,27 +76,6 @@ export function describeChoice({ name, endpoint }: BackendChoice): string {
   return `${context}/${namespace}`;
 }
 
-/** Backends load on demand, so that a launch pays only for its own. */
 export async function openBackend({ name, endpoint }: BackendChoice, host: Host): Promise<Backend> {
-  if (name === 'docker') return new (await import('./docker/backend.ts')).DockerBackend(endpoint, host);
-  if (name === 'kubernetes') return new (await import('./kubernetes/backend.ts')).KubernetesBackend(endpoint, host);
-  if (name === 'firejail') return new (await import('./firejail/backend.ts')).FirejailBackend(endpoint, host);
-  return new (await import('./bubblewrap/backend.ts')).BubblewrapBackend(endpoint, host);
-}
-
-/** Throws if the backend does not answer at all. */
-export async function diagnoseBackend({ name, endpoint }: BackendChoice, host: Host): Promise<Diagnosis> {
-  if (name === 'kubernetes') return (await import('./kubernetes/diagnosis.ts')).diagnoseCluster(endpoint, host);
-  if (name === 'docker') return (await import('./docker/diagnosis.ts')).diagnoseDocker(endpoint, host.paths.state);
-  if (name === 'firejail') {
-    const fix = 'Give such a program the proxy, or use --backend docker or bubblewrap.';
-    // Firejail's walls are inspected at every start.
-    return {
-      checkUsable: async () => {},
-      lookups: () => [warn('backend.lookups', `On firejail, ${NO_LOOKUPS}.`, fix)],
-    };
-  }
-  const { checkBubblewrap } = await import('./bubblewrap/probe.ts');
-  const { judgeLimits } = await import('./bubblewrap/limits/diagnosis.ts');
-  return { checkUsable: () => checkBubblewrap(endpoint), limits: () => [judgeLimits()] };
+  return new (await IMPORTS[name]())(endpoint, host);
 }

@@ -1,4 +1,5 @@
 import { Argument, type Command, Option } from 'commander';
+import { BACKEND_NAMES } from '../config/names.ts';
 
 /** The exit codes that are lea's own. */
 export const EXIT = { failure: 1, usage: 2, launchFailure: 125, refused: 126 } as const;
@@ -20,7 +21,10 @@ export function launchOptions(): Option[] {
     ...placeOptions(),
     taskOption('start or continue a task, on a private copy of the workspace'),
     new Option('--from <ref>', 'start the task from this commit, and not from your files as they are'),
-    new Option('--backend <name>', 'what builds the sandbox: auto, docker, bubblewrap, firejail or kubernetes'),
+    new Option(
+      '--backend <name>',
+      `what builds the sandbox: auto, ${BACKEND_NAMES.slice(0, -1).join(', ')} or ${BACKEND_NAMES.at(-1)}`,
+    ),
     new Option('--runtime <name>', 'a Docker runtime with a kernel of its own, such as runsc'),
     new Option('--allow <host>', 'also allow this host or preset, for this sandbox (repeatable)').argParser(collect),
     new Option('--model-only', "close everything but the model's API"),

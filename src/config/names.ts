@@ -19,12 +19,31 @@ export const COMMAND_NAMES: readonly string[] = `
 
 export const AUTONOMY_LEVELS = ['full', 'supervised', 'read-only'] as const;
 
-export const BACKEND_NAMES = ['docker', 'bubblewrap', 'firejail', 'kubernetes'] as const;
-export type BackendName = (typeof BACKEND_NAMES)[number];
+/** What must be known of a backend without loading it. */
+interface BackendTraits {
+  /** The program that builds its walls, if it is found on `PATH`. */
+  program?: string;
+  /** The others show the host's programs. */
+  hasImage: boolean;
+  /** Whether it can show one directory or file in place of another. */
+  substitutes: boolean;
+}
 
-/** The others show the host's programs. */
+export const BACKENDS = {
+  docker: { hasImage: true, substitutes: true },
+  bubblewrap: { program: 'bwrap', hasImage: false, substitutes: true },
+  firejail: { program: 'firejail', hasImage: false, substitutes: false },
+  kubernetes: { hasImage: true, substitutes: true },
+} satisfies Record<string, BackendTraits>;
+export type BackendName = keyof typeof BACKENDS;
+export const BACKEND_NAMES = Object.keys(BACKENDS) as readonly BackendName[];
+
 export function hasImage(backend: BackendName): boolean {
-  return backend === 'docker' || backend === 'kubernetes';
+  return BACKENDS[backend].hasImage;
+}
+
+export function canSubstitute(backend: BackendName): boolean {
+  return BACKENDS[backend].substitutes;
 }
 
 export const TOOLCHAIN_NAMES = ['python', 'rust', 'go', 'java', 'ruby'] as const;

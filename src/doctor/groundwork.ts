@@ -1,5 +1,5 @@
 import { type Diagnosis, type Finding, failure, ok } from '../backends/diagnosis.ts';
-import { chooseBackend, describeChoice, diagnoseBackend, openBackend } from '../backends/select.ts';
+import { chooseBackend, describeChoice, openBackend } from '../backends/select.ts';
 import { resolveCredentials } from '../config/credentials.ts';
 import { keySources } from '../config/key-sources.ts';
 import type { ResolvedSettings } from '../config/layers.ts';
@@ -61,9 +61,10 @@ async function reachBackend(examination: Examination): Promise<string> {
     ? chooseFor(caller, target, resolved.settings)
     : chooseBackend(wanted, caller, target.place.workspace);
 
-  examination.diagnosis = await diagnoseBackend(choice, withWritable(caller, target.place.workspace));
+  const backend = await openBackend(choice, withWritable(caller, target.place.workspace));
+  examination.diagnosis = await backend.diagnose();
   await examination.diagnosis.checkUsable(resolved?.settings);
-  if (resolved) (await openBackend(choice, caller)).check(describeLaunch(caller, target).plan);
+  if (resolved) backend.check(describeLaunch(caller, target).plan);
   examination.backend = choice.name;
   return `Sandboxes are built by ${choice.name} (${describeChoice(choice)}).`;
 }

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Backend, GuestProcess, SandboxPlan } from '../backends/backend.ts';
+import { canSubstitute } from '../config/names.ts';
 import { LeaError, messageOf } from '../errors.ts';
 import { some } from '../policy/text.ts';
 import { Checkout, type Findings } from '../sandbox/checkout/checkout.ts';
@@ -58,11 +59,11 @@ export class Guard {
   }
 
   /** The checkout as a launch would find it. While runs go on, the rules stay as they are. */
-  survey(caller: Caller, launch: Launch, { substitutes }: Backend): Promise<Findings> {
+  survey(caller: Caller, launch: Launch, backend: Backend): Promise<Findings> {
     return this.#inTurn(async () => {
       if (this.#fault) throw this.#fault;
       if (this.#watch?.findings && this.#active.size > 0) return this.#watch.findings;
-      const rules = rulesFor(caller, launch, substitutes);
+      const rules = rulesFor(caller, launch, canSubstitute(backend.name));
       if (!this.#watch?.isCurrent || !isDeepStrictEqual(this.#watch.checkout.rules, rules)) {
         await this.#shut();
         this.#watch?.close();

@@ -1,6 +1,6 @@
 import { extrasFor, readExtras } from '../config/extras.ts';
 import { loadSettings } from '../config/load.ts';
-import { hasImage } from '../config/names.ts';
+import { canSubstitute, hasImage } from '../config/names.ts';
 import type { Paths } from '../config/paths.ts';
 import type { Settings } from '../config/schema.ts';
 import { valueAt } from '../config/tree.ts';
@@ -42,7 +42,7 @@ export function unmetNeeds(paths: Paths, launch: Pick<Launch, 'place' | 'overrid
   const denied = listed('egress.deny');
   const isMoot = ({ setting, value }: Need): boolean => {
     if (setting === 'image.toolchains') return !hasImage(choice.name);
-    if (setting === 'workspace.private') return choice.name === 'firejail';
+    if (setting === 'workspace.private') return !canSubstitute(choice.name);
     if (setting === 'egress.allow') return listed(setting).includes(EVERY_NAME) || denied.includes(value);
     // With nested containers, the services run inside.
     return setting === 'egress.hostPorts' && (settings.nested || denied.includes(`${HOST_LOOPBACK}:${value}`));

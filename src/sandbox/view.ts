@@ -4,7 +4,7 @@ import type { Host, Link } from '../backends/backend.ts';
 import { chooseBackend } from '../backends/select.ts';
 import type { ResolvedSettings } from '../config/layers.ts';
 import type { Place } from '../config/load.ts';
-import type { BackendName } from '../config/names.ts';
+import { type BackendName, canSubstitute } from '../config/names.ts';
 import { expandHome } from '../config/paths.ts';
 import { LeaError, messageOf } from '../errors.ts';
 import {
@@ -70,7 +70,7 @@ export function workspaceView(resolved: ResolvedSettings, { workspace }: Place, 
   const { home } = host.paths;
   const settings = resolved.settings.workspace;
   const backend = backendOf(resolved, host, workspace);
-  const substitutes = backend !== 'firejail';
+  const substitutes = canSubstitute(backend);
   const projects = projectsOf(files, workspace);
   const unfit = unfitEnvironments(host, { workspace, projects, backend, image: resolved.settings.image });
   const envFile = settings.envFile === null ? undefined : expandHome(settings.envFile, home);

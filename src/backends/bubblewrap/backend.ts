@@ -1,12 +1,14 @@
 import { readFileSync, statSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
+import type { BackendName } from '../../config/names.ts';
 import { REDIRECTED_ADDRESS } from '../../protocol/redirection.ts';
 import { digest } from '../../system/digest.ts';
 import { identify, isAlive } from '../../system/processes.ts';
 import { waitUntil } from '../../system/waiting.ts';
 import { writeAccounts, writeHostname, writeHosts } from '../accounts.ts';
 import type { Host, SandboxPlan } from '../backend.ts';
+import type { Diagnosis } from '../diagnosis.ts';
 import { NO_LOOKUPS, writeLookupOrder, writeResolver } from '../lookups.ts';
 import { type Confinement, NativeBackend } from '../native/backend.ts';
 import { hostArchitecture, sandboxFilter } from '../native/filter.ts';
@@ -27,17 +29,21 @@ const [OPTIONS, FILTER, STATUS, GATE] = ['3', '4', '5', '6'];
 
 /** Builds a guest's file system up from nothing, in a user namespace. */
 export class BubblewrapBackend extends NativeBackend {
-  readonly substitutes = true;
   readonly resolvesNames = true;
   protected readonly hasLimits = true;
 
-  constructor(program: string, host: Host) {
-    super('bubblewrap', program, host);
+  constructor(program: string, host: Host, name: BackendName = 'bubblewrap') {
+    super(name, program, host);
   }
 
   override check(plan: SandboxPlan): void {
     super.check(plan);
     checkLimits(plan.limits);
+  }
+
+  async diagnose(): Promise<Diagnosis> {
+    const { judgeLimits } = await import('./limits/diagnosis.ts');
+    return { checkUsable: () => checkBubblewrap(this.endpoint), limits: () => [judgeLimits()] };
   }
 
   override remove(id: string): Promise<void> {

@@ -10,6 +10,7 @@ import { allDone } from '../../system/waiting.ts';
 import type { Mount } from '../../workspace/mounts/arrange.ts';
 import { writeAccounts } from '../accounts.ts';
 import type { Backend, Fit, Host, InspectVolume, Presence, SandboxPlan, StartedSandbox } from '../backend.ts';
+import type { Diagnosis } from '../diagnosis.ts';
 import { imageFit } from '../image.ts';
 import { writeResolver } from '../lookups.ts';
 import { type AddMounts, mountWith } from '../mounter.ts';
@@ -65,7 +66,6 @@ interface Ground {
 export class DockerBackend implements Backend {
   readonly name = 'docker';
   readonly endpoint: string;
-  readonly substitutes = true;
   readonly resolvesNames = true;
   readonly images: DockerShelf;
   readonly #engine: Engine;
@@ -82,6 +82,10 @@ export class DockerBackend implements Backend {
 
   check(plan: SandboxPlan): void {
     if (plan.nested) checkNestedUser(plan.user);
+  }
+
+  async diagnose(): Promise<Diagnosis> {
+    return (await import('./diagnosis.ts')).diagnoseDocker(this.endpoint, this.#paths.state);
   }
 
   async lockVolumes(plan: SandboxPlan): Promise<InspectVolume> {

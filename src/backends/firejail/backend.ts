@@ -15,6 +15,8 @@ import { accountHome } from '../../system/user.ts';
 import type { Mount } from '../../workspace/mounts/arrange.ts';
 import { writeHosts } from '../accounts.ts';
 import type { Host, SandboxPlan } from '../backend.ts';
+import { type Diagnosis, warn } from '../diagnosis.ts';
+import { NO_LOOKUPS } from '../lookups.ts';
 import { type Confinement, NativeBackend } from '../native/backend.ts';
 import { hostArchitecture, sandboxFilter } from '../native/filter.ts';
 import { type Scene, variablesIn } from '../native/scene.ts';
@@ -33,13 +35,21 @@ const GATE_FILE = `${INSIDE.guest}/gate.pl`;
 
 /** Takes away from the host's file system, with a setuid program. So it needs no user namespace. */
 export class FirejailBackend extends NativeBackend {
-  readonly substitutes = false;
   // Its network belongs to root, so nothing of the user's can answer on port 53, or add an address.
   readonly resolvesNames = false;
   protected readonly hasLimits = false;
 
   constructor(program: string, host: Host) {
     super('firejail', program, host);
+  }
+
+  async diagnose(): Promise<Diagnosis> {
+    const fix = 'Give such a program the proxy, or use --backend docker or bubblewrap.';
+    // Its walls are inspected at every start.
+    return {
+      checkUsable: async () => {},
+      lookups: () => [warn('backend.lookups', `On firejail, ${NO_LOOKUPS}.`, fix)],
+    };
   }
 
   override check(plan: SandboxPlan): void {

@@ -15,6 +15,7 @@ import type {
   SandboxPlan,
   StartedSandbox,
 } from '../backend.ts';
+import type { Diagnosis } from '../diagnosis.ts';
 import { imageFit } from '../image.ts';
 import { parseAddress } from './address.ts';
 import { Cluster } from './cluster.ts';
@@ -45,7 +46,6 @@ const VOLUME_GONE =
 export class KubernetesBackend implements Backend, RemoteBackend {
   readonly name = 'kubernetes';
   readonly endpoint: string;
-  readonly substitutes = true;
   readonly resolvesNames = true;
   readonly remote = this;
   readonly #host: Host;
@@ -63,6 +63,10 @@ export class KubernetesBackend implements Backend, RemoteBackend {
     checkLimits(plan.limits);
     imagesFor(plan, this.#host.paths);
     if (plan.task) checkMounts(plan, taskOf(plan));
+  }
+
+  async diagnose(): Promise<Diagnosis> {
+    return (await import('./diagnosis.ts')).diagnoseCluster(this.endpoint, this.#host);
   }
 
   revision(plan: SandboxPlan): string {

@@ -14,6 +14,7 @@ import { GUEST_NODE } from '../../system/installation.ts';
 import { identify, type ProcessIdentity } from '../../system/processes.ts';
 import { joinStreams } from '../../system/splice.ts';
 import type { Backend, Fit, GuestProcess, Host, Presence, SandboxPlan, StartedSandbox } from '../backend.ts';
+import type { Diagnosis } from '../diagnosis.ts';
 import { countProcesses, GuestOutput, RESIDENT_PROCESSES } from '../guest-process.ts';
 import { programsRevision } from '../image.ts';
 import { type AddMounts, mountWith } from '../mounter.ts';
@@ -52,7 +53,6 @@ export interface Confinement {
 export abstract class NativeBackend implements Backend {
   readonly name: BackendName;
   readonly endpoint: string;
-  abstract readonly substitutes: boolean;
   abstract readonly resolvesNames: boolean;
   /** Whether it sees to `limits` itself. */
   protected abstract readonly hasLimits: boolean;
@@ -65,6 +65,8 @@ export abstract class NativeBackend implements Backend {
     this.host = host;
     this.registry = new Registry(join(host.paths.state, name));
   }
+
+  abstract diagnose(): Promise<Diagnosis>;
 
   /** `command` starts the guest that is called `name`. */
   protected abstract confine(plan: SandboxPlan, scene: Scene, name: string, command: string[]): Promise<Confinement>;

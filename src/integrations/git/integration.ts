@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync, type Stats, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeShared } from '../../backends/shared-file.ts';
-import { hasImage } from '../../config/names.ts';
+import { canSubstitute, hasImage } from '../../config/names.ts';
 import { INSIDE } from '../../policy/inside.ts';
 import { everWritable } from '../../sandbox/record.ts';
 import type { Launch } from '../../sandbox/resolve.ts';
@@ -46,7 +46,7 @@ export const git: Integration = {
 
 function write({ files, choice }: Launch, { settings, patterns }: Gathered): void {
   // Firejail shows a directory only where it is on the host.
-  const inside = choice.name === 'firejail' ? files.gitSettings : INSIDE.gitSettings;
+  const inside = canSubstitute(choice.name) ? INSIDE.gitSettings : files.gitSettings;
   // An image may have settings of its own.
   const first: Setting[] = hasImage(choice.name) ? [{ key: 'include.path', value: '/etc/gitconfig' }] : [];
   mkdirSync(files.gitSettings, { recursive: true, mode: 0o700 });

@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { ensureStocked } from '../../agents/store.ts';
+import { canSubstitute } from '../../config/names.ts';
 import { agentStore } from '../../config/paths.ts';
 import { downloadProxy } from '../../config/upstream.ts';
 import { LeaError } from '../../errors.ts';
@@ -60,7 +61,7 @@ async function download(context: Context, { declared, entry }: Wanted, errand: E
   const { tool, version, file } = declared;
   requireSource(context, declared);
   report.note(`fetching ${tool} ${version} for ${file}, once`);
-  const store = backend.substitutes ? INSIDE.agents : agentStore(paths);
+  const store = canSubstitute(backend.name) ? INSIDE.agents : agentStore(paths);
   const order = { errand, declared, destination: join(store, entry), onProgress: report.note };
   const withMise = async () => {
     const access = { authorities: launch.plan.authorities, proxy: downloadProxy(launch.resolved, caller.env) };

@@ -1,4 +1,5 @@
 import type { Backend } from '../../backends/backend.ts';
+import { canSubstitute } from '../../config/names.ts';
 import { LeaError } from '../../errors.ts';
 import type { Task } from '../../workspace/tasks/store.ts';
 import type { RunOptions } from '../program.ts';
@@ -13,7 +14,7 @@ export function checkTaskOptions(task: Task | undefined, { from, snapshot }: Run
     if (from !== undefined) throw new LeaError('--from is for a new task.', 'Add --task NAME.', 'usage');
     return;
   }
-  if (!backend.substitutes) {
+  if (!canSubstitute(backend.name)) {
     throw new LeaError(
       `The ${backend.name} backend cannot run tasks, since it cannot show a copy in the workspace's place.`,
       'Use --backend docker or --backend bubblewrap.',
