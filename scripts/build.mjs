@@ -119,17 +119,9 @@ const [types, ...results] = await Promise.all([
 ]);
 const outputs = new Map([
   ...results.flatMap(({ outputFiles }) => outputFiles.map(({ path, text }) => [relative('.', path), text])),
-  ...[
-    'dial.pl',
-    'init.pl',
-    'enter.sh',
-    'supervise.pl',
-    'landlock.pl',
-    'held-files.pl',
-    'setup.pl',
-    'npx.pl',
-    'agent.pl',
-  ].map((name) => [`dist/guest/${name}`, readFileSync(`src/guest/${name}`, 'utf8')]),
+  ...readdirSync('src/guest')
+    .filter((name) => name.endsWith('.pl') || name === 'enter.sh')
+    .map((name) => [`dist/guest/${name}`, readFileSync(`src/guest/${name}`, 'utf8')]),
   ...['pbcopy', 'pbpaste', 'wl-copy', 'wl-paste', 'xclip'].map((name) => [
     `dist/guest/bin/${name}`,
     readFileSync('src/guest/copy.sh', 'utf8'),

@@ -10,7 +10,7 @@ export interface AgentFiles {
   files?: string[];
   /** What is hidden wherever it lies in a project. A `*` stands for part of a name. */
   secrets?: string[];
-  /** In the home: a login of its own, which `lea doctor` reports and `lea prune` spares. */
+  /** In the home: a login of its own, which `lea doctor` and `lea prune` look for. */
   logins?: string[];
   /** In the home: conversations and downloads, which a task's home does not get. */
   history?: string[];

@@ -7,7 +7,7 @@ import { Patterns } from '../../policy/patterns.ts';
 import { plainText, some } from '../../policy/text.ts';
 import { POD } from '../../protocol/pods.ts';
 import { telling, withLock } from '../../system/lock.ts';
-import { findProgram } from '../../system/programs.ts';
+import { requireGit } from '../../workspace/git/host-git.ts';
 import type { Mount } from '../../workspace/mounts/arrange.ts';
 import { outgoingObjects } from '../../workspace/tasks/outgoing-objects.ts';
 import { isPatch, readOutset } from '../../workspace/tasks/outset.ts';
@@ -63,7 +63,8 @@ export async function outgoingTrees(plan: SandboxPlan, task: Task, host: Host): 
   const withheld = withheldFrom(task, origin, outset, hide);
   if (withheld.files.length > 0)
     host.report.warn(`hidden, so not sent to the cluster: ${plainText(some(withheld.files))}`);
-  const git = { git: hostGit(plan, host), env: host.env };
+  const hostile = [host.paths.state, plan.workspace, ...(host.writable?.() ?? [])];
+  const git = { git: requireGit(host.env, hostile), env: host.env };
   const borrowed = await withLock(
     lockPath(host.paths, task.store.lockName),
     () => outgoingObjects(task, { origin, outset, hide }, withheld, git),
@@ -120,10 +121,4 @@ function gitName(source: string): string {
 
 function treeOf(name: string, local: string): Tree {
   return { name, local, remote: `${POD.volume}/${name}` };
-}
-
-function hostGit({ workspace }: SandboxPlan, { env, paths, writable }: Host): string {
-  const git = findProgram('git', env.PATH ?? '', [paths.state, workspace, ...(writable?.() ?? [])]);
-  if (git) return git;
-  throw new LeaError('Tasks need git on the host.', 'Install it, for instance with: sudo apt-get install git');
 }

@@ -1,10 +1,9 @@
 import { dirname, join, relative } from 'node:path';
 import type { ResolvedSettings } from '../../config/layers.ts';
-import { LeaError } from '../../errors.ts';
 import { gather } from '../../integrations/git/gather.ts';
 import { lineage } from '../../policy/paths.ts';
 import { digest } from '../../system/digest.ts';
-import { findProgram } from '../../system/programs.ts';
+import { requireGit } from '../../workspace/git/host-git.ts';
 import type { Layout } from '../../workspace/git/layout.ts';
 import { gitDirectoryAt } from '../../workspace/git/worktree.ts';
 import { requireDirectory } from '../../workspace/locate.ts';
@@ -93,12 +92,7 @@ export class UsersCheckout {
 }
 
 export function hostGit(caller: Caller, workspace: string): string {
-  const git = findProgram('git', caller.env.PATH ?? '', hostileTo(caller, workspace));
-  if (git) return git;
-  throw new LeaError(
-    'Tasks need git on the host, to merge their work.',
-    'Install it, for instance with: sudo apt-get install git',
-  );
+  return requireGit(caller.env, hostileTo(caller, workspace));
 }
 
 function hostileTo({ paths }: Caller, workspace: string): string[] {

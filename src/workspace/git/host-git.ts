@@ -1,4 +1,6 @@
 import { spawn } from 'node:child_process';
+import { LeaError } from '../../errors.ts';
+import { findProgram } from '../../system/programs.ts';
 
 const TIMEOUT_MS = 120_000;
 const MAX_OUTPUT_BYTES = 256 * 1024 ** 2;
@@ -29,6 +31,16 @@ export interface GitProgram {
   git: string;
   /** Only HOME, XDG_CONFIG_HOME and PATH are used. */
   env: Record<string, string | undefined>;
+}
+
+/** For a task, which cannot do without. One in a `hostile` directory is passed over. */
+export function requireGit(env: GitProgram['env'], hostile: string[]): string {
+  const git = findProgram('git', env.PATH ?? '', hostile);
+  if (git) return git;
+  throw new LeaError(
+    'Tasks need git on the host, to merge their work.',
+    'Install it, for instance with: sudo apt-get install git',
+  );
 }
 
 export interface RunOptions {
