@@ -87,7 +87,7 @@ case $1 in
   [!./]*[\ =]* | cd | export | source) lea_fix="For a line of shell, use: lea run sh -c 'LINE'" ;;
   */*) lea_fix='Check the path. The sandbox sees the workspace, and what --mount adds.' ;;
   apt | apt-get | dnf | yum) lea_fix='To add system packages, run this on the host: lea install PACKAGE' ;;
-  docker | podman) lea_fix='Containers inside a sandbox need nested: true. See docs/nested.md.' ;;
+  docker | podman) lea_fix='Containers inside a sandbox need nested: true. See docs/reference/backends.md#nested-containers.' ;;
 esac
 case $1 in
   */*) [ -e "$1" ] ;;

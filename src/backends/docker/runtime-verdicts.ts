@@ -45,11 +45,11 @@ function kataVersion({ name }: Runtime, { banner = '' }: RuntimeFacts): Judgemen
     return judgeVersion(name, 'Kata', version, minimum);
   }
   const cause = `The runtime ${name} is Kata ${version}, and ${recommended} is recommended.`;
-  return doubtful(cause, 'Update it: see docs/runtimes.md.');
+  return doubtful(cause, 'Update it: see docs/reference/backends.md#runtimes.');
 }
 
 function judgeVersion(name: string, product: string, version: string | undefined, minimum: string): Judgement {
-  const fix = `Use ${product} ${minimum} or later: see docs/runtimes.md.`;
+  const fix = `Use ${product} ${minimum} or later: see docs/reference/backends.md#runtimes.`;
   if (version === undefined) return doubtful(`The version of the runtime ${name} cannot be checked here.`, fix);
   const subject = `The runtime ${name} is ${product} ${version}`;
   return isOlder(version, minimum) ? unmet(`${subject}, older than ${minimum}.`, fix) : met(`${subject}.`);

@@ -19,7 +19,7 @@ export function chooseRuntime(wanted: string, engine: EngineFacts): Runtime {
   const known = engine.Runtimes ?? {};
   const name = wanted === 'default' ? (engine.DefaultRuntime ?? 'runc') : wanted;
   if (wanted !== 'default' && !Object.hasOwn(known, name)) {
-    const fix = `It knows ${Object.keys(known).sort().join(', ')}. docs/runtimes.md tells how to add one.`;
+    const fix = `It knows ${Object.keys(known).sort().join(', ')}. docs/reference/backends.md#runtimes tells how to add one.`;
     throw new LeaError(`The engine knows no runtime named ${name}.`, fix);
   }
   const { path, runtimeType: type, runtimeArgs: args = [], options = {} } = known[name] ?? {};

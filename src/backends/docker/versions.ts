@@ -27,7 +27,7 @@ function judgeComponent(key: 'engine' | 'containerd' | 'runc', name: string, ver
   const code = `host.${key}`;
   const { minimum, fixes } = minimums[key];
   if (!isVersion(version)) {
-    const fix = `Compare it with ${minimum.join(', ')} yourself: see docs/host-minimums.md.`;
+    const fix = `Compare it with ${minimum.join(', ')} yourself: see docs/reference/backends.md#minimum-versions.`;
     return warn(code, `The version of ${name} cannot be checked here: the engine does not tell it.`, fix);
   }
   const upgrade = upgradeFor(version, minimum);

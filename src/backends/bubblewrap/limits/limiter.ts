@@ -9,7 +9,7 @@ import { findMeans, type Means, readOrEmpty, unheld } from './means.ts';
 import { joinScope } from './scope.ts';
 
 export const HOW_TO_LIMIT =
-  'Log in so that systemd runs a manager for you, with cgroup v2 and dbus-user-session (see docs/backends.md), or use --backend docker';
+  'Log in so that systemd runs a manager for you, with cgroup v2 and dbus-user-session (see docs/reference/backends.md#resource-limits), or use --backend docker';
 
 /** Refuses, by name, a limit that the user set and that nothing here can hold. */
 export function checkLimits({ required }: Limits): void {
