@@ -124,7 +124,7 @@ function readAddress({ address, source }: Mention, env: HostEnvironment): { url:
   const isMisread = url && !url.username && url.port && url.pathname.includes('@');
   if (!url || isMisread || !normaliseHost(url.hostname)) return leftOut('its address is not https://HOST[/PATH]');
   if (url.search || url.hash || holdsToken(url.pathname, env)) {
-    return leftOut(`its address on ${url.host} seems to hold a token; see docs/registries.md`);
+    return leftOut(`its address on ${url.host} seems to hold a token; see docs/reference/credentials.md`);
   }
   const path = url.pathname === '/' && !address.value.endsWith('/') ? '' : url.pathname;
   const clean = `${address.value.startsWith('sparse+') ? 'sparse+' : ''}${url.origin}${path}`;
