@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { addDesktop } from './support/desktop.ts';
 import { messagesModel, startProvider } from './support/provider.ts';
 import { openHostShell } from './support/terminal.ts';
 import { mentionsOf, type Step, stepsOf, Transcript } from './support/transcript.ts';
@@ -52,7 +53,7 @@ const WORK = {
     'echo "# Changes" >CHANGELOG.md && git add CHANGELOG.md && git commit -qm "Add a changelog"',
 };
 
-/** A user with a project in ~/code/shop, a terminal, and a model that does the `WORK`. */
+/** A user with a project in ~/code/shop, a desktop, a terminal, and a model that does the `WORK`. */
 async function newReader() {
   const model = { isHeld: false, waiting: [] };
   const provider = await startProvider((call, response) => {
@@ -70,6 +71,7 @@ async function newReader() {
   const made = await world.onHost('git init -qb main && git add . && git commit -qm "Open the shop"', { cwd: shop });
   expect(made.code, made.stderr).toBe(0);
   world.env.EDITOR = world.write(join(world.root, 'editor'), '#!/bin/sh\ncat "$0.keys" >>"$1"\n', 0o755);
+  const notifications = addDesktop(world);
 
   const terminal = await openHostShell(world);
   await terminal.resize(200, 50);
@@ -83,7 +85,7 @@ async function newReader() {
     model.isHeld = true;
   };
   const json = async (...args: string[]) => JSON.parse((await world.lea([...args, '--json'], { cwd: shop })).stdout);
-  return { world, terminal, hold, release, json, transcript: new Transcript() };
+  return { world, terminal, hold, release, json, notifications, transcript: new Transcript() };
 }
 
 type Reader = Awaited<ReturnType<typeof newReader>>;
@@ -93,7 +95,10 @@ type Action = (reader: Reader, step: Step) => unknown;
 const BEFORE: Record<string, Action> = {
   // The run must still be there for `lea ps` to list.
   'lea --detach claude -p "Write a README"': ({ hold }) => hold(),
-  'lea wait 80bf': ({ release }) => release(),
+  async 'lea wait 80bf'({ release, notifications }) {
+    release();
+    await expect.poll(notifications, { timeout: 60_000 }).toContain('lea logs');
+  },
   'lea approvals': ({ json }) => expect.poll(() => json('approvals'), { timeout: 60_000 }).toHaveLength(1),
   'lea config edit': ({ world }, { settings }) => world.write(join(world.root, 'editor.keys'), settings),
   'lea tasks': ({ json }) =>

@@ -1,12 +1,11 @@
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { PROVIDERS } from '../../../src/config/providers.ts';
 import { sandboxFiles, sandboxId } from '../../../src/sandbox/identity.ts';
 import { taskState } from '../../../src/supervision/tasks/state.ts';
-import { ifPresent } from '../../../src/system/files.ts';
 import { lockHolder } from '../../../src/system/lock.ts';
 import { CA_FILE } from '../support/certificates.ts';
+import { addDesktop } from '../support/desktop.ts';
 import { scriptedModel } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
 import { openHostShell } from '../support/terminal.ts';
@@ -27,14 +26,6 @@ async function detach(world: World, args: string[]): Promise<string> {
   const result = await world.lea(['--detach', ...args]);
   expect(result, result.stderr).toMatchObject({ code: 0, stdout: expect.stringMatching(/^[0-9a-f]{12}\n$/) });
   return result.stdout.trim();
-}
-
-/** Gives the world a notify-send, and gives what that has been asked to show. */
-function addDesktop(world: World): () => string {
-  const shown = join(world.root, 'shown');
-  world.write(join(world.root, 'bin/notify-send'), `#!/bin/sh\necho "$3: $4" >>${shown}`, 0o755);
-  world.env.PATH = `${world.root}/bin:${world.env.PATH}`;
-  return () => ifPresent(() => readFileSync(shown, 'utf8')) ?? '';
 }
 
 describeEach([...BACKENDS, CLUSTER.backend], ['bubblewrap'])('on %s', (backend) => {

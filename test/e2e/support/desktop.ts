@@ -1,11 +1,20 @@
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32, deflateSync } from 'node:zlib';
 import { expect, onTestFinished } from 'vitest';
+import { ifPresent } from '../../../src/system/files.ts';
 import type { World } from './world.ts';
+
+/** Gives the world a notify-send, and gives what that has been asked to show. */
+export function addDesktop(world: World): () => string {
+  const shown = join(world.root, 'shown');
+  world.write(join(world.root, 'bin/notify-send'), `#!/bin/sh\necho "$3: $4" >>${shown}`, 0o755);
+  world.env.PATH = `${world.root}/bin:${world.env.PATH}`;
+  return () => ifPresent(() => readFileSync(shown, 'utf8')) ?? '';
+}
 
 /** A real X server for one test, with xclip to own its selections. */
 export async function startDesktop(world: World) {

@@ -35,11 +35,8 @@ function toStep(text: string): Step {
 
 /** The commands of lea's that a page names in its sentences. */
 export function mentionsOf(page: string): string[] {
-  return [
-    ...read(page)
-      .replace(BLOCK_AND_TEXT, '$3')
-      .matchAll(/`(lea\s[^`]+)`/g),
-  ].map(([, text]) => text.replace(/\s+/g, ' '));
+  const prose = read(page).replace(BLOCK_AND_TEXT, '$3');
+  return [...prose.matchAll(/`(lea\s[^`]+)`/g)].map(([, text]) => text.replace(/\s+/g, ' '));
 }
 
 /** Takes out times, and spacing too, since a column is as wide as its content. */
