@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { agentStore, type Paths } from '../config/paths.ts';
 import type { Settings } from '../config/schema.ts';
 import type { Shape } from '../policy/api/shapes.ts';
+import type { Agent } from './agent.ts';
 import { findAgent } from './catalogue.ts';
 import { agentRelease } from './releases.ts';
 
@@ -37,7 +38,6 @@ export function summariseAgents(paths: Paths, settings: Settings): AgentSummary[
     const agent = findAgent(name, settings);
     const release = agentRelease(paths, name, settings);
     const added = agent.pinned === undefined;
-    const hooks = agent.hookSwitch !== undefined;
     return {
       ...{ name, title: agent.title, package: agent.package },
       version: release?.version ?? null,
@@ -47,11 +47,19 @@ export function summariseAgents(paths: Paths, settings: Settings): AgentSummary[
       added,
       default: name === settings.agent,
       apis: added ? null : agent.shapes,
-      keysOutside: agent.shapes.length > 0,
-      hooks,
-      supervised: hooks && agent.hookGap === undefined,
-      mcp: !agent.lacksMcp,
-      acp: agent.acp !== undefined,
+      ...abilitiesOf(agent),
     };
   });
+}
+
+/** What of lea works with an agent, whatever the settings are. */
+export function abilitiesOf(agent: Agent): Pick<AgentSummary, 'keysOutside' | 'hooks' | 'supervised' | 'mcp' | 'acp'> {
+  const hooks = agent.hookSwitch !== undefined;
+  return {
+    keysOutside: agent.shapes.length > 0,
+    hooks,
+    supervised: hooks && agent.hookGap === undefined,
+    mcp: !agent.lacksMcp,
+    acp: agent.acp !== undefined,
+  };
 }

@@ -12,7 +12,7 @@ export function placeOptions(): Option[] {
   ];
 }
 
-export function taskOption(description = "this task's, in place of the workspace's own"): Option {
+export function taskOption(description = 'act on this task, and not on the workspace itself'): Option {
   return new Option('--task <name>', description);
 }
 
@@ -25,12 +25,12 @@ export function launchOptions(): Option[] {
       '--backend <name>',
       `what builds the sandbox: auto, ${BACKEND_NAMES.slice(0, -1).join(', ')} or ${BACKEND_NAMES.at(-1)}`,
     ),
-    new Option('--runtime <name>', 'a Docker runtime with a kernel of its own, such as runsc'),
+    new Option('--runtime <name>', 'a Docker runtime with a kernel of its own, such as runsc, or a RuntimeClass'),
     new Option('--allow <host>', 'also allow this host or preset, for this sandbox (repeatable)').argParser(collect),
-    new Option('--model-only', "close everything but the model's API"),
+    new Option('--model-only', 'allow no host: only model calls that lea adds a key to get out'),
     new Option('--ask', 'hold a connection to an unlisted host until you approve it'),
     new Option('--provider <name>', 'who serves the model: anthropic, openai, openrouter, ...'),
-    new Option('--base-url <url>', "that provider's address"),
+    new Option('--base-url <url>', "the provider's address"),
     new Option('--model <name>', "the agent's model"),
     new Option('--effort <level>', 'how hard the model thinks').argParser((level) => level.toLowerCase()),
     new Option('--env <name[=value]>', 'pass in or set an environment variable (repeatable)').argParser(collect),
@@ -56,20 +56,30 @@ export function choiceArgument(name: string, description: string, words: string[
   return argument.argParser((word, previous) => parseArg?.(word.toLowerCase(), previous));
 }
 
-export function jsonOption(): Option {
-  return new Option('--json', 'print JSON');
+export function jsonOption(shape?: string): Option {
+  return new Option('--json', shape ? `print JSON: ${shape}` : 'print JSON');
 }
 
+/** What `--help` says of a command. `npm run docs` writes the reference from the same. */
 export interface Definition {
   /** The name and arguments, as commander reads them. */
   usage: string;
   summary: string;
+  /** Sentences for the command's own help, which a list of commands leaves out. */
+  details?: string;
+  /** What each argument of `usage` is, in their order. */
+  operands?: string[];
   options?: Option[];
   examples: string[];
 }
 
-export function define(parent: Command, { usage, summary, options = [], examples }: Definition): Command {
-  const command = parent.command(usage).description(summary);
+export function define(parent: Command, definition: Definition): Command {
+  const { usage, summary, details, operands = [], options = [], examples } = definition;
+  const command = parent
+    .command(usage)
+    .summary(summary)
+    .description(details ? `${summary}\n\n${details}` : summary);
+  for (const [at, argument] of command.registeredArguments.entries()) argument.description = operands[at] ?? '';
   for (const option of options) command.addOption(option);
   return withExamples(command, examples);
 }

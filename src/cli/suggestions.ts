@@ -43,7 +43,7 @@ function flags(command: Command, typed: string): Suggestion[] {
 function operandsOf(command: Command, position: number): Suggestion[] {
   const children = position === 0 ? command.createHelp().visibleCommands(command) : [];
   return [
-    ...children.map((child) => ({ word: child.name(), summary: child.description() })),
+    ...children.map((child) => ({ word: child.name(), summary: child.summary() || child.description() })),
     ...plain(command.registeredArguments[position]?.argChoices),
   ];
 }

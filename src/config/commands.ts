@@ -3,7 +3,6 @@ import { textOr } from './choice.ts';
 
 export const commandsSchema = z.strictObject({
   allow: z.array(textOr(['default']).regex(/^\S+$/, 'expected the name of a command, or default')),
-  /** Medium-risk commands that need no approval, such as `git commit`. */
   approved: z.array(z.string().min(1)),
   maxPerHour: z.int().nonnegative().nullable(),
 });

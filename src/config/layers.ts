@@ -156,6 +156,6 @@ function explain(issue: z.core.$ZodIssue, layer: Layer): LeaError {
   }
   return new LeaError(
     `${layer.locate([...path, unknown])}: there is no setting named ${name([...path, unknown])}.`,
-    meant ? `Did you mean ${name([...path, meant])}?` : 'Remove it. docs/settings.md lists every setting.',
+    meant ? `Did you mean ${name([...path, meant])}?` : 'Remove it. docs/reference/settings.md lists every setting.',
   );
 }

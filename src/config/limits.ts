@@ -1,6 +1,6 @@
 import { LeaError } from '../errors.ts';
 
-/** How much a settings file may hold. docs/settings.md states these. */
+/** How much a settings file may hold. docs/reference/settings.md states these. */
 export const LIMITS = { bytes: 1024 * 1024, depth: 20, values: 100_000, aliases: 1_000 } as const;
 
 const TOLD: Record<keyof typeof LIMITS, [limit: string, fix: string]> = {

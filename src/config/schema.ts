@@ -62,6 +62,7 @@ const service = z.strictObject({
 const each = <Name extends string, Value>(names: readonly Name[], value: Value) =>
   Object.fromEntries(names.map((name) => [name, value])) as Record<Name, Value>;
 
+// descriptions.ts says what each setting means.
 const sections = z.strictObject({
   backend: choice(['auto', ...BACKEND_NAMES]),
   runtime: textOr(['default', 'runc', 'runsc', 'kata']).regex(/^[\w.-]+$/, 'expected the name of a runtime'),

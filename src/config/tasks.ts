@@ -1,7 +1,6 @@
 import * as z from 'zod';
 
 export const tasksSchema = z.strictObject({
-  /** In the form of .gitignore. */
   include: z.array(z.string().regex(/^[^\n\r]+$/, 'expected a path or a pattern, like config/local.json or *.pem')),
   parallel: z.int().min(1),
 });

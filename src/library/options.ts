@@ -87,5 +87,5 @@ export function checked<T>(what: string, schema: z.ZodType<T>, value: unknown): 
   const { success, data, error } = schema.safeParse(value);
   if (success) return data;
   const problems = error.issues.map((issue) => [...issue.path, issue.message].join(': '));
-  throw new LeaError(`Cannot use ${what}: ${problems.join('; ')}.`, "See lea's docs/library.md.", 'usage');
+  throw new LeaError(`Cannot use ${what}: ${problems.join('; ')}.`, "See lea's docs/reference/library.md.", 'usage');
 }

@@ -15,7 +15,7 @@ test.for(BACKENDS)('a program runs commands and moves files, and exits once it h
 
 test('the example in the manual runs', async () => {
   const world = new World({ backend: 'bubblewrap' });
-  const [, example] = /```js\n(.*?)```/s.exec(readFileSync(join(CHECKOUT, 'docs/library.md'), 'utf8'));
+  const [, example] = /```js\n(.*?)```/s.exec(readFileSync(join(CHECKOUT, 'docs/reference/library.md'), 'utf8'));
   const result = await runProgram(world, 'example.mjs', example, world.workspace);
   expect(result, result.stderr).toMatchObject({ code: 0, stdout: '0 2 notes/todo.txt\nwrite tests\nship\n\n' });
 });

@@ -26,8 +26,9 @@ export function register(program: Command): void {
   define(program, {
     usage: 'accept [paths...]',
     summary: "take runs' changes to hooks, and to agents' and editors' settings",
+    operands: ['only these files or directories'],
     options: [
-      new Option('--discard', 'give the sandbox your files and commits again instead'),
+      new Option('--discard', 'drop the changes instead: the sandbox gets your files and commits again'),
       new Option('-y, --yes', 'do not ask first'),
       jsonOption().conflicts(['yes', 'discard']),
       ...placeOptions(),

@@ -6,6 +6,8 @@ export function register(program: Command): void {
   define(program, {
     usage: 'acp <agent> [args...]',
     summary: 'start an agent for an editor, such as Zed',
+    details: 'The editor starts this command, and speaks the Agent Client Protocol on its stdin and stdout.',
+    operands: ['a name from lea agents', "the agent's own arguments"],
     options: launchOptions().filter(({ long }) => long !== '--detach'),
     examples: ["lea acp claude             the command for your editor's settings", 'lea acp --task fix codex'],
   })

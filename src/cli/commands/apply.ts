@@ -22,6 +22,8 @@ export function register(program: Command): void {
   define(program, {
     usage: 'apply <task> [paths...]',
     summary: "merge a task's work into your files",
+    details: 'If there is a conflict, it changes no file and exits with 1.',
+    operands: ["the task's name, as lea tasks lists it", 'only these files or directories'],
     options: [
       new Option('--branch <name>', "make a branch of the task's commits instead, and touch no file"),
       new Option('--again', 'also take what you applied before, and no longer have').conflicts('branch'),

@@ -17,12 +17,14 @@ export function register(program: Command): void {
   define(program, {
     usage: 'approve <id>',
     summary: 'let a waiting connection or command go on',
+    operands: ['an id from lea approvals, or the start of it'],
     options: [new Option('--always', 'also allow it from now on, in its workspace')],
     examples: ['lea approve 1a2b3c4d', 'lea approve 1a2b3c4d --always'],
   }).action((id, { always }) => answer(id, always ? 'always' : 'approve'));
   define(program, {
     usage: 'reject <id>',
     summary: 'refuse a waiting connection or command',
+    operands: ['an id from lea approvals, or the start of it'],
     examples: ['lea reject 1a2b3c4d'],
   }).action((id) => answer(id, 'reject'));
 }

@@ -14,6 +14,9 @@ export function register(program: Command): void {
   define(program, {
     usage: 'attach [run]',
     summary: `put a run on this terminal; ${DETACH_KEYS} leaves it again`,
+    details:
+      "It needs a terminal, and a run that has not exited. It exits with the run's code, or with 0 once you detach.",
+    operands: ["a run's id from lea ps, or the start of it (default: this workspace's newest run)"],
     options: [taskOption()],
     examples: ["lea attach       this workspace's newest run", 'lea attach 3f9a', 'lea attach --task login'],
   }).action((id, _options, self) => attachTo(id, optionsOf(self)));

@@ -10,6 +10,8 @@ export function register(program: Command): void {
   define(program, {
     usage: 'build',
     summary: 'build the images, and fetch the agent and declared versions',
+    details:
+      'A first launch does the same when it has to. For a cluster, only this command builds and pushes the images.',
     options: launchOptions(),
     examples: ['lea build'],
   }).action((_options, self) => build(optionsOf(self)));

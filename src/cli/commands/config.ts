@@ -28,23 +28,27 @@ export function register(program: Command): void {
   define(config, {
     usage: 'show',
     summary: 'show every setting and where it came from',
-    options: [jsonOption(), ...launchOptions()],
+    details: 'Secrets are hidden.',
+    options: [jsonOption('a list of {key, value, source}'), ...launchOptions()],
     examples: ['lea config show', 'lea config show --workspace ~/code/shop --json'],
   }).action((_options, self) => show(optionsOf(self)));
   define(config, {
     usage: 'path',
     summary: 'print the path of config.yaml',
-    options: [jsonOption(), ...placeOptions()],
+    options: [jsonOption('{config, variables, state}'), ...placeOptions()],
     examples: ['lea config path', 'lea config path --json  also lea.conf and the state directory'],
   }).action((_options, self) => path(optionsOf(self)));
   define(config, {
     usage: 'edit',
     summary: 'open config.yaml in your editor, then check it',
+    details:
+      'The editor is EDITOR, or else VISUAL. With neither, it prints the path. The changes are applied once they pass the check.',
     examples: ['lea config edit', "EDITOR='code -w' lea config edit"],
   }).action((_options, self) => edit(optionsOf(self)));
   define(config, {
     usage: 'check',
     summary: 'check the settings without starting anything',
+    details: 'It checks the keys that they name too.',
     options: launchOptions(),
     examples: ['lea config check', 'lea config check --config ci.yaml'],
   }).action((_options, self) => check(optionsOf(self)));

@@ -31,6 +31,7 @@ export function register(program: Command): void {
   define(program, {
     usage: 'diff [paths...]',
     summary: 'show what changed since a snapshot, risky files first',
+    operands: ['only these files or directories'],
     options: [
       toOption(),
       taskOption("show this task's work instead").conflicts('to'),

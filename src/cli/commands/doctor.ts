@@ -13,9 +13,10 @@ export function register(program: Command): void {
   define(program, {
     usage: 'doctor',
     summary: 'check the host, the settings and every running sandbox',
+    details: 'It exits with 1 if a check fails.',
     options: [
       new Option('--prove', "try lea's promises from inside a throwaway sandbox"),
-      jsonOption(),
+      jsonOption('a list of {code, status, cause, fix}'),
       ...launchOptions(),
     ],
     examples: ['lea doctor', 'lea doctor --prove'],

@@ -11,6 +11,7 @@ export function register(program: Command): void {
   define(program, {
     usage: 'drop <tasks...>',
     summary: 'delete tasks, with their copies and sandboxes',
+    operands: ['names from lea tasks'],
     options: [new Option('-y, --yes', 'discard work that was not applied without asking'), ...placeOptions()],
     examples: ['lea drop login', 'lea drop try-1 try-2 --yes'],
   }).action((names, _options, self) => drop(names, optionsOf(self)));

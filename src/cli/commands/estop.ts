@@ -26,6 +26,7 @@ export function register(program: Command): void {
   const estop = define(program, {
     usage: 'estop [level] [name]',
     summary: 'emergency stop: kill-all (the default), network, domain NAME or tool NAME',
+    operands: ['kill-all (the default), network, domain or tool', 'the domain to block, or the tool to freeze'],
     examples: ['lea estop', 'lea estop network', 'lea estop domain example.org', 'lea estop tool git'],
   }).action((level, name) => stop(level, name));
   define(estop, {
@@ -38,6 +39,7 @@ export function register(program: Command): void {
   define(program, {
     usage: 'resume [level] [name]',
     summary: 'lift every emergency stop, or those named',
+    operands: ['kill-all, network, domain or tool', 'the domain or the tool'],
     options: [codeOption()],
     examples: ['lea resume', 'lea resume domain example.org', 'lea resume --otp 123456'],
   }).action((level, name, options) => lift(level, name, options));

@@ -15,6 +15,8 @@ export function register(program: Command): void {
   define(program, {
     usage: 'forward <port[:port]...>',
     summary: "bring ports of the running sandbox to the host's loopback",
+    details: 'The ports stay open until you press Ctrl-C.',
+    operands: ['a port, or HOST_PORT:SANDBOX_PORT'],
     options: [...placeOptions(), taskOption()],
     examples: ['lea forward 5173', 'lea forward 8080:3000  port 3000 inside, at localhost:8080'],
   }).action((ports, _options, self) => forward(ports, optionsOf(self)));

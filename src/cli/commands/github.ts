@@ -46,6 +46,7 @@ export function register(program: Command): void {
   define(github, {
     usage: 'allow <owner/repo>',
     summary: "add the token to this workspace's requests for a repository",
+    operands: ['a repository on GitHub'],
     options: [new Option('--read-only', 'only for fetches and reads'), ...placeOptions()],
     examples: ['lea github allow acme/shop', 'lea github allow acme/design --read-only'],
   }).action((name, _options, self) => allow(name, optionsOf(self)));

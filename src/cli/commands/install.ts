@@ -9,6 +9,7 @@ export function register(program: Command): void {
   define(program, {
     usage: 'install <package...>',
     summary: "add system packages to the sandbox's image",
+    operands: ['the name of a system package, as apt or dnf knows it'],
     options: [new Option('--all', 'for every workspace, not only this one'), ...placeOptions()],
     examples: ['lea install postgresql-client', 'lea install --all tree htop'],
   }).action((names, _options, self) => install(names, optionsOf(self)));

@@ -20,19 +20,23 @@ export function register(program: Command): void {
   define(key, {
     usage: 'set <name>',
     summary: 'store the key of a provider or a service, read from a hidden prompt or stdin',
+    operands: ['the name of a provider or a service'],
     examples: ['lea key set anthropic', 'pass show openai | lea key set openai'],
   }).action((name, _options, self) => set(name, optionsOf(self)));
   define(key, {
     usage: 'ls',
     summary: 'list the stored keys, by name',
-    options: [jsonOption()],
+    options: [jsonOption('a list of {name, updated}')],
     examples: ['lea key ls'],
   })
     .alias('list')
     .action((options) => ls(options));
-  define(key, { usage: 'rm <name>', summary: 'remove a stored key', examples: ['lea key rm openai'] }).action((name) =>
-    rm(name),
-  );
+  define(key, {
+    usage: 'rm <name>',
+    summary: 'remove a stored key',
+    operands: ['the name of a provider or a service'],
+    examples: ['lea key rm openai'],
+  }).action((name) => rm(name));
 }
 
 async function set(word: string, options: { config?: string }): Promise<void> {

@@ -23,7 +23,7 @@ export function register(program: Command): void {
   define(logins, {
     usage: 'list',
     summary: 'show the accounts that sandboxes have logged in to',
-    options: [jsonOption()],
+    options: [jsonOption('a list of {vendor, id, name, state}')],
     examples: ['lea logins list'],
   })
     .alias('ls')
@@ -31,11 +31,13 @@ export function register(program: Command): void {
   define(logins, {
     usage: 'confirm [address]',
     summary: 'say that an account is yours; without an address, ask about each that waits',
+    operands: ["the account's address, as lea logins list shows it"],
     examples: ['lea logins confirm', 'lea logins confirm me@example.org'],
   }).action((address) => (address === undefined ? confirmWaiting() : decide(address, true)));
   define(logins, {
     usage: 'refuse <address>',
     summary: "close an account's logins in every sandbox",
+    operands: ["the account's address, as lea logins list shows it"],
     examples: ['lea logins refuse me@example.org'],
   }).action((address) => decide(address, false));
 }

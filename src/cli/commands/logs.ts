@@ -11,6 +11,7 @@ export function register(program: Command): void {
   define(program, {
     usage: 'logs [run]',
     summary: "print a detached run's output",
+    operands: ["a run's id from lea ps, or the start of it (default: this workspace's newest detached run)"],
     options: [new Option('-f, --follow', 'go on until the run exits'), taskOption()],
     examples: ["lea logs         this workspace's newest detached run", 'lea logs -f 3f9a', 'lea logs --task login'],
   }).action((id, _options, self) => logs(id, optionsOf(self)));

@@ -8,7 +8,10 @@ export function register(program: Command): void {
   define(program, {
     usage: 'ls',
     summary: 'list sandboxes',
-    options: [jsonOption()],
+    details: 'A sandbox is running, idle or stopped, or unknown when the engine does not answer.',
+    options: [
+      jsonOption('a list of {id, workspace, task, backend, state, runs: [{id, program, started, detached, queued}]}'),
+    ],
     examples: ['lea ls', 'lea ls --json'],
   }).action((options) => ls(options));
 }

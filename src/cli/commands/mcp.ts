@@ -17,18 +17,20 @@ export function register(program: Command): void {
   define(mcp, {
     usage: 'list',
     summary: 'list your MCP servers, with where each runs and what it lacks',
-    options: [jsonOption(), ...placeOptions()],
+    options: [jsonOption('a list of {name, agent, runs, problem, fix, failure}'), ...placeOptions()],
     examples: ['lea mcp list'],
   }).action((_options, self) => list(optionsOf(self)));
   define(mcp, {
     usage: 'allow <server>',
     summary: 'give sandboxes the directories and toolchains that a server needs',
+    operands: ["the server's name, as lea mcp list shows it"],
     options: [here(), ...placeOptions()],
     examples: ['lea mcp allow notes'],
   }).action((name, _options, self) => allow(name, optionsOf(self)));
   define(mcp, {
     usage: 'host <server>',
     summary: 'run a server on the host with its secrets, and give sandboxes its tools',
+    operands: ["the server's name, as lea mcp list shows it"],
     options: [here(), new Option('--remove', 'run it inside again'), ...placeOptions()],
     examples: ['lea mcp host github', 'lea mcp host --remove github'],
   }).action((name, _options, self) => host(name, optionsOf(self)));

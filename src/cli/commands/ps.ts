@@ -9,7 +9,14 @@ export function register(program: Command): void {
   define(program, {
     usage: 'ps',
     summary: 'list runs',
-    options: [new Option('-a, --all', 'also detached runs that have exited'), jsonOption()],
+    details:
+      'It lists the runs of every sandbox, the newest first. A state is running, also while the run is queued, or exited.',
+    options: [
+      new Option('-a, --all', 'also detached runs that have exited'),
+      jsonOption(
+        'a list of {id, sandbox, workspace, task, program, state, queued, detached, hasTerminal, started, ended, exitCode}',
+      ),
+    ],
     examples: ['lea ps', 'lea ps --all --json'],
   }).action(ps);
 }

@@ -25,6 +25,7 @@ export function register(program: Command, addedAgents: string[] = []): void {
   define(program, {
     usage: 'run <command...>',
     summary: 'run a command in the sandbox',
+    operands: ["a program and its arguments; lea's options go before it"],
     options: launchOptions(),
     examples: ['lea run npm test', 'lea run --workspace ~/code/shop -- curl -sS https://github.com'],
   })

@@ -16,12 +16,16 @@ export function register(program: Command): void {
   define(program, {
     usage: 'stop [sandbox]',
     summary: "stop this workspace's sandbox and its runs",
+    operands: ["a name from lea ls (default: this workspace's sandbox)"],
     options: [new Option('--all', 'stop every sandbox'), ...placeOptions(), taskOption()],
     examples: ['lea stop', 'lea stop --task login', 'lea stop --all'],
   }).action((id, _options, self) => stop(id, optionsOf(self)));
   define(program, {
     usage: 'rm [sandbox]',
     summary: 'stop a sandbox and forget its workspace',
+    details:
+      "Its home, snapshots and log stay, unless you add --purge. Your project's files and its tasks always stay.",
+    operands: ["a name from lea ls (default: this workspace's sandbox)"],
     options: [new Option('--purge', 'also delete its home, its snapshots and its log'), ...placeOptions()],
     examples: ['lea rm', 'lea rm --purge shop-1a2b3c4d5e'],
   }).action((id, _options, self) => rm(id, optionsOf(self)));

@@ -11,6 +11,7 @@ export function register(program: Command): void {
   define(program, {
     usage: 'sync <task>',
     summary: 'bring your newer changes into a task',
+    operands: ["the task's name, as lea tasks lists it"],
     options: placeOptions(),
     examples: ['lea sync login'],
   }).action((name, _options, self) => sync(name, optionsOf(self)));

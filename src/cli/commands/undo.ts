@@ -26,6 +26,7 @@ export function register(program: Command): void {
   define(program, {
     usage: 'undo [paths...]',
     summary: 'put files back as a snapshot has them',
+    operands: ['only these files or directories'],
     options: [
       toOption(),
       new Option('--git', "also put back git's refs, history and index"),

@@ -10,10 +10,10 @@ export function register(program: Command): void {
     usage: 'usage',
     summary: "show today's tokens by sandbox, provider and model",
     options: [
-      new Option('--since <time>', 'count whole UTC days, back to this long ago').argParser((text) =>
+      new Option('--since <time>', 'count whole UTC days, back to this long ago, like 30d').argParser((text) =>
         parseDuration('--since', text),
       ),
-      jsonOption(),
+      jsonOption('a list of {sandbox, provider, model, calls, input, output, cacheRead, cacheWrite, total}'),
     ],
     examples: ['lea usage', 'lea usage --since 30d --json'],
   }).action((options) => usage(options));

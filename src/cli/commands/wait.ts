@@ -10,11 +10,13 @@ export function register(program: Command): void {
   define(program, {
     usage: 'wait <runs...>',
     summary: 'wait for runs, and exit with the code of the first that failed',
+    operands: ['ids from lea ps, or the start of each'],
     examples: ['lea wait 3f9a', 'lea wait "$(lea run --detach npm test)"'],
   }).action(wait);
   define(program, {
     usage: 'kill <run>',
     summary: 'end a run and all that it started',
+    operands: ["a run's id from lea ps, or the start of it"],
     examples: ['lea kill 3f9a'],
   }).action(kill);
 }

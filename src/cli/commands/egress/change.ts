@@ -25,6 +25,8 @@ export function register(egress: Command): void {
   define(egress, {
     usage: 'allow [host...]',
     summary: 'allow domains, with their subdomains, or presets',
+    details: 'The change is for every workspace, unless you add --here or --workspace. It applies at once.',
+    operands: ["a domain, host:port, a preset or '*'; none is needed with --host-port"],
     options: [
       new Option('--read-only', 'only downloads, as on the hosts of a preset').conflicts(['write', 'method', 'path']),
       new Option('--write', 'any request with any credential, even to the host of a preset').conflicts([
@@ -45,6 +47,7 @@ export function register(egress: Command): void {
   define(egress, {
     usage: 'deny [host...]',
     summary: 'stop allowing hosts, and close what is open to them',
+    operands: ["a domain, host:port, a preset or '*'; none is needed with --host-port"],
     options: [
       new Option('--write', 'only uploads: the host becomes read-only').conflicts(['method', 'path']),
       ...entryOptions(),

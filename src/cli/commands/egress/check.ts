@@ -14,6 +14,8 @@ export function register(egress: Command): void {
   define(egress, {
     usage: 'check <url>',
     summary: 'say whether a URL is allowed here, and by which rule',
+    details: 'It judges a request without credentials, and exits with 1 for a refusal.',
+    operands: ["a URL, or a git remote's SSH address"],
     options: [
       new Option('--method <method>', 'the method of the request').default('GET'),
       jsonOption(),

@@ -29,7 +29,7 @@ export function register(egress: Command): void {
     summary: 'show what sandboxes were refused, and the command that allows each',
     options: [
       new Option('--since <time>', 'how far to look back').default('24h'),
-      new Option('--pick', 'choose what to allow from the list').conflicts('json'),
+      new Option('--pick', 'choose what to allow from the list, in a terminal').conflicts('json'),
       jsonOption(),
       ...scopeOptions(),
     ],
