@@ -7,7 +7,7 @@ import { blocks, code, codes, table } from './markdown.ts';
 export function agentRegions(): Record<string, string> {
   const agents = Object.entries(AGENTS);
   const versions = agents.map(([name, { title, package: from, pinned = '', oldestNode, shapes, providers }]) => [
-    `${code(name)}, ${title}`,
+    title === name ? code(name) : `${code(name)}, ${title}`,
     code(from),
     oldestNode ? `${pinned}, on Node ${oldestNode} or later` : pinned,
     codes(shapes),

@@ -2,8 +2,14 @@
 import type { Command, Option } from 'commander';
 import { launchOptions, placeOptions } from '../../src/cli/grammar.ts';
 import { createProgram } from '../../src/cli/program.ts';
-import { AGENT_NAMES, isAgentName } from '../../src/config/names.ts';
+import { AGENT_NAMES, COMMAND_NAMES, isAgentName } from '../../src/config/names.ts';
 import { anchorOf, blocks, code, codes, fenced, table } from './markdown.ts';
+
+/** Commands, options, files, wildcards and the shapes of JSON. */
+const CODE_IN_HELP = new RegExp(
+  String.raw`\blea (${COMMAND_NAMES.join('|')})( list)?\b|--[a-z][a-z-]*|\.?\w+\.yaml|'\*'|\*|\{.*\}|\w+_PORT:\w+`,
+  'g',
+);
 
 export async function commandRegions(): Promise<Record<string, string>> {
   const program = await createProgram();
@@ -35,7 +41,7 @@ function sectionsOf(command: Command): string[] {
   const path = pathOf(command);
   const children = childrenOf(command);
   const [summary = '', ...details] = command.description().split('\n\n');
-  const aliases = command.aliases().map((alias) => `It is also ${code(path.replace(/\S+$/, alias))}.`);
+  const aliases = command.aliases().map((alias) => `Its other name is ${code(path.replace(/\S+$/, alias))}.`);
   const { own, shared } = splitOptions(command);
   const operands = command.registeredArguments.map((argument) => {
     if (!argument.description) throw new Error(`Describe <${argument.name()}> of ${path} in its \`operands\`.`);
@@ -47,7 +53,7 @@ function sectionsOf(command: Command): string[] {
     [`${prose(summary)}.`, ...details.map(prose), ...aliases, ...shared].join(' '),
     `Usage: ${code(`${path} ${usage}`.trim())}`,
     table(
-      [operands.length > 0 ? 'Argument' : 'Option', 'Meaning'],
+      [operands.length === 0 ? 'Option' : own.length === 0 ? 'Argument' : 'Argument or option', 'Meaning'],
       [...operands, ...own.map((option) => optionRow(command, option))],
     ),
     // Those of a group repeat its commands' own.
@@ -96,9 +102,9 @@ function examplesOf(command: Command): string {
   );
 }
 
-/** Help text as Markdown: with a capital, and with options, variables and the shapes of JSON as code. */
+/** Help text as Markdown. */
 function prose(text: string): string {
-  const marked = text.replace(/--[a-z][a-z-]*|\{.*\}|'\*'|\*|\w+_PORT:\w+/g, code);
+  const marked = text.replace(CODE_IN_HELP, code);
   return marked.charAt(0).toUpperCase() + marked.slice(1);
 }
 

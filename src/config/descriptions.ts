@@ -148,7 +148,8 @@ export const DESCRIPTIONS: Readonly<Record<SettingKey, Description>> = {
     otherwise: '`LEA_SERVICE_NAME_URL`',
   },
 
-  'setup.once': '[Lines of shell](OLD:teams.md#setup-commands) to run inside once, before the first run',
+  'setup.once':
+    '[Lines of shell](OLD:teams.md#setup-commands) to run inside once for each workspace, before its first run',
   'setup.atStart': 'Lines of shell to run inside whenever the sandbox starts',
 
   'tasks.include': 'Ignored files that a [task](OLD:tasks.md#what-a-task-has) gets, in the form of `.gitignore`',

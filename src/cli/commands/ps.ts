@@ -10,7 +10,7 @@ export function register(program: Command): void {
     usage: 'ps',
     summary: 'list runs',
     details:
-      'It lists the runs of every sandbox, the newest first. A state is running, also while the run is queued, or exited.',
+      'It covers every sandbox, and puts the newest first. In JSON the state is running, also while a run is queued, or exited.',
     options: [
       new Option('-a, --all', 'also detached runs that have exited'),
       jsonOption(

@@ -25,7 +25,7 @@ export function register(egress: Command): void {
   define(egress, {
     usage: 'allow [host...]',
     summary: 'allow domains, with their subdomains, or presets',
-    details: 'The change is for every workspace, unless you add --here or --workspace. It applies at once.',
+    details: 'The change applies at once, and to every workspace unless you add --here or --workspace.',
     operands: ["a domain, host:port, a preset or '*'; none is needed with --host-port"],
     options: [
       new Option('--read-only', 'only downloads, as on the hosts of a preset').conflicts(['write', 'method', 'path']),
