@@ -10,7 +10,7 @@ type KeysOf<Name extends keyof Settings> = Name extends Named
     ? `${Name}.${keyof Settings[Name] & string}`
     : Name;
 
-export type SettingKey = { [Name in keyof Settings]: KeysOf<Name> }[keyof Settings];
+export type SettingKey = { [Name in keyof Settings]-?: KeysOf<Name> }[keyof Settings];
 
 /** Markdown, with links as from docs/reference/. `otherwise` takes the place of a default that is no fixed value. */
 export type Description = string | { meaning: string; otherwise: string };
