@@ -17,7 +17,8 @@ export function isRead(method: string): boolean {
 }
 
 export function parseRule(text: string): RequestRule | undefined {
-  const [, verb = '', site = '', written] = /^(\S+)\s+((?:https?:\/\/)?[^/\s]+)(\/[^\s?]*)?$/i.exec(text.trim()) ?? [];
+  const [, verb = '', site = '', written] =
+    /^(\S+)\s+((?:https?:\/\/)?[^/\s?#]+)(\/[^\s?]*)?$/i.exec(text.trim()) ?? [];
   const entry = parseEntry(site);
   if (!entry || entry.host === EVERY_NAME) return undefined;
   if (verb.toLowerCase() === READ) return (written ?? '/') === '/' ? { ...entry, method: READ } : undefined;

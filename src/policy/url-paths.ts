@@ -6,8 +6,20 @@ export function splitUrl(url: string): [path: string, query: string] {
 /** Whether a path stays where it seems to lead, however its server decodes it. */
 export function hasNoDotSegment(url: string): boolean {
   const [path] = splitUrl(url);
-  const decoded = path.replace(/%(25)*2e/gi, '.').replace(/%(25)*(2f|5c)|\\/gi, '/');
-  return !decoded.split('/').some((segment) => /^\.\.?($|[;%#])/.test(segment));
+  // A server may cut a segment short at any of these, or drop them.
+  return !/(^|[/\\])\.\.?($|[/\\;%#?]|[^!-~])/.test(decodedFully(path));
+}
+
+/** What is left however often a path is decoded, in one pass. An escape can be made of others, as `%%32%65` is. */
+function decodedFully(path: string): string {
+  if (!path.includes('%')) return path;
+  const letters: string[] = [];
+  for (const letter of path) {
+    letters.push(letter);
+    while (letters.at(-3) === '%' && /^%[\da-f]{2}$/i.test(letters.slice(-3).join('')))
+      letters.push(String.fromCharCode(Number.parseInt(letters.splice(-3).slice(1).join(''), 16)));
+  }
+  return letters.join('');
 }
 
 /** A path with its dot segments and doubled slashes resolved. Undefined if servers would differ on where it leads. */
@@ -26,7 +38,7 @@ export function resolvePath(path: string): string | undefined {
 
 /** The one spelling in which paths are compared and shown. It is inert in a shell, and has no `*`. */
 export function spellPath(path: string): string {
-  return path.replace(/%[0-9a-f]{2}|[^\w.~/@+:,=-]/giu, (text) => {
+  return path.replace(/%[0-9a-fA-F]{2}|[^\w.~/@+:,=-]/gu, (text) => {
     const bytes = text.length === 3 ? Buffer.from(text.slice(1), 'hex') : Buffer.from(text);
     const plain = bytes.toString('latin1');
     return /^[\w.~@+:,=-]$/.test(plain) ? plain : bytes.toString('hex').toUpperCase().replace(/../g, '%$&');
