@@ -1,6 +1,7 @@
 import { childOf, lineage } from '../../system/names.ts';
+import { decodePath, encodePath } from './encoding.ts';
 import type { GitFiles } from './files.ts';
-import { readRefs } from './refs.ts';
+import { looseValue, readRefs } from './refs.ts';
 
 const MAX_PACKED_BYTES = 128 * 1024 ** 2;
 const MAX_LOOSE_BYTES = 4096;
@@ -62,16 +63,18 @@ export function readAllRefs(files: GitFiles, entries: string[], usesTables: bool
 export function writeRef(files: GitFiles, name: string, from: string | undefined, to: string | undefined): boolean {
   // Read before the lock is taken, since it may be large.
   const stamp = files.stamp('packed-refs');
-  const packed = files.read('packed-refs', MAX_PACKED_BYTES)?.toString() ?? '';
-  const at = packed.indexOf(` ${name}\n`);
+  const packed = readPacked(files);
+  const ending = ` ${encodePath(name)}\n`;
+  const at = packed.indexOf(ending, packed.startsWith('#') ? packed.indexOf('\n') : 0);
   const start = packed.lastIndexOf('\n', at) + 1;
-  const isPackedAsRead = () => files.stamp('packed-refs') === stamp;
   const isUnchanged = () => {
-    const now = files.text(name, MAX_LOOSE_BYTES)?.trim() ?? (at < 0 ? undefined : packed.slice(start, at));
-    if (!isPackedAsRead() || (now !== from && (from === undefined || isId(from) || targetOf(from)))) return false;
+    const text = files.text(name, MAX_LOOSE_BYTES) ?? (at < 0 ? undefined : packed.slice(start, at));
+    const now = text && (looseValue(Buffer.from(text)) ?? '');
+    if (files.stamp('packed-refs') !== stamp) return false;
+    if (now !== from && (from === undefined || isId(from) || targetOf(from))) return false;
     if (to !== undefined || at < 0) return true;
-    const rest = packed.slice(at + name.length + 2).replace(/^\^.*\n/, '');
-    return files.swap('packed-refs', packed.slice(0, start) + rest, { isUnchanged: isPackedAsRead });
+    const rest = packed.slice(at + ending.length).replace(/^\^.*\n/, '');
+    return swapPacked(files, packed.slice(0, start) + rest, stamp);
   };
   files.removeIfEmpty(name);
   if (!files.swap(name, to && `${to}\n`, { isUnchanged })) return false;
@@ -87,10 +90,20 @@ export function writeRef(files: GitFiles, name: string, from: string | undefined
 /** Many new refs at once. Without its header, git sorts the file and looks through tags by itself. */
 export function packRefs(files: GitFiles, refs: Refs): boolean {
   const stamp = files.stamp('packed-refs');
-  const packed = (files.read('packed-refs', MAX_PACKED_BYTES)?.toString() ?? '').replace(/^[#^].*\n/gm, '');
-  if (packed.split('\n').some((line) => refs.has(line.slice(line.indexOf(' ') + 1)))) return false;
-  const added = [...refs].map(([name, id]) => `${id} ${name}\n`).join('');
-  return files.swap('packed-refs', packed + added, { isUnchanged: () => files.stamp('packed-refs') === stamp });
+  const packed = readPacked(files).replace(/(?<=^|\n)[#^][^\n]*\n/g, '');
+  if (packed.split('\n').some((line) => refs.has(decodePath(line.slice(line.indexOf(' ') + 1))))) return false;
+  const added = [...refs].map(([name, id]) => `${id} ${encodePath(name)}\n`).join('');
+  return swapPacked(files, packed + added, stamp);
+}
+
+/** One character for each byte, so that a name that is not UTF-8 is written back as it was. */
+function readPacked(files: GitFiles): string {
+  return files.read('packed-refs', MAX_PACKED_BYTES)?.toString('latin1') ?? '';
+}
+
+function swapPacked(files: GitFiles, text: string, stamp: string): boolean {
+  const isUnchanged = () => files.stamp('packed-refs') === stamp;
+  return files.swap('packed-refs', Buffer.from(text, 'latin1'), { isUnchanged });
 }
 
 export function reflogLine(from: string | undefined, to: string, message: string, who?: string): string {

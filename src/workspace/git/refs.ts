@@ -35,7 +35,7 @@ export function readRefs(read: Read, list: (directory: string) => string[]): Map
   };
 
   const head = read('HEAD');
-  const isStub = head !== undefined && unlessDamaged(() => parseLoose(head)) === HEAD_STUB;
+  const isStub = head !== undefined && looseValue(head) === HEAD_STUB;
   if (usesTables(read('config')) ?? isStub) {
     // Without it, git does not take the directory for a repository.
     if (!isStub) refs.set('./HEAD', damage(head));
@@ -62,6 +62,11 @@ function usesTables(config: Buffer | undefined): boolean | undefined {
 
 function damage(bytes: Buffer | undefined): string {
   return `damaged: ${bytes ? createHash('sha256').update(bytes).digest('hex') : 'missing'}`;
+}
+
+/** What a ref's own file says, however it is spelled. Undefined if it is damaged. */
+export function looseValue(bytes: Buffer): string | undefined {
+  return unlessDamaged(() => parseLoose(bytes));
 }
 
 function parseLoose(bytes: Buffer): string {
