@@ -56,7 +56,7 @@ export class RemoteGuest {
         for (const { id, inputs } of message.runs) if (this.#unclaimed.has(id)) this.#unclaimed.set(id, inputs);
         return this.#join(link);
       case 'output':
-        return run?.write(message);
+        return run?.write(message) === false ? link.close() : undefined;
       case 'taken':
         return run?.noteTaken(message.number);
       case 'exited':

@@ -5,6 +5,8 @@ import type { OutputStream } from '../../protocol/output-log.ts';
 import { type FromSidecar, type ToSidecar, WINDOW_BYTES } from '../../protocol/sidecar.ts';
 
 const OUTPUTS = ['stdout', 'stderr'] as const;
+/** A sidecar keeps to one window, give or take a message. */
+const MOST_HELD_BYTES = 4 * WINDOW_BYTES;
 const GAP = '\r\nlea: some output is missing here, since the pod keeps only the latest\r\n';
 
 type Input = Extract<ToSidecar, { type: 'input' }>;
@@ -43,7 +45,9 @@ export class RemoteRun {
     const run = this.#spec.id;
     if (!this.hasStarted) this.#send({ type: 'start', spec: this.#spec });
     this.#send({ type: 'follow', run, from: this.#received });
-    this.#confirmed = this.#received;
+    this.#confirmed = this.#received - this.#heldBytes;
+    // Or each connection would add a window to what a slow reader has yet to take.
+    if (this.#confirmed < this.#received) this.#send({ type: 'got', run, upTo: this.#confirmed });
     for (const input of this.#untaken) this.#send(input);
     for (const stream of OUTPUTS) if (this.#ends[stream].destroyed) this.#send({ type: 'close', run, stream });
     if (this.isKilled) this.#send({ type: 'signal', run, signal: 'SIGKILL' });
@@ -54,17 +58,25 @@ export class RemoteRun {
     if (!this.#isFull) this.#ends.stdin.resume();
   }
 
-  write({ at, stream, bytes: encoded }: Extract<FromSidecar, { type: 'output' }>): void {
+  /** False if the sidecar has ignored its window. The next connection then asks for this output again. */
+  write({ at, stream, bytes: encoded }: Extract<FromSidecar, { type: 'output' }>): boolean {
+    if (this.#heldBytes > MOST_HELD_BYTES) return false;
     const bytes = Buffer.from(encoded, 'base64');
     if (at > this.#received) this.#ends.stderr.write(GAP);
     this.#received = at + bytes.length;
-    this.#ends[stream].write(bytes, () => this.#confirm());
+    if (bytes.length > 0) this.#ends[stream].write(bytes, () => this.#confirm());
+    return true;
   }
 
   /** Settles when all its output has been passed on. */
   async end(): Promise<void> {
     this.#ends.stdin.destroy();
     await Promise.allSettled(OUTPUTS.map((stream) => finished(this.#ends[stream].end())));
+  }
+
+  get #heldBytes(): number {
+    const open = OUTPUTS.map((stream) => this.#ends[stream]).filter(({ destroyed }) => !destroyed);
+    return open.reduce((sum, { writableLength }) => sum + writableLength, 0);
   }
 
   get #isFull(): boolean {
@@ -81,8 +93,7 @@ export class RemoteRun {
 
   /** In large steps, so that a keystroke costs one message. */
   #confirm(): void {
-    const held = OUTPUTS.map((stream) => this.#ends[stream]).filter(({ destroyed }) => !destroyed);
-    const upTo = held.reduce((rest, { writableLength }) => rest - writableLength, this.#received);
+    const upTo = this.#received - this.#heldBytes;
     if (upTo - this.#confirmed < WINDOW_BYTES / 4) return;
     this.#confirmed = upTo;
     this.#send({ type: 'got', run: this.#spec.id, upTo });
