@@ -5,11 +5,14 @@ import { describe, expect, it } from 'vitest';
 import { repositorySettings } from '../../../src/integrations/github/git-files.ts';
 import { parsePush, rejectionReport } from '../../../src/policy/github/push.ts';
 import { refuse } from '../../../src/policy/verdict.ts';
+import { GitFiles } from '../../../src/workspace/git/files.ts';
 import { readIndex } from '../../../src/workspace/git/index-file.ts';
+import { readEntries } from '../../../src/workspace/git/index-reader.ts';
+import { IndexTable } from '../../../src/workspace/git/index-table.ts';
 import { parseGitConfig } from '../../../src/workspace/risks/git-config.ts';
 import { scratch } from '../support/files.ts';
 import { refsIn, reftable, tablesOf } from '../support/refs.ts';
-import { bytes, consult, fuzz, joined, mutated, mutatedBytes, oneOf, repeated } from './support.ts';
+import { bytes, consult, fuzz, joined, mutated, mutatedBytes, oneOf, reaching, repeated } from './support.ts';
 
 const packet = (line: string) => (line.length + 4).toString(16).padStart(4, '0') + line;
 
@@ -165,10 +168,21 @@ describe("git's index", () => {
     };
   }
 
+  /** As they are read to be carried, or undefined if that refuses the index. */
+  function carried(directory: string, idBytes = 20) {
+    try {
+      return readEntries(new GitFiles(directory), idBytes).table.entries;
+    } catch (error) {
+      expect(error.message).toBe('the index is damaged');
+      return undefined;
+    }
+  }
+
   it('has the paths that real git put in it, in every version, split or not, and with either hash', () => {
-    const write = indexWriter();
+    const [write, note] = [indexWriter(), reaching('carried')];
     const check = (wanted) => {
-      const found = readIndex(write(wanted));
+      const directory = write(wanted);
+      const found = readIndex(directory);
       const { removed = [], added = [] } = wanted.split ?? {};
       const paths = [...new Set<string>([...wanted.paths.filter((each) => !removed.includes(each)), ...added])].sort();
       const under = (prefix: string) => paths.filter((each) => each.startsWith(prefix));
@@ -176,8 +190,15 @@ describe("git's index", () => {
         expect(found.startingWith(prefix).sort()).toEqual(under(prefix));
       for (const each of [...wanted.paths, ...added, 'a']) expect(found.has(each)).toBe(paths.includes(each));
       for (const each of ['a', 'a/a', 'é', 'deep']) expect(found.hasUnder(each)).toBe(under(`${each}/`).length > 0);
+      const entries = carried(directory, wanted.hash === 'sha1' ? 20 : 32);
+      if (!entries) return expect([...wanted.paths, ...added].some((each) => each.length > 4096)).toBe(true);
+      note('carried');
+      expect(entries.map((each) => `${Buffer.from(each.path, 'latin1')} ${each.mode}`).sort()).toEqual(
+        paths.map((each) => `${each} ${added.includes(each) ? '100755' : '100644'}`).sort(),
+      );
     };
     fuzz(index, check, 0.1);
+    check({ paths: ['a/z', 'é/z'], version: 4, hash: 'sha256' });
   });
 
   it.each([
@@ -194,6 +215,12 @@ describe("git's index", () => {
         writeFileSync(path, content);
         const found = readIndex(directory)?.startingWith('a/') ?? [];
         expect(found.filter((each) => !each.startsWith('a/') || each.includes('\0'))).toEqual([]);
+        const entries = carried(directory);
+        // What is carried is written anew, and must then say the same.
+        if (entries)
+          expect(new Set(IndexTable.from(entries, 20).entries.map(JSON.stringify))).toEqual(
+            new Set(entries.map(JSON.stringify)),
+          );
       });
       writeFileSync(path, sound);
     }

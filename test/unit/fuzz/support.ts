@@ -1,7 +1,10 @@
 import { spawnSync } from 'node:child_process';
+import { lstatSync, readFileSync, readlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
-import { expect, vi } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { LeaError } from '../../../src/errors.ts';
+import { listNames, native } from '../../../src/system/names.ts';
 
 const SEED = setting('FUZZ_SEED', 20_261_225);
 const RUNS = setting('FUZZ_RUNS', 200);
@@ -31,6 +34,20 @@ export function fuzzAsync<T>(input: fc.Arbitrary<T>, holds: (value: T) => Promis
     fc.asyncProperty(input, async (value) => void (await holds(value))),
     seeded(share),
   );
+}
+
+/** Gives a function that notes an outcome. The test fails unless each came up, so it cannot pass for want of input. */
+export function reaching(...outcomes: string[]): (outcome: string) => void {
+  const missing = new Set(outcomes);
+  onTestFinished(({ task }) => {
+    if (task.result?.state !== 'fail') expect([...missing], 'outcomes that no input led to').toEqual([]);
+  });
+  return (outcome) => void missing.delete(outcome);
+}
+
+/** One of `rare` in about every `times` values. */
+export function seldom<T>(times: number, rare: fc.Arbitrary<T>, usual: fc.Arbitrary<T>): fc.Arbitrary<T> {
+  return fc.noBias(fc.nat(times - 1)).chain((lot) => (lot === times - 1 ? rare : usual));
 }
 
 type Part = string | fc.Arbitrary<string>;
@@ -98,4 +115,15 @@ export function consult(cwd: string, [program, ...args]: string[], input: string
   // A program may give up before it has read everything.
   if (error && error.code !== 'EPIPE') throw error;
   return { isAccepted: status === 0, output: stdout };
+}
+
+/** All below a directory, spelled as `scratch` takes it. No link is followed. */
+export function contentsOf(root: string, below = ''): Record<string, string> {
+  const entries = listNames(join(root, below)).map((name) => {
+    const [path, whole] = [join(below, name), native(join(root, below, name))];
+    const stats = lstatSync(whole);
+    if (stats.isDirectory()) return { [`${path}/`]: '', ...contentsOf(root, path) };
+    return { [path]: stats.isSymbolicLink() ? `-> ${readlinkSync(whole)}` : readFileSync(whole, 'latin1') };
+  });
+  return Object.assign({}, ...entries);
 }
