@@ -12,7 +12,8 @@ import { valueFromASTUntyped } from 'graphql/utilities/valueFromASTUntyped.js';
 import * as z from 'zod';
 import { type Refusal, refuse, type Verdict } from '../verdict.ts';
 import { type Access, checkSignedIn } from './access.ts';
-import { checkMutation, checkQuery, type FieldVerdict, leadsElsewhere } from './graphql-fields.ts';
+import { checkMutation, checkQuery, type FieldVerdict, isAboutTheApi } from './graphql-fields.ts';
+import { follow, type Reach } from './graphql-links.ts';
 import type { Subject } from './subjects.ts';
 
 const MAX_TOKENS = 20_000;
@@ -48,38 +49,52 @@ export function decideGraphql(text: string, access: Access): Verdict<{ body: str
 function checkDocument(document: DocumentNode, given: Record<string, unknown>, access: Access): FieldVerdict[] {
   const operations = document.definitions.filter((node) => node.kind === Kind.OPERATION_DEFINITION);
   if (operations.length > MAX_OPERATIONS) return [refuse('bad-request', 'it has too many operations')];
-  const verdicts = operations.flatMap((operation): FieldVerdict[] => {
+  visit(document, { ObjectValue: ({ fields }) => void uniquely(fields.map(({ name }) => [name.value, undefined])) });
+  const checkLinks = linkChecker(document);
+  return operations.flatMap((operation): FieldVerdict[] => {
     if (operation.operation === 'subscription') return [refuse('github-api', 'subscriptions are not passed on')];
     const variables = { ...defaultsOf(operation), ...given };
-    return topFields(operation.selectionSet, document, new Set()).map((field) => {
+    return fieldsOf(operation.selectionSet, document, new Set()).flatMap((field) => {
       const values = uniquely(
         field.arguments?.map(({ name, value }) => [name.value, valueFromASTUntyped(value, variables)]),
       );
-      return operation.operation === 'mutation'
-        ? checkMutation(field.name.value, values)
-        : checkQuery(field, values, access);
+      const verdict =
+        operation.operation === 'mutation'
+          ? checkMutation(field.name.value, values)
+          : checkQuery(field, values, access);
+      return [verdict, isAboutTheApi(field) ? undefined : checkLinks(field, 'within')];
     });
   });
-  visit(document, {
-    Field(field) {
-      if (!leadsElsewhere(field)) return;
-      verdicts.push(refuse('github-api', `the field ${field.name.value} leads beyond the listed repositories`));
-    },
-    ObjectValue: ({ fields }) => void uniquely(fields.map(({ name }) => [name.value, undefined])),
-  });
-  return verdicts;
 }
 
-function topFields({ selections }: SelectionSetNode, document: DocumentNode, seen: Set<string>): FieldNode[] {
+/** Judges all that is beneath a field. A fragment is judged once for each reach, however often it is spread. */
+function linkChecker(document: DocumentNode) {
+  const judged = new Map<Reach, Set<string>>();
+  return function check({ name, selectionSet }: FieldNode, reach: Reach): Refusal | undefined {
+    const seen = judged.get(reach) ?? new Set();
+    judged.set(reach, seen);
+    for (const field of selectionSet ? fieldsOf(selectionSet, document, seen) : []) {
+      const next = follow(field, reach);
+      const refusal = next
+        ? check(field, next)
+        : refuse('github-api', `its field ${name.value}.${field.name.value} could lead beyond the listed repositories`);
+      if (refusal) return refusal;
+    }
+    return undefined;
+  };
+}
+
+/** Those of a selection and of its fragments, but for the fragments that have been `seen`. */
+function fieldsOf({ selections }: SelectionSetNode, document: DocumentNode, seen: Set<string>): FieldNode[] {
   return selections.flatMap((selection) => {
     if (selection.kind === Kind.FIELD) return selection;
-    if (selection.kind === Kind.INLINE_FRAGMENT) return topFields(selection.selectionSet, document, seen);
+    if (selection.kind === Kind.INLINE_FRAGMENT) return fieldsOf(selection.selectionSet, document, seen);
     const name = selection.name.value;
     if (seen.has(name)) return [];
     seen.add(name);
     return document.definitions.flatMap((node) =>
       node.kind === Kind.FRAGMENT_DEFINITION && node.name.value === name
-        ? topFields(node.selectionSet, document, seen)
+        ? fieldsOf(node.selectionSet, document, seen)
         : [],
     );
   });

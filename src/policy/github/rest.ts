@@ -1,4 +1,5 @@
 import { isRead } from '../request-rules.ts';
+import { spellPath } from '../url-paths.ts';
 import { type Refusal, refuse } from '../verdict.ts';
 import { type Access, checkRepository, checkSignedIn, repositoryName } from './access.ts';
 import { checkSearch } from './search.ts';
@@ -15,6 +16,9 @@ const WRITES = [
   /^DELETE \/issues\/\d+\/(labels\/[^/]+|assignees)$/,
 ];
 
+/** These reads answer with whole issues of other repositories, or with those repositories. */
+const LINKS = /^\/(forks|issues\/[^/]+\/(timeline|parent|sub_issues|dependencies))\b/i;
+
 /** Why the token may not be added to a call of the REST API. */
 export function checkRest(method: string, url: string, access: Access): Refusal | undefined {
   const [, path = '', query = ''] = /^([^?]*)\??(.*)$/s.exec(url) ?? [];
@@ -28,6 +32,7 @@ export function checkRest(method: string, url: string, access: Access): Refusal 
     if (repository && isListed) return checkRepository(repository, 'write', access);
     return refuse('github-api', 'the token is added only to reads, and to some writes to pull requests and issues');
   }
+  if (LINKS.test(spellPath(rest))) return refuse('github-api', 'its answer could lead beyond the listed repositories');
   if (repository) return checkRepository(repository, 'read', access);
   if (ACCOUNT_READS.includes(path)) return checkSignedIn(access);
   if (/^\/search\/(issues|code|commits)$/.test(path)) return checkSearch(searchOf(query), access);

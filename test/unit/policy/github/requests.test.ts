@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parseGitRequest, repositoryOfRemote } from '../../../../src/policy/github/git.ts';
 import { decideGraphql } from '../../../../src/policy/github/graphql.ts';
@@ -62,6 +63,13 @@ test.each([
   ['GET /search/code?q=%22a+repo:acme/shop+b%22', 'a search needs'],
   ['GET /search/code?q=-repo:acme/shop', 'a search needs'],
   ['GET /search/code?q=repo:acme/shop+repo:acme/secret', 'not in github.repositories'],
+  ['GET /repos/acme/shop/issues/1/comments', 'token'],
+  ['GET /repos/acme/shop/contents/forks', 'token'],
+  ['GET /repos/acme/shop/forks', 'lead beyond'],
+  ['GET /repos/acme/shop/issues/1/%74imeline', 'lead beyond'],
+  ['GET /repos/acme/shop/issues/1/parent', 'lead beyond'],
+  ['GET /repos/acme/shop/issues/1/sub_issues', 'lead beyond'],
+  ['GET /repos/acme/shop/issues/1/dependencies/blocked_by', 'lead beyond'],
   ['POST /repos/acme/docs/issues', 'read-only'],
   ['PUT /repos/acme/shop/pulls/1/merge', 'only to reads'],
   ['POST /repos/acme/shop/pulls/1/reviews', 'only to reads'],
@@ -78,7 +86,7 @@ const BY_VARIABLE = 'query($n: String = "secret") { repository(owner: "acme", na
 test.each([
   ['{ repository(owner: "Acme", name: "Shop") { issues { nodes { repository { name } } } } }', {}, 'passes'],
   ['{ viewer { login } __type(name: "Issue") { name } }', {}, 'passes'],
-  ['{ search(query: "repo:acme/docs is:pr") { issueCount } }', {}, 'passes'],
+  ['{ search(type: ISSUE, query: "repo:acme/docs is:pr") { issueCount } }', {}, 'passes'],
   ['mutation { mergePullRequest: addComment(input: { subjectId: "1" }) { clientMutationId } }', {}, 'passes'],
   ['{ ...A } fragment A on Query { ...A __typename }', {}, 'passes'],
   [BY_VARIABLE, { n: 'shop' }, 'passes'],
@@ -88,10 +96,11 @@ test.each([
   ['{ repository(owner: "acme", name: "secret", name: "shop") { id } }', {}, 'can read'],
   ['{ viewer { issues { totalCount } } }', {}, 'viewer is not held'],
   ['{ resource(url: "/acme/secret") { url } }', {}, 'resource is not held'],
-  ['{ search(query: "password") { issueCount } }', {}, 'a search needs'],
-  ['{ node(id: "1") { ... on User { repository(name: "secret") { id } } } }', {}, 'leads beyond'],
-  ['{ node(id: "1") { ...A } } fragment A on User { repositories { totalCount } }', {}, 'leads beyond'],
-  ['{ repository(owner: "acme", name: "shop") { tempCloneToken } }', {}, 'leads beyond'],
+  ['{ search(type: ISSUE, query: "password") { issueCount } }', {}, 'a search needs'],
+  ['{ search(type: USER, query: "repo:acme/shop ann") { userCount } }', {}, 'search is not held'],
+  ['mutation { addComment(input: { subjectId: "1" }) { subject { id } } }', {}, 'addComment.subject could lead'],
+  ['{ node(id: "1") { ...A } } fragment A on User { repositories { totalCount } }', {}, 'lead beyond'],
+  ['{ repository(owner: "acme", name: "shop") { tempCloneToken } }', {}, 'lead beyond'],
   ['mutation { addComment: mergePullRequest { id } }', {}, 'mergePullRequest is not among'],
   ['mutation { ... { enablePullRequestAutoMerge { id } } }', {}, 'AutoMerge is not among'],
   ['mutation { ...A } fragment A on Mutation { enqueuePullRequest { id } }', {}, 'enqueuePullRequest is not'],
@@ -103,6 +112,60 @@ test.each([
   ['{ a'.repeat(9000), {}, 'can read'],
 ])('GraphQL %#', (query, variables, outcome) => {
   expect(decideGraphql(JSON.stringify({ query, variables }), ACCESS).reason ?? 'passes').toContain(outcome);
+});
+
+const inShop = (selection: string, fragments = '') => {
+  const query = `{ repository(owner: "acme", name: "shop") { ${selection} } } ${fragments}`;
+  return decideGraphql(JSON.stringify({ query }), ACCESS).reason ?? 'passes';
+};
+
+test.each([
+  ['issue { author { login ... on User { name } } }', 'passes'],
+  ['parent { name owner { login } }', 'passes'],
+  ['pullRequest { reviewThreads { nodes { isResolved comments { nodes { body author { login } } } } } }', 'passes'],
+  ['object(expression: "main:a") { ... on Blob { text } }', 'passes'],
+  ['issue { author { ... on User { issues { nodes { body } } } } }', 'author.issues'],
+  ['issue { author { ... on User { login: pullRequests { totalCount } } } }', 'author.pullRequests'],
+  ['parent { object(expression: "main:a") { id } }', 'parent.object'],
+  ['parent { defaultBranchRef { target { id } } }', 'defaultBranchRef.target'],
+  ['owner { repository(name: "secret") { id } }', 'owner.repository'],
+  ['projectsV2 { nodes { items { totalCount } } }', 'nodes.items'],
+  ['projectsV2 { nodes { owner { ... on User { project(number: 1) { name } } } } }', 'owner.project'],
+  ['pullRequest { headRepository { issues { totalCount } } }', 'headRepository.issues'],
+  ['pullRequest { headRef { target { ... on Commit { message } } } }', 'target.message'],
+  ['pullRequest { closingIssuesReferences { nodes { title } } }', 'nodes.title'],
+  ['issue { subIssues { nodes { body } } }', 'nodes.body'],
+  ['issue { linkedBranches { nodes { ref { target { ... on Commit { tree { id } } } } } } }', 'target.tree'],
+  ['issue { issueType { issues(repositoryId: "R") { totalCount } } }', 'issueType.issues'],
+  ['issue { timelineItems { totalCount } }', 'issue.timelineItems'],
+  ['issue { bodyHTML }', 'issue.bodyHTML'],
+  ['addedNextYear { id }', 'repository.addedNextYear'],
+])('from a listed repository: %s', (selection, outcome) => {
+  expect(inShop(selection)).toContain(outcome);
+});
+
+test('a fragment that passes within a repository is judged again beyond a link', () => {
+  const fragments = 'fragment A on Repository { ...B } fragment B on Repository { issues { totalCount } ...A }';
+  expect(inShop('...A', fragments)).toBe('passes');
+  expect(inShop('...A parent { ...A }', fragments)).toContain('parent.issues');
+});
+
+// What gh 2.102.0 sent to a server that ran GitHub's schema, each query under the first command that made it.
+const GH = JSON.parse(readFileSync(new URL('gh-queries.json', import.meta.url), 'utf8'));
+
+test.each(Object.keys(GH))('gh %s gets the token', (command) => {
+  const reasons = GH[command].map((request) => decideGraphql(JSON.stringify(request), ACCESS).reason);
+  expect(new Set(reasons)).toEqual(new Set([undefined]));
+});
+
+test.each([
+  ['createIssue', { repositoryId: 'R', parentIssueId: 'X' }, 'write'],
+  ['closeIssue', { issueId: 'I', duplicateIssueId: 'X' }, 'read'],
+  ['createPullRequest', { repositoryId: 'R', headRepositoryId: 'X' }, 'read'],
+])('what %s links to is held to a listed repository too', (name, input, need) => {
+  const query = `mutation($input: I) { ${name}(input: $input) { clientMutationId } }`;
+  const { subjects } = decideGraphql(JSON.stringify({ query, variables: { input } }), ACCESS);
+  expect(subjects).toContainEqual({ id: 'X', need });
 });
 
 const COMMENT = 'mutation($in: I) { addComment(input: $in) { id } }';
