@@ -17,6 +17,9 @@ export function sharedFiles(root: string) {
     stopReceipt: join(log, 'stop-receipt.json'),
     questions: join(log, 'questions.json'),
     refusedKeys: join(log, 'refused-keys.json'),
+    /** Only for a proxy on a cluster. */
+    renewalRequest: join(log, 'renewal.json'),
+    renewalAnswer: join(control, 'renewal.json'),
     // Apart from `control/`, which the proxy cannot write, so that a proxy whose monitor has died can destroy the key.
     seal,
     sealKey: join(seal, 'key'),
@@ -38,7 +41,7 @@ export function stopDirectoryFor(sandbox: string): string {
   return stopDirectory(join(sandbox, '..', '..'));
 }
 
-/** Holds the latest renewal of each login, sealed. Every proxy writes it, and no sandbox sees it. */
+/** Holds the latest renewal of each login, sealed. It stays on this machine, and no sandbox sees it. */
 export function renewalsDirectoryFor(sandbox: string): string {
   return join(sandbox, '..', '..', 'renewals');
 }

@@ -99,6 +99,8 @@ const fileSchema = z.object({
   authority: z.string().default(''),
   admitted: z.record(z.string(), z.string()).default({}),
   accounts: z.array(accountSchema.omit({ name: true })).default([]),
+  /** The logins that its home began with are copies. */
+  isTask: z.boolean().optional(),
   tokensPerDay: z.number().nullable(),
   github: githubSchema.default({ repositories: [], protectedBranches: [] }),
   commands: commandsSchema.default(UNSUPERVISED),

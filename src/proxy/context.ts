@@ -5,6 +5,7 @@ import type { Stops } from '../policy/stops.ts';
 import type { Verdict } from '../policy/verdict.ts';
 import type { EventType } from '../protocol/event-words.ts';
 import type { LogEvent } from '../protocol/events.ts';
+import type { RenewalFiles } from '../protocol/host-renewal.ts';
 import type { SharedFiles } from '../protocol/layout.ts';
 import type { ProxyPolicy } from '../protocol/policy.ts';
 import type { Questions } from '../protocol/questions.ts';
@@ -23,7 +24,13 @@ export interface Network {
 }
 
 /** Well above what real clients need, and low enough that one sandbox cannot exhaust its proxy. */
-export const LIMITS = { headerBytes: 64 * 1024, handshakeMs: 30_000, connections: 4096, heldBytes: 160 * 1024 ** 2 };
+export const LIMITS = {
+  headerBytes: 64 * 1024,
+  handshakeMs: 30_000,
+  connections: 4096,
+  renewalMs: 20_000,
+  heldBytes: 160 * 1024 ** 2,
+};
 
 export type Attempt = Pick<LogEvent, 'type' | 'action' | 'host' | 'port' | 'method' | 'path' | 'run'> & {
   type: EventType;
@@ -43,8 +50,9 @@ export interface ProxyContext {
   portRelay: PortRelay;
   questions: Questions;
   unlisted: HostQuestions;
-  /** Where this proxy may keep files, where the host's are, and the directory that all proxies share. */
-  files: Pick<SharedFiles, 'log' | 'control' | 'state' | 'refusedKeys'> & { renewals: string };
+  /** Where this proxy may keep files, where the host's are, and the directory that all proxies but a cluster's share. */
+  files: Pick<SharedFiles, 'log' | 'control' | 'state' | 'refusedKeys'> &
+    RenewalFiles & { renewals: string | undefined };
   /** The emergency stops of this moment. */
   stops(): Stops;
   tokenCounter: TokenCounter;

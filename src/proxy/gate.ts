@@ -27,8 +27,11 @@ import { type ProviderCall, ProviderRelay } from './provider-relay.ts';
 import { certificateFault, explainFailure, Refused } from './reach.ts';
 import { passBack, relayWebSocket, withoutSecrets, withText } from './relay.ts';
 import { Renewals } from './renewals.ts';
+import { TaskLogins } from './task-logins.ts';
 
 const STATUSES: Partial<Record<RefusalCode, number>> = { 'bad-request': 400, rate: 503 };
+/** The agent then deletes its copy of the login, and the vendor hears nothing. */
+const LOGGED_OUT: Answer = { status: 200, text: 'OK', body: { type: 'application/json', content: '{}' } };
 
 /** One request, with what has been found out about it. */
 interface Exchange extends Arrival {
@@ -52,6 +55,7 @@ export class Gate {
   readonly #providers: ProviderRelay;
   readonly #accounts: Accounts;
   readonly #renewals: Renewals;
+  readonly #taskLogins: TaskLogins;
   readonly #bodies: HeldBodies;
   readonly #keys: KeyRenewal;
 
@@ -61,6 +65,7 @@ export class Gate {
     this.#providers = new ProviderRelay(this.#endpoints, context);
     this.#accounts = new Accounts(context, this.#endpoints);
     this.#renewals = new Renewals(context, this.#endpoints);
+    this.#taskLogins = new TaskLogins(context);
     this.#keys = new KeyRenewal(context);
     this.#bodies = new HeldBodies(context.limits.heldBytes);
   }
@@ -177,6 +182,10 @@ export class Gate {
     { onConnected, retry }: Hooks,
   ): Promise<Outcome> {
     const { request, incoming, rest } = exchange;
+    if (this.#taskLogins.endsCopy(passage)) {
+      onConnected();
+      return void answer(incoming, response, LOGGED_OUT);
+    }
     const stream = request.hasBody && !passage.body ? (rest ?? incoming) : undefined;
     const headers = rest ? withoutBodyHeaders(passage.headers) : { ...passage.headers };
     // The answer is to be read, so it must come in an encoding that the proxy knows.
@@ -218,8 +227,10 @@ export class Gate {
     if (!source?.body || original.status !== 200) return original;
     const { reply, text } = await withText(original);
     if (source.body.kind === 'login') {
+      const tokens = Object(parseJson(text));
+      this.#taskLogins.note(passage, tokens);
       // So that the user can be asked about the account before the agent first needs it.
-      const token = Object(parseJson(text)).access_token;
+      const token = tokens.access_token;
       if (typeof token === 'string') await this.#accounts.identify(source.body.vendor, token);
     } else if (source.body.kind !== 'contents' || /^application\/json\b/.test(String(reply.headers['content-type']))) {
       handouts.takeBody(source, text);

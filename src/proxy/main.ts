@@ -30,6 +30,7 @@ const { values } = parseArgs({
     socket: { type: 'boolean' },
     user: { type: 'string' },
     stop: { type: 'string' },
+    // Not given in a pod, whose monitor renews its logins.
     renewals: { type: 'string' },
     // Given in a pod, in seconds.
     deadline: { type: 'string' },
@@ -38,11 +39,11 @@ const { values } = parseArgs({
   },
 });
 if (values.address === undefined && !values.socket) throw new Error('--address or --socket is required');
-if (values.stop === undefined || values.renewals === undefined) throw new Error('--stop and --renewals are required');
+if (values.stop === undefined) throw new Error('--stop is required');
 // The directories above these are closed to the user that this becomes, so they are opened first.
 const reachable = (path: string) => (values.user === undefined ? path : `/proc/self/fd/${openSync(path, 'r')}`);
 const stopDirectory = reachable(values.stop);
-const renewals = reachable(values.renewals);
+const renewals = values.renewals === undefined ? undefined : reachable(values.renewals);
 if (values.user !== undefined) {
   process.setgroups?.([]);
   process.setgid?.(Number(values.user));
@@ -56,7 +57,7 @@ const logger = pino({ base: null }, process.stderr);
 const files = sharedFiles('.');
 const deadline = values.deadline === undefined ? undefined : Number(values.deadline);
 if (deadline !== undefined) {
-  awaitFiles(files, renewals);
+  awaitFiles(files);
   // A container's first process gets no signal that it does not listen for.
   process.once('SIGTERM', () => process.exit(0));
 }

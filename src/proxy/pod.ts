@@ -9,12 +9,10 @@ const POLL_MS = 10;
 const FIRST_POLICY_MS = 3_600_000;
 
 /** In a pod nothing is mounted from the host. The monitor sends the files, the policy last, and this waits for it. */
-export function awaitFiles(files: SharedFiles, renewals: string): void {
+export function awaitFiles(files: SharedFiles): void {
   mkdirSync(files.bridge, { recursive: true });
-  for (const lasting of [files.log, renewals]) {
-    mkdirSync(join(POD.volume, lasting), { recursive: true });
-    if (!existsSync(lasting)) symlinkSync(join(POD.volume, lasting), lasting);
-  }
+  mkdirSync(join(POD.volume, files.log), { recursive: true });
+  if (!existsSync(files.log)) symlinkSync(join(POD.volume, files.log), files.log);
   const nothing = new Int32Array(new SharedArrayBuffer(4));
   while (![files.roots, files.policy].every((path) => existsSync(path))) {
     // With success, so that it is not started again.

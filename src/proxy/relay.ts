@@ -3,6 +3,7 @@ import { type Duplex, pipeline, Readable, type Transform } from 'node:stream';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import { formatAuthority } from '../policy/hosts.ts';
 import { redactText, spellingsOf } from '../policy/masking.ts';
+import type { VendorAnswer } from '../policy/requests/renewals.ts';
 import { type Passage, withoutBodyHeaders } from '../policy/requests/request.ts';
 import { splice } from '../system/splice.ts';
 import type { Endpoints, Reply } from './endpoints.ts';
@@ -36,6 +37,12 @@ export async function withText(reply: Reply): Promise<{ reply: Reply; text: stri
   );
   const body = Readable.from(isLarge ? rejoin(head, plain.body) : [head], { objectMode: false });
   return { reply: { ...plain, body }, text: isLarge ? '' : head.toString() };
+}
+
+export function replyOf({ status, headers, text }: VendorAnswer): Reply {
+  const bytes = Buffer.from(text);
+  const body = Readable.from([bytes], { objectMode: false });
+  return { status, headers: { ...withoutBodyHeaders(headers), 'content-length': String(bytes.length) }, body };
 }
 
 /** Streams a reply to the client. When either side breaks off, so does the other. */

@@ -102,7 +102,7 @@ export function agentPod(id: Identity, plan: PodPlan): V1Pod {
 }
 
 export function proxyPod(id: Identity, plan: PodPlan): V1Pod {
-  const options = ['--address=$(POD_IP)', '--stop=stop', '--renewals=renewals', `--deadline=${plan.deadlineSeconds}`];
+  const options = ['--address=$(POD_IP)', '--stop=stop', `--deadline=${plan.deadlineSeconds}`];
   return pod(id, 'proxy', {
     restartPolicy: 'OnFailure',
     dnsPolicy: 'ClusterFirst',

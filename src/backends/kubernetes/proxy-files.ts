@@ -1,8 +1,9 @@
 import { statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { renewalsDirectoryFor, sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
+import { sharedFiles, stopDirectoryFor } from '../../protocol/layout.ts';
 import { POD } from '../../protocol/pods.ts';
-import { allDone, oneAtATime } from '../../system/waiting.ts';
+import { oneAtATime } from '../../system/waiting.ts';
+import { HostRenewals } from './renewals.ts';
 import type { Transfer, Tree } from './transfer.ts';
 
 const LOOK_MS = 50;
@@ -12,7 +13,7 @@ export class ProxyFiles {
   readonly #control: Tree;
   readonly #stops: Tree;
   readonly #log: Tree;
-  readonly #renewals: Tree;
+  readonly #renewals: HostRenewals;
   readonly #watched: string[];
 
   /** `directory` is the sandbox's. */
@@ -21,11 +22,8 @@ export class ProxyFiles {
     this.#control = { name: 'control', local: here.control, remote: there.control };
     this.#stops = { name: 'stop', local: stopDirectoryFor(directory), remote: join(POD.scratch, 'stop') };
     this.#log = { name: 'log', local: here.log, remote: join(POD.volume, 'log') };
-    // The leases beside them mean something only on one disk.
-    const isRenewal = (path: string) => path.endsWith('.json');
-    const renewals = { local: renewalsDirectoryFor(directory), remote: join(POD.volume, 'renewals') };
-    this.#renewals = { name: 'renewals', ...renewals, sends: isRenewal, takes: () => isRenewal };
-    this.#watched = [here.control, dirname(here.state), this.#stops.local, renewals.local];
+    this.#renewals = new HostRenewals(directory);
+    this.#watched = [here.control, dirname(here.state), this.#stops.local];
   }
 
   /** The proxy starts when it has its policy, and goes on from the chains and the count of tokens that it finds. */
@@ -35,12 +33,13 @@ export class ProxyFiles {
   }
 
   async send(transfer: Transfer): Promise<void> {
-    await allDone([transfer.push(this.#stops), transfer.push(this.#renewals)]);
+    await transfer.push(this.#stops);
     await transfer.push(this.#control);
   }
 
-  fetch(transfer: Transfer): Promise<void> {
-    return allDone([this.#log, this.#renewals].map((tree) => transfer.pull(tree)));
+  /** It outlasts a renewal that is under way, so that a monitor which is about to leave loses no token. */
+  async fetch(transfer: Transfer): Promise<void> {
+    await transfer.pull(this.#log).finally(() => this.#renewals.serve());
   }
 
   /** Carries each change until the connection fails. */
@@ -56,12 +55,12 @@ export class ProxyFiles {
       sent = stamp;
     };
     const timer = setInterval(look, LOOK_MS);
-    const pullEach = async (tree: Tree) => {
-      for (; ; await transfer.changed(tree)) await transfer.pull(tree);
-    };
     try {
       look();
-      await Promise.all([this.#log, this.#renewals].map(pullEach));
+      for (; ; await transfer.changed(this.#log)) {
+        await transfer.pull(this.#log);
+        void this.#renewals.serve();
+      }
     } finally {
       clearInterval(timer);
     }

@@ -22,6 +22,7 @@ export const logins: Integration = {
 
   policy: (policy, { paths, place }) => ({
     ...policy,
+    isTask: place.task !== undefined,
     accounts: confirmedFor(paths, workspaceHome(paths, place).home).map(({ vendor, id }) => ({ vendor, id })),
   }),
 };

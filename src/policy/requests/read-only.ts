@@ -3,9 +3,9 @@ import { ANY_METHOD, formatRule, isRead, METHODS } from '../request-rules.ts';
 import { matchesPath, resolvePath, spellPath, splitUrl } from '../url-paths.ts';
 import { type Refusal, refuse } from '../verdict.ts';
 import { readingPostOf, tokenSourceOf } from './reading-posts.ts';
-import { markRenewal } from './renewals.ts';
+import { markLoginCall } from './renewals.ts';
 import { type Decision, type Facts, type Passage, type Request, type RequestRules, TOO_LARGE } from './request.ts';
-import { renewingVendorOf } from './vendors.ts';
+import { loginVendorOf } from './vendors.ts';
 
 // What a read-only host takes: reads, and the requests that a rule names.
 
@@ -64,8 +64,8 @@ export function decideRead(
   // Under another type, the same bytes could be read as a form that has a credential and an upload in it.
   const headers = { ...passage.headers, 'content-type': checked.type };
   const posted = { ...passage, headers, body: checked.body, source: post.source ?? {} };
-  const vendor = renewingVendorOf(request, path);
-  return vendor ? markRenewal(posted, vendor) : posted;
+  const vendor = loginVendorOf(request, path);
+  return vendor ? markLoginCall(posted, vendor, path) : posted;
 }
 
 /** Names the rule that allows just this request, if one can. */

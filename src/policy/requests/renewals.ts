@@ -1,6 +1,7 @@
 import { isObject, type JsonObject, parseJson } from '../api/json.ts';
 import { splitUrl } from '../url-paths.ts';
-import { type Passage, withoutHeaders } from './request.ts';
+import { type Refusal, refuse } from '../verdict.ts';
+import { type Headers, type Passage, withoutHeaders } from './request.ts';
 import type { VendorName } from './vendors.ts';
 
 // Several sandboxes may hold copies of one login, and a vendor takes each refresh token once.
@@ -20,6 +21,14 @@ export interface Renewed {
   answer: JsonObject & { refresh_token: string };
 }
 
+/** What a vendor has said, or what is said in its place. */
+export interface VendorAnswer {
+  status: number;
+  headers: Headers;
+  text: string;
+}
+
+const ABOUT_A_TOKEN = ['client_id', 'token_type_hint'];
 /** These say who is calling. Another, such as `DPoP`, could bind the new tokens to one sandbox. */
 const KEPT_HEADERS = /^(content-type|user-agent|originator|anthropic-(beta|version))$/;
 const UNSTATED_LIFE_SECONDS = 600;
@@ -27,21 +36,43 @@ const UNSTATED_LIFE_SECONDS = 600;
 const MARGIN_SECONDS = 600;
 
 /**
- * Marks a call to a vendor's token URL if it renews a login. Others will live with its answer, so it is written anew:
- * a narrower scope, or a second token that the vendor would read in place of the first, does not leave.
+ * Says what a call to one of a vendor's login URLs does. Others will live with the answer to a renewal, so that is written
+ * anew: a narrower scope, or a second token that the vendor would read in place of the first, does not leave.
  */
-export function markRenewal(passage: Passage, vendor: VendorName): Passage {
+export function markLoginCall(passage: Passage, vendor: VendorName, path: string): Passage | Refusal {
   const text = String(passage.body);
-  const json = parseJson(text);
-  const fields = isObject(json) ? json : Object.fromEntries(new URLSearchParams(text));
-  const { grant_type: grant, refresh_token: token, client_id: client } = fields;
-  if (grant !== 'refresh_token' || typeof token !== 'string') return passage;
-  const renewal = { vendor, token, clientId: typeof client === 'string' ? client : undefined, isForm: !isObject(json) };
-  const headers = {
-    ...withoutHeaders(passage.headers, (name) => !KEPT_HEADERS.test(name)),
-    accept: 'application/json',
+  const [url, query] = splitUrl(passage.url);
+  const fields = [...new URLSearchParams(query), ...fieldsOf(text)];
+  const valuesOf = (isMeant: (name: string) => boolean) =>
+    fields.flatMap(([name, value]) => (isMeant(name) ? String(value) : []));
+  if (path.endsWith('/revoke')) return { ...passage, revoked: valuesOf((name) => !ABOUT_A_TOKEN.includes(name)) };
+  if (!path.endsWith('/oauth/token')) return passage;
+  const renewal = renewalIn(text, vendor);
+  if (renewal)
+    return { ...passage, url, headers: renewalHeaders(passage.headers), body: bodyOf(renewal, renewal.token), renewal };
+  // The vendor might take it for a renewal, and spend the token of every copy.
+  if (/refresh_?token/i.test(fields.join())) return refuse('bad-request', 'it is not a renewal that lea can read');
+  return { ...passage, makesLogin: valuesOf((name) => name === 'grant_type').join() === 'authorization_code' };
+}
+
+export function renewalIn(body: string, vendor: VendorName): Renewal | undefined {
+  const { grant_type: grant, refresh_token: token, client_id: client } = Object.fromEntries(fieldsOf(body));
+  if (grant !== 'refresh_token' || typeof token !== 'string') return undefined;
+  return {
+    vendor,
+    token,
+    clientId: typeof client === 'string' ? client : undefined,
+    isForm: !isObject(parseJson(body)),
   };
-  return { ...passage, url: splitUrl(passage.url)[0], headers, body: bodyOf(renewal, token), renewal };
+}
+
+export function renewalHeaders(headers: Headers): Headers {
+  return { ...withoutHeaders(headers, (name) => !KEPT_HEADERS.test(name)), accept: 'application/json' };
+}
+
+function fieldsOf(body: string): [string, unknown][] {
+  const json = parseJson(body);
+  return isObject(json) ? Object.entries(json) : [...new URLSearchParams(body)];
 }
 
 /** The request that spends `token`. */

@@ -104,6 +104,9 @@ export interface Passage extends Call {
   source?: Source;
   /** Set if it renews a login, of which other sandboxes may hold copies. */
   renewal?: Renewal;
+  makesLogin?: boolean;
+  /** For a logout, all that the vendor might take for the token to end. */
+  revoked?: string[];
   /** Why GitHub's token was not added. The client hears it if GitHub wants a login. */
   withheld?: Refusal;
   mendHeader?(name: string, value: string): string;

@@ -35,6 +35,8 @@ export interface VendorApi {
   };
 }
 
+type Destination = Pick<Request, 'target' | 'secure'>;
+
 const APIS = new Map<string, VendorApi>([
   [
     'api.anthropic.com',
@@ -102,12 +104,12 @@ export function loginApiOf(vendor: VendorName): { host: string; identity: string
 }
 
 /** The vendor at which a request makes, renews or ends a login. */
-export function loginVendorOf({ target, secure }: Request, path: string): VendorName | undefined {
+export function loginVendorOf({ target, secure }: Destination, path: string): VendorName | undefined {
   return secure ? VENDOR_NAMES.find((vendor) => LOGIN_URLS[vendor].test(`${target.host}${path}`)) : undefined;
 }
 
 /** The same, at the URL that takes refresh tokens. */
-export function renewingVendorOf(request: Request, path: string): VendorName | undefined {
+export function renewingVendorOf(request: Destination, path: string): VendorName | undefined {
   return path.endsWith('/oauth/token') ? loginVendorOf(request, path) : undefined;
 }
 

@@ -168,24 +168,21 @@ testEach(EVERYWHERE)('on $backend, as $who, two sandboxes renew copies of one lo
   expect(await stored('rotating-2')).toBe('');
 });
 
-test('on kubernetes, tasks renew copies of one login by turns', { tags: ['full', 'cluster'] }, async () => {
-  const { world, spent } = await arrange(CLUSTER);
-  const renew = async (task: string, token: string) => {
-    const form = `grant_type=refresh_token&refresh_token=${token}`;
-    const { stdout } = await world.lea([
-      'run',
-      '--task',
-      task,
-      'curl',
-      '-s',
-      '-d',
-      form,
-      'https://auth.openai.com/oauth/token',
-    ]);
-    return JSON.parse(stdout).refresh_token;
+test('on kubernetes, tasks renew copies of one login at once, and log out alone', {
+  tags: ['full', 'cluster'],
+}, async () => {
+  const { world, stored, spent } = await arrange(CLUSTER);
+  const post = async (task: string, path: string, form: string) => {
+    const curl = ['curl', '-s', '-d', form, `https://auth.openai.com/oauth/${path}`];
+    return JSON.parse((await world.lea(['run', '--task', task, ...curl])).stdout);
   };
+  const renew = async (task: string, token: string) =>
+    (await post(task, 'token', `grant_type=refresh_token&refresh_token=${token}`)).refresh_token;
   expect([await renew('a', 'rotating-0'), await renew('b', 'rotating-0')]).toEqual(['rotating-1', 'rotating-1']);
-  expect(spent).toEqual(['rotating-0']);
+  expect(await Promise.all(['a', 'b'].map((task) => renew(task, 'rotating-1')))).toEqual(['rotating-2', 'rotating-2']);
+  expect(await post('a', 'revoke', 'token=rotating-2')).toEqual({});
+  expect(spent).toEqual(['rotating-0', 'rotating-1']);
+  expect(await stored('rotating-2')).toBe('');
 });
 
 test.for([

@@ -145,3 +145,39 @@ it.each([
   const url = 'https://chatgpt.com/backend-api/codex/alpha/search';
   expect((await proxy.fetch(url, call(jwt('ann', 'signed'), { commands }))).status).toBe(status);
 });
+
+/** A vendor whose every answer has the next refresh token, `own-N`. */
+async function startLogins(isTask: boolean) {
+  const far = farSide((_call, response) =>
+    response.end(JSON.stringify({ access_token: 'access', refresh_token: `own-${posts().length}` })),
+  );
+  const posts = () => far.seen.filter(({ line }) => line.startsWith('POST'));
+  const policy = { presets: ['default', 'anthropic.com', 'claude.com'], isTask };
+  const proxy = await startProxy({ policy, upstream: far.upstream });
+  const post = (url: string, body: string) => proxy.fetch(`https://${url}`, { body });
+  return { post, revoked: () => posts().flatMap(({ line, body }) => (line.includes('/revoke') ? body : [])) };
+}
+
+const OAUTH = 'auth.openai.com/oauth';
+
+it.each([`${OAUTH}/revoke`, 'platform.claude.com/v1/oauth/token/revoke', 'api.anthropic.com/v1/oauth/revoke'])(
+  "answers a task's logout at %s itself, and passes a workspace's on",
+  async (url) => {
+    const [task, workspace] = [await startLogins(true), await startLogins(false)];
+    for (const { post } of [task, workspace]) expect((await post(url, 'token=copied')).status).toBe(200);
+    expect([task.revoked(), workspace.revoked()]).toEqual([[], ['token=copied']]);
+  },
+);
+
+it('lets a task end a login that was made in it, renewed or not, and no other', async () => {
+  const { post, revoked } = await startLogins(true);
+  await post(`${OAUTH}/token`, 'grant_type=authorization_code&code=a');
+  await post(`${OAUTH}/token`, 'grant_type=refresh_token&refresh_token=own-1');
+  await post(`${OAUTH}/token`, 'grant_type=refresh_token&refresh_token=copied');
+  await post(`${OAUTH}/token`, 'grant_type=exchange&subject_token=copied');
+  const own = ['token=own-1', '{"token":"own-2","token_type_hint":"refresh_token","client_id":"agent"}'];
+  for (const body of [...own, 'token=own-3', 'token=own-4', 'token=copied&token=own-1', 'client_id=agent'])
+    await post(`${OAUTH}/revoke`, body);
+  await post(`${OAUTH}/revoke?token=copied`, 'token=own-1');
+  expect(revoked()).toEqual(own);
+});

@@ -1,13 +1,21 @@
 import { once } from 'node:events';
-import { mkdirSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { HostRenewals } from '../../../src/backends/kubernetes/renewals.ts';
 import { readSeenAccounts } from '../../../src/protocol/accounts.ts';
-import { tryLease } from '../../../src/proxy/lease.ts';
+import { newKey } from '../../../src/protocol/cipher.ts';
+import { RENEWAL_ANSWER, RENEWAL_REQUEST } from '../../../src/protocol/host-renewal.ts';
+import { sharedFiles } from '../../../src/protocol/layout.ts';
+import { tryLease } from '../../../src/protocol/lease.ts';
+import { UPSTREAM_PROXY, writePolicy } from '../../../src/protocol/policy.ts';
 import { scratch } from '../support/files.ts';
-import { farSide, startProxy } from '../support/proxy.ts';
+import { proxyPolicy } from '../support/policy.ts';
+import { AUTHORITIES, farSide, listen, startProxy } from '../support/proxy.ts';
 
 const CLAUDE = 'https://platform.claude.com/v1/oauth/token';
 const OPENAI = 'https://auth.openai.com/oauth/token';
@@ -29,16 +37,39 @@ async function arrange() {
     await vendor.delay;
     response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(JSON.stringify(answer)));
   };
-  const directory = scratch();
-  const start = async () => {
+  const state = scratch();
+  const directory = join(state, 'renewals');
+  mkdirSync(directory);
+  const start = async (setting: object = { renewals: directory }) => {
     const policy = { presets: ['default', 'anthropic.com', 'claude.com'] };
-    const proxy = await startProxy({ policy, upstream: farSide(respond).upstream, renewals: directory });
+    const proxy = await startProxy({ policy, upstream: farSide(respond).upstream, ...setting });
     const renew = async (token: string, url = CLAUDE) =>
       JSON.parse((await proxy.fetch(url, { body: JSON.stringify(grant(token)) })).text);
     return { ...proxy, renew };
   };
+  /** A proxy on a cluster, and its monitor's part, which answers only when it is told to. */
+  const startPod = async (name: string, { limits = {}, secrets = {} } = {}) => {
+    const sandbox = join(state, 'sandboxes', name);
+    const files = sharedFiles(sandbox);
+    for (const path of [files.log, files.control, files.seal]) mkdirSync(path, { recursive: true });
+    writeFileSync(files.sealKey, newKey());
+    writeFileSync(files.roots, AUTHORITIES.far.certificate);
+    writePolicy(files, { generation: 1, policy: proxyPolicy({ secrets }) });
+    const port = await listen(farSide(respond).upstream);
+    const lookup = (_name, _options, done) => done(null, [{ address: '127.0.0.1', family: 4 }]);
+    const monitor = new HostRenewals(sandbox, { port, lookup });
+    const proxy = await start({ pod: files, limits });
+    const served = async (token: string) => {
+      const answer = proxy.renew(token);
+      await vi.waitUntil(() => existsSync(files.renewalRequest), { timeout: 10_000 });
+      await monitor.serve();
+      return answer;
+    };
+    return { ...proxy, files, monitor, served };
+  };
   return {
     vendor,
+    startPod,
     directory,
     one: await start(),
     other: await start(),
@@ -190,6 +221,73 @@ it('links a token that a killed proxy had not linked, before it hands that out',
   await other.renew('refresh-1');
   expect((await one.renew('refresh-0')).refresh_token).toBe('refresh-2');
   expect(spent()).toEqual(['refresh-0', 'refresh-1']);
+});
+
+it.each([
+  ['a list', JSON.stringify({ ...grant('refresh-0'), grant_type: ['refresh_token'] })],
+  ['a second grant', `${new URLSearchParams(grant('refresh-0'))}&grant_type=authorization_code`],
+])('spends no token behind the back of the other copies, by %s', async (_name, body) => {
+  const { one, spent } = await arrange();
+  expect([(await one.fetch(CLAUDE, { body })).status, spent()]).toEqual([400, []]);
+});
+
+it('makes one call for two tasks on a cluster and a sandbox here, and keeps no token afterwards', async () => {
+  const { one, startPod, spent } = await arrange();
+  const pods = [await startPod('a'), await startPod('b')];
+  const answers = await Promise.all([...pods.map((pod) => pod.served('refresh-0')), one.renew('refresh-0')]);
+  expect(answers.map((answer) => answer.refresh_token)).toEqual(Array(3).fill('refresh-1'));
+  expect(spent()).toEqual(['refresh-0']);
+  const [{ monitor, files }] = pods;
+  await monitor.serve();
+  expect([files.renewalRequest, files.renewalAnswer].filter(existsSync)).toEqual([]);
+});
+
+it('spends nothing on a cluster while the monitor is away, and says why', async () => {
+  const { startPod, spent } = await arrange();
+  const pod = await startPod('a', { limits: { renewalMs: 0 } });
+  expect(await pod.fetch(CLAUDE, { body: JSON.stringify(grant('refresh-0')) })).toMatchObject({
+    status: 503,
+    text: expect.stringContaining('through your machine, which does not answer'),
+  });
+  expect([spent(), pod.verdicts.at(-1).code]).toEqual([[], 'no-monitor']);
+});
+
+it('loses no token when the answer never reaches the cluster', async () => {
+  const { one, startPod, spent, pass } = await arrange();
+  const pod = await startPod('a');
+  const asked = { id: 'lost', host: 'platform.claude.com', path: '/v1/oauth/token', headers: {} };
+  RENEWAL_REQUEST.write(pod.files, { ...asked, body: JSON.stringify(grant('refresh-0')) });
+  await pod.monitor.serve();
+  rmSync(pod.files.renewalRequest);
+  pass(HOUR);
+  expect((await one.renew('refresh-0')).refresh_token).toBe('refresh-2');
+  expect((await pod.served('refresh-0')).refresh_token).toBe('refresh-2');
+  expect(spent()).toEqual(['refresh-0', 'refresh-1']);
+});
+
+it("renews for a cluster through the company's proxy, and passes a refusal on", async () => {
+  const { startPod } = await arrange();
+  const tunnels = [];
+  const company = createServer().on('connect', ({ url }, socket) => {
+    const [host, port] = url.split(':');
+    tunnels.push(host);
+    socket.on('error', () => {}).write('HTTP/1.1 200 OK\r\n\r\n');
+    socket.pipe(connect(Number(port), '127.0.0.1').on('error', () => {})).pipe(socket);
+  });
+  const pod = await startPod('a', { secrets: { [UPSTREAM_PROXY]: `http://127.0.0.1:${await listen(company)}` } });
+  expect(await pod.served('refresh-7')).toEqual({ error: 'invalid_grant' });
+  expect(tunnels).toEqual(['platform.claude.com']);
+});
+
+it.each([
+  ['other.example', '/v1/oauth/token'],
+  ['platform.claude.com', '/v1/oauth/token/revoke'],
+])('has the monitor send nothing to %s%s', async (host, path) => {
+  const { startPod, spent } = await arrange();
+  const { files, monitor } = await startPod('a');
+  RENEWAL_REQUEST.write(files, { id: '1', host, path, headers: {}, body: JSON.stringify(grant('refresh-0')) });
+  await monitor.serve();
+  expect([RENEWAL_ANSWER.read(files).status, spent()]).toEqual([400, []]);
 });
 
 it('holds a lease for as long as its holder lives, and no longer', () => {

@@ -11,6 +11,7 @@ import { Handouts } from '../../../src/policy/requests/handouts.ts';
 import { NO_STOPS, type Stops } from '../../../src/policy/stops.ts';
 import type { Verdict } from '../../../src/policy/verdict.ts';
 import { certificateFor, makeAuthority } from '../../../src/protocol/authority.ts';
+import type { RenewalFiles } from '../../../src/protocol/host-renewal.ts';
 import { AUTHORITY_KEY } from '../../../src/protocol/policy.ts';
 import { Questions } from '../../../src/protocol/questions.ts';
 import { HostQuestions } from '../../../src/proxy/asking.ts';
@@ -44,6 +45,8 @@ interface Setting {
   isLogged?: boolean;
   /** The directory that it shares with other proxies. */
   renewals?: string;
+  /** In place of that, for a proxy on a cluster. */
+  pod?: RenewalFiles;
 }
 
 /** A real proxy that lasts for one test, with a record of what it asked of the network. */
@@ -54,7 +57,8 @@ export async function startProxy({
   dialHost,
   patienceMs,
   isLogged,
-  renewals = scratch(),
+  pod,
+  renewals = pod ? undefined : scratch(),
   stops = NO_STOPS,
   resolve = async () => [PUBLIC_ADDRESS],
 }: Setting) {
@@ -62,6 +66,7 @@ export async function startProxy({
   const upstreamPort = await listen(upstream);
   const log = scratch();
   const files = {
+    ...pod,
     log,
     renewals,
     control: scratch(),
@@ -192,7 +197,7 @@ export function closed(socket: Socket): Promise<unknown> {
   return new Promise((done) => (socket.destroyed ? done(undefined) : socket.resume().once('close', done)));
 }
 
-async function listen(server: Server): Promise<number> {
+export async function listen(server: Server): Promise<number> {
   const sockets: Socket[] = [];
   server.on('connection', (socket) => sockets.push(socket));
   onTestFinished(() => {

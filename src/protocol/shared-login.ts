@@ -2,9 +2,9 @@ import { rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import type { Renewal, Renewed } from '../policy/requests/renewals.ts';
-import { deriveKey, seal, unseal } from '../protocol/cipher.ts';
-import { namesIn, parseStored, readReplaceable, writeEvenIfFull } from '../system/files.ts';
+import { answerFrom, type Renewal, type Renewed, renewedBy, type VendorAnswer } from '../policy/requests/renewals.ts';
+import { namesIn, type Owner, parseStored, readReplaceable, writeEvenIfFull } from '../system/files.ts';
+import { deriveKey, seal, unseal } from './cipher.ts';
 import { tryLease } from './lease.ts';
 
 /*
@@ -13,6 +13,8 @@ import { tryLease } from './lease.ts';
  * one can find or read anything, and the oldest copy of a login is as near to the latest answer as the newest.
  */
 
+/** Every copy of the login waits for the one call. */
+export const RENEWAL_MS = 60_000;
 const KEPT_MS = 365 * 24 * 3600 * 1000;
 const POLL_MS = 50;
 
@@ -25,23 +27,54 @@ interface Place {
   key: Buffer;
 }
 
-/** What all proxies know of one login. Where the disk fails, they know nothing, and it is renewed as if alone. */
+/** What this machine's proxies and monitors know of one login. Where the disk fails, they know nothing, and it is renewed as if alone. */
 export class SharedLogin {
   readonly #directory: string;
-  readonly #vendor: string;
+  readonly #renewal: Renewal;
+  readonly #owner: Owner | undefined;
   /** The secret from which the place of the latest answer is derived. */
   readonly #login: string;
   readonly #latest: Place;
 
-  constructor(directory: string, { vendor, token }: Renewal) {
+  /** `owner` is the proxies' user, where that is another. */
+  constructor(directory: string, renewal: Renewal, owner?: Owner) {
+    const { token } = renewal;
     this.#directory = directory;
-    this.#vendor = vendor;
+    this.#renewal = renewal;
+    this.#owner = owner;
     this.#login = read(this.#placeOf('link', token), linkSchema)?.login ?? deriveKey(token, 'login').toString('hex');
     this.#latest = this.#placeOf('latest', this.#login);
   }
 
-  /** Waits until no other renewal of it is under way, and gives the way to let go. Only the wait can be aborted. */
-  async lock(signal: AbortSignal): Promise<() => void> {
+  /** Answers with what another sandbox was given, or else spends the newest token. `waiting` aborts only the wait for a turn. */
+  async renew(
+    spend: (token: string, deadline: AbortSignal) => Promise<VendorAnswer>,
+    waiting: AbortSignal,
+  ): Promise<VendorAnswer> {
+    const askedAt = Date.now();
+    const release = await this.#lock(waiting);
+    try {
+      const latest = read(this.#latest, renewedSchema);
+      const known = latest && answerFrom(latest, this.#renewal, { askedAt, now: Date.now() });
+      if (known) {
+        this.#link(latest);
+        const headers = { 'content-type': 'application/json', 'cache-control': 'no-store' };
+        return { status: 200, headers, text: JSON.stringify(known) };
+      }
+      const token = latest?.answer.refresh_token ?? this.#renewal.token;
+      // It goes on without its client, since the answer has the only live token.
+      const answer = await spend(token, AbortSignal.timeout(RENEWAL_MS));
+      const renewed = answer.status === 200 ? renewedBy(answer.text, token, Date.now()) : undefined;
+      if (!renewed) return answer;
+      this.#keep(renewed);
+      return { ...answer, text: JSON.stringify(renewed.answer) };
+    } finally {
+      release();
+    }
+  }
+
+  /** Waits until no other renewal of it is under way, and gives the way to let go. */
+  async #lock(signal: AbortSignal): Promise<() => void> {
     for (;;) {
       try {
         const release = tryLease(this.#latest.path);
@@ -53,24 +86,20 @@ export class SharedLogin {
     }
   }
 
-  latest(): Renewed | undefined {
-    return read(this.#latest, renewedSchema);
-  }
-
-  keep(renewed: Renewed): void {
+  #keep(renewed: Renewed): void {
     // A link to an older answer would have a live token replaced by a spent one.
-    if (write(this.#latest, renewed)) this.link(renewed);
+    if (write(this.#latest, renewed, this.#owner)) this.#link(renewed);
     this.#forgetOld();
   }
 
   /** Before any client has the token, which would otherwise pass for another login's. */
-  link({ answer }: Renewed): void {
+  #link({ answer }: Renewed): void {
     const place = this.#placeOf('link', answer.refresh_token);
-    if (!read(place, linkSchema)) write(place, { login: this.#login });
+    if (!read(place, linkSchema)) write(place, { login: this.#login }, this.#owner);
   }
 
   #placeOf(kind: 'link' | 'latest', secret: string): Place {
-    const derive = (use: string) => deriveKey(secret, `${this.#vendor} ${kind} ${use}`);
+    const derive = (use: string) => deriveKey(secret, `${this.#renewal.vendor} ${kind} ${use}`);
     return { path: join(this.#directory, `${derive('name').toString('hex')}.json`), key: derive('key') };
   }
 
@@ -92,10 +121,10 @@ function read<T>({ path, key }: Place, schema: z.ZodType<T>): T | undefined {
   }
 }
 
-function write({ path, key }: Place, value: object): boolean {
+function write({ path, key }: Place, value: object, owner: Owner | undefined): boolean {
   const file: z.infer<typeof fileSchema> = { version: 1, sealed: seal(key, 'renewal', JSON.stringify(value)) };
   try {
-    writeEvenIfFull(path, file, { durable: true });
+    writeEvenIfFull(path, file, { durable: true, owner });
     return true;
   } catch {
     return false;
