@@ -24,7 +24,7 @@ export default defineConfig({
           include: ['test/unit/**/*.test.ts'],
           exclude: MOCKING,
           isolate: false,
-          testTimeout: 20_000,
+          testTimeout: process.env.FUZZ_RUNS ? 0 : 20_000,
         },
       },
       { test: { name: 'unit-mocking', include: MOCKING, testTimeout: 20_000 } },

@@ -2,14 +2,12 @@ import { spawnSync } from 'node:child_process';
 import { lstatSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { expect, onTestFinished, vi } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { LeaError } from '../../../src/errors.ts';
 import { listNames, native } from '../../../src/system/names.ts';
 
 const SEED = setting('FUZZ_SEED', 20_261_225);
 const RUNS = setting('FUZZ_RUNS', 200);
-
-if (process.env.FUZZ_RUNS) vi.setConfig({ testTimeout: 0 });
 
 function setting(name: string, usual: number): number {
   const text = process.env[name] || String(usual);
