@@ -1,4 +1,5 @@
 import modelDomains from '../../config/model-domains.json' with { type: 'json' };
+import { normaliseAddress } from '../policy/addresses.ts';
 import type { EgressPolicy } from '../policy/rules.ts';
 import { cloudHosts } from './clouds/clouds.ts';
 import { type Extra, extraRules, withdrawnFrom } from './extras.ts';
@@ -37,6 +38,6 @@ export function egressPolicy(
     asks: egress.unknown === 'ask',
     unmetered:
       settings.budget.tokensPerDay === null ? [] : [...modelDomains.closedByBudget, ...PROVIDER_HOSTS, ...cloudHosts()],
-    ownAddresses,
+    ownAddresses: ownAddresses.map(normaliseAddress),
   };
 }

@@ -1,3 +1,4 @@
+import { isIPv4 } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { isAddress, normaliseHost } from './hosts.ts';
 import { SANDBOX_ADDRESSES } from './inside.ts';
@@ -41,8 +42,9 @@ export function isInRange(text: string, cidr: string): boolean {
   return address !== undefined && isAmong(address, ranges(cidr));
 }
 
-export function isSameAddress(one: string, other: string): boolean {
-  return String(parse(one) ?? one) === String(parse(other) ?? other);
+/** The one spelling in which addresses are compared. */
+export function normaliseAddress(text: string): string {
+  return isIPv4(text) ? text : String(parse(text) ?? text);
 }
 
 export function isRange(text: string): boolean {
@@ -51,6 +53,8 @@ export function isRange(text: string): boolean {
 
 /** An IPv4-mapped IPv6 address counts as the IPv4 address that a connection to it would reach. */
 function parse(text: string): Address | undefined {
+  // The usual answer to a lookup. The library would try every other spelling on it.
+  if (isIPv4(text)) return new ipaddr.IPv4(text.split('.').map(Number));
   // In normal form first, since the library takes `::1.2.3.4` for a mapped address.
   const host = normaliseHost(text.replace(/%.*/, ''));
   if (host === undefined || !isAddress(host)) return undefined;

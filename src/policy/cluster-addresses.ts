@@ -1,11 +1,11 @@
-import { classifyAddress, isSameAddress } from './addresses.ts';
+import { classifyAddress, normaliseAddress } from './addresses.ts';
 
 // Google's metadata service, which may stand in for a cluster's DNS. Its IPv4 address is link-local.
 const METADATA = 'fd20:ce::254';
 
 /** Services may have public-looking addresses, so only what can be a metadata service is ruled out. */
 export function mayBeService(address: string): boolean {
-  return ['private', 'public'].includes(classifyAddress(address)) && !isSameAddress(address, METADATA);
+  return ['private', 'public'].includes(classifyAddress(address)) && normaliseAddress(address) !== METADATA;
 }
 
 /** None without a cluster's search list: the pod then has its node's resolvers, which may be anywhere. */

@@ -1,5 +1,5 @@
 import resolvers from '../../config/doh-resolvers.json' with { type: 'json' };
-import { classifyAddress, isInRange, isSameAddress } from './addresses.ts';
+import { classifyAddress, isInRange, normaliseAddress } from './addresses.ts';
 import { coversPort, type Entry, EVERY_NAME, formatEntry, isWebPort } from './entries.ts';
 import { formatAuthority, isAddress, isUnder, type Target } from './hosts.ts';
 import { formatRule, READ } from './request-rules.ts';
@@ -69,7 +69,7 @@ export function checkAddress(
   const isNamed = !isAddress(target.host);
   const leads = `it leads to ${address}`;
   if (kind === 'loopback' || kind === 'link-local') return refuse('special-address', `${leads}, a ${kind} address`);
-  if ((isNamed || reach !== 'internal') && policy.ownAddresses.some((own) => isSameAddress(own, address))) {
+  if ((isNamed || reach !== 'internal') && policy.ownAddresses.includes(normaliseAddress(address))) {
     return refuse('host-address', `${leads}, an address of the host`);
   }
   if (kind === 'special') return refuse('special-address', `${leads}, a special address`);

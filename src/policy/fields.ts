@@ -1,24 +1,25 @@
 /** Takes fields off the front of a buffer, and throws at its end. */
 export class Fields {
-  #rest: Buffer;
+  readonly #bytes: Buffer;
+  readonly #end: number;
+  #at: number;
 
-  constructor(bytes: Buffer) {
-    this.#rest = bytes;
+  constructor(bytes: Buffer, start = 0, end = bytes.length) {
+    this.#bytes = bytes;
+    this.#at = start;
+    this.#end = end;
   }
 
   get isEmpty(): boolean {
-    return this.#rest.length === 0;
+    return this.#at === this.#end;
   }
 
   take(length: number): Buffer {
-    if (length > this.#rest.length) throw new RangeError('a field runs past its container');
-    const taken = this.#rest.subarray(0, length);
-    this.#rest = this.#rest.subarray(length);
-    return taken;
+    return this.#bytes.subarray(this.#pass(length), this.#at);
   }
 
   number(width: number): number {
-    return this.take(width).readUIntBE(0, width);
+    return this.#bytes.readUIntBE(this.#pass(width), width);
   }
 
   /** A field that starts with its own length. */
@@ -27,6 +28,13 @@ export class Fields {
   }
 
   vector(width: number): Fields {
-    return new Fields(this.sized(width));
+    return new Fields(this.#bytes, this.#pass(this.number(width)), this.#at);
+  }
+
+  /** Moves past a field, and gives where it began. */
+  #pass(length: number): number {
+    if (length > this.#end - this.#at) throw new RangeError('a field runs past its container');
+    this.#at += length;
+    return this.#at - length;
   }
 }

@@ -64,7 +64,7 @@ export function isAddress(host: string): boolean {
 
 /** Whether `host` is `domain` or one of its subdomains. */
 export function isUnder(host: string, domain: string): boolean {
-  return host === domain || (!isAddress(host) && host.endsWith(`.${domain}`));
+  return host === domain || (host.endsWith(domain) && host.at(-domain.length - 1) === '.' && !isAddress(host));
 }
 
 export interface PortPair {

@@ -37,6 +37,7 @@ export function checkOpening(target: Target, grant: Grant, { protocol, serverNam
   }
   if (protocol !== 'tls' || isAddress(target.host)) return undefined;
   if (serverName === undefined) return refuse('wrong-name', 'the TLS hello names no server');
+  if (serverName === target.host) return undefined;
   return checkName('the TLS hello', normaliseHost(serverName), target);
 }
 

@@ -33,7 +33,7 @@ export interface EgressPolicy {
   asks: boolean;
   /** Model APIs that are closed because a budget is set: traffic through a tunnel cannot be counted. */
   unmetered: string[];
-  /** The addresses of the machine that lea runs on. */
+  /** The addresses of the machine that lea runs on, in normal form. */
   ownAddresses: string[];
   /** They beat every rule. They have a file of their own, and are added by whoever decides. */
   stops?: Stops;

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash as digest } from 'node:crypto';
 import * as z from 'zod';
 import type { LogEvent } from './events.ts';
 
@@ -44,5 +44,5 @@ export function linkOf(line: string): (Link & { prev: string; intact: boolean })
 }
 
 function hashOf(body: string): string {
-  return createHash('sha256').update(body).digest('hex').slice(0, 32);
+  return digest('sha256', body).slice(0, 32);
 }

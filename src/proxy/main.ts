@@ -14,7 +14,7 @@ import { Connections } from './connections.ts';
 import { LIMITS, type ProxyContext } from './context.ts';
 import { DirectListeners } from './direct-listeners.ts';
 import { MonitorSilence } from './monitor-silence.ts';
-import { createDialer, createSecurer, resolveName, sharingLookups } from './network.ts';
+import { createSecurer, dial, resolveName, sharingLookups } from './network.ts';
 import { awaitFiles, silenceInPod } from './pod.ts';
 import { PolicyWatch } from './policy-watch.ts';
 import { PortFeed } from './port-feed.ts';
@@ -73,7 +73,7 @@ const questions = new Questions(files.questions, files.control);
 const context: ProxyContext = {
   policy: () => underStops(policyWatch.policy, stops()),
   network: {
-    dial: createDialer(),
+    dial,
     resolve: sharingLookups(resolveName),
     dialHost: (port) => portRelay.dialHost(port),
   },

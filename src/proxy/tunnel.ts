@@ -6,7 +6,7 @@ import { checkOpening, type Opening, readOpening } from '../policy/opening.ts';
 import { type Admission, decideTunnel } from '../policy/requests/decide.ts';
 import { explainRefusal, type Refusal, refuse } from '../policy/verdict.ts';
 import { splice } from '../system/splice.ts';
-import { BulkSocket } from './bulk-socket.ts';
+import { carryInBulk, ReadBuffers } from './bulk.ts';
 import type { ProxyContext } from './context.ts';
 import { type Answer, answerAndClose, ESTABLISHED } from './http.ts';
 import { explainFailure, Refused, reach } from './reach.ts';
@@ -26,6 +26,7 @@ type Admitted = Admission & { allowed: true; rule: string };
 export class Tunnels {
   readonly #context: ProxyContext;
   readonly #requests: Requests;
+  readonly #buffers = new ReadBuffers();
 
   constructor(context: ProxyContext, requests: Requests) {
     this.#context = context;
@@ -122,13 +123,20 @@ export class Tunnels {
     const upstream = dialled ?? (await this.#dial(client, target, admission));
     if ('status' in upstream) return hangUp(client, { protocol }, upstream);
     splice(client, upstream);
-    if (upstream instanceof BulkSocket && client instanceof Socket) upstream.shortcutTo(client);
+    if (!isPlainSocket(client) || !isPlainSocket(upstream)) return;
+    carryInBulk(client, upstream, this.#buffers);
+    carryInBulk(upstream, client, this.#buffers);
   }
 
   #refuse(target: Target | undefined, refusal: Refusal): Answer {
     this.#context.record({ type: 'egress', action: 'connect', ...target }, refusal);
     return { status: 403, text: explainRefusal(target?.host ?? 'the request', refusal) };
   }
+}
+
+/** Not TLS to a company's proxy, nor a stream by way of the monitor. */
+function isPlainSocket(stream: Duplex): stream is Socket {
+  return stream.constructor === Socket;
 }
 
 /** Says why, as far as the client's protocol lets it. */

@@ -8,7 +8,7 @@ export function splice(one: Duplex, other: Duplex): void {
 
 function carry(from: Duplex, to: Duplex): void {
   // After a clean end the other side still gets what is queued for it. After a break there is nothing to wait for.
-  const follow = () => (from.readableEnded ? to.end(() => to.destroy()) : to.destroy());
+  const follow = () => (from.readableEnded && !to.writableFinished ? to.end(() => to.destroy()) : to.destroy());
   from.on('error', () => to.destroy());
   if (from.destroyed) follow();
   else from.once('close', follow).pipe(to);

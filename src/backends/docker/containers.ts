@@ -31,6 +31,8 @@ export interface Site {
 export const NO_RESOLVER = '192.0.2.1';
 const INIT = [INSIDE.perl, '-f', `${INSIDE.guest}/init.pl`, process.arch];
 const PROXY_LIMITS = { cpus: '100%', memory: '512m', pids: 256, required: [] };
+// A closed connection keeps its port for a minute. Past a few hundred a second, the search for a free one takes over.
+const REUSE_PORTS = { 'net.ipv4.tcp_tw_reuse': '1' };
 const PROXY_HOME = '/lea/shared';
 const PROXY_STOP = `${PROXY_HOME}/stop`;
 const PROXY_RENEWALS = `${PROXY_HOME}/renewals`;
@@ -72,6 +74,8 @@ export function agentSpec(plan: SandboxPlan, site: Site, files: Mount[]): Contai
       NetworkMode: names.internal,
       // Programs ask the proxy for names, but can still reach the engine's resolver.
       Dns: [NO_RESOLVER],
+      // Every connection goes to one address. A second kernel has a network stack of its own.
+      ...(site.runtime.family === 'host-kernel' && { Sysctls: REUSE_PORTS }),
       ExtraHosts: [`${INSIDE.proxyHost}:${proxyAddress(site)}`],
       Mounts: [...[...plan.mounts, ...files].map(toBind), ...plan.locks.map(lockMount)],
       ...(plan.locks.length > 0 && { GroupAdd: [...new Set(plan.locks.map((lock) => String(lock.gid)))] }),
@@ -107,7 +111,7 @@ export function proxySpec(plan: SandboxPlan, site: Site): ContainerSpec {
       RestartPolicy: { Name: 'on-failure', MaximumRetryCount: 20 },
       Tmpfs: { [inside.bridge]: `rw,mode=700,uid=${uid},gid=${gid},size=64k` },
       // It has a foot in each network, and must not carry packets between them. It listens on 53, 80 and 443.
-      Sysctls: { 'net.ipv4.ip_forward': '0', 'net.ipv4.ip_unprivileged_port_start': '0' },
+      Sysctls: { 'net.ipv4.ip_forward': '0', 'net.ipv4.ip_unprivileged_port_start': '0', ...REUSE_PORTS },
       Mounts: [
         toBind({ source: outside.control, target: inside.control, writable: false }),
         toBind({ source: stopDirectoryFor(plan.directory), target: PROXY_STOP, writable: false }),

@@ -17,7 +17,7 @@ import { Questions } from '../../../src/protocol/questions.ts';
 import { HostQuestions } from '../../../src/proxy/asking.ts';
 import { Connections } from '../../../src/proxy/connections.ts';
 import { type Attempt, LIMITS, type Network } from '../../../src/proxy/context.ts';
-import { createDialer, createSecurer } from '../../../src/proxy/network.ts';
+import { createSecurer, dial } from '../../../src/proxy/network.ts';
 import { PortFeed } from '../../../src/proxy/port-feed.ts';
 import { PortRelay } from '../../../src/proxy/port-relay.ts';
 import { createRecorder } from '../../../src/proxy/recorder.ts';
@@ -111,7 +111,7 @@ export async function startProxy({
       dialHost,
       dial(address, port, timeoutMs) {
         seen.dials.push(`${address}:${port}`);
-        return createDialer()(LOOPBACK, upstreamPort, timeoutMs);
+        return dial(LOOPBACK, upstreamPort, timeoutMs);
       },
     },
   });

@@ -1,9 +1,10 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { BulkSocket, ReadBuffers } from '../../../src/proxy/bulk-socket.ts';
+import { carryInBulk, ReadBuffers } from '../../../src/proxy/bulk.ts';
 import { splice } from '../../../src/system/splice.ts';
 
 const MIB = 1024 ** 2;
@@ -35,10 +36,11 @@ async function relayTo(serve) {
   const server = await listen(serve);
   const upstreams = [];
   const relay = await listen((client) => {
-    const upstream = new BulkSocket(buffers, { allowHalfOpen: true }).connect(server);
+    const upstream = connect({ ...server, allowHalfOpen: true });
     upstreams.push(upstream);
     splice(client, upstream);
-    upstream.shortcutTo(client);
+    carryInBulk(client, upstream, buffers);
+    carryInBulk(upstream, client, buffers);
   });
   return { dial: () => connect(relay), large, upstreams };
 }
@@ -60,6 +62,18 @@ test('more streams than there are buffers, read at uneven speeds, each arrive wh
   });
 
   expect(await Promise.all(received)).toEqual(payloads.map(digestOf));
+  expect(large.taken).toBeGreaterThan(payloads.length);
+  await expect.poll(() => large.out.size).toBe(0);
+});
+
+test('uploads go through the large buffers too, and end when the client does', async () => {
+  const payloads = Array.from({ length: 4 }, () => randomBytes(6 * MIB));
+  const { dial, large } = await relayTo((socket) => {
+    const hash = createHash('sha1');
+    socket.on('data', (chunk) => hash.update(chunk)).on('end', () => socket.end(hash.digest('hex')));
+  });
+
+  expect(await Promise.all(payloads.map((payload) => text(dial().end(payload))))).toEqual(payloads.map(digestOf));
   expect(large.taken).toBeGreaterThan(payloads.length);
   await expect.poll(() => large.out.size).toBe(0);
 });
