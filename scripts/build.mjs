@@ -51,6 +51,8 @@ const common = {
   format: 'esm',
   minifyWhitespace: true,
   minifySyntax: true,
+  // The licences go in one file of their own.
+  legalComments: 'none',
   metafile: true,
   write: false,
   logLevel: 'warning',
@@ -105,8 +107,7 @@ const [types, ...results] = await Promise.all([
   build({ ...host, entryPoints: ['src/web/review/main.ts'], outfile: 'dist/review.cjs' }),
   build({ ...commonJs, entryPoints: ['src/integrations/mcp/client/main.ts'], outfile: 'dist/mcp-client.cjs' }),
   build({ ...stamped(common), entryPoints: ['scripts/setup/host.ts'], outfile: 'dist/host.js' }),
-  // A curly quote in a library's comment would make V8 keep all the source at two bytes a character.
-  build({ ...commonJs, legalComments: 'none', entryPoints: ['src/proxy/main.ts'], outfile: 'dist/proxy.cjs' }),
+  build({ ...commonJs, entryPoints: ['src/proxy/main.ts'], outfile: 'dist/proxy.cjs' }),
   build({ ...commonJs, entryPoints: ['src/guest/main.ts'], outfile: 'dist/guest/guest.cjs' }),
   build({ ...commonJs, entryPoints: ['src/sidecar/main.ts'], outfile: 'dist/sidecar.cjs' }),
   build({ ...common, entryPoints: ['src/guest/mcp/main.ts'], outfile: 'dist/guest/mcp.mjs' }),
@@ -138,6 +139,11 @@ const outputs = new Map([
   ...types,
   ['dist/THIRD-PARTY-NOTICES.txt', notices(results.flatMap(({ metafile }) => Object.keys(metafile.inputs)))],
 ]);
+// One character beyond ASCII makes V8 keep all of a program's source at two bytes each, for as long as a sandbox runs.
+for (const path of ['dist/monitor.cjs', 'dist/proxy.cjs', 'dist/guest/guest.cjs']) {
+  const [wide] = /\P{ASCII}.{0,40}/u.exec(outputs.get(path)) ?? [];
+  if (wide) throw new Error(`${path} must be ASCII. Write an escape for the first character of: ${wide}`);
+}
 for (const [path, text] of outputs) replace(path, text);
 replace(HELP, execFileSync(process.execPath, ['dist/cli.cjs', '--help'], { encoding: 'utf8', env: {} }));
 // Last, so that an interrupted build counts as stale.

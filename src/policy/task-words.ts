@@ -12,7 +12,7 @@ export function describeState({ state, exitCode }: { state: string; exitCode: nu
 
 /** A name from a prompt's first words, which none of `taken` has. */
 export function suggestName(prompt: string, taken: string[]): string {
-  const unaccented = prompt.normalize('NFKD').replace(/[\p{M}'’]/gu, '');
+  const unaccented = prompt.normalize('NFKD').replace(/[\p{M}'\u2019]/gu, '');
   const words = (unaccented.toLowerCase().match(/[a-z0-9]+/g) ?? []).filter((word) => !FILLERS.has(word));
   const stem = words.slice(0, NAME.words).join('-').slice(0, NAME.characters).replace(/-$/, '') || 'task';
   let name = stem;

@@ -40,9 +40,9 @@ const MISE_DEFAULTS: Environment = {
 /** These run a stranger's plugin or build script, which a project must not get run by naming it. */
 const SCRIPTED_BACKENDS = 'asdf,vfox,cargo,go,gem,npm,pipx,pypi,spm,dotnet';
 /** mise's own lines on how far it is. What installers say besides is advice for a home that no run has. */
-const PROGRESS = /^mise [░█]|^ +\S+@\S+ /;
+const PROGRESS = /^mise [\u2591\u2588]|^ +\S+@\S+ /;
 /** The most telling first. */
-const CAUSES = [/^mise ✗ .* failed: (.+)/, /^mise ERROR (.+)/, /^npm (?:error|ERR!) (?!code )(.+)/];
+const CAUSES = [/^mise \u2717 .* failed: (.+)/, /^mise ERROR (.+)/, /^npm (?:error|ERR!) (?!code )(.+)/];
 
 export interface Order {
   errand: Errand;
