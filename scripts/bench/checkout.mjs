@@ -30,8 +30,15 @@ export async function* checkout(lab) {
     while (readFileSync(branch, 'utf8') !== id) await sleep(1);
     return now() - time;
   };
-  const [carried] = await medians(ROUNDS, [() => sleep(1_000).then(commit)]);
-  yield { what: 'A commit reaches the host, 50,000 files', unit: 'ms', lea: carried, atMost: 1000 };
+  const clone = `${large}-clone`;
+  await lab.run(['git', 'clone', '-q', large, clone]);
+  const pull = async () => (await lab.run(['git', 'pull', '-q', '--ff-only'], clone)).ms;
+  const [carried, pulled] = await medians(
+    ROUNDS,
+    [commit, pull].map((step) => () => sleep(1_000).then(step)),
+  );
+  const byHand = { name: '`git pull`', value: pulled };
+  yield { what: 'A commit reaches the host, 50,000 files', unit: 'ms', lea: carried, peer: byHand, atMost: 3 };
   await committer.end();
 
   const removing =

@@ -1,6 +1,7 @@
 // The servers that the benchmark calls. They start at a line on stdin, and end with it.
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer as createHttpServer } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
 import { createServer } from 'node:net';
 import { createInterface } from 'node:readline';
@@ -33,6 +34,7 @@ const servers = {
     socket.on('data', () => socket.bytesRead < GIB || socket.writableEnded || socket.end(String(socket.bytesRead))),
   ),
   echo: raw((socket) => socket.on('data', (chunk) => socket.write(chunk)).on('end', () => socket.end())),
+  pages: createHttpServer((_request, response) => response.end('word '.repeat(2_000))),
   files: createHttpsServer({ key: readFileSync(key), cert: readFileSync(cert) }, (_request, response) => {
     pour(response.writeHead(200, { 'content-length': GIB })).then(() => response.end());
   }),

@@ -1,6 +1,6 @@
 import { execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
@@ -102,6 +102,13 @@ export class Lab {
     return { ask, end };
   }
 
+  /** Settles when the command has said `ready`. util-linux's `script` stands in for the user's terminal. */
+  async terminal(command, cwd) {
+    const child = this.start(['script', '-qfc', `exec ${command}`, '/dev/null'], cwd);
+    for (let seen = ''; !seen.includes('ready'); ) seen += (await once(child.stdout, 'data'))[0];
+    return child;
+  }
+
   /** Starts the servers of far-side.mjs, and lets sandboxes reach them. Gives their ports. */
   async farSide() {
     const { key } = this;
@@ -115,7 +122,9 @@ export class Lab {
     });
     this.configure({
       caCertificates: [this.certificate],
-      egress: { allow: ['default', ...[ports.source, ports.sink, ports.echo].map((port) => `${HOST}:${port}`)] },
+      egress: {
+        allow: ['default', ...[ports.source, ports.sink, ports.echo, ports.pages].map((port) => `${HOST}:${port}`)],
+      },
       providers: { anthropic: { baseUrl: `https://${HOST}:${ports.model}` } },
     });
     return ports;
@@ -129,6 +138,16 @@ export class Lab {
   async inspect(workspace, role) {
     const filters = [`workspace=${workspace}`, `role=${role}`].map((label) => `--filter=label=dev.lea.${label}`);
     return JSON.parse(await exec('docker', ['inspect', await exec('docker', ['ps', '-q', ...filters])]))[0];
+  }
+
+  /** The resident sets of a Docker sandbox's monitor, proxy and guest together. */
+  async residentBytes(workspace) {
+    const monitor = await exec('pgrep', ['-f', `monitor.cjs ${this.state} ${await this.sandboxIn(workspace)}`]);
+    const containers = await Promise.all(['agent', 'proxy'].map((role) => this.inspect(workspace, role)));
+    const inside = containers.map(({ State: { Pid } }) => readFileSync(`/proc/${Pid}/task/${Pid}/children`, 'utf8'));
+    const resident = (pid) =>
+      /VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${Number.parseInt(pid, 10)}/status`, 'utf8'))[1];
+    return [monitor, ...inside].reduce((sum, pid) => sum + resident(pid) * 1024, 0);
   }
 
   atClose(ending) {

@@ -3,6 +3,7 @@ import { cpus, release, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { checkout } from './checkout.mjs';
 import { cluster } from './cluster.mjs';
+import { endurance } from './endurance.mjs';
 import { forwarder } from './forwarder.mjs';
 import { exec, Lab } from './lab.mjs';
 import { launches } from './launches.mjs';
@@ -25,6 +26,7 @@ const PARTS = {
   termination,
   forwarder,
   memory,
+  endurance,
   logs,
   snapshots,
   tasks,
@@ -63,6 +65,7 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(PARTS)) {
     for await (const row of PARTS[name](lab)) {
       rows.push(judge(row));
       say(format(rows.at(-1)));
+      if (row.series) say(`| Hour by hour | ${row.series.map((value) => value.toFixed(1)).join(', ')} | | | | |`);
     }
   } finally {
     process.off('SIGINT', interrupt);
@@ -71,7 +74,7 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(PARTS)) {
 }
 if (values.json) console.log(JSON.stringify({ machine, rows }, null, 2));
 
-/** With a peer the target is a ratio, and without one it is in the row's unit. A row may have none. */
+/** With a peer the target is a ratio, as that of a time must be. Without one it is in the row's unit, or there is none. */
 function judge(row) {
   const ratio = row.peer && row.lea / row.peer.value;
   const figure = ratio ?? row.lea;

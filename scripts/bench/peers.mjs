@@ -29,8 +29,11 @@ export async function installSrt(lab) {
   return { program: join(prefix, 'node_modules/.bin/srt'), name: `srt ${SRT_VERSION}` };
 }
 
-/** Starts Squid where a sandbox's proxy is: in a container on the same two networks, with an allowlist and a log. */
-export async function startSquid(lab, workspace, { bumps = false } = {}) {
+/**
+ * Starts Squid where a sandbox's proxy is: in a container on the same two networks, with an allowlist and a log.
+ * A tuned one also has the kernel settings that lea gives its proxy.
+ */
+export async function startSquid(lab, workspace, { bumps = false, isTuned = false } = {}) {
   const dockerfile = join(lab.root, 'squid.Dockerfile');
   writeFileSync(dockerfile, SQUID_DOCKERFILE);
   await exec('docker', ['build', '-q', '-t', SQUID_IMAGE, '-f', dockerfile, workspace]);
@@ -51,9 +54,11 @@ export async function startSquid(lab, workspace, { bumps = false } = {}) {
   const [internal, { IPAddress }] = Object.entries(NetworkSettings.Networks).find(
     ([name]) => name !== HostConfig.NetworkMode,
   );
-  const host = IPAddress.replace(/\d+$/, (last) => Number(last) + 2);
+  const host = IPAddress.replace(/\d+$/, (last) => Number(last) + (isTuned ? 3 : 2));
   const networks = [`--network=${HostConfig.NetworkMode}`, `--network=name=${internal},ip=${host}`];
+  const sysctls = Object.entries(isTuned ? HostConfig.Sysctls : {}).map((pair) => `--sysctl=${pair.join('=')}`);
   const command = [
+    ...sysctls,
     `--volume=${path}:/squid.conf:ro`,
     `--volume=${pem}:/far-side.pem:ro`,
     SQUID_IMAGE,
@@ -66,5 +71,5 @@ export async function startSquid(lab, workspace, { bumps = false } = {}) {
   lab.atClose(() => exec('docker', ['rm', '--force', id]));
   await sleep(2_000);
   const [version] = /\d+\.\d+/.exec(await exec('docker', ['exec', id, 'squid', '--version']));
-  return { proxy: { host, port: SQUID_PORT }, name: `Squid ${version}` };
+  return { proxy: { host, port: SQUID_PORT }, name: `Squid ${version}${isTuned ? " with lea's kernel settings" : ''}` };
 }

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { exec } from './lab.mjs';
@@ -21,7 +21,7 @@ const LIBRARY_USER = `
 export async function* runs(lab) {
   const workspace = lab.workspace('runs');
   await lab.lea(['run', '--backend', 'docker', 'true'], workspace);
-  const [agent, proxy] = await Promise.all(['agent', 'proxy'].map((role) => lab.inspect(workspace, role)));
+  const agent = await lab.inspect(workspace, 'agent');
   const peer = await exec('docker', ['run', '--detach', '--rm', '--init', agent.Config.Image, 'sleep', '600']);
   lab.atClose(() => exec('docker', ['rm', '--force', peer]));
 
@@ -47,19 +47,12 @@ export async function* runs(lab) {
   yield { what: "A keystroke's echo", unit: 'µs', lea, peer: { name: '`docker exec -it`', value }, atMost: 1 };
 
   await sleep(30_000);
-  const monitor = await exec('pgrep', ['-f', `monitor.cjs ${lab.state} `]);
-  const [guest, proxyNode] = [agent, proxy].map(({ State: { Pid } }) =>
-    readFileSync(`/proc/${Pid}/task/${Pid}/children`, 'utf8').trim(),
-  );
-  const resident = (pid) => Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) * 1024;
-  const total = [monitor, proxyNode, guest].reduce((sum, pid) => sum + resident(pid), 0);
+  const total = await lab.residentBytes(workspace);
   yield { what: 'Monitor, proxy and guest together, idle', unit: 'MB', lea: total / 1e6, atMost: 200 };
 }
 
-/** util-linux's `script` stands in for the user's terminal. */
 async function openTerminal(lab, command, cwd) {
-  const child = lab.start(['script', '-qfc', `exec ${command}`, '/dev/null'], cwd);
-  for (let seen = ''; !seen.includes('ready'); ) seen += (await once(child.stdout, 'data'))[0];
+  const child = await lab.terminal(command, cwd);
   const press = async () => {
     await sleep(5);
     const start = performance.now();

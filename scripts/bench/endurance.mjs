@@ -1,0 +1,78 @@
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { exec, HOST } from './lab.mjs';
+
+const LAUNCHES = 1_000;
+const LAUNCHES_A_START = 100;
+const HOURS = 8;
+const COMMANDS_AN_HOUR = 10;
+const LONGEST_HOUR_MS = 300_000;
+const DETACH = '\x1dd';
+
+/** Whether lea keeps working, and whether what it holds levels off. */
+export async function* endurance(lab) {
+  const ports = await lab.farSide();
+  yield* launchesInARow(lab);
+  await lab.lea(['stop', '--all']);
+  yield* workday(lab, ports);
+}
+
+async function* launchesInARow(lab) {
+  const workspace = lab.workspace('launches');
+  let failed = 0;
+  for (let count = 0; count < LAUNCHES; count++) {
+    if (count % LAUNCHES_A_START === 0) await lab.lea(['stop', '--all']);
+    try {
+      const { stdout } = await lab.lea(['run', '--backend', 'docker', 'echo', String(count)], workspace);
+      if (stdout !== `${count}\n`) throw new Error(`launch ${count} printed ${JSON.stringify(stdout)}`);
+    } catch (error) {
+      console.error(`bench: ${error.message}`);
+      failed++;
+    }
+  }
+  const what = `Of ${LAUNCHES.toLocaleString('en')} launches in a row, those that fail`;
+  yield { what, unit: 'launches', lea: failed, atMost: 0 };
+}
+
+async function* workday(lab, ports) {
+  const workspace = lab.workspace('workday');
+  const [hourFile, doneFile] = ['hour', 'done'].map((name) => join(workspace, name));
+  for (const file of [hourFile, doneFile]) writeFileSync(file, '0');
+  lab.own(workspace);
+  const command = `${lab.program} run -q --backend docker node workday.mjs ${HOST} ${ports.pages}`;
+  const terminal = await lab.terminal(command, workspace);
+  terminal.stdin.write(DETACH);
+  await once(terminal, 'close');
+
+  const hours = [];
+  for (let hour = 1; hour <= HOURS; hour++) {
+    writeFileSync(hourFile, String(hour));
+    for (let count = 0; count < COMMANDS_AN_HOUR; count++)
+      await lab.lea(['run', '--backend', 'docker', 'true'], workspace);
+    for (const deadline = Date.now() + LONGEST_HOUR_MS; readFileSync(doneFile, 'utf8') !== String(hour); ) {
+      if (Date.now() > deadline) throw new Error((await lab.lea(['logs'], workspace)).stdout.slice(-2_000));
+      await sleep(100);
+    }
+    hours.push({ memory: await lab.residentBytes(workspace), ...(await onDisk(lab, workspace)) });
+  }
+
+  const row = (what, field) => {
+    const series = hours.map((hour) => hour[field] / 1e6);
+    const halfway = { name: `after ${HOURS / 2}`, value: series[HOURS / 2 - 1] };
+    return { what: `${what} after ${HOURS} hours' work`, unit: 'MB', lea: series.at(-1), series, halfway };
+  };
+  for (const { halfway, ...level } of [row('Memory', 'memory'), row("The sandbox's state", 'state')])
+    yield { ...level, peer: halfway, atMost: 1.1 };
+  // It is meant to grow, until its chains are full.
+  const { halfway, ...growing } = row('Its audit log', 'audit');
+  yield { ...growing, beside: halfway };
+}
+
+async function onDisk(lab, workspace) {
+  const directory = join(lab.state, 'sandboxes', await lab.sandboxIn(workspace));
+  const size = async (path) => Number.parseInt(await exec('du', ['--summarize', '--block-size=1', path]), 10);
+  const audit = await size(join(directory, 'log'));
+  return { audit, state: (await size(directory)) - audit };
+}
