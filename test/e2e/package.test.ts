@@ -17,6 +17,9 @@ const npmEnv = {
   npm_config_cafile: (await exec('npm', ['config', 'get', 'cafile'])).replace(/^null$/, '') || undefined,
   NPM_CONFIG_PREFER_OFFLINE: 'true',
   NPM_CONFIG_AUDIT: 'false',
+  // A dependency that had to be compiled would fail.
+  CC: '/bin/false',
+  CXX: '/bin/false',
   NPM_CONFIG_UPDATE_NOTIFIER: 'false',
 };
 
