@@ -37,7 +37,7 @@ interface Listener {
   warn(text: string): void;
 }
 
-/** Keeps a sandbox's runs from the user's git directories, held and hidden files and package stores, for as long as its monitor lasts. */
+/** Keeps a sandbox's runs from the user's git directories, held and hidden files and what hard links lead to, for as long as its monitor lasts. */
 export class Guard {
   readonly #walls = new Walls();
   readonly #files: SandboxFiles;
@@ -133,6 +133,8 @@ export class Guard {
         });
       this.#open = { watch, layout, carrying };
       await carrying?.flush();
+      // No event tells of a name that a file gets elsewhere.
+      watch.links.touch(['']);
       watch.isDirty = true;
       await watch.settle('idle', true);
     });
@@ -163,11 +165,14 @@ export class Guard {
     return this.#inTurn(async () => {
       if (!this.#open) throw new LeaError('The sandbox was stopped as the run started.', 'Try again.');
       const { watch, layout, carrying } = this.#open;
+      // Not at the survey, since the snapshot that follows it may make large data read-only.
+      if (this.#active.size === 0) await this.#separateLinks(watch);
       watch.isDirty ||= watch.findings?.lacksMountPoints ?? false;
       const findings = await watch.cover(this.#active.size > 0 ? 'busy' : 'idle');
       await carrying?.flush();
       this.#active.add(run);
       watch.installs.probe();
+      watch.links.touch([]);
       this.#listeners.set(run, { messages: new Set(this.#untold.splice(0)), before: findings, warn() {} });
       return { ...findings, layout, rules: watch.checkout.rules };
     });
@@ -262,6 +267,7 @@ export class Guard {
       if (this.#active.size === 0) return void (await watch.settle('idle', false).catch(() => {}));
       try {
         if (watch.installs.isExposed) await this.#walls.pause().then(() => watch.installs.separate());
+        if (watch.links.isExposed) await this.#walls.pause().then(() => this.#separateLinks(watch));
         watch.isDirty ||= watch.hasUncovered;
         // A run that is not paused can get in the way.
         await watch.cover('busy').catch(() => this.#walls.pause().then(() => watch.cover('busy')));
@@ -273,6 +279,10 @@ export class Guard {
       }
     };
     void this.#inTurn(look);
+  }
+
+  async #separateLinks({ links }: CheckoutWatch): Promise<void> {
+    for (const message of await links.separate()) this.#tell(message);
   }
 
   /** Fails closed: what cannot be paused is ended. */

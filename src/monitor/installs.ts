@@ -6,7 +6,7 @@ import { plainText, some } from '../policy/text.ts';
 import type { SandboxFiles } from '../sandbox/identity.ts';
 import { digest } from '../system/digest.ts';
 import { readReplaceable, writeStored } from '../system/files.ts';
-import { childOf } from '../system/names.ts';
+import { childOf, lineage } from '../system/names.ts';
 import { installMarkedBy, linkedFiles, separate, takesPackages } from '../workspace/dependencies/hard-links.ts';
 import { identityAt, type Listing, statusAt } from '../workspace/listing.ts';
 import type { Watcher } from '../workspace/watcher.ts';
@@ -64,6 +64,10 @@ export class InstallWatch {
       this.#installs.delete(top);
     }
     for (const top of tops) if (!this.#installs.has(top)) this.#watch(top);
+  }
+
+  has(path: string): boolean {
+    return lineage(path).some((top) => this.#installs.has(top));
   }
 
   /** Looks for links for as long as runs go on and an install is due. No run waits for that. */

@@ -14,6 +14,7 @@ import { moveMissing } from '../workspace/held/move.ts';
 import { identityAt, type Listing } from '../workspace/listing.ts';
 import type { Watcher } from '../workspace/watcher.ts';
 import { InstallWatch } from './installs.ts';
+import { LinkWatch } from './links.ts';
 import type { Walls } from './walls.ts';
 
 /** Each round can find that the files have changed again. */
@@ -22,6 +23,7 @@ const MOST_FAILED_MOUNTS = 4;
 const CHECKOUT_PATIENCE_MS = 10_000;
 /** Between the deletion and the new file, when an editor or git saves. */
 const SAVING_MS = 1_000;
+const IN_GIT = /(^|\/)\.git(\/|$)/;
 
 export interface WatchParts {
   files: SandboxFiles;
@@ -41,6 +43,7 @@ export class CheckoutWatch {
   readonly checkout: Checkout;
   readonly workspace: Listing;
   readonly installs: InstallWatch;
+  readonly links: LinkWatch;
   /** Whether `findings` may be out of date. */
   isDirty = true;
   findings: Findings | undefined;
@@ -64,17 +67,22 @@ export class CheckoutWatch {
     // A run can move a hidden file among the packages, where only its identity gives it away.
     const isSecret = (path: string) =>
       paths.secrets.size > 0 && paths.secrets.has(identityAt(join(rules.workspace, path)));
-    this.installs = new InstallWatch({
-      ...{ workspace: rules.workspace, files, watcher, isBusy },
-      skips: (path) =>
-        !rules.isWritable || rules.private.some((own) => isUnder(path, own)) || !!isGuarded(path) || isSecret(path),
-      onExposed: () => onChange(true),
+    const skips = (path: string) =>
+      !rules.isWritable || rules.private.some((own) => isUnder(path, own)) || !!isGuarded(path) || isSecret(path);
+    const common = { workspace: rules.workspace, isBusy, onExposed: () => onChange(true) };
+    this.installs = new InstallWatch({ ...common, files, watcher, skips });
+    this.links = new LinkWatch({
+      ...common,
+      skips: (path) => skips(path) || IN_GIT.test(path) || checkout.isMountedOver(join(rules.workspace, path)),
+      isInstalled: (path) => this.installs.has(path),
     });
     this.workspace = watcher.watch(rules.workspace, {
       enters: (path) => paths.enters(path),
       notes: (path) => paths.notes(path) || installMarkedBy(path) !== undefined,
       onChange: (batch, isNotable) => {
         if (isNotable) this.#areInstallsKnown = false;
+        // No path is named when events were lost.
+        this.links.touch(batch.length > 0 ? batch : ['']);
         const matters = (path: string) =>
           paths.concerns(path) ||
           isGuarded(path) ||

@@ -10,7 +10,7 @@ import { Mover } from '../../workspace/held/move.ts';
 import { type HeldChange, HeldStore, type Unit } from '../../workspace/held/store.ts';
 import { GuardedPaths, type Inventory } from '../../workspace/inventory.ts';
 import { statusAt } from '../../workspace/listing.ts';
-import type { Mount } from '../../workspace/mounts/arrange.ts';
+import { type Mount, parentsFirst } from '../../workspace/mounts/arrange.ts';
 import type { Exposed } from '../../workspace/mounts/hidden.ts';
 import type { SandboxFiles } from '../identity.ts';
 import { type Cover, fitCovers, keyAt, lostCovers, standingCovers } from './covers.ts';
@@ -124,6 +124,12 @@ export class Checkout {
     const isCoverable = (path: string) =>
       canMount && inventory.held.includes(path) && !statusAt(path)?.isSymbolicLink();
     return this.#holding.isExposed(this.#store(), this.#scene(inventory, moment), isCoverable);
+  }
+
+  /** Whether a run finds it read-only, or finds the sandbox's own in its place. */
+  isMountedOver(path: string): boolean {
+    const nearest = parentsFirst(this.ground.mounts.filter(({ target }) => isWithin(path, target))).at(-1);
+    return !nearest?.writable || nearest.source !== nearest.target || this.git.isClosed(path);
   }
 
   /** Whether git on the host is still making what has no cover. Its index then tells that it is the user's. */
