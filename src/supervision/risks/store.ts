@@ -28,6 +28,8 @@ const inventorySchema = z.object({
   taken: z.string(),
   /** The ids of the marks, by the root of each tree. */
   marks: z.record(z.string(), z.array(z.string())),
+  /** The paths that have them, each with its stamp, likewise. */
+  stamps: z.record(z.string(), z.array(z.tuple([z.string(), z.string()]))).optional(),
 });
 const watchSchema = z.object({
   ...run,

@@ -11,7 +11,7 @@ import type { Reporter } from '../../system/reporter.ts';
 import { takeBaseline } from '../../workspace/risks/baseline.ts';
 import type { Tree } from '../../workspace/risks/inspect.ts';
 import { BRIEF_EFFORT, concludeWatch, type Means } from './check.ts';
-import { takeInventory } from './inventory.ts';
+import { outdatedPaths, takeInventory } from './inventory.ts';
 import { rememberedPaths, type Watch, writeWatch } from './store.ts';
 
 /** A longer command earns a longer check, of roughly a tenth of its own time. */
@@ -35,7 +35,7 @@ export function watchRisks(
     workspace: plan.workspace,
     started: new Date().toISOString(),
     holder: identify(process.pid),
-    baselines: trees.map((tree) => takeBaseline(tree, remembered[tree.root] ?? [])),
+    baselines: trees.map((tree) => takeBaseline(tree, remembered[tree.root] ?? [], outdatedPaths(files, tree))),
     told: [],
   };
   writeWatch(files, watch);

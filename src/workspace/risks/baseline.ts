@@ -26,10 +26,11 @@ export const baselineSchema = z.object({
 /** What is known of a tree before a run. */
 export type Baseline = z.infer<typeof baselineSchema>;
 
-/** Reads the usual places, and the `remembered` paths that an earlier walk came upon. */
-export function takeBaseline(tree: Tree, remembered: string[]): Baseline {
+/** Reads the usual places, the `remembered` paths that an earlier walk came upon, and all that are `outdated`. */
+export function takeBaseline(tree: Tree, remembered: string[], outdated: string[] = []): Baseline {
   const since = Date.now() - TICK_MS;
-  const files = new Set([...(tree.isGitDirectory ? ['config'] : ALWAYS), ...remembered.slice(0, MAX_REMEMBERED)]);
+  const usual = tree.isGitDirectory ? ['config'] : ALWAYS;
+  const files = new Set([...usual, ...remembered.slice(0, MAX_REMEMBERED), ...outdated]);
   const directories = new Set([...files].flatMap((path) => lineage(path).slice(1, -1)));
   const queue = [''];
   let left = MAX_GLANCED;

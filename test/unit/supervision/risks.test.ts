@@ -7,7 +7,13 @@ import { findPaths } from '../../../src/config/paths.ts';
 import { sandboxFiles } from '../../../src/sandbox/identity.ts';
 import { checkInBackground, currentRisks, reportEarlierRisks } from '../../../src/supervision/risks/check.ts';
 import { standingRisks } from '../../../src/supervision/risks/standing.ts';
-import { readWatch, recentRisks, watchedRuns, writeWatch } from '../../../src/supervision/risks/store.ts';
+import {
+  readWatch,
+  recentRisks,
+  rememberPaths,
+  watchedRuns,
+  writeWatch,
+} from '../../../src/supervision/risks/store.ts';
 import { watchRisks } from '../../../src/supervision/risks/watch.ts';
 import { takeBaseline } from '../../../src/workspace/risks/baseline.ts';
 import { survey } from '../../../src/workspace/risks/survey.ts';
@@ -114,6 +120,30 @@ it('reports a change again that the user took out and a run put back', async () 
   sh('rm a/b/.envrc');
   end();
   expect(await during('echo a > a/b/.envrc', 'again')).toEqual(['a/b/.envrc']);
+});
+
+it.each([
+  ['its file', 'rm a/b/.envrc', 'echo a > a/b/.envrc', 'a/b/.envrc'],
+  ['its directory', 'mv a/b a/c', 'mv a/c a/b', 'a/b/.envrc'],
+  ['what its link leads to', 'rm a/script', 'echo a > a/script', 'a/d/.envrc'],
+  [
+    'a part of its file',
+    'cp a/e/package.json old; echo {} > a/e/package.json',
+    'cp old a/e/package.json',
+    'a/e/package.json',
+  ],
+])('reports a script that a run puts back, where the user had removed %s', async (_what, remove, putBack, path) => {
+  const { during, sh, files } = setUp({
+    'a/b/.envrc': 'a\n',
+    'a/script': 'a\n',
+    'a/d/.envrc': '-> ../script',
+    'a/e/package.json': '{"scripts":{"prepare":"x"}}',
+  });
+  await during('true');
+  sh(remove);
+  // As when a walk has come upon more files than it remembers.
+  rememberPaths(files, {});
+  expect(await during(putBack, 'again')).toEqual([path]);
 });
 
 it('compares a nested file by content once a walk has seen it', async () => {
