@@ -7,6 +7,10 @@ const BACKUPS = [
   /^(.+)(?:\.(?:sw[a-p]|un~|kate-swp|bak|backup|orig|old|save(?:\.\d+)?|tmp)|___jb_(?:tmp|old)___)$/s,
 ];
 const MAY_BE_BACKUP = /(?:[~#]|\.(?:sw[a-p]|kate-swp|bak|backup|orig|old|save(?:\.\d+)?|tmp)|___)$/;
+/** What venv, virtualenv, uv and conda put in an environment. Known by name, since a run could plant a marker. */
+const IN_ENVIRONMENT =
+  /^(s?bin|scripts|lib(32|64|exec)?|include|share|etc|man|src|ssl|var|conda-meta|compiler_compat|.+-conda.*-linux-gnu|pyvenv\.cfg|cachedir\.tag|\.gitignore|\.lock)$/;
+const MAY_BE_ENVIRONMENT = /^\.env(\.|$)/;
 
 /**
  * Paths from the workspace's root, in which `*` stands for part of a name and `**` for any directories. `!` makes an
@@ -14,15 +18,16 @@ const MAY_BE_BACKUP = /(?:[~#]|\.(?:sw[a-p]|kate-swp|bak|backup|orig|old|save(?:
  */
 export class Patterns {
   readonly #entries: { pattern: RegExp; verdict: boolean }[];
+  /** Fits what any entry does, and all below that. */
   readonly #any: RegExp;
 
   constructor(list: string[]) {
     const sources = list.map((entry) => sourceOf(entry.replace(/^!/, '').toLowerCase()));
     this.#entries = sources.map((source, at) => ({
-      pattern: new RegExp(source, 's'),
+      pattern: new RegExp(`${source}$`, 's'),
       verdict: !list[at]?.startsWith('!'),
     }));
-    this.#any = new RegExp(sources.join('|') || '(?!)', 's');
+    this.#any = new RegExp(`(?:${sources.join('|') || '(?!)'})(?:/|$)`, 's');
   }
 
   /** False for an exception, and undefined for a path that no entry fits. */
@@ -31,8 +36,9 @@ export class Patterns {
     return this.#any.test(lower) ? this.#entries.findLast(({ pattern }) => pattern.test(lower))?.verdict : undefined;
   }
 
-  /** Whether it is listed, or is a backup of what is. A backup of an exception is one too. */
+  /** Whether it is listed, lies in what is, or is a backup of what is. A backup of an exception is one too. */
   coversFile(path: string): boolean {
+    if (this.#isInListed(path.toLowerCase())) return true;
     const originals = originalsOf(path).map((original) => this.verdict(original));
     return originals.includes(true) || (!originals.includes(false) && this.verdict(path) === true);
   }
@@ -48,6 +54,22 @@ export class Patterns {
     }
     return holder;
   }
+
+  /** An exception takes it out of a listed directory only if it comes later in the list. */
+  #isInListed(path: string): boolean {
+    if (!this.#any.test(path)) return false;
+    const names = path.split('/');
+    let listedAt = -1;
+    for (const [depth, name] of names.entries()) {
+      const reached = names.slice(0, depth + 1).join('/');
+      const at = this.#entries.findLastIndex(({ pattern }) => pattern.test(reached));
+      const next = names[depth + 1];
+      if (at <= listedAt) continue;
+      if (!this.#entries[at]?.verdict) listedAt = -1;
+      else if (next !== undefined && !(MAY_BE_ENVIRONMENT.test(name) && IN_ENVIRONMENT.test(next))) listedAt = at;
+    }
+    return listedAt >= 0;
+  }
 }
 
 function sourceOf(pattern: string): string {
@@ -57,7 +79,7 @@ function sourceOf(pattern: string): string {
     if (name === '**') return isLast ? '.+' : at === 0 ? '(?:^|/)' : '(?:.*/)?';
     return name.replace(/[\\^$.+?()[\]{}|]/g, '\\$&').replace(/\*+/g, '[^/]*') + (isLast ? '' : '/');
   });
-  return `${names[0] === '**' ? '' : '^'}${sources.join('')}$`;
+  return `${names[0] === '**' ? '' : '^'}${sources.join('')}`;
 }
 
 /** Vim puts a dot before a name, or leaves one that is there. */

@@ -17,15 +17,12 @@ export interface Guarded extends Findings {
 export function checkoutShortfalls({ rules, layout, exposed, oversized, changes }: Guarded): string[] {
   const { workspace, git, substitutes } = rules;
   const tracked = exposed.filter(({ why }) => why === 'tracked').map(({ name }) => name);
-  // One with a wildcard's name, or that of `.env`, is a Python environment or the like.
-  const directories = exposed.filter(
-    ({ name, why }) => why === 'directory' && name !== '.env' && rules.hide.includes(name),
-  );
+  const directories = exposed.filter(({ why }) => why === 'directory');
   const why = substitutes ? 'there is no git on the host to carry commits' : 'this backend cannot show a copy';
   const lines = [
     tracked.length > 0 && `${some(tracked)} is not hidden, since git tracks it`,
     ...directories.map(
-      ({ name }) => `${name} is not hidden, since it is a directory; put ${name}/** in workspace.hide`,
+      ({ name }) => `${name} is not hidden, since only a link to it is listed; put ${name} in workspace.hide`,
     ),
     oversized.length > 0 && `${some(oversized)} is read-only inside, since it is too large to hold`,
     layout.repositories.length > 0 && !(git && substitutes) && `git cannot commit inside, since ${why}`,

@@ -35,6 +35,7 @@ export interface HidingInputs {
 
 export interface Exposed {
   name: string;
+  /** `directory` is one that a listed link leads to. */
   why: 'tracked' | 'directory' | 'public';
 }
 
@@ -51,12 +52,15 @@ export function findHidden(inputs: HidingInputs, before: Hiding): { hiding: Hidi
 
   const ends = inputs.secrets.map((path) => ({ path, end: waypoints(path).at(-1) ?? path }));
   const origins = new Map(ends.map(({ path, end }) => [identityAt(end), path]));
+  // A link that a wildcard fits, or that is called `.env`, leads to a Python environment or the like.
+  const isNamed = (link?: string) => patterns.some((entry) => entry !== '.env' && join(workspace, entry) === link);
   // A link out of the workspace leads nowhere inside.
   for (const path of new Set([...ends.map(({ end }) => end), ...remembered.map(({ name }) => join(workspace, name))])) {
     const stats = isWithin(path, workspace) && waypoints(path).length === 1 ? statusAt(path) : undefined;
     const name = relative(workspace, path);
     const isNew = !remembered.some((one) => one.name === name);
-    if (stats?.isDirectory() && inputs.secrets.includes(path)) exposed.push({ name, why: 'directory' });
+    if (stats?.isDirectory() && !inputs.secrets.includes(path) && isNamed(origins.get(identityAt(path))))
+      exposed.push({ name, why: 'directory' });
     if (!stats || stats.isDirectory() || stats.isSymbolicLink()) continue;
     if (isInIndex(path) && ((isNew && wasTracked(name)) || isInHistory(path))) exposed.push({ name, why: 'tracked' });
     // A run's checkout has just made it, and its index is still to come.

@@ -32,6 +32,24 @@ test('the default hides secrets and their backups, and no example', () => {
 });
 
 test.each([
+  [['keys'], ['keys/a', 'KEYS/a/b', 'keys/.env.example', 'keys/lib/a'], ['keysake/a', 'a/keys/b']],
+  [
+    ['**/keys', '!**/*.pub', '!keys/open'],
+    ['a/keys/b', 'keys/open/.env'],
+    ['keys/a.pub', 'keys/open/a'],
+  ],
+  [
+    [],
+    ['.env/production', 'a/.env.d/b/c', '.env/lib/.netrc'],
+    ['.env/bin/python', '.env/pyvenv.cfg', '.env.3/lib/a.py'],
+  ],
+  [['.env/**'], ['.env/bin/python'], []],
+])('with %j added, the directories that are listed hide %j and not %j', (added, hidden, shown) => {
+  const hide = new Patterns([...WORKSPACE_DEFAULTS.hide, ...added]);
+  expect([...hidden, ...shown].filter((path) => hide.coversFile(path))).toEqual(hidden);
+});
+
+test.each([
   ['web/.vscode/tasks.json', 'web/.vscode'],
   ['.claude/skills/a/.mcp.json', '.claude'],
   ['.claude/worktrees/a/src/b.ts', undefined],

@@ -9,7 +9,7 @@ import { findPrivate } from '../../../src/workspace/mounts/private.ts';
 import { complaint } from '../support/errors.ts';
 import { scratch } from '../support/files.ts';
 
-const PATTERNS = ['.env', '.env.*.local', 'api/.env'];
+const PATTERNS = ['.env', '.env.*.local', 'api/.env', 'keys'];
 const git = (cwd: string, ...args: string[]) => execFileSync('git', args, { cwd, env: { PATH: process.env.PATH } });
 
 function look(workspace: string, before = { version: 1, tracked: {} }, more = {}) {
@@ -89,6 +89,13 @@ test('a file stays hidden when its link goes, or a directory above it moves to w
   rmSync(join(root, '.env'));
   renameSync(join(root, 'api'), join(root, 'node_modules/api'));
   expect(look(root, hiding).hidden).toEqual(['node_modules/api/.env', 'real', 'twin']);
+});
+
+test('hides what is in a listed directory, and names one to which only a link is listed', () => {
+  const root = scratch({ 'keys/a': 'x', 'keys/deep/b': 'x', '.env/pyvenv.cfg': 'x', '.env/lib/a.py': 'x' });
+  expect(look(root)).toMatchObject({ hidden: ['keys/a', 'keys/deep/b'], exposed: [] });
+  const linked = scratch({ keys: '-> vault', 'vault/a': 'x', '.env': '-> .venv', '.venv/': '' });
+  expect(look(linked).exposed).toEqual([{ name: 'vault', why: 'directory' }]);
 });
 
 test('private directories follow no link, and the defaults follow the project', () => {
