@@ -1,11 +1,15 @@
-import { lstatSync } from 'node:fs';
-import { join } from 'node:path';
 import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
 import { plainText, some } from '../../policy/text.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { listWaiting } from '../../supervision/accept.ts';
-import { requireNoRun, reviewWorkspace, settleUndo, undoWorkspace } from '../../supervision/undo/undo.ts';
+import {
+  outsideGitLeft,
+  requireNoRun,
+  reviewWorkspace,
+  settleUndo,
+  undoWorkspace,
+} from '../../supervision/undo/undo.ts';
 import type { Review } from '../../workspace/snapshots/review.ts';
 import { currentCaller } from '../caller.ts';
 import { define, optionsOf, placeOptions } from '../grammar.ts';
@@ -46,7 +50,9 @@ async function undo(given: string[], options: UndoOptions): Promise<void> {
   const kept = new Set(review.kept.map(({ path }) => path));
   const changes = review.changes.filter(({ path }) => !kept.has(path));
   const isEmpty = changes.length + review.moves.length + review.historyFiles === 0;
-  if (isEmpty) print(`Nothing to undo since ${snapshotName(review)}. For others, see: lea snapshots`);
+  const gitLeft = outsideGitLeft(target, selection, review);
+  const nothing = gitLeft ? 'No file' : 'Nothing';
+  if (isEmpty) print(`${nothing} to undo since ${snapshotName(review)}. For others, see: lea snapshots`);
   else preview(caller, { ...review, changes });
   for (const { path, why } of review.kept.slice(0, PREVIEWED)) print(`keep      ${plainText(path)}: ${why}`);
   noteRest(caller, review);
@@ -56,15 +62,21 @@ async function undo(given: string[], options: UndoOptions): Promise<void> {
   );
   if (held.length > 0)
     caller.report.note(`the sandbox keeps its own ${some(held)}; to drop that: lea accept --discard`);
-  if (lstatSync(join(target.place.workspace, '.git'), { throwIfNoEntry: false })?.isFile()) {
-    caller.report.note("not covered, even with --git: this workspace's git directory, which lies outside it");
+  if (gitLeft && options.git) caller.report.warn("this workspace's commits and refs will stay, even with --git");
+  else if (gitLeft) caller.report.note(`${gitLeft.cause} ${gitLeft.fix}`);
+  const unmet = options.git ? gitLeft : undefined;
+  if (isEmpty) {
+    settleUndo(target, selection, review);
+    if (unmet) throw new LeaError(unmet.cause, unmet.fix);
+    return;
   }
-  if (isEmpty) return settleUndo(target, selection, review);
 
   if (!options.yes) await confirm('undo', 'Nothing was undone', 'To take back only some files: lea undo PATH...');
   const { saved, failures, setAside } = await undoWorkspace(caller, target, selection, review, listen);
   if (setAside.length > 0) caller.report.warn(`in the way and in no snapshot, so renamed: ${some(setAside)}`);
   const wayBack = `lea undo --to ${saved}${options.git ? ' --git' : ''}`;
+  if (unmet && failures.length === 0)
+    throw new LeaError(unmet.cause, `${unmet.fix}\nThe files are undone. To take that back: ${wayBack}`);
   if (failures.length === 0) return print(`Undone. To take this back: ${wayBack}`);
   throw new LeaError(
     `Could not put back ${some(failures.map(({ path, reason }) => `${path} (${reason})`))}.`,

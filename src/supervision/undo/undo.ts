@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { LeaError } from '../../errors.ts';
-import { overlaps } from '../../policy/paths.ts';
+import { isWithin, overlaps } from '../../policy/paths.ts';
 import { hiddenNow } from '../../sandbox/checkout/stored.ts';
 import { knownSandboxes } from '../../sandbox/record.ts';
 import { currentRuns } from '../../sandbox/state.ts';
@@ -9,6 +9,7 @@ import type { Caller, SandboxTarget } from '../../sandbox/target.ts';
 import { tasksOf, withTasks } from '../../sandbox/tasks/store.ts';
 import { writeStored } from '../../system/files.ts';
 import { telling, withLock } from '../../system/lock.ts';
+import { gitDirectoryAt } from '../../workspace/git/worktree.ts';
 import { requireDirectory } from '../../workspace/locate.ts';
 import { type Summary, summaryOf, withOutcomes } from '../../workspace/snapshots/history.ts';
 import {
@@ -118,6 +119,24 @@ export function undoWorkspace(
 export function settleUndo({ files }: SandboxTarget, selection: Selection, { snapshot }: Review): void {
   const earlier = readUnfinishedUndo(files);
   if (earlier && settles(earlier, selection, snapshot.id)) dropUnfinishedUndo(files);
+}
+
+/** No snapshot has a git directory outside the workspace. Other checkouts share its refs, and their work must not go. */
+export function outsideGitLeft(
+  { place: { workspace } }: SandboxTarget,
+  { paths = [] }: Selection,
+  { snapshot }: Review,
+): { cause: string; fix: string } | undefined {
+  const directory = gitDirectoryAt(workspace);
+  const isChosen = paths.length === 0 || paths.some((path) => ['', '.git'].includes(path));
+  if (directory === undefined || isWithin(directory, workspace) || !isChosen) return undefined;
+  return {
+    cause:
+      "lea cannot take back commits, refs or the index here, since this workspace's git directory lies outside it.",
+    fix: `Find the last commit from before ${snapshot.program} ran with: git reflog --date=iso
+Then run: git reset COMMIT
+A branch that a run rewrote or deleted is listed by: git for-each-ref refs/lea/replaced`,
+  };
 }
 
 /** Whether an undo to `to` covers all that an unfinished one may have touched. */
