@@ -291,6 +291,8 @@ export async function finish(
     }
   };
   const { code, isLost, fault, cause, isOrphan, isNews } = await run.exit;
+  // At once, since a stop may be lifted before the run has been cleared away.
+  const stops = currentStops(caller.paths);
   await attempt(() => sandbox.guard.carry());
   await attempt(() => recordExit(files, planned.run, code));
   const release = async () => {
@@ -300,7 +302,7 @@ export async function finish(
   };
   const announced = run.announce(code);
   await Promise.all([announced, attempt(release)]);
-  await attempt(() => task.end(id, code));
+  await attempt(() => task.end(id, code, stops));
   if (isLost) run.report.warn((fault === 'died' && cause) || LOSSES[fault ?? 'stopped']);
 
   const event = isOrphan

@@ -6,6 +6,7 @@ import type { RunInfo } from '../protocol/proxy.ts';
 import { KILLED, NOT_STARTED } from '../protocol/run-status.ts';
 import { recordLaunch } from '../sandbox/record.ts';
 import type { Launch } from '../sandbox/resolve.ts';
+import { currentStops } from '../supervision/estop/guard.ts';
 import { tellEnded } from '../supervision/runs/news.ts';
 import { createRunRecord, readRunRecord, recordExit, runDirectory } from '../supervision/runs/records.ts';
 import type { Launcher } from './launcher.ts';
@@ -68,7 +69,7 @@ export async function abandon(
     log.close();
     recordExit(files, run, code);
   } finally {
-    await task.end(run.id, code);
+    await task.end(run.id, code, currentStops(launcher.caller.paths));
   }
   if (code !== KILLED) await tellEnded(launcher.caller, launch, run, code);
 }

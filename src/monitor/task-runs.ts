@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Paths } from '../config/paths.ts';
+import type { Stops } from '../policy/stops.ts';
 import type { RunInfo } from '../protocol/proxy.ts';
+import { KILLED } from '../protocol/run-status.ts';
 import { refuseIfStopped } from '../supervision/estop/guard.ts';
 import { type Activity, readActivity, type Stage, writeActivity } from '../supervision/tasks/activity.ts';
 import { isFull, type Ticket, takeTicket } from '../supervision/tasks/queue.ts';
@@ -68,9 +70,9 @@ export class TaskRuns {
     this.#saveIfPossible();
   }
 
-  async end(id: string, exitCode: number): Promise<void> {
+  async end(id: string, exitCode: number, stops: Stops): Promise<void> {
     if (!this.#runs.delete(id)) return;
-    this.#last = { run: id, exitCode };
+    this.#last = { run: id, exitCode, ...(exitCode === KILLED && stops.all && { endedBy: 'estop' }) };
     this.#saveIfPossible();
     if (this.#runs.size > 0) return;
     const ticket = this.#ticket;

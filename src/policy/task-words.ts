@@ -5,7 +5,9 @@ const NAME = { words: 3, characters: 40 };
 export const STATE_ORDER = ['waiting', 'unknown', 'working', 'queued', 'failed', 'done', 'new'];
 
 /** A task's state, as every list of tasks words it. */
-export function describeState({ state, exitCode }: { state: string; exitCode: number | null }): string {
+export function describeState(task: { state: string; exitCode: number | null; endedBy?: 'estop' }): string {
+  const { state, exitCode, endedBy } = task;
+  if (endedBy) return 'failed (emergency stop)';
   if (state === 'waiting') return 'waiting for you';
   return state === 'failed' && exitCode ? `failed (${exitCode})` : state;
 }

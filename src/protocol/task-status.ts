@@ -10,6 +10,8 @@ export interface TaskStatus {
   /** The run that is going, or else its last. */
   run: string | null;
   exitCode: number | null;
+  /** Given if the emergency stop ended its last run. */
+  endedBy?: 'estop';
   created: string;
   /** What `--from` named. */
   from: string | null;

@@ -35,8 +35,9 @@ async function tasks(options: SandboxOptions & { json?: boolean }): Promise<void
   for (const { name, problem } of all) if (problem) caller.report.warn(`${name}: ${problem}`);
 }
 
-function rowOf({ name, state, exitCode, created, tokens, changes }: TaskStatus): string[] {
-  const stands = describeState({ state, exitCode });
+function rowOf(task: TaskStatus): string[] {
+  const { name, created, tokens, changes } = task;
+  const stands = describeState(task);
   const age = Date.now() - Date.parse(created);
   const [unit, length] = Object.entries(UNITS).find(([, ms]) => age >= ms) ?? ['s', UNITS.s];
   const [files, lines] = changes ? [`${changes.files}`, `+${changes.added} -${changes.removed}`] : ['?', '?'];

@@ -35,12 +35,13 @@ export function sectionsOf({ overview, traffic, selected, now }: WatchState): Se
       return row(cells, problem ? 'yellow' : undefined);
     });
   const longest = Math.min(WIDEST_NAME, Math.max(0, ...overview.tasks.map(({ name }) => name.length)));
+  const widestState = Math.max(15, ...overview.tasks.map((task) => describeState(task).length));
   const tasks = overview.tasks
     .toSorted((a, b) => STATE_ORDER.indexOf(a.state) - STATE_ORDER.indexOf(b.state))
     .map((task) => {
       const place = (task.isOnCluster ? 'cluster' : 'here').padEnd(7);
       return row(
-        [task.name.padEnd(longest), describeState(task).padEnd(15), place, task.workspace],
+        [task.name.padEnd(longest), describeState(task).padEnd(widestState), place, task.workspace],
         TASK_TONES[task.state],
       );
     });

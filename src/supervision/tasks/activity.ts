@@ -16,7 +16,7 @@ const activitySchema = z.object({
   /** The oldest first. One that was queued stays so until its command starts. */
   runs: z.array(z.object({ run: runSchema, stage: z.enum(['queued', 'working', 'waiting']) })),
   /** The run that ended last. */
-  last: z.object({ run: z.string(), exitCode: z.number() }).optional(),
+  last: z.object({ run: z.string(), exitCode: z.number(), endedBy: z.literal('estop').optional() }).optional(),
 });
 
 export type Activity = Pick<z.infer<typeof activitySchema>, 'runs' | 'last'>;

@@ -9,6 +9,7 @@ export interface TaskState {
   run: string | null;
   /** Given once it is done or has failed. */
   exitCode: number | null;
+  endedBy?: 'estop';
 }
 
 export function taskState(files: SandboxFiles): TaskState {
@@ -23,5 +24,6 @@ export function stateOf({ runs, last }: Activity, hasQuestion: boolean): TaskSta
   if (hasQuestion) return { state: 'waiting', run: chosen?.run.id ?? null, exitCode: null };
   if (chosen) return { state: chosen.stage, run: chosen.run.id, exitCode: null };
   if (!last) return { state: 'new', run: null, exitCode: null };
-  return { state: last.exitCode ? 'failed' : 'done', run: last.run, exitCode: last.exitCode };
+  const { run, exitCode, endedBy } = last;
+  return { state: exitCode ? 'failed' : 'done', run, exitCode, ...(endedBy && { endedBy }) };
 }

@@ -1,8 +1,12 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { findPaths } from '../../../src/config/paths.ts';
+import { TaskRuns } from '../../../src/monitor/task-runs.ts';
+import { describeState } from '../../../src/policy/task-words.ts';
+import { sandboxFiles } from '../../../src/sandbox/identity.ts';
 import { isFull, takeTicket } from '../../../src/supervision/tasks/queue.ts';
-import { stateOf } from '../../../src/supervision/tasks/state.ts';
+import { stateOf, taskState } from '../../../src/supervision/tasks/state.ts';
 import { scratch } from '../support/files.ts';
 
 const going = (id: string, stage: string) => ({ run: { id, isAgent: id === 'agent' }, stage });
@@ -17,6 +21,18 @@ it.each([
   [{ runs: [going('agent', 'waiting'), going('server', 'working')] }, 'waiting', 'agent', null],
 ])('tells the state of %j', (activity, state, run, exitCode) => {
   expect(stateOf(activity, false)).toEqual({ state, run, exitCode });
+});
+
+it.each([
+  [137, true, 'failed (emergency stop)'],
+  [137, false, 'failed (137)'],
+  [2, true, 'failed (2)'],
+])('a task whose run ends with %i, while an emergency stop is %s, reads %s', async (code, all, words) => {
+  const files = sandboxFiles(findPaths({ HOME: scratch() }, '/'), 'task');
+  const runs = new TaskRuns({ files });
+  runs.add({ id: 'a1', program: 'sh', started: new Date().toISOString() });
+  await runs.end('a1', code, { all });
+  expect(describeState(taskState(files))).toBe(words);
 });
 
 it('takes a task with a question for waiting', () => {
