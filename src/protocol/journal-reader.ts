@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { type JournalName, type LogEvent, parseEvent } from './events.ts';
-import { listSegments, segmentPath, sizeOf } from './journal.ts';
+import { listSegments, segmentPath, setBackFrom, sizeOf } from './journal.ts';
 import { linesBefore, linesFrom } from './lines.ts';
 
 /** A position in a journal. */
@@ -40,9 +40,10 @@ export function* entriesAfter(directory: string, name: JournalName, { after, sin
   for (const segment of listSegments(directory, name).filter((each) => each >= (after?.segment ?? 0))) {
     const path = segmentPath(directory, name, segment);
     const stats = statSync(path, { throwIfNoEntry: false });
+    const isInOrder = since > 0 && since > setBackFrom(path);
     // A file's time can trail the clock a little.
-    if (!stats || stats.mtimeMs + 2_000 < since) continue;
-    const offset = segment === after?.segment ? after.offset : since > 0 ? bisect(path, stats.size, since) : 0;
+    if (!stats || (isInOrder && stats.mtimeMs + 2_000 < since)) continue;
+    const offset = segment === after?.segment ? after.offset : isInOrder ? bisect(path, stats.size, since) : 0;
     for (const { text, end } of linesFrom(path, offset)) yield { text, next: { segment, offset: end } };
   }
 }

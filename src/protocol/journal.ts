@@ -1,8 +1,9 @@
 import { closeSync, fstatSync, ftruncateSync, openSync, rmSync, statSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
-import { namesIn, readReplaceable, writeAtomic } from '../system/files.ts';
+import * as z from 'zod';
+import { namesIn, readReplaceable, writeAtomic, writeStored } from '../system/files.ts';
 import { chainLine, type Head, headSchema, linkOf, ORIGIN, oldestSegment } from './chain.ts';
-import type { JournalName, LogEvent } from './events.ts';
+import { type JournalName, type LogEvent, parseEvent } from './events.ts';
 import { linesBefore } from './lines.ts';
 
 export interface JournalBounds {
@@ -14,6 +15,8 @@ const MIB = 1024 * 1024;
 const LARGE: JournalBounds = { segmentBytes: 16 * MIB, segments: 32 };
 const SMALL: JournalBounds = { segmentBytes: 4 * MIB, segments: 8 };
 const HEAD_BYTES = 512;
+
+const setbackSchema = z.object({ version: z.literal(1), from: z.number() });
 
 export function segmentPath(directory: string, name: JournalName, segment: number): string {
   return join(directory, `${name}-${String(segment).padStart(6, '0')}.jsonl`);
@@ -36,11 +39,22 @@ export function sizeOf(path: string): number {
   return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 }
 
+/** The latest time from which the clock was set back within a segment, or 0. Lines that are later still are in order. */
+export function setBackFrom(segment: string): number {
+  return readReplaceable(setbackPath(segment), setbackSchema)?.from ?? 0;
+}
+
+function setbackPath(segment: string): string {
+  return segment.replace(/jsonl$/, 'setback');
+}
+
 interface Open {
   fd: number;
   size: number;
   headFd: number;
   head: Head;
+  /** Of its last line. */
+  time: number;
 }
 
 /** Appends hash-chained JSON lines to numbered files and drops the oldest. It has one writer at a time. */
@@ -69,7 +83,9 @@ export class Journal {
     const file = this.#file;
     const { text, seq, hash } = chainLine(event, file.head);
     const line = Buffer.from(text);
+    const time = Date.parse(event.time);
     try {
+      if (time < file.time) this.#noteSetback(file);
       const written = writeSync(file.fd, line);
       if (written < line.length) {
         // Half a line would end the segment, and enough of those would push the whole history out.
@@ -77,6 +93,7 @@ export class Journal {
         throw new Error('the disk is full');
       }
       file.size += line.length;
+      file.time = time;
       file.head = { ...file.head, seq, hash };
       // In place and within one sector: a rename for each line would cost more than the rest together.
       writeSync(file.headFd, headText(file.head), 0);
@@ -91,6 +108,12 @@ export class Journal {
     this.#file = undefined;
   }
 
+  #noteSetback({ head, time }: Open): void {
+    const segment = this.#path(head.segment);
+    const stored: z.infer<typeof setbackSchema> = { version: 1, from: time };
+    if (time > setBackFrom(segment)) writeStored(setbackPath(segment), stored);
+  }
+
   #open(): Open {
     const stored = readReplaceable(this.#headPath, headSchema);
     const head = this.#resume(stored ?? this.#firstHead());
@@ -99,10 +122,14 @@ export class Journal {
       if (head.segment !== stored?.segment) {
         writeAtomic(this.#headPath, headText(head));
         for (const old of listSegments(this.#directory, this.#name)) {
-          if (old < oldestSegment(head)) rmSync(this.#path(old), { force: true });
+          if (old >= oldestSegment(head)) continue;
+          for (const path of [setbackPath(this.#path(old)), this.#path(old)]) rmSync(path, { force: true });
         }
       }
-      return { fd, size: fstatSync(fd).size, head, headFd: openSync(this.#headPath, 'r+') };
+      const { size } = fstatSync(fd);
+      const [last] = linesBefore(this.#path(head.segment), size);
+      const time = Date.parse((last && parseEvent(last.text)?.time) ?? '');
+      return { fd, size, head, time, headFd: openSync(this.#headPath, 'r+') };
     } catch (error) {
       closeSync(fd);
       throw error;

@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, readFileSync, rmSync, truncateSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseSince } from '../../../src/cli/duration.ts';
@@ -115,6 +115,21 @@ test('chains are merged, filtered, entered by time and paged backwards', () => {
     seen.push(...page.events);
   }
   expect(actions(seen)).toEqual(upTo(2000).reverse());
+});
+
+test.each([
+  ['one writer', (...stretches) => [stretches.flat()]],
+  ['writers in turn', (...stretches) => stretches],
+])('--since finds what %s logged before the clock was set back, and stays quick after it', (_name, split) => {
+  const paths = newPaths();
+  const from = (start, count) => upTo(count).map((n) => start + n);
+  const [file] = split([900, 901], from(100, 200), from(0, 200)).map((numbers) => write(paths, numbers)(1));
+  utimesSync(file, 199, 199);
+  expect(actions(readAudit(paths, { since: 298_000 }))).toEqual([900, 901, 298, 299]);
+  expect(actions(readAudit(paths, { since: 901_000 }))).toEqual([901]);
+  write(paths, [902]);
+  expect([...entriesAfter(sandboxFiles(paths, 's').log, 'events', { since: 902_000 })].length).toBeLessThan(40);
+  expect(verifyAudit(paths).intact).toBe(true);
 });
 
 test('a follower sees new chains and rotation, and ends on its signal', async () => {
