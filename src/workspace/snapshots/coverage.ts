@@ -1,6 +1,7 @@
 import { lstatSync } from 'node:fs';
 import REBUILT from '../../../config/rebuilt-directories.json';
-import { nameOf, native } from '../../system/names.ts';
+import { agentPaths } from '../../config/shipped-agents.ts';
+import { nameOf, native, parentOf } from '../../system/names.ts';
 import { databaseOf } from './databases.ts';
 import type { Gap, Scope } from './format.ts';
 import { isInGit } from './git-files.ts';
@@ -12,8 +13,16 @@ import type { StoredTree } from './stored-tree.ts';
 /** A file that git does not ignore is covered up to this size, however low the limit. */
 export const LARGEST = 2 * 1024 ** 3;
 /** Often ignored, yet the host's tools run what is in them. */
-const TOOLING =
-  /(^|\/)\.(git|claude|codex|gemini|qwen|pi|kilo|cursor|vscode|idea|husky|devcontainer|github)(\/[^/]+)?$/;
+const TOOLING = [
+  '.git',
+  '.github',
+  '.husky',
+  '.cursor',
+  '.vscode',
+  '.idea',
+  '.devcontainer',
+  ...agentPaths('directories'),
+];
 
 /** Where a path stands with git. */
 export interface Standing {
@@ -95,7 +104,7 @@ export class SnapshotCoverage implements Coverage {
 
   #exemption(path: string, status: Status): 'rebuilt' | 'scratch' | undefined {
     if (this.#isScratch(path)) return this.#isScratchInVain(path, status) ? undefined : 'scratch';
-    if (this.#wasCovered(path, status) || TOOLING.test(path)) return undefined;
+    if (this.#wasCovered(path, status) || isTooling(path)) return undefined;
     return isRebuilt(`${this.#root}/${path}`) ? 'rebuilt' : undefined;
   }
 
@@ -137,6 +146,10 @@ export function marksRebuilt(path: string): boolean {
 
 export function hasRebuiltName(directory: string): boolean {
   return REBUILT.names.includes(nameOf(directory));
+}
+
+function isTooling(path: string): boolean {
+  return [path, parentOf(path)].some((one) => TOOLING.includes(nameOf(one)));
 }
 
 function isThere(path: string): boolean {

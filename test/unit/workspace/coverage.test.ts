@@ -1,6 +1,7 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { agentPaths } from '../../../src/config/shipped-agents.ts';
 import { mountPointsFor } from '../../../src/workspace/snapshots/limit.ts';
 import { review } from '../../../src/workspace/snapshots/review.ts';
 import { COMMIT, project } from '../support/project.ts';
@@ -50,6 +51,12 @@ describe('directories that a build makes again', () => {
     sh('echo lost > node_modules/x');
     await undo();
     expect(sh('cat node_modules/x')).toBe('work\n');
+  });
+
+  test("are never an agent's directory, nor one right in it", async () => {
+    const tags = agentPaths('directories').flatMap((name) => [`${name}/CACHEDIR.TAG`, `a/${name}/b/CACHEDIR.TAG`]);
+    const files = Object.fromEntries([...tags, 'other/CACHEDIR.TAG'].map((path) => [path, '']));
+    expect((await project({ ...files, '.gitignore': '*\n' })).gaps).toEqual(['other (rebuilt)']);
   });
 
   test('are covered if a submodule tracks a file in them', async () => {
