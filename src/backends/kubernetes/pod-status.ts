@@ -55,7 +55,7 @@ export function failureOf(pod: V1Pod): LeaError | undefined {
 export function judgeDelay(pod: V1Pod, events: CoreV1Event[], waitedMs: number): LeaError | string | undefined {
   const last = (...reasons: string[]) => events.findLast(({ reason }) => reasons.includes(reason ?? ''));
   const warnings = events.filter(({ type }) => type === 'Warning');
-  const scheduling = pod.status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
+  const scheduling = unscheduled(pod);
 
   const storage = events.find(({ message }) =>
     /storageclass\S* ".*" not found|no storage class is set/.test(message ?? ''),
@@ -76,7 +76,7 @@ export function judgeDelay(pod: V1Pod, events: CoreV1Event[], waitedMs: number):
     if (scheduling) return 'the cluster to make room';
     return last('Pulling', 'Pulled')?.reason === 'Pulling' ? 'the node to pull the image' : undefined;
   }
-  const isProvisioning = /unbound immediate/.test(scheduling?.message ?? '') && !last('ProvisioningFailed');
+  const isProvisioning = awaitsVolume(pod) && !last('ProvisioningFailed');
   if (scheduling && !isProvisioning) {
     if (waitedMs < PATIENCE_MS.unschedulable) return undefined;
     const fix = `Try again when other tasks have ended, or add a node. It needs Linux on ${pod.spec?.nodeSelector?.['kubernetes.io/arch']}, and a way to the task's volume.`;
@@ -89,6 +89,15 @@ export function judgeDelay(pod: V1Pod, events: CoreV1Event[], waitedMs: number):
     `${subject(pod)} has not started in ${Math.floor(waitedMs / 60_000)} minutes${why}.`,
     ASK_ADMINISTRATOR,
   );
+}
+
+/** Whether the scheduler, when it last looked, found the pod's volume still being made. */
+export function awaitsVolume(pod: V1Pod): boolean {
+  return /unbound immediate/.test(unscheduled(pod)?.message ?? '');
+}
+
+function unscheduled(pod: V1Pod) {
+  return pod.status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
 }
 
 function containerFailure(pod: V1Pod, { image, state, lastState }: V1ContainerStatus): LeaError | undefined {

@@ -21,7 +21,7 @@ import {
 } from './objects.ts';
 import type { PodPlan } from './plan.ts';
 import { whyGone } from './pod-status.ts';
-import { awaitRunning } from './starting.ts';
+import { awaitRunning, Overlooked } from './starting.ts';
 
 export type { Role };
 
@@ -168,9 +168,20 @@ export class Pods {
   async #run(wanted: V1Pod[], signal?: AbortSignal, onRunning?: OnRunning): Promise<RunningPod[]> {
     const creations = wanted.map((pod) => this.#create(pod));
     try {
-      const created = await Promise.all(creations);
       const tell = (pod: V1Pod) => onRunning?.(runningPod(pod));
-      return (await awaitRunning(this.#cluster, this.#labels, created, this.#report, signal, tell)).map(runningPod);
+      for (let replaced = 0; ; replaced++) {
+        const created = await Promise.all(creations);
+        try {
+          return (await awaitRunning(this.#cluster, this.#labels, created, this.#report, signal, tell)).map(runningPod);
+        } catch (error) {
+          if (!(error instanceof Overlooked) || replaced === ROLES.length) throw error;
+          // A new pod is looked at anew, and lea may not change one.
+          await this.#erase('Pod', [error.pod]);
+          for (const [at, pod] of wanted.entries()) {
+            if (pod.metadata?.name === error.pod.metadata?.name) creations[at] = this.#create(pod);
+          }
+        }
+      }
     } catch (error) {
       await Promise.allSettled(creations.map(async (creation) => this.#delete('Pod', await creation)));
       throw error;

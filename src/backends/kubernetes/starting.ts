@@ -1,12 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { CoreV1Event, V1Pod } from '@kubernetes/client-node';
+import type { CoreV1Event, V1PersistentVolumeClaim, V1Pod } from '@kubernetes/client-node';
 import { LeaError } from '../../errors.ts';
 import type { Reporter } from '../../system/reporter.ts';
 import type { Cluster } from './cluster.ts';
-import { failureOf, isRunning, judgeDelay, PATIENCE_MS } from './pod-status.ts';
+import { awaitsVolume, failureOf, isRunning, judgeDelay, PATIENCE_MS } from './pod-status.ts';
 
 /** Most pods run by then, and cost no look at their events. */
 const FIRST_LOOK_MS = 6_000;
+
+/** The scheduler can miss that a volume was bound while it looked at the pod, and then looks again only after minutes. */
+export class Overlooked extends LeaError {
+  readonly pod: V1Pod;
+
+  constructor(pod: V1Pod) {
+    super(`The pod ${pod.metadata?.name} still waits for a volume that is ready.`, 'Try again.');
+    this.pod = pod;
+  }
+}
 
 /** Gives the pods, in the same order, once all are running. Throws as soon as one never will. */
 export async function awaitRunning(
@@ -60,9 +70,11 @@ async function judgeDelays(
     waited += pause;
     for (const { metadata } of late()) {
       const current = () => late().find((pod) => pod.metadata?.uid === metadata?.uid);
-      const events = await eventsOf(cluster, current());
+      const volume = await volumeOf(cluster, current());
+      const events = await eventsOf(cluster, [current(), volume]);
       signal.throwIfAborted();
       const pod = current();
+      if (pod && awaitsVolume(pod) && volume?.status?.phase === 'Bound') throw new Overlooked(pod);
       const verdict = pod && judgeDelay(pod, events, waited);
       if (verdict instanceof LeaError) throw verdict;
       if (verdict && !hasTold)
@@ -72,13 +84,19 @@ async function judgeDelays(
   }
 }
 
-/** A pod's own, and until it has a node, its volume's. Oldest first. */
-async function eventsOf(cluster: Cluster, pod: V1Pod | undefined): Promise<CoreV1Event[]> {
-  if (!pod) return [];
-  const claim = pod.spec?.volumes?.find((one) => one.persistentVolumeClaim)?.persistentVolumeClaim?.claimName;
-  const volume = claim && !pod.spec?.nodeName ? await cluster.read('PersistentVolumeClaim', claim) : undefined;
+/** Only until the pod has a node. */
+async function volumeOf(cluster: Cluster, pod: V1Pod | undefined): Promise<V1PersistentVolumeClaim | undefined> {
+  const claim = pod?.spec?.volumes?.find((one) => one.persistentVolumeClaim)?.persistentVolumeClaim?.claimName;
+  return claim && !pod?.spec?.nodeName ? cluster.read('PersistentVolumeClaim', claim) : undefined;
+}
+
+/** Oldest first. */
+async function eventsOf(
+  cluster: Cluster,
+  objects: (V1Pod | V1PersistentVolumeClaim | undefined)[],
+): Promise<CoreV1Event[]> {
   // By uid, since the events of an earlier object with that name are still there.
-  const uids = [pod, volume].flatMap((object) => object?.metadata?.uid ?? []);
+  const uids = objects.flatMap((object) => object?.metadata?.uid ?? []);
   const lists = await Promise.all(uids.map((uid) => cluster.list('Event', {}, { 'involvedObject.uid': uid })));
   const timeOf = ({ lastTimestamp, eventTime }: CoreV1Event) => new Date(lastTimestamp ?? eventTime ?? 0).getTime();
   return lists.flat().sort((one, other) => timeOf(one) - timeOf(other));

@@ -180,6 +180,30 @@ test("another owner's objects, another sandbox's, and one that only has the name
   expect(await names()).toBe(before);
 });
 
+test('a pod that the scheduler has overlooked, though its volume is ready, is replaced', FULL, async () => {
+  const world = await clusterWorld();
+  const cluster = clusterOf(world);
+  const claim = await cluster.create(volumeClaim({ owner: 'me', sandbox: 'one' }, 'agent', PLAN));
+  await world.kubectl('wait', '--for=jsonpath={.status.phase}=Bound', `pvc/${claim.metadata.name}`);
+  const message = '0/1 nodes are available: pod has unbound immediate PersistentVolumeClaims.';
+  const status = { conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable', message }] };
+  const create = cluster.create.bind(cluster);
+  let pods = 0;
+  // The race cannot be brought about, so the first pod is kept from the scheduler, and left as the race leaves it.
+  cluster.create = async (object) => {
+    if (object.kind !== 'Pod') return create(object);
+    const pod = structuredClone(object);
+    pod.spec.containers[0].command = undefined;
+    if (++pods > 1) return create(pod);
+    const made = await create({ ...pod, spec: { ...pod.spec, schedulerName: 'absent' } });
+    await world.kubectl('patch', `pod/${made.metadata.name}`, '--subresource=status', '-p', JSON.stringify({ status }));
+    return made;
+  };
+
+  expect(await new Pods(cluster, 'me', 'one', report).reader('agent', PLAN)).toMatchObject({ container: 'reader' });
+  expect(pods).toBe(2);
+});
+
 testEach(['cut', 'freeze'], ['cut'])(
   'exec carries bytes both ways, waits for its reader, and tells a failure from a lost connection (%s)',
   async (loss) => {
