@@ -1,13 +1,4 @@
 import { defineConfig } from 'vitest/config';
-import { BaseSequencer, type TestSpecification } from 'vitest/node';
-
-/** A file that spends its time waiting should do so beside the others, and not after them. */
-class WaitersFirst extends BaseSequencer {
-  override async sort(files: TestSpecification[]) {
-    const waits = ({ moduleId }: TestSpecification) => Number(moduleId.endsWith('/streaming.test.ts'));
-    return (await super.sort(files)).sort((a, b) => waits(b) - waits(a));
-  }
-}
 
 /** These replace a module, so they cannot share the loaded source with others. */
 const MOCKING = ['backends/steady-paths', 'protocol/output-log', 'workspace/survey'].map(
@@ -45,6 +36,5 @@ export default defineConfig({
       },
     ],
     maxWorkers: 4,
-    sequence: { sequencer: WaitersFirst },
   },
 });

@@ -37,7 +37,6 @@ export interface Sending {
 
 const MOST_ENDPOINTS = 256;
 /** It only retires idle connections, before a NAT forgets them. A call has no deadline. */
-const IDLE_MS = 30_000;
 
 /** The proxy as an HTTP client. It keeps connections open between calls, and follows no redirect. */
 export class Endpoints {
@@ -88,7 +87,10 @@ export class Endpoints {
   }
 
   agentFor(endpoint: Endpoint): Agent {
-    return this.#agents.obtain(this.#keyOf(endpoint), () => new EndpointAgent(endpoint, () => this.#connect(endpoint)));
+    return this.#agents.obtain(
+      this.#keyOf(endpoint),
+      () => new EndpointAgent(endpoint, this.#context.limits.idleMs, () => this.#connect(endpoint)),
+    );
   }
 
   async #sendHttp1(call: Call, sending: Sending): Promise<Reply> {
@@ -144,7 +146,7 @@ export class Endpoints {
     session
       .on('error', () => {})
       .once('connect', () => session.destroyed || session.setLocalWindowSize(HTTP2.windowBytes));
-    session.setTimeout(IDLE_MS, () => session.close());
+    session.setTimeout(this.#context.limits.idleMs, () => session.close());
     return session;
   }
 
@@ -197,9 +199,9 @@ class EndpointAgent extends Agent {
   readonly defaultPort: number;
   readonly #connect: () => Promise<Duplex>;
 
-  constructor({ reach, secure }: Endpoint, connect: () => Promise<Duplex>) {
+  constructor({ reach, secure }: Endpoint, idleMs: number, connect: () => Promise<Duplex>) {
     // A stream to the host is not a real socket, and costs next to nothing to open.
-    super({ keepAlive: reach !== 'host', timeout: IDLE_MS });
+    super({ keepAlive: reach !== 'host', timeout: idleMs });
     this.protocol = secure ? 'https:' : 'http:';
     this.defaultPort = secure ? 443 : 80;
     this.#connect = connect;

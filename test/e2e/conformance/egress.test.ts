@@ -7,7 +7,7 @@ import { anyName, authority, CA_FILE } from '../support/certificates.ts';
 import { madeUpKey, startProvider } from '../support/provider.ts';
 import { startSquid } from '../support/squid.ts';
 import { dnsLog, listenOutside, PUBLIC_ADDRESS } from '../support/testbed.ts';
-import { describeEach, fullUnless } from '../support/tiers.ts';
+import { describeEach } from '../support/tiers.ts';
 import { BACKENDS, CLUSTER, World } from '../support/world.ts';
 
 const lines = ({ stdout }) => stdout.trim().split('\n');
@@ -66,27 +66,25 @@ describeEach([...BACKENDS, CLUSTER.backend], BACKENDS)('egress on %s', (backend)
     expect((await run.done).code).toBe(18);
   });
 
-  test(
-    'an entry that was allowed for a time lapses by itself, and closes its tunnel',
-    fullUnless(backend === 'bubblewrap'),
-    async () => {
-      const server = createServer((_request, response) => response.write('begun\n'));
-      const entry = `brief.example:${await listenOutside(server, PUBLIC_ADDRESS)}`;
-      onTestFinished(() => server.close().closeAllConnections());
-      const world = new World({ backend });
-      const run = world.start([
-        'run',
-        'sh',
-        '-c',
-        `echo ready; until curl -sfN --proxytunnel ${entry}; [ $? = 18 ]; do sleep 0.2; done`,
-      ]);
-      await expect.poll(run.stdout).toBe('ready\n');
+  test('an entry that was allowed for a time lapses by itself, and closes its tunnel', async () => {
+    const server = createServer((_request, response) => response.write('begun\n'));
+    const entry = `brief.example:${await listenOutside(server, PUBLIC_ADDRESS)}`;
+    onTestFinished(() => server.close().closeAllConnections());
+    const world = new World({ backend });
+    const run = world.start([
+      'run',
+      'sh',
+      '-c',
+      `echo ready; until curl -sfN --proxytunnel ${entry}; [ $? = 18 ]; do sleep 0.2; done`,
+    ]);
+    await expect.poll(run.stdout).toBe('ready\n');
 
-      await world.lea(['egress', 'allow', '--for', '20s', entry]);
+    await world.lea(['egress', 'allow', '--for', '1h', entry]);
+    await expect.poll(run.stdout).toContain('begun');
+    await world.lea(['egress', 'allow', '--for', '2s', entry]);
 
-      expect(await run.done).toMatchObject({ code: 0, stdout: 'ready\nbegun\n' });
-    },
-  );
+    expect(await run.done).toMatchObject({ code: 0, stdout: 'ready\nbegun\n' });
+  });
 
   test("a company's proxy comes after the allowlist, and its CA is trusted for the provider", async () => {
     const squid = await startSquid();

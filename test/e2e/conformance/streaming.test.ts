@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { expect, test } from 'vitest';
 import { startProvider } from '../support/provider.ts';
 import { describeEach } from '../support/tiers.ts';
-import { BACKENDS, CLUSTER, EVERYWHERE, World } from '../support/world.ts';
+import { CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
 const CALL = 'curl -sSN -d {} $ANTHROPIC_BASE_URL/v1/messages';
 
@@ -48,14 +48,4 @@ describeEach([...EVERYWHERE, CLUSTER])('the forwarder on $backend, as $who', (wh
     expect((await world.inside('curl -s claude.ai')).stdout).toBe('hello from claude.ai/\n');
     if (where.backend === 'docker') expect((await world.inspect('proxy')).RestartCount).toBe(0);
   });
-});
-
-test('a provider may pause for 90 seconds', { timeout: 180_000 }, async () => {
-  const calls = await Promise.all(BACKENDS.map((backend) => openCall({ backend })));
-  await new Promise((resolve) => setTimeout(resolve, 91_000));
-
-  for (const { client, response } of calls) {
-    response.end('data: 2\n\n');
-    expect(await client.done).toMatchObject({ code: 0, stdout: 'data: 1\n\ndata: 2\n\n' });
-  }
 });

@@ -3,7 +3,7 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { NO_TOKENS } from '../../../src/policy/api/tokens.ts';
 import { readDay, readUsage, utcDay } from '../../../src/protocol/usage.ts';
 import { TokenCounter } from '../../../src/proxy/token-counter.ts';
@@ -117,7 +117,9 @@ it('takes over the calls of a proxy that was killed', () => {
 it.each([
   ['damaged', (path: string) => writeFileSync(path, 'garbage')],
   ['unwritable', (path: string) => mkdirSync(path)],
-])('keeps calls while the count is %s, says so once, and saves them when it can', async (_how, spoil) => {
+])('keeps calls while the count is %s, says so once, and saves them when it can', (_how, spoil) => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
   const [log, errors] = [scratch(), []];
   const tokenCounter = new TokenCounter(
     log,
@@ -127,7 +129,8 @@ it.each([
   spoil(pageIn(log));
   for (const _ of [1, 2]) tokenCounter.open('api', 'm', () => NO_TOKENS).settle(TEN);
   rmSync(pageIn(log), { recursive: true });
-  await expect.poll(() => saved(log), { timeout: 10_000 }).toMatchObject([{ calls: 2, input: 2 }]);
+  vi.runOnlyPendingTimers();
+  expect(saved(log)).toMatchObject([{ calls: 2, input: 2 }]);
   expect(errors).toHaveLength(1);
 });
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { type PolicyParts, route } from '../support/policy.ts';
 import { startProxy } from '../support/proxy.ts';
 
@@ -36,6 +36,24 @@ it('passes each piece on before the next is sent', async () => {
     provider.write(piece);
     expect(String(await once(reply, 'data'))).toBe(piece);
   }
+});
+
+it('lets a provider pause for as long as it likes', async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date', 'performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const upstream = createServer(({ url }, response) =>
+    url.endsWith('quick') ? response.end() : response.flushHeaders(),
+  );
+  // No fake clock reaches the timer that a connection keeps from its time in the pool.
+  const proxy = await startProxy({ policy, upstream, limits: { idleMs: 150 } });
+  await text(await proxy.call('/api/quick'));
+  const [[, provider], reply] = await Promise.all([once(upstream, 'request'), proxy.call('/api/slow')]);
+
+  await vi.advanceTimersByTimeAsync(3_600_000);
+  await once(provider.setTimeout(200), 'timeout');
+  provider.end('at last');
+
+  expect(await text(reply)).toBe('at last');
 });
 
 it('shows a provider that dies midway as an error, not as an end', async () => {
