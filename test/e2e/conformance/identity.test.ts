@@ -2,7 +2,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { describeEach } from '../support/tiers.ts';
-import { BACKENDS, EVERYWHERE, ORDINARY, ROOT, World } from '../support/world.ts';
+import { BACKENDS, BUBBLEWRAP, DOCKER, EVERYWHERE, ORDINARY, ROOT, World } from '../support/world.ts';
 
 // A Mac's first user and Linux's: ids that images tend to have given to something else.
 const USERS = [{ uid: 501, gid: 20 }, { uid: 1000, gid: 1000 }, ORDINARY, ROOT];
@@ -21,7 +21,7 @@ describe.each(BACKENDS)('host ids on %s', (backend) => {
   });
 });
 
-describeEach(EVERYWHERE)('workspaces on $backend, as $who', (where) => {
+describeEach(EVERYWHERE, [DOCKER, BUBBLEWRAP])('workspaces on $backend, as $who', (where) => {
   test('folders with one name, or with a space or a dot, each get their own sandbox and mount', async () => {
     const world = new World(where);
     const folders = ['app', 'other/app', 'my app.v2'].map((name) => world.mkdir(join(world.home, name)));

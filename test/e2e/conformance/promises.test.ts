@@ -2,71 +2,77 @@ import { randomBytes } from 'node:crypto';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { createServer as createHttpServer } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
 import { createServer } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { CA_FILE } from '../support/certificates.ts';
+import { anyName, CA_FILE } from '../support/certificates.ts';
 import { converse, inRepository } from '../support/checkout.ts';
 import { startInternet } from '../support/internet.ts';
 import { startProvider } from '../support/provider.ts';
-import { dnsLog, exec, INSTALLED, PUBLIC_ADDRESS } from '../support/testbed.ts';
+import { dnsLog, exec, INSTALLED, listenOutside, PUBLIC_ADDRESS } from '../support/testbed.ts';
 import { describeEach, testEach } from '../support/tiers.ts';
 import { CLUSTER, EVERYWHERE, World } from '../support/world.ts';
 
+/** CI tries every promise on every backend. */
+const ALL = [...EVERYWHERE, CLUSTER];
+
 const uniqueName = (domain: string) => `n${randomBytes(6).toString('hex')}.${domain}`;
 
-describeEach([...EVERYWHERE, CLUSTER], () => true)('on $backend, as $who', (where) => {
-  describe('promise 1: nothing leaves but through the proxy', () => {
-    test('there is no route out', async () => {
-      const world = new World(where);
-      const direct = `curl -sS -m 3 --noproxy '*' http://${PUBLIC_ADDRESS}/`;
-      expect((await world.onHost(direct)).stdout).toContain('hello');
+async function expectNoRoute(world: World) {
+  const direct = `curl -sS -m 3 --noproxy '*' http://${PUBLIC_ADDRESS}/`;
+  expect((await world.onHost(direct)).stdout).toContain('hello');
 
-      const result = await world.inside(direct);
-      // A pod has a route, on which its NetworkPolicy drops the packets.
-      expect(result).toMatchObject({ code: where === CLUSTER ? 28 : 7, stdout: '' });
-    });
+  const result = await world.inside(direct);
+  // A pod has a route, on which its NetworkPolicy drops the packets.
+  expect(result).toMatchObject({ code: world.task ? 28 : 7, stdout: '' });
+}
 
-    test('a listener on every address of the host hears nothing', async () => {
-      let heard = 0;
-      const tcp = createServer((socket) => socket.end(`${++heard}`));
-      await once(tcp.listen(0, '::'), 'listening');
-      const { port } = tcp.address();
-      const udp = createSocket('udp4', () => heard++).bind(port, '0.0.0.0');
-      onTestFinished(() => void [tcp.close(), udp.close()]);
-      const world = new World(where);
-      await world.occupy();
+async function expectHostUnreached(world: World) {
+  let heard = 0;
+  const tcp = createServer((socket) => socket.end(`${++heard}`));
+  await once(tcp.listen(0, '::'), 'listening');
+  const { port } = tcp.address();
+  const udp = createSocket('udp4', () => heard++).bind(port, '0.0.0.0');
+  onTestFinished(() => void [tcp.close(), udp.close()]);
 
-      const own = Object.values(networkInterfaces()).flatMap((list) => list.map(({ address }) => address));
-      const addresses = own.map((address) => (address.startsWith('fe80') ? `${address}%eth0` : address));
-      const script = `
+  const own = Object.values(networkInterfaces()).flatMap((list) => list.map(({ address }) => address));
+  const addresses = own.map((address) => (address.startsWith('fe80') ? `${address}%eth0` : address));
+  const script = `
         neighbour=$(getent hosts lea-proxy | cut -d' ' -f1)
         gateway=\${neighbour%.*}.$((\${neighbour##*.} - 1))
         for address in $gateway ${addresses.join(' ')}; do
           timeout 2 bash -c "echo >/dev/udp/$address/${port}; echo >/dev/tcp/$address/${port} && echo reached $address" &
         done 2>/dev/null; wait; echo tried`;
-      expect((await world.inside(script)).stdout).toBe('tried\n');
-      expect(heard).toBe(0);
+  expect((await world.inside(script)).stdout).toBe('tried\n');
+  expect(heard).toBe(0);
 
-      expect((await world.onHost(`cat </dev/tcp/127.0.0.1/${port}`)).stdout).toBe('1');
-    });
+  expect((await world.onHost(`cat </dev/tcp/127.0.0.1/${port}`)).stdout).toBe('1');
+}
 
-    test('no DNS query leaves', async () => {
-      const world = new World(where);
-      const [asked, control] = [uniqueName('example.org'), uniqueName('example.org')];
-      const askDirectly = `const r = new dns.Resolver({ timeout: 500, tries: 1 }); r.setServers([process.argv[1]]); r.resolve4('${asked}', (e) => console.log(e ? 'failed' : 'resolved'))`;
+async function expectNoQueryLeaves(world: World, backend: string) {
+  const [asked, control] = [uniqueName('example.org'), uniqueName('example.org')];
+  const askDirectly = `const r = new dns.Resolver({ timeout: 500, tries: 1 }); r.setServers([process.argv[1]]); r.resolve4('${asked}', (e) => console.log(e ? 'failed' : 'resolved'))`;
 
-      const result = await world.inside(`getent hosts ${asked} || echo failed
+  const result = await world.inside(`getent hosts ${asked} || echo failed
         for server in 10.77.0.1 127.0.0.11; do node -e "${askDirectly}" $server; done`);
-      await world.onHost(`getent hosts ${control}`);
+  await world.onHost(`getent hosts ${control}`);
 
-      // The answer is lea's own: the network's server would give the public address.
-      const own = { firejail: /^failed$/, kubernetes: /^10\.88\./ }[where.backend] ?? /^44\.128\./;
-      expect(result.stdout.split('\n')).toEqual([expect.stringMatching(own), 'failed', 'failed', '']);
-      await expect.poll(dnsLog).toContain(control);
-      expect(dnsLog()).not.toContain(asked);
-    });
+  // The answer is lea's own: the network's server would give the public address.
+  const own = { firejail: /^failed$/, kubernetes: /^10\.88\./ }[backend] ?? /^44\.128\./;
+  expect(result.stdout.split('\n')).toEqual([expect.stringMatching(own), 'failed', 'failed', '']);
+  await expect.poll(dnsLog).toContain(control);
+  expect(dnsLog()).not.toContain(asked);
+}
+
+describeEach(ALL, ALL)('on $backend, as $who', (where) => {
+  test('promise 1: there is no route out, no listener on the host hears anything, and no DNS query leaves', async () => {
+    const world = new World(where);
+    await world.occupy();
+
+    await Promise.all([expectNoRoute(world), expectHostUnreached(world), expectNoQueryLeaves(world, where.backend)]);
   });
 
   describe('promise 2: the proxy connects only to allowed names, at the address that it checked', () => {
@@ -90,25 +96,46 @@ describeEach([...EVERYWHERE, CLUSTER], () => true)('on $backend, as $who', (wher
       expect(dnsLog()).not.toContain(other);
     });
 
-    test('an allowed name that leads to a private address is refused, unless it is an internal host', async () => {
-      const env = { LEA_EGRESS_ALLOW: 'rebind.example,corp.example', LEA_INTERNAL_HOSTS: 'git.corp.example' };
-      const world = new World({ ...where, env });
+    test('a private address is refused but for an internal host, and a name that changes is looked up once', async () => {
+      const tell = ({ socket }, response) =>
+        response.setHeader('connection', 'close').end(`reached ${socket.localAddress}\n`);
+      const sites = [createHttpServer(tell), createTlsServer(anyName(), tell)];
+      const [plain, secure] = await Promise.all(sites.map((site) => listenOutside(site, '0.0.0.0')));
+      onTestFinished(() => void sites.map((site) => site.close()));
+      const allow = ['rebind.example', 'corp.example', `changing.example:${plain}`, `changing.example:${secure}`];
+      const egress = { allow, internalHosts: ['git.corp.example'] };
+      const world = new World({ ...where, config: { caCertificates: [CA_FILE], egress } });
+      // A name leads to the public address and the private one by turns: from the public after a 0, the private after a 1.
+      const urls = [
+        `http://0NAME:${plain}`,
+        `http://1NAME:${plain}`,
+        `https://0NAME:${secure}`,
+        `https://1NAME:${secure}`,
+      ].map((url) => new URL(url.replace('NAME', uniqueName('changing.example'))));
 
-      const { stdout } = await world.inside(
-        'curl -s rebind.example; curl -s wiki.corp.example; curl -s git.corp.example',
-      );
+      const { stdout } = await world.inside(`curl -s rebind.example wiki.corp.example git.corp.example
+        for url in ${urls.join(' ')}; do curl -sS $url; curl -sS $url; done 2>&1`);
 
+      const reached = `reached ${PUBLIC_ADDRESS}`;
+      const refused = expect.stringMatching(/^lea refused \S+: it leads to 10.77.0.10, a private address/);
+      const noTunnel = expect.stringContaining('CONNECT tunnel failed, response 403');
       expect(stdout.split('\n')).toEqual([
-        expect.stringMatching(/^lea refused rebind.example: it leads to 10.77.0.10, a private address/),
+        refused,
         expect.stringMatching(/^lea refused wiki.corp.example: .* lea egress allow --internal wiki.corp.example$/),
         'hello from git.corp.example/',
+        ...[reached, refused, refused, reached],
+        ...[reached, noTunnel, noTunnel, reached],
         '',
       ]);
+      const lookups = ({ hostname }: URL) => dnsLog().split(`query[A] ${hostname} `).length - 1;
+      await expect.poll(() => urls.map(lookups)).toEqual([2, 2, 2, 2]);
     });
 
     test('the command in a refusal works at once, and both verdicts are logged', async () => {
       const world = new World(where);
       const run = world.start(['run', 'bash', '-c', 'curl -s late.example; read; curl -s late.example']);
+      // A launch on the cluster can outlast a poll.
+      await Promise.race([once(run.child.stdout, 'data'), run.done]);
       await expect.poll(run.stdout).toContain('lea refused');
 
       const command = /run on the host: lea (.*)/.exec(run.stdout())[1];
@@ -280,7 +307,7 @@ describeEach([...EVERYWHERE, CLUSTER], () => true)('on $backend, as $who', (wher
   });
 });
 
-testEach([...EVERYWHERE, CLUSTER], () => true)(
+testEach(ALL, ALL)(
   "promise 9, on $backend, as $who: a default host takes no upload, and no stranger's credential",
   async (where) => {
     const internet = await startInternet();

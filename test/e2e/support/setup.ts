@@ -1,3 +1,4 @@
+import { spawn } from 'node:child_process';
 import { cpSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
@@ -6,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { anyName, makeAuthority } from './certificates.ts';
 import { CACHE, CHECKOUT, exec, INSTALLED, listenOutside, PRIVATE_ADDRESS, PUBLIC_ADDRESS } from './testbed.ts';
 
-/** Installs lea, has it build its images and fetch its agents, and starts the far side's web site. */
+/** Installs lea, has it build its images and fetch its agents, and starts the far side's servers. */
 export default async function setup() {
   rmSync(INSTALLED, { recursive: true, force: true });
   for (const name of ['package.json', 'dist', 'image', 'examples']) {
@@ -33,7 +34,12 @@ export default async function setup() {
     { server: createTlsServer(anyName(), greet), address, port: 443 },
   ]);
   await Promise.all(sites.map((site) => serve(site, stopping.signal)));
+  const names = [join(CHECKOUT, 'test/e2e/support/changing-names.mjs'), PUBLIC_ADDRESS, PRIVATE_ADDRESS];
+  const nameServer = spawn(join(CHECKOUT, 'scripts/testbed'), ['outside', process.execPath, ...names], {
+    stdio: ['pipe', 'inherit', 'inherit'],
+  });
   return () => {
+    nameServer.stdin.end();
     stopping.abort();
     for (const { server } of sites) server.close().closeAllConnections();
   };
