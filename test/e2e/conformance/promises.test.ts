@@ -113,8 +113,9 @@ describeEach(ALL, ALL)('on $backend, as $who', (where) => {
         `https://1NAME:${secure}`,
       ].map((url) => new URL(url.replace('NAME', uniqueName('changing.example'))));
 
+      // The proxy keeps an answer for a second.
       const { stdout } = await world.inside(`curl -s rebind.example wiki.corp.example git.corp.example
-        for url in ${urls.join(' ')}; do curl -sS $url; curl -sS $url; done 2>&1`);
+        ask() { for url in ${urls.join(' ')}; do curl -sS $url 2>&1; done; }; ask; sleep 1.2; ask`);
 
       const reached = `reached ${PUBLIC_ADDRESS}`;
       const refused = expect.stringMatching(/^lea refused \S+: it leads to 10.77.0.10, a private address/);
@@ -123,8 +124,8 @@ describeEach(ALL, ALL)('on $backend, as $who', (where) => {
         refused,
         expect.stringMatching(/^lea refused wiki.corp.example: .* lea egress allow --internal wiki.corp.example$/),
         'hello from git.corp.example/',
-        ...[reached, refused, refused, reached],
-        ...[reached, noTunnel, noTunnel, reached],
+        ...[reached, refused, reached, noTunnel],
+        ...[refused, reached, noTunnel, reached],
         '',
       ]);
       const lookups = ({ hostname }: URL) => dnsLog().split(`query[A] ${hostname} `).length - 1;
