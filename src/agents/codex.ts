@@ -15,8 +15,11 @@ const LOCK_TIMEOUT_SECONDS = 600;
 /** A JSON string is also a TOML string. */
 const quote = (text: string) => JSON.stringify(text);
 
-// Codex begins its first turn without a slow server that is not required. It gives one only the variables that it names.
-const MCP_SETTINGS = `[mcp_servers.${MCP_SERVER}]
+// Codex would begin its first turn without any server that takes over a second to start, as one on the host can.
+// It gives a server only the variables that it names.
+const MCP_SETTINGS = `mcp_optional_startup_grace_ms = 30000
+
+[mcp_servers.${MCP_SERVER}]
 command = ${quote(MCP_START.command)}
 args = ${JSON.stringify(MCP_START.args)}
 env_vars = [${quote(RUN_VARIABLE)}]

@@ -97,10 +97,13 @@ test.each([
   expect({ code, said: stdout + stderr }).toEqual({ code: 0, said: expect.stringMatching(says) });
 });
 
-test("Codex has lea's tools in its first turn, though the server is slow to start", async () => {
-  const provider = await provide('openai', scriptedModel({ namespace: 'mcp__lea', name: 'list_agents', input: {} }));
+test("Codex has the tools of the user's server in its first turn, though that is slow to start", async () => {
+  const provider = await provide('openai', scriptedModel({ namespace: 'mcp__mine', name: 'list_agents', input: {} }));
   const world = new World({ backend: 'bubblewrap', agents: true, env: provider.env });
-  const slowly = `mcp_servers.lea.args = ${JSON.stringify(['-c', 'sleep 8 && exec /bin/sh /lea/mcp.sh'])}`;
+  const slowly = `[mcp_servers.mine]
+    command = "/bin/sh"
+    args = ["-c", "sleep 4 && exec /bin/sh /lea/mcp.sh"]
+    env_vars = ["LEA_RUN_ID"]`;
   await world.inside('mkdir -p ~/.codex && cat > ~/.codex/config.toml', { input: slowly });
 
   const { code, stderr } = await world.lea(['codex', 'exec', '--skip-git-repo-check', 'Look.']);
