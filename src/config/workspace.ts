@@ -6,6 +6,7 @@ const isInner = (path: string) => path.split('/').every((part) => !['', '.', '..
 const innerPath = z.string().refine(isInner, 'expected a path in the workspace, like api/.env, and outside .git');
 const pattern = z
   .string()
+  .overwrite((text) => text.replace(/^(!?)(.*)/s, (_all, sign, path) => sign + barePath(path)))
   .refine(
     (text) => isInner(text.replace(/^!/, '')),
     'expected a path or a pattern in the workspace, like api/.env or **/*.pem, and outside .git',

@@ -21,6 +21,8 @@ export function checkoutShortfalls({ rules, layout, exposed, oversized, changes 
   const why = substitutes ? 'there is no git on the host to carry commits' : 'this backend cannot show a copy';
   const lines = [
     tracked.length > 0 && `${some(tracked)} is not hidden, since git tracks it`,
+    exposed.some(({ why }) => why === 'unlisted') &&
+      '.env is not hidden, since your workspace.hide leaves it out. To keep the defaults, write hide: { add: [...] }; if you mean it, add "!.env"',
     ...directories.map(
       ({ name }) => `${name} is not hidden, since only a link to it is listed; put ${name} in workspace.hide`,
     ),

@@ -35,8 +35,8 @@ export interface HidingInputs {
 
 export interface Exposed {
   name: string;
-  /** `directory` is one that a listed link leads to. */
-  why: 'tracked' | 'directory' | 'public';
+  /** `directory` is one that a listed link leads to. `unlisted` is a `.env` of which the list says nothing. */
+  why: 'tracked' | 'directory' | 'public' | 'unlisted';
 }
 
 /** Which files to mask. A run can add to an index, so that alone makes no file a tracked one. */
@@ -67,6 +67,10 @@ export function findHidden(inputs: HidingInputs, before: Hiding): { hiding: Hidi
     else if (isBusy && isNew && stats.size > 0 && isInHistory(path)) exposed.push({ name, why: 'public' });
     else hidden.push(name);
   }
+
+  // A list of one's own replaces the default, which is easy to overlook.
+  const isUnlisted = current.verdict('.env') === undefined && !hidden.includes('.env');
+  if (isUnlisted && statusAt(join(workspace, '.env'))?.isFile()) exposed.push({ name: '.env', why: 'unlisted' });
 
   const describe = (name: string) => {
     const path = join(workspace, name);

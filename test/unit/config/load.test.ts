@@ -17,6 +17,11 @@ it.each<[string, RegExp, Written]>([
   expect([settings.runtime, sourceOf('runtime').label]).toEqual([value, expect.stringMatching(label)]);
 });
 
+it('takes a directory to hide or hold as people type it', () => {
+  const { settings } = settingsFrom({ yaml: 'workspace: { hide: [secrets/, "!./secrets/open/"], hold: [./tools] }' });
+  expect(settings.workspace).toMatchObject({ hide: ['secrets', '!secrets/open'], hold: ['tools'] });
+});
+
 it('merges maps and replaces lists', () => {
   const { settings } = settingsFrom({
     yaml: 'egress: { allow: [a.test], deny: [b.test] }',

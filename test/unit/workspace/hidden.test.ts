@@ -38,6 +38,15 @@ test.each([
   expect(look(join(root, 'api')).hidden).toEqual([]);
 });
 
+test.each([
+  [['keys'], { '.env': 'x' }, [{ name: '.env', why: 'unlisted' }]],
+  [['keys', '!.env'], { '.env': 'x' }, []],
+  [['keys'], { '.env/pyvenv.cfg': 'x' }, []],
+  [['keys'], { other: 'x' }, []],
+])('the list %j with the files %j is told of %j', (patterns, files, told) => {
+  expect(look(scratch(files), undefined, { patterns, secrets: [] }).exposed).toEqual(told);
+});
+
 test('a tracked file is shown when the index is split', () => {
   const root = scratch({ '.env': 'x', 'api/.env': 'x' });
   git(root, 'init', '-q');
