@@ -191,12 +191,19 @@ export class Engine {
   }
 
   async removeContainer(id: string): Promise<void> {
+    const remove = () => this.#askUnless([404], this.#docker.getContainer(id).remove({ force: true, v: true }));
     try {
-      await this.#askUnless([404], this.#docker.getContainer(id).remove({ force: true, v: true }));
+      await remove();
     } catch (error) {
-      // The engine finishes a removal even when the process that asked for it has died.
-      const isUnderWay = error instanceof EngineError && /already in progress/.test(error.message);
-      if (!isUnderWay || !(await waitUntil(async () => !(await this.inspectContainer(id)), REMOVAL_MS))) throw error;
+      // The engine finishes a removal even when the process that asked for it has died. But it gives up on a container
+      // that is slow to die, as a paused one under gVisor can be.
+      const isUnderWay = error instanceof EngineError && /already in progress|could not kill/.test(error.message);
+      const isGone = () =>
+        remove().then(
+          () => true,
+          () => false,
+        );
+      if (!isUnderWay || !(await waitUntil(isGone, REMOVAL_MS))) throw error;
     }
   }
 

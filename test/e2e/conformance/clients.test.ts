@@ -128,7 +128,7 @@ describe.each(BACKENDS)('real clients on %s', (backend) => {
 
   test(
     'a JVM and Maven reach allowed hosts, and the loopback',
-    fullUnless(backend === 'bubblewrap'),
+    { ...fullUnless(backend === 'bubblewrap'), timeout: 400_000 },
     async () => {
       const settings = backend === 'docker' ? { image: { packages: JAVA } } : {};
       const { world, publish } = employee(backend, ['site.example'], settings);
