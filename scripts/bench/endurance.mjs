@@ -11,15 +11,7 @@ const COMMANDS_AN_HOUR = 10;
 const LONGEST_HOUR_MS = 300_000;
 const DETACH = '\x1dd';
 
-/** Whether lea keeps working, and whether what it holds levels off. */
-export async function* endurance(lab) {
-  const ports = await lab.farSide();
-  yield* launchesInARow(lab);
-  await lab.lea(['stop', '--all']);
-  yield* workday(lab, ports);
-}
-
-async function* launchesInARow(lab) {
+export async function* launchesInARow(lab) {
   const workspace = lab.workspace('launches');
   let failed = 0;
   for (let count = 0; count < LAUNCHES; count++) {
@@ -36,7 +28,9 @@ async function* launchesInARow(lab) {
   yield { what, unit: 'launches', lea: failed, atMost: 0 };
 }
 
-async function* workday(lab, ports) {
+/** Whether what a sandbox holds levels off. */
+export async function* workday(lab) {
+  const ports = await lab.farSide();
   const workspace = lab.workspace('workday');
   const [hourFile, doneFile] = ['hour', 'done'].map((name) => join(workspace, name));
   for (const file of [hourFile, doneFile]) writeFileSync(file, '0');
@@ -63,16 +57,16 @@ async function* workday(lab, ports) {
     const halfway = { name: `after ${HOURS / 2}`, value: series[HOURS / 2 - 1] };
     return { what: `${what} after ${HOURS} hours' work`, unit: 'MB', lea: series.at(-1), series, halfway };
   };
-  for (const { halfway, ...level } of [row('Memory', 'memory'), row("The sandbox's state", 'state')])
+  for (const { halfway, ...level } of [row('Memory', 'memory'), row("The sandbox's other state", 'state')])
     yield { ...level, peer: halfway, atMost: 1.1 };
-  // It is meant to grow, until its chains are full.
-  const { halfway, ...growing } = row('Its audit log', 'audit');
-  yield { ...growing, beside: halfway };
+  // These are meant to grow: the log until its chains are full, and git with what is committed.
+  for (const { halfway, ...growing } of [row('Its audit log', 'audit'), row('Its git directory', 'git')])
+    yield { ...growing, beside: halfway };
 }
 
 async function onDisk(lab, workspace) {
   const directory = join(lab.state, 'sandboxes', await lab.sandboxIn(workspace));
   const size = async (path) => Number.parseInt(await exec('du', ['--summarize', '--block-size=1', path]), 10);
-  const audit = await size(join(directory, 'log'));
-  return { audit, state: (await size(directory)) - audit };
+  const [all, audit, git] = await Promise.all(['.', 'log', 'git'].map((name) => size(join(directory, name))));
+  return { audit, git, state: all - audit - git };
 }

@@ -3,7 +3,7 @@ import { cpus, release, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { checkout } from './checkout.mjs';
 import { cluster } from './cluster.mjs';
-import { endurance } from './endurance.mjs';
+import { launchesInARow, workday } from './endurance.mjs';
 import { forwarder } from './forwarder.mjs';
 import { exec, Lab } from './lab.mjs';
 import { launches } from './launches.mjs';
@@ -26,7 +26,8 @@ const PARTS = {
   termination,
   forwarder,
   memory,
-  endurance,
+  'in-a-row': launchesInARow,
+  workday,
   logs,
   snapshots,
   tasks,

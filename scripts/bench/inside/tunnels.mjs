@@ -10,7 +10,7 @@ import { connect as connectTls } from 'node:tls';
 import { GIB, pour } from './pour.mjs';
 
 const CLIENTS = 64;
-const CHURNED = 5_000;
+const CHURNED = 4_000;
 const HELD = 2_000;
 const SIP_BYTES_A_MS = 50_000;
 
