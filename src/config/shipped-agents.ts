@@ -1,5 +1,7 @@
 // Apart from the agents' code, which neither the command line nor the watch on a workspace should have to load.
 
+import otherLogins from '../../config/logins.json' with { type: 'json' };
+
 /** Where an agent keeps the files that lea must guard. */
 export interface AgentFiles {
   /** In a project: where it finds settings, hooks and commands. They are held, and a change to those is risky. */
@@ -62,6 +64,11 @@ export const SHIPPED_AGENTS = {
 /** All the agents' paths of one kind. */
 export function agentPaths(kind: Exclude<keyof AgentFiles, 'hasWorktrees'>): string[] {
   return Object.values<AgentFiles>(SHIPPED_AGENTS).flatMap((agent) => agent[kind] ?? []);
+}
+
+/** Where a home can hold a login: an agent's, or another program's. */
+export function loginPaths(): string[] {
+  return [...agentPaths('logins'), ...otherLogins];
 }
 
 export function agentWorktrees(): string[] {

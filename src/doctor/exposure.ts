@@ -1,10 +1,9 @@
 import { existsSync, lstatSync } from 'node:fs';
 import { join } from 'node:path';
-import otherLogins from '../../config/logins.json' with { type: 'json' };
 import { ok, warn } from '../backends/diagnosis.ts';
 import { resolveCredentials } from '../config/credentials.ts';
 import { PROVIDERS } from '../config/providers.ts';
-import { agentPaths } from '../config/shipped-agents.ts';
+import { loginPaths } from '../config/shipped-agents.ts';
 import { kubeconfigOf } from '../integrations/kube/integration.ts';
 import { EVERY_NAME, formatEntry } from '../policy/entries.ts';
 import { looksSecret } from '../policy/environment.ts';
@@ -34,7 +33,7 @@ export const checkAllowlist: Check = ({ caller, target, resolved }) => {
 /** By path, never by value. */
 export const checkReadable: Check = ({ caller: { paths }, resolved }) => {
   const homes = namesIn(homesDirectory(paths)).map((name) => homeFiles(paths, name).home);
-  const logins = [...agentPaths('logins'), ...otherLogins];
+  const logins = loginPaths();
   const files = homes.flatMap((home) => logins.map((path) => join(home, path)).filter((path) => exists(home, path)));
   const { passthrough = [], set = {} } = resolved?.settings.env ?? {};
   const variables = [...passthrough, ...Object.keys(set)].filter(looksSecret).map((name) => `the variable ${name}`);

@@ -116,7 +116,7 @@ export class Journal {
 
   #open(): Open {
     const stored = readReplaceable(this.#headPath, headSchema);
-    const head = this.#resume(stored ?? this.#firstHead());
+    const { head, lastLine } = this.#resume(stored ?? this.#firstHead());
     const fd = openSync(this.#path(head.segment), 'a', 0o600);
     try {
       if (head.segment !== stored?.segment) {
@@ -126,10 +126,8 @@ export class Journal {
           for (const path of [setbackPath(this.#path(old)), this.#path(old)]) rmSync(path, { force: true });
         }
       }
-      const { size } = fstatSync(fd);
-      const [last] = linesBefore(this.#path(head.segment), size);
-      const time = Date.parse((last && parseEvent(last.text)?.time) ?? '');
-      return { fd, size, head, time, headFd: openSync(this.#headPath, 'r+') };
+      const time = Date.parse((lastLine && parseEvent(lastLine)?.time) ?? '');
+      return { fd, size: fstatSync(fd).size, head, time, headFd: openSync(this.#headPath, 'r+') };
     } catch (error) {
       closeSync(fd);
       throw error;
@@ -143,14 +141,15 @@ export class Journal {
     return { version: 1, ...ORIGIN, segment, starts };
   }
 
-  #resume(head: Head): Head {
+  #resume(head: Head): { head: Head; lastLine: string | undefined } {
     const size = sizeOf(this.#path(head.segment));
     const [last] = linesBefore(this.#path(head.segment), size);
     const link = last && linkOf(last.text);
     // A crash can leave the head behind the lines. Lines behind the head were removed, and that must stay visible.
     const { seq, hash } = link?.intact && link.seq > head.seq ? link : head;
     // It can also leave half a line, which must not swallow the next one.
-    if (size < this.#bounds.segmentBytes && size === (last?.end ?? 0)) return { ...head, seq, hash };
+    if (size < this.#bounds.segmentBytes && size === (last?.end ?? 0))
+      return { head: { ...head, seq, hash }, lastLine: last?.text };
     const starts = [...head.starts, seq + 1].slice(-this.#bounds.segments);
     return this.#resume({ version: 1, seq, hash, segment: head.segment + 1, starts });
   }

@@ -27,6 +27,7 @@ export interface Network {
 export const LIMITS = {
   headerBytes: 64 * 1024,
   handshakeMs: 30_000,
+  /** It only retires idle connections, before a NAT forgets them. A call has no deadline. */
   idleMs: 30_000,
   connections: 4096,
   renewalMs: 20_000,

@@ -36,7 +36,6 @@ export interface Sending {
 }
 
 const MOST_ENDPOINTS = 256;
-/** It only retires idle connections, before a NAT forgets them. A call has no deadline. */
 
 /** The proxy as an HTTP client. It keeps connections open between calls, and follows no redirect. */
 export class Endpoints {

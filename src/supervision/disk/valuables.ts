@@ -1,7 +1,6 @@
 import { join } from 'node:path';
-import otherLogins from '../../../config/logins.json' with { type: 'json' };
 import type { Paths } from '../../config/paths.ts';
-import { agentPaths } from '../../config/shipped-agents.ts';
+import { loginPaths } from '../../config/shipped-agents.ts';
 import { homeFiles, homesDirectory, type SandboxFiles } from '../../sandbox/identity.ts';
 import { namesIn } from '../../system/files.ts';
 import { readBase } from '../../workspace/git/base.ts';
@@ -16,7 +15,7 @@ const AS_IT_IS = { skips: () => false, isHidden: () => false, isException: () =>
 export function valuablesOf(paths: Paths, files: SandboxFiles): string[] {
   const store = new SnapshotStore(files.snapshots, '');
   const snapshots = store.list().length + store.damaged().length;
-  const logins = [...agentPaths('logins'), ...otherLogins];
+  const logins = loginPaths();
   const hasLogin = homesOnlyOf(paths, files.id).some(({ home }) => logins.some((path) => statusAt(join(home, path))));
   return [
     ...(snapshots > 0 ? [snapshots === 1 ? 'a snapshot' : `${snapshots} snapshots`] : []),
