@@ -10,6 +10,8 @@ export interface Target {
 // URL parsers decode, drop or stop at these, so two of them could read one text as two hosts.
 const AMBIGUOUS = /[\p{Cc}\s%@/\\?#]/u;
 const LABEL = /^[a-z0-9_][a-z0-9_-]{0,62}$/;
+/** What nearly every client sends: it is not encoded, and ends in nothing that could be read as a number. */
+const NORMAL_NAME = /^(?!.*xn--)(?:[a-z0-9_][a-z0-9_-]{0,62}\.)*[a-z][a-z0-9_-]{0,62}$/;
 const MAX_NAME_LENGTH = 253;
 
 /**
@@ -17,6 +19,7 @@ const MAX_NAME_LENGTH = 253;
  * usual notation, however it was spelt. Undefined when the text is not a host.
  */
 export function normaliseHost(text: string): string | undefined {
+  if (text.length <= MAX_NAME_LENGTH && NORMAL_NAME.test(text)) return text;
   if (AMBIGUOUS.test(text)) return undefined;
   if (text.includes(':')) return normaliseIpv6(text);
   const host = domainToASCII(text).replace(/\.$/, '');

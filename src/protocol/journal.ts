@@ -15,6 +15,8 @@ const MIB = 1024 * 1024;
 const LARGE: JournalBounds = { segmentBytes: 16 * MIB, segments: 32 };
 const SMALL: JournalBounds = { segmentBytes: 4 * MIB, segments: 8 };
 const HEAD_BYTES = 512;
+/** Lines that come within this time share one write of the head, which may be behind them as it may after a crash. */
+const HEAD_DELAY_MS = 20;
 
 const setbackSchema = z.object({ version: z.literal(1), from: z.number() });
 
@@ -53,6 +55,7 @@ interface Open {
   size: number;
   headFd: number;
   head: Head;
+  headDue?: NodeJS.Timeout | undefined;
   /** Of its last line. */
   time: number;
 }
@@ -94,9 +97,8 @@ export class Journal {
       }
       file.size += line.length;
       file.time = time;
-      file.head = { ...file.head, seq, hash };
-      // In place and within one sector: a rename for each line would cost more than the rest together.
-      writeSync(file.headFd, headText(file.head), 0);
+      Object.assign(file.head, { seq, hash });
+      file.headDue ??= setTimeout(() => this.#saveHead(file), HEAD_DELAY_MS);
     } catch (error) {
       this.close();
       throw error;
@@ -104,8 +106,22 @@ export class Journal {
   }
 
   close(): void {
-    for (const fd of this.#file ? [this.#file.fd, this.#file.headFd] : []) closeSync(fd);
+    const file = this.#file;
+    if (!file) return;
+    if (file.headDue) this.#saveHead(file);
+    for (const fd of [file.fd, file.headFd]) closeSync(fd);
     this.#file = undefined;
+  }
+
+  /** In place and within one sector: a rename would cost more than the rest together. */
+  #saveHead(file: Open): void {
+    clearTimeout(file.headDue);
+    file.headDue = undefined;
+    try {
+      writeSync(file.headFd, headText(file.head), 0);
+    } catch {
+      // The lines are whole, and the next head covers them.
+    }
   }
 
   #noteSetback({ head, time }: Open): void {

@@ -2,7 +2,7 @@
 interface Connection {
   destroyed?: boolean;
   destroy(): void;
-  once(event: 'close', listener: () => void): unknown;
+  on(event: 'close', listener: () => void): unknown;
 }
 
 /** The connections that the proxy has made, so that a change of policy reaches those that are already open. */
@@ -14,7 +14,7 @@ export class Connections {
     if (!isAllowed()) connection.destroy();
     if (connection.destroyed) return;
     this.#open.set(connection, isAllowed);
-    connection.once('close', () => this.#open.delete(connection));
+    connection.on('close', () => this.#open.delete(connection));
   }
 
   review(): void {

@@ -40,7 +40,7 @@ export type Attempt = Pick<LogEvent, 'type' | 'action' | 'host' | 'port' | 'meth
 
 /** What every handler works with. */
 export interface ProxyContext {
-  /** The policy of this moment. */
+  /** The policy of this moment. A change gives a new object. */
   policy(): ProxyPolicy;
   network: Network;
   /** Starts TLS over a connection to `host`, and verifies the server. */

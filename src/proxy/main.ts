@@ -65,13 +65,14 @@ const silence = new MonitorSilence(deadline === undefined ? undefined : silenceI
 const policyWatch = new PolicyWatch(files, logger, silence);
 const stopWatch = new StopWatch(stopDirectory);
 const stops = (): Stops => ({ ...stopWatch.stops, unwatched: policyWatch.isUnwatched });
+let enforced = underStops(policyWatch.policy, stops());
 const connections = new Connections();
 const portRelay = new PortRelay(connections, () => !cutsAllTraffic(stops()));
 // Those of a proxy that crashed went with their connections.
 rmSync(files.questions, { force: true });
 const questions = new Questions(files.questions, files.control);
 const context: ProxyContext = {
-  policy: () => underStops(policyWatch.policy, stops()),
+  policy: () => enforced,
   network: {
     dial,
     resolve: sharingLookups(resolveName),
@@ -104,9 +105,15 @@ const direct =
     ? undefined
     : new DirectListeners(values.address, (client, port) => proxy.emit('direct', client, port), logger);
 
+/** Puts the policy and the stops of this moment in force, also for the connections that are open. */
+function review(): void {
+  enforced = underStops(policyWatch.policy, stops());
+  connections.review();
+}
+
 async function enforce(): Promise<void> {
   const { hostPorts, modelOnly } = policyWatch.policy.egress;
-  context.connections.review();
+  review();
   await direct?.follow(policyWatch.policy.egress);
   await context.ports.announce(modelOnly ? [] : hostPorts.flatMap(({ port }) => port ?? []));
 }
@@ -118,7 +125,7 @@ async function listen(server: Server, place: ListenOptions): Promise<void> {
 }
 
 async function serve(): Promise<void> {
-  stopWatch.start(files, () => connections.review(), logger);
+  stopWatch.start(files, review, logger);
   // In a pod the guest passes lookups on, since no subnet tells its queries from forged ones.
   await Promise.all([enforce(), deadline === undefined && direct?.answerLookups(() => policyWatch.policy.egress)]);
   await listen(

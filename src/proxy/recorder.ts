@@ -25,18 +25,18 @@ export function createRecorder(directory: string, sandbox: string, logger: Logge
   // No further verdict need ever come.
   setInterval(noteGap, GAP_RETRY_MS).unref();
   return (attempt, verdict) => {
-    const event = { version: 1, time: new Date().toISOString(), sandbox, actor: 'sandbox', ...attempt } as const;
+    const time = new Date().toISOString();
+    const outcome = verdict.allowed
+      ? { result: 'allowed', rule: verdict.rule }
+      : { result: 'refused', rule: verdict.code, reason: verdict.reason, fix: verdict.fix };
     const { allowed, refused } = SUPERVISION.includes(attempt.type) ? commands : traffic;
     try {
-      if (verdict.allowed) {
-        allowed.append({ ...event, result: 'allowed', rule: verdict.rule });
-      } else {
-        refused.append({ ...event, result: 'refused', rule: verdict.code, reason: verdict.reason, fix: verdict.fix });
-      }
+      const origin = { version: 1, time, sandbox, actor: 'sandbox' } as const;
+      (verdict.allowed ? allowed : refused).append(Object.assign(origin, attempt, outcome));
     } catch (error) {
       // Once for each gap, or the proxy's own output would grow with every request.
       if (!lost) logger.error(error, 'a verdict could not be logged');
-      lost = { lines: (lost?.lines ?? 0) + 1, since: lost?.since ?? event.time };
+      lost = { lines: (lost?.lines ?? 0) + 1, since: lost?.since ?? time };
       return;
     }
     noteGap();

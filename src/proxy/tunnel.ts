@@ -4,7 +4,8 @@ import type { Protocol } from '../policy/egress.ts';
 import { formatAuthority, normaliseHost, type Target } from '../policy/hosts.ts';
 import { checkOpening, type Opening, readOpening } from '../policy/opening.ts';
 import { type Admission, decideTunnel } from '../policy/requests/decide.ts';
-import { explainRefusal, type Refusal, refuse } from '../policy/verdict.ts';
+import { explainRefusal, type Refusal, refuse, type Verdict } from '../policy/verdict.ts';
+import type { ProxyPolicy } from '../protocol/policy.ts';
 import { splice } from '../system/splice.ts';
 import { carryInBulk, ReadBuffers } from './bulk.ts';
 import type { ProxyContext } from './context.ts';
@@ -26,6 +27,8 @@ type Admitted = Admission & { allowed: true; rule: string };
 export class Tunnels {
   readonly #context: ProxyContext;
   readonly #requests: Requests;
+  /** A connection is asked about at each step, and its verdict stands until the policy is another. */
+  readonly #decided = new WeakMap<Target, { policy: ProxyPolicy; verdict: Verdict<Admission> }>();
   readonly #buffers = new ReadBuffers();
 
   constructor(context: ProxyContext, requests: Requests) {
@@ -86,13 +89,18 @@ export class Tunnels {
   }
 
   #decide(target: Target) {
-    return decideTunnel(target, this.#context.policy(), this.#context.handouts);
+    const policy = this.#context.policy();
+    const last = this.#decided.get(target);
+    if (last?.policy === policy) return last.verdict;
+    const verdict = decideTunnel(target, policy, this.#context.handouts);
+    this.#decided.set(target, { policy, verdict });
+    return verdict;
   }
 
   /** Records the verdict, unless the client is yet to be told of a failure. */
   async #dial(client: Duplex, target: Target, admission: Admitted, { isTold = true } = {}): Promise<Duplex | Answer> {
     const { record, connections } = this.#context;
-    const attempt = { type: 'egress', action: 'connect', ...target } as const;
+    const attempt = { type: 'egress', action: 'connect', host: target.host, port: target.port } as const;
     try {
       const upstream = await reach(this.#context, target, admission);
       record(attempt, admission);
@@ -149,11 +157,11 @@ function hangUp(client: Duplex, opening: Opening | undefined, answer: Answer | u
 /** Reads until the protocol shows, then puts the bytes back. Undefined if either side leaves or time runs out. */
 function awaitOpening(client: Duplex, upstream: Duplex | undefined, timeoutMs: number | undefined) {
   return new Promise<Opening | undefined>((resolve) => {
-    let bytes = Buffer.alloc(0);
+    let bytes: Buffer | undefined;
     const giveUp = () => finish(undefined);
     const deadline = timeoutMs === undefined ? undefined : setTimeout(giveUp, timeoutMs);
     const take = (chunk: Buffer) => {
-      bytes = Buffer.concat([bytes, chunk]);
+      bytes = bytes ? Buffer.concat([bytes, chunk]) : chunk;
       const opening = readOpening(bytes);
       if (opening) finish(opening);
     };
@@ -165,7 +173,7 @@ function awaitOpening(client: Duplex, upstream: Duplex | undefined, timeoutMs: n
       resolve(opening);
     };
     if (client.destroyed || client.readableEnded || upstream?.destroyed) return giveUp();
-    client.on('data', take).once('end', giveUp).once('close', giveUp).resume();
-    upstream?.once('close', giveUp);
+    client.on('data', take).on('end', giveUp).on('close', giveUp).resume();
+    upstream?.on('close', giveUp);
   });
 }

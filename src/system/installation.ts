@@ -32,5 +32,5 @@ export function thisClient(): Client {
 export const FRUGAL_NODE = ['--max-semi-space-size=1', '--v8-pool-size=1'];
 /** The guest only passes bytes on, and the optimising compiler takes several MB once it has run. */
 export const GUEST_NODE = [...FRUGAL_NODE, '--no-opt'];
-/** The proxy keeps the young generation, through which every byte of a transfer passes. */
-export const PROXY_NODE = ['--v8-pool-size=1'];
+/** From a container's memory limit V8 would choose 1 MB, and most connections would outlive such a young generation. */
+export const PROXY_NODE = ['--max-semi-space-size=8', '--v8-pool-size=1'];

@@ -10,8 +10,12 @@ function carry(from: Duplex, to: Duplex): void {
   // After a clean end the other side still gets what is queued for it. After a break there is nothing to wait for.
   const follow = () => (from.readableEnded && !to.writableFinished ? to.end(() => to.destroy()) : to.destroy());
   from.on('error', () => to.destroy());
-  if (from.destroyed) follow();
-  else from.once('close', follow).pipe(to);
+  if (from.destroyed) return void follow();
+  if (from.readableEnded) to.end();
+  // `pipe` would add a dozen listeners, to undo what is never undone here.
+  from.on('data', (chunk) => to.write(chunk) || from.pause()).on('end', () => to.end());
+  to.on('drain', () => from.resume());
+  from.on('close', follow).resume();
 }
 
 /** Two one-way streams as one. It closes, with no error, when `input` is over. `decode` unwraps what arrives. */

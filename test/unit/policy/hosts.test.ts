@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { parseEntry } from '../../../src/policy/entries.ts';
 import { normaliseHost, parseAuthority } from '../../../src/policy/hosts.ts';
@@ -10,6 +11,17 @@ it.each([
   ['[0:0::1]', '::1'],
 ])('spells %s as %s', (text, host) => {
   expect(normaliseHost(text)).toBe(host);
+});
+
+it('reads a name in lower case as it reads the same in capitals', () => {
+  const piece = fc.constantFrom('a', 'x', 'xn--', 'kva', '0', '0x', '1', '.', '-', '_', 'a'.repeat(31));
+  fc.assert(
+    fc.property(fc.array(piece), (pieces) => {
+      const name = pieces.join('');
+      expect(normaliseHost(name)).toBe(normaliseHost(name.toUpperCase()));
+    }),
+    { numRuns: 5_000 },
+  );
 });
 
 it.each([

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import type { LogEvent } from '../../../src/protocol/events.ts';
-import { Journal, listSegments, segmentPath } from '../../../src/protocol/journal.ts';
+import { headPath, Journal, listSegments, segmentPath } from '../../../src/protocol/journal.ts';
 import { scratch } from '../support/files.ts';
 
 const event = (action: string): LogEvent => ({
@@ -26,6 +26,20 @@ it('keeps only the newest segments', () => {
   for (const action of 'abcde') journal.append(event(action));
   journal.close();
   expect(actions(directory)).toEqual(['c', 'd', 'e']);
+});
+
+it('brings the head up to its lines within a moment, and when it closes', () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const directory = scratch();
+  const counted = () => JSON.parse(readFileSync(headPath(directory, 'events'), 'utf8')).seq;
+  const journal = new Journal(directory, 'events');
+  for (const action of 'ab') journal.append(event(action));
+  vi.advanceTimersByTime(20);
+  expect(counted()).toBe(2);
+  journal.append(event('c'));
+  journal.close();
+  expect(counted()).toBe(3);
 });
 
 it('does not let a torn line swallow the next', () => {
