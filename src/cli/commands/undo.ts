@@ -49,7 +49,7 @@ async function undo(given: string[], options: UndoOptions): Promise<void> {
   const review = await reviewWorkspace(target, selection);
   const kept = new Set(review.kept.map(({ path }) => path));
   const changes = review.changes.filter(({ path }) => !kept.has(path));
-  const isEmpty = changes.length + review.moves.length + review.historyFiles === 0;
+  const isEmpty = changes.length + review.moves.length + review.historyFiles === 0 && !review.head;
   const gitLeft = outsideGitLeft(target, selection, review);
   const nothing = gitLeft ? 'No file' : 'Nothing';
   if (isEmpty) print(`${nothing} to undo since ${snapshotName(review)}. For others, see: lea snapshots`);
@@ -85,7 +85,7 @@ async function undo(given: string[], options: UndoOptions): Promise<void> {
 }
 
 function preview({ report }: Caller, review: Review): void {
-  const { changes, historyFiles, snapshot, moves, repositories } = review;
+  const { changes, historyFiles, snapshot, moves, repositories, head } = review;
   print(`Back to ${snapshotName(review)}:`);
   for (const change of changes.slice(0, PREVIEWED)) print(changeLine(VERBS[change.status], change));
   if (changes.length > PREVIEWED)
@@ -93,6 +93,11 @@ function preview({ report }: Caller, review: Review): void {
   for (const { from, to } of moves.slice(0, PREVIEWED)) print(`move      ${plainText(`${from} -> ${to}`)}`);
   if (repositories.length > 0) print(`revert    all of ${some(repositories)}, since half a repository would not work`);
   else if (historyFiles > 0) print(`revert    git's refs, history and index (${historyFiles} of its files)`);
+  if (head) {
+    const branch = plainText(head.branch?.replace(/^refs\/heads\//, '') ?? 'HEAD');
+    print(`revert    the index, and ${branch} to ${head.commit?.slice(0, 12) ?? 'no commit'}`);
+    report.note('other branches, tags and stashes stay, since other checkouts share them');
+  }
 
   const later = changes.filter(({ afterRun }) => afterRun).map(({ path }) => path);
   if (later.length > 0) report.warn(`edited after ${snapshot.program} ended, and undone too: ${some(later)}`);

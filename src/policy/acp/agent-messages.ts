@@ -18,9 +18,13 @@ import {
 /** Nothing can be read or made below it. */
 const NOWHERE = '/dev/null';
 
-/** An editor would fetch a Markdown image from the host, past the proxy. With the space it is a link, and code still runs. */
+/** The first character of a Markdown image, or of an HTML tag that loads something, which more text may yet complete. */
+const IMAGE = /!(?=\[)|<(?=(img|image|video|audio|source|iframe)([\s/\\]|$))/gi;
+export const LONGEST_IMAGE_START = '<iframe'.length;
+
+/** An editor would fetch an image from the host, past the proxy. With the space it is a link or text, and code still runs. */
 export function withoutImages(markdown: string): string {
-  return markdown.replaceAll('![', '! [');
+  return markdown.replace(IMAGE, '$& ');
 }
 
 const id = z.string().max(1_024);

@@ -1,7 +1,14 @@
 import * as z from 'zod';
 import { isObject, parseJson } from '../api/json.ts';
 import { plainText } from '../text.ts';
-import { agentError, agentMethods, agentResults, type SessionUpdate, withoutImages } from './agent-messages.ts';
+import {
+  agentError,
+  agentMethods,
+  agentResults,
+  LONGEST_IMAGE_START,
+  type SessionUpdate,
+  withoutImages,
+} from './agent-messages.ts';
 import {
   type AgentRequest,
   EDITOR_RESULTS,
@@ -52,8 +59,8 @@ export class AcpFilter {
   readonly #results: ReturnType<typeof agentResults>;
   readonly #editorWaits = new Map<Id, EditorRequest>();
   readonly #agentWaits = new Map<Id, AgentRequest>();
-  /** The streamed texts that end in `!`, which the next chunk could make an image of. */
-  readonly #openTexts = new Set<string>();
+  /** The ends of the streamed texts that the next chunk could make an image of. */
+  readonly #openTexts = new Map<string, string>();
 
   constructor(scope: AcpScope) {
     this.#scope = scope;
@@ -167,9 +174,12 @@ export class AcpFilter {
     let { text } = update.content;
     if (text === '') return notification;
     const key = `${update.sessionUpdate} ${sessionId}`;
-    if (this.#openTexts.delete(key) && text.startsWith('[')) text = ` ${text}`;
-    if (text.endsWith('!') && this.#openTexts.size >= MAX_OPEN_TEXTS) text = `${text} `;
-    if (text.endsWith('!')) this.#openTexts.add(key);
+    const before = this.#openTexts.get(key) ?? '';
+    this.#openTexts.delete(key);
+    if (withoutImages(before + text) !== before + text) text = ` ${text}`;
+    const [open] = /!$|<[a-z]*$/i.exec((before + text).slice(-LONGEST_IMAGE_START)) ?? [];
+    if (open && this.#openTexts.size >= MAX_OPEN_TEXTS) text = `${text} `;
+    else if (open) this.#openTexts.set(key, open);
     return { sessionId, update: { ...update, content: { type: 'text', text } } } as SessionUpdate;
   }
 }

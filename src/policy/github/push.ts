@@ -4,6 +4,8 @@ import { isProtected } from './access.ts';
 /** What a push asks for, ahead of its pack. Refs are in Latin-1, which keeps every byte. */
 export interface Push {
   refs: string[];
+  /** Those of `refs` that are not to be made anew, but moved or deleted. */
+  replaced: string[];
   capabilities: string[];
 }
 
@@ -14,13 +16,14 @@ const MAX_PACKET_BYTES = 65_520;
 const BAND_BYTES = 995;
 
 const ID = '(?:[0-9a-f]{40}|[0-9a-f]{64})';
+const NO_ID = /^0+$/;
 const SHALLOW = new RegExp(`^shallow ${ID}\n?$`);
-const COMMAND = new RegExp(`^${ID} ${ID} (refs/[!-~\x80-\xff]{1,1024})(?:\0([ -~]*))?\n?$`);
+const COMMAND = new RegExp(`^(${ID}) (${ID}) (refs/[!-~\x80-\xff]{1,1024})(?:\0([ -~]*))?\n?$`);
 const ODD_REF = /\/[/.]|\.\.|[/.]$|[~^:?*[\\]|@\{/;
 
 /** Reads the start of a push. Undefined until all of its commands are there. A line of unknown meaning refuses it. */
 export function parsePush(bytes: Buffer): Push | Refusal | undefined {
-  const push: Push = { refs: [], capabilities: [] };
+  const push: Push = { refs: [], replaced: [], capabilities: [] };
   for (let at = 0; at + 4 <= bytes.length; ) {
     const size = bytes.toString('latin1', at, at + 4);
     if (size === FLUSH) return push;
@@ -33,22 +36,25 @@ export function parsePush(bytes: Buffer): Push | Refusal | undefined {
     if (SHALLOW.test(line)) continue;
     // A certificate holds commands of its own, which may be split across lines.
     if (line.startsWith('push-cert')) return refuse('bad-request', 'signed pushes are not passed on');
-    const [, ref, capabilities] = COMMAND.exec(line) ?? [];
+    const [, from = '', to = '', ref, capabilities] = COMMAND.exec(line) ?? [];
     if (ref === undefined || ODD_REF.test(ref)) return refuse('bad-request', 'one of its commands cannot be read');
     push.refs.push(ref);
+    if (!NO_ID.test(from) || NO_ID.test(to)) push.replaced.push(ref);
     if (capabilities !== undefined) push.capabilities = capabilities.split(' ');
   }
   return undefined;
 }
 
-/** The ids play no part: the old one is only the client's word, and a forced push looks like any other. */
-export function checkPush({ refs }: Push, protectedBranches: string[]): Refusal | undefined {
-  if (!refs.some((ref) => isProtected(ref, protectedBranches))) return undefined;
-  return refuse('protected-branch', 'it changes a protected branch; push another branch and open a pull request');
+/** A forced push looks like any other. But the server makes a ref that is said to be new only if it has none of that name. */
+export function checkPush({ refs, replaced }: Push, protectedBranches: string[]): Refusal | undefined {
+  if (refs.some((ref) => isProtected(ref, protectedBranches)))
+    return refuse('protected-branch', 'it changes a protected branch; push another branch and open a pull request');
+  if (!replaced.some((ref) => /^refs\/tags\//i.test(ref))) return undefined;
+  return refuse('protected-branch', 'it moves or deletes a tag; push a new tag, or do this from the host');
 }
 
 /** The answer in which git sees every ref as rejected. Undefined for a client that has asked for no report. */
-export function rejectionReport({ refs, capabilities }: Push, refusal: Refusal): Buffer | undefined {
+export function rejectionReport({ refs, capabilities }: Omit<Push, 'replaced'>, refusal: Refusal): Buffer | undefined {
   if (!capabilities.some((name) => name.startsWith('report-status'))) return undefined;
   const lines = ['unpack ok\n', ...refs.map((ref) => `ng ${ref} ${explainRefusal('this push', refusal)}\n`)];
   const report = lines.map(packet).join('') + FLUSH;

@@ -17,7 +17,7 @@ const WRITES = [
 ];
 
 /** These reads answer with whole issues of other repositories, or with those repositories. */
-const LINKS = /^\/(forks|issues\/[^/]+\/(timeline|parent|sub_issues|dependencies))\b/i;
+const LINKS = /^\/(forks|commits\/.+\/pulls|issues\/[^/]+\/(timeline|parent|sub_issues|dependencies))\b/i;
 
 /** Why the token may not be added to a call of the REST API. */
 export function checkRest(method: string, url: string, access: Access): Refusal | undefined {

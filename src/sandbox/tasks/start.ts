@@ -111,7 +111,7 @@ async function fill({ report }: Caller, launch: Launch, task: Task, users: Users
   writeOutset(task, sidesFor(task, layout, inwardOnly(task, host)), { ...users.secrets, given: env ? [ENV] : [] });
 
   const base = objects.putValue(tree);
-  rememberCopy(task.copy, tree, memoryOf(task, base));
+  await rememberCopy(task.copy, tree, memoryOf(task, base));
   writeProgress(task, { version: 1, tree: base, applied: [], applies: [], conflicts: [], branches: [] });
   // A task that was dropped has left its log under the same name.
   const tokensBefore = tokensOf(launch.files);

@@ -12,6 +12,7 @@ import { namesIn } from '../../system/files.ts';
 import { statusAt } from '../../workspace/listing.ts';
 import { ownWorktrees, strandedCommits } from '../../workspace/tasks/branch.ts';
 import { removeCopy } from '../../workspace/tasks/copy.ts';
+import { ignoredData } from '../../workspace/tasks/extras.ts';
 import { inwardOnly } from '../../workspace/tasks/repositories.ts';
 import { sweep } from '../../workspace/tasks/sweep.ts';
 import { audit } from '../audit/record.ts';
@@ -63,9 +64,9 @@ async function losses(caller: Caller, { task, files }: TaskTarget): Promise<stri
   try {
     const work = await workOf(caller, task);
     const [unapplied, gone] = [await unsaved(caller, work), discarded(caller, work)];
-    const isNew = ({ path }: { path: string }) =>
-      Number(statusAt(`${task.copy}/${path}`)?.ctimeMs) > Date.parse(task.created);
-    const stranded = work.leftOut.filter((one) => one.why !== 'special' && isNew(one)).map(({ path }) => path);
+    const isNew = (path: string) => Number(statusAt(`${task.copy}/${path}`)?.ctimeMs) > Date.parse(task.created);
+    const stranded = work.leftOut.filter((one) => one.why !== 'special' && isNew(one.path)).map(({ path }) => path);
+    const ignored = ignoredData(work, isNew);
     const host = { git: hostGit(caller, task.store.workspace), env: {}, ledgers: files.ledgers };
     const commits = await strandedCommits(work, inwardOnly(task, host));
     const worktrees = ownWorktrees(work, inwardOnly(task, host));
@@ -73,6 +74,7 @@ async function losses(caller: Caller, { task, files }: TaskTarget): Promise<stri
       ...(isGoing ? ['a run that has not ended'] : []),
       ...(unapplied.length > 0 ? [`changes that were not applied, to ${some(unapplied.map(({ path }) => path))}`] : []),
       ...(stranded.length > 0 ? [`files that cannot be applied, in ${task.copy}: ${some(stranded)}`] : []),
+      ...(ignored.length > 0 ? [`files of its own that git ignores, in ${task.copy}: ${some(ignored)}`] : []),
       ...(gone.length > 0 ? [`changes that your files no longer have, to ${some(gone.map(({ path }) => path))}`] : []),
       ...(worktrees.length > 0 ? [`worktrees of its own, at ${some(worktrees)}`] : []),
       ...(commits.length > 0 ? [`commits that you lack, in ${some(commits)}`] : []),

@@ -39,7 +39,7 @@ export async function snapshotRun(
   const scope = scopeOf(resolved.settings.workspace);
   const slow = setTimeout(() => report.note('taking a snapshot; the next will be quicker'), PATIENCE_MS);
   try {
-    const store = new SnapshotStore(files.snapshots, place.workspace);
+    const store = new SnapshotStore(files.snapshots, place.workspace, place.git);
     const take = async () => {
       try {
         const tree = await store.scan(scope);

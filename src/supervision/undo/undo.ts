@@ -6,6 +6,7 @@ import { hiddenNow } from '../../sandbox/checkout/stored.ts';
 import { knownSandboxes } from '../../sandbox/record.ts';
 import { currentRuns } from '../../sandbox/state.ts';
 import type { Caller, SandboxTarget } from '../../sandbox/target.ts';
+import { hostGit } from '../../sandbox/tasks/checkout.ts';
 import { tasksOf, withTasks } from '../../sandbox/tasks/store.ts';
 import { writeStored } from '../../system/files.ts';
 import { telling, withLock } from '../../system/lock.ts';
@@ -101,7 +102,8 @@ export function undoWorkspace(
       return signal;
     };
     const hidden = hiddenNow(place.workspace, files);
-    const undone = await takeBack(storeOf(target), { ...selection, hidden }, reviewed, begin);
+    const findGit = () => ({ git: hostGit(caller, place.workspace), env: { HOME: caller.paths.home } });
+    const undone = await takeBack(storeOf(target), { ...selection, hidden, findGit }, reviewed, begin);
     if (begun && undone.isInterrupted) {
       await logInterruption(caller, files, begun);
       const { cause, fix } = describeInterruption(begun);
@@ -121,15 +123,15 @@ export function settleUndo({ files }: SandboxTarget, selection: Selection, { sna
   if (earlier && settles(earlier, selection, snapshot.id)) dropUnfinishedUndo(files);
 }
 
-/** No snapshot has a git directory outside the workspace. Other checkouts share its refs, and their work must not go. */
+/** For a git directory outside the workspace of which the snapshot has nothing, as after `git init --separate-git-dir`. */
 export function outsideGitLeft(
   { place: { workspace } }: SandboxTarget,
   { paths = [] }: Selection,
-  { snapshot }: Review,
+  { snapshot, coversHead }: Review,
 ): { cause: string; fix: string } | undefined {
   const directory = gitDirectoryAt(workspace);
   const isChosen = paths.length === 0 || paths.some((path) => ['', '.git'].includes(path));
-  if (directory === undefined || isWithin(directory, workspace) || !isChosen) return undefined;
+  if (coversHead || directory === undefined || isWithin(directory, workspace) || !isChosen) return undefined;
   return {
     cause:
       "lea cannot take back commits, refs or the index here, since this workspace's git directory lies outside it.",
@@ -160,5 +162,5 @@ export function requireNoRun({ paths }: Caller, { place: { workspace } }: Sandbo
 
 function storeOf({ files, place }: SandboxTarget): SnapshotStore {
   if (!existsSync(files.snapshots)) throw noSnapshots();
-  return new SnapshotStore(files.snapshots, place.workspace);
+  return new SnapshotStore(files.snapshots, place.workspace, place.git);
 }

@@ -1,8 +1,9 @@
 import { lineage, parentOf } from '../../system/names.ts';
 import { compare, type Difference } from './compare.ts';
-import type { Folder, Gap, Outcome, Snapshot } from './format.ts';
+import type { Folder, Gap, Head, Outcome, Snapshot } from './format.ts';
 import { isHistory, refsDiffer } from './git-files.ts';
 import type { Objects } from './objects.ts';
+import { hasMoved } from './outside-head.ts';
 import { wasBornBefore } from './status.ts';
 import type { StoredTree } from './stored-tree.ts';
 
@@ -21,6 +22,8 @@ export interface Comparison {
   /** Those that no run could. */
   unwritable: Difference[];
   displaced: Displaced[];
+  /** What was checked out then, if the git directory lies outside and the run could have changed that. */
+  head: Head | undefined;
 }
 
 /** `hidden` are the files that a run would not see if it started now. */
@@ -56,16 +59,17 @@ export function attribute(
     differences: all.filter((difference) => !unwritable.has(difference)),
     unwritable: [...unwritable],
     displaced: displacedGaps(then, now).filter(({ path }) => isMountedWritable(path)),
+    head: only ? undefined : then.tree.head,
   };
 }
 
 /** A directory counts only if nothing in it does. */
-export function outcomeOf({ then, now, differences, displaced }: Comparison): Outcome {
+export function outcomeOf({ then, now, differences, displaced, head }: Comparison): Outcome {
   const paths = differences.map(({ path }) => path).filter((path) => !isHistory(path));
   const parents = new Set(paths.filter(Boolean).map(parentOf));
   return {
     changed: paths.filter((path) => !parents.has(path)).length + displaced.length,
-    refsChanged: refsDiffer(then, now, differences),
+    refsChanged: refsDiffer(then, now, differences) || hasMoved(head, now.tree.head),
   };
 }
 

@@ -25,6 +25,8 @@ export interface Folder extends Pick<Entry, keyof typeof access | 'stamp'> {
   listing: string;
   /** Only for one that may be skipped while it is quiet. */
   identity?: string | undefined;
+  /** With `identity`: a sum of its files' change times. */
+  times?: number | undefined;
   /** Only for one that git ignores: what its own files count towards the limit. */
   weight?: number | undefined;
 }
@@ -37,20 +39,28 @@ const gapSchema = z.object({
 
 const scopeSchema = z.object({ limit: z.number(), scratch: z.array(z.string()) });
 
+/** What is checked out. A detached HEAD has no branch, and a new branch no commit. */
+const headSchema = z.object({
+  branch: z.string().optional(),
+  commit: z.string().optional(),
+  /** The objects with the index and with git's notes of a merge, by name. */
+  files: z.record(z.string(), hash),
+});
+
 /** A whole workspace. Directories that have not changed share their listings with earlier trees. */
 export const treeSchema = z.object({
   version: z.literal(1),
   // A tree's hash shows that it is as lea wrote it, and checking thousands of folders would slow every launch.
   folders: z.custom<Folder[]>(Array.isArray),
   gaps: z.array(gapSchema),
-  /** The last change time of any file in a folder that has an identity. */
-  newest: z.number().optional(),
   /** The ignore rules that it was taken under, by directory. */
   rules: z.array(z.tuple([z.string(), z.string()])),
   /** A tree without one has no inodes, and leaves out what git ignores. */
   scope: scopeSchema.optional(),
   /** When the scan began. What was born earlier is not the work of the run that followed. */
   began: z.number().optional(),
+  /** Only where the git directory lies outside the workspace. */
+  head: headSchema.optional(),
 });
 
 export const snapshotSchema = z.object({
@@ -80,6 +90,7 @@ export type Entry = z.infer<typeof entrySchema>;
 export type Gap = z.infer<typeof gapSchema>;
 /** `workspace.snapshotLimit` in bytes, and `workspace.scratch`. */
 export type Scope = z.infer<typeof scopeSchema>;
+export type Head = z.infer<typeof headSchema>;
 export type Outcome = NonNullable<Snapshot['outcome']>;
 export type Tree = z.infer<typeof treeSchema>;
 export type Snapshot = z.infer<typeof snapshotSchema>;

@@ -1,15 +1,18 @@
 import { execFile } from 'node:child_process';
 import { lstatSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
+import { promisify } from 'node:util';
 import { nameOf, native, parentOf } from '../../system/names.ts';
 import { ifReachable } from '../../system/pinned.ts';
 import type { Folder, Tree } from './format.ts';
-import { SETTLING_MS, type Status, statusOf } from './status.ts';
+import { type Status, statusOf } from './status.ts';
 
 /*
  * Node takes several times as long as git to read the status of every file. So the system's find, on several cores,
- * says which directories hold a file that has changed, and only those are looked at here.
+ * reads their change times, and only the directories where one differs are looked at here.
  */
+
+const run = promisify(execFile);
 
 const FIND = '/usr/bin/find';
 /** With fewer folders, starting find costs more than it saves. */
@@ -29,17 +32,10 @@ export function identityOf({ ino, ctimeMs }: Status): string {
   return `${ino} ${ctimeMs}`;
 }
 
-export async function findQuiet(root: string, known: Tree, now: number): Promise<QuietFolders> {
-  const plain = known.folders.filter(({ identity }) => identity !== undefined);
-  const { newest } = known;
-  // A clock that has been set back dates new changes before old ones.
-  if (process.platform !== 'linux' || plain.length < WORTHWHILE || !newest || now < newest + SETTLING_MS)
-    return new Map();
-  const size = Math.min(MOST_PER_CALL, Math.ceil(plain.length / Math.min(availableParallelism(), 8)));
-  const shares = Array.from({ length: Math.ceil(plain.length / size) }, (_, at) =>
-    plain.slice(at * size, (at + 1) * size),
-  );
-  const changed = Promise.all(shares.map((share) => findChanged(root, share, newest)));
+export async function findQuiet(root: string, known: Tree): Promise<QuietFolders> {
+  const plain = known.folders.filter(({ identity, times }) => identity !== undefined && times !== undefined);
+  if (!isWorthwhile(plain)) return new Map();
+  const finding = findTimes(root, plain);
 
   // While find is at work.
   const quiet: QuietFolders = new Map(plain.map((folder) => [folder.path, { folder, directories: [] }]));
@@ -50,18 +46,46 @@ export async function findQuiet(root: string, known: Tree, now: number): Promise
     if (stats?.isDirectory()) parent.directories.push(statusOf(nameOf(path), stats));
     else quiet.delete(parent.folder.path);
   }
-  for (const path of (await changed).flat()) quiet.delete(path);
+  const found = await finding;
+  for (const { path, times } of plain) if (found.get(path) !== times) quiet.delete(path);
   return quiet;
 }
 
-/** When find fails, as it does if a folder is gone, all count as changed. */
-function findChanged(root: string, folders: Folder[], since: number): Promise<string[]> {
-  const paths = folders.map(({ path }) => path);
-  const newer = ['!', '-type', 'd', '-newerct', `@${(Math.ceil(since) / 1000).toFixed(3)}`];
-  const args = [...paths.map((path) => `./${path}`), '-maxdepth', '1', ...newer, '-printf', '%H\\0'];
-  return new Promise<string[]>((resolve) => {
-    execFile(FIND, args, { cwd: root, env: {}, maxBuffer: 2 ** 26 }, (error, found) =>
-      resolve(error ? paths : found.split('\0').flatMap((path) => (path ? path.slice(2) : []))),
-    );
-  }).catch(() => paths);
+/** A sum, and not the latest, since a clock that has been set back dates new changes before old ones. */
+export function addTime(sum: number, ctimeMs: number): number {
+  return (sum + Math.floor(ctimeMs)) % 2 ** 48;
+}
+
+/** The sums of the change times in these folders, by path. None where find is missing, or would not pay. */
+export async function findTimes(root: string, folders: Folder[]): Promise<Map<string, number>> {
+  if (!isWorthwhile(folders)) return new Map();
+  const size = Math.min(MOST_PER_CALL, Math.ceil(folders.length / Math.min(availableParallelism(), 8)));
+  const shares = Array.from({ length: Math.ceil(folders.length / size) }, (_, at) =>
+    folders.slice(at * size, (at + 1) * size).map(({ path }) => path),
+  );
+  const sums = async (paths: string[]) =>
+    (await sumTimes(root, paths)).map((sum, at) => [paths[at] ?? '', sum] as const);
+  return new Map((await Promise.all(shares.map(sums))).flat());
+}
+
+function isWorthwhile(folders: Folder[]): boolean {
+  return process.platform === 'linux' && folders.length >= WORTHWHILE;
+}
+
+/** In the order of `paths`. None if find fails, as it does when a folder is gone. */
+async function sumTimes(root: string, paths: string[]): Promise<number[]> {
+  const print = ['-type', 'd', '-printf', '%d/\\n', '-o', '-printf', '%C@\\n'];
+  const args = [...paths.map((path) => `./${path}`), '-maxdepth', '1', ...print];
+  const found = await run(FIND, args, { cwd: root, env: {}, maxBuffer: 2 ** 26 }).catch(() => undefined);
+  // Each folder begins with its own line, at depth 0.
+  const sums = (found?.stdout.split('0/\n').slice(1) ?? []).map((lines) =>
+    lines.split('\n').reduce((sum, line) => (line === '' || line === '1/' ? sum : addTime(sum, milliseconds(line))), 0),
+  );
+  return sums.length === paths.length ? sums : [];
+}
+
+/** Reckoned as Node does, so that both round alike. */
+function milliseconds(time: string): number {
+  const point = time.indexOf('.');
+  return Number(time.slice(0, point)) * 1e3 + Number(time.slice(point + 1, point + 10)) / 1e6;
 }

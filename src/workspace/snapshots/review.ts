@@ -1,16 +1,18 @@
 import { randomBytes } from 'node:crypto';
-import { DiskFull, isDiskFull, LeaError } from '../../errors.ts';
+import { DiskFull, isDiskFull, LeaError, messageOf } from '../../errors.ts';
 import { digest } from '../../system/digest.ts';
 import { isUnder } from '../../system/names.ts';
 import { filesInUse } from '../../system/processes.ts';
+import type { GitProgram } from '../git/host-git.ts';
 import { attribute, type Comparison } from './attribution.ts';
 import { type Change, describeChanges } from './changes.ts';
 import { contentOf, type Difference } from './compare.ts';
 import { databasesAmong } from './databases.ts';
-import type { Gap, Snapshot } from './format.ts';
+import type { Gap, Head, Snapshot } from './format.ts';
 import { holdsRefs, isHistory, refsDiffer } from './git-files.ts';
 import { baselineOf, earlierChanges, isUnderWay, nextChange, type Summary, summaryOf } from './history.ts';
 import { ifIntact, type Objects } from './objects.ts';
+import { hasMoved, restoreHead } from './outside-head.ts';
 import { type Restored, restore } from './restore.ts';
 import type { SnapshotStore } from './store.ts';
 import { MAX_TEXT_BYTES } from './text.ts';
@@ -20,6 +22,8 @@ export interface Selection extends Choice {
   /** A snapshot's id, or its start. Without it, that of the last run that changed something. */
   to?: string | undefined;
   patch?: boolean | undefined;
+  /** Finds the host's git, which is needed only for a git directory outside the workspace. */
+  findGit?(): GitProgram;
 }
 
 /** A path of which the snapshot holds nothing. */
@@ -30,12 +34,14 @@ export interface Uncovered extends Pick<Gap, 'path' | 'why'> {
 }
 
 /** How a workspace differs from a snapshot, and what an undo would do about it. */
-export interface Review extends Pick<UndoPlan, 'moves' | 'kept' | 'repositories'> {
+export interface Review extends Pick<UndoPlan, 'moves' | 'kept' | 'repositories' | 'head'> {
   snapshot: Summary;
   changes: Change[];
   /** How many of git's own files are selected. They are not among `changes`. */
   historyFiles: number;
   refsChanged: boolean;
+  /** Whether the snapshot has all that its run could change of a git directory outside the workspace. */
+  coversHead: boolean;
   uncovered: Uncovered[];
   /** What has changed although no run could write it. It is not among `changes`. */
   unwritable: string[];
@@ -82,7 +88,7 @@ export function reviewRun(store: SnapshotStore, selection: Selection): Promise<R
 }
 
 async function describe(store: SnapshotStore, snapshot: Snapshot, comparison: Comparison, selection: Selection) {
-  const { then, now, differences, unwritable, displaced } = comparison;
+  const { then, now, differences, unwritable, displaced, head } = comparison;
   const { paths = [] } = selection;
   for (const path of paths.filter((path) => !then.mayHave(path) && !now.mayHave(path))) {
     throw new LeaError(`${path} is neither in the workspace nor in the snapshot.`, 'See what changed with: lea diff');
@@ -99,14 +105,18 @@ async function describe(store: SnapshotStore, snapshot: Snapshot, comparison: Co
     snapshot: summaryOf(snapshot),
     changes: describeChanges(store, snapshot, files, selection.patch),
     historyFiles: plan.steps.filter(({ path }) => isHistory(path)).length,
-    refsChanged: refsDiffer(then, now, differences.filter(concerns)),
+    refsChanged:
+      refsDiffer(then, now, differences.filter(concerns)) ||
+      (concerns({ path: '.git' }) && hasMoved(head, now.tree.head)),
+    coversHead: then.tree.head !== undefined || snapshot.only !== undefined,
     uncovered: [...uncovered.values()].filter(concerns).sort((one, other) => (one.path < other.path ? -1 : 1)),
     unwritable: unwritable.filter(concerns).flatMap(({ path }) => (shown.has(path) || isHistory(path) ? [] : path)),
     earlier: await earlierChanges(store, snapshot),
     moves: plan.moves,
     kept: plan.kept,
     repositories: plan.repositories,
-    fingerprint: fingerprintOf(plan),
+    head: plan.head,
+    fingerprint: fingerprintOf(plan, comparison),
   };
   return { review, differences: files };
 }
@@ -127,17 +137,29 @@ export function takeBack(
     const snapshot = store.find(reviewed.snapshot.id);
     const comparison = await compareWith(store, snapshot, selection);
     const plan = planUndo(comparison, selection);
-    if (fingerprintOf(plan) !== reviewed.fingerprint) {
+    if (fingerprintOf(plan, comparison) !== reviewed.fingerprint) {
       throw new LeaError('The workspace changed after the preview, so nothing was undone.', 'Run lea undo again.');
     }
     refuseIfInUse(store.workspace, comparison, plan);
     const id = randomBytes(6).toString('hex');
     const saved = store.add(comparison.now.tree, { id, before: 'undo', program: 'lea undo' });
     const restored = await restore(store.workspace, store.objects, plan, begin?.(id));
+    if (plan.head && !restored.isInterrupted)
+      restored.failures.push(...(await putHeadBack(store, plan.head, selection)));
     const isWhole = !selection.paths?.length && !restored.isInterrupted && restored.failures.length === 0;
     store.close({ ...saved, undidTo: isWhole ? snapshot.id : undefined });
     return { saved: id, ...restored };
   });
+}
+
+async function putHeadBack({ outside, objects }: SnapshotStore, head: Head, { findGit }: Selection) {
+  try {
+    if (!outside || !findGit) throw new Error('the workspace no longer has that git directory');
+    await restoreHead(outside, objects, head, findGit());
+    return [];
+  } catch (error) {
+    return [{ path: 'HEAD', reason: messageOf(error) }];
+  }
 }
 
 /** What has changed is what an undo overwrites, so its copies must be whole. */
@@ -180,7 +202,10 @@ function refuseIfInUse(workspace: string, { then }: Comparison, { steps }: UndoP
 }
 
 /** An editor's git may refresh the index while the user reads the preview. */
-function fingerprintOf({ steps, moves }: UndoPlan): string {
+function fingerprintOf({ steps, moves, head }: UndoPlan, { now }: Comparison): string {
+  const leaving = hasMoved(head, now.tree.head) && [now.tree.head?.branch, now.tree.head?.commit];
   const telling = steps.filter(({ path }) => !isHistory(path) || holdsRefs(path));
-  return digest(JSON.stringify([moves, telling.map(({ path, after }) => [path, after?.kind, contentOf(after)])]));
+  return digest(
+    JSON.stringify([moves, leaving, telling.map(({ path, after }) => [path, after?.kind, contentOf(after)])]),
+  );
 }

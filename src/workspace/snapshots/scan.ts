@@ -9,7 +9,7 @@ import { databaseOf, databasesAmong } from './databases.ts';
 import type { Entry, Folder, Gap, Scope, Tree } from './format.ts';
 import { isReadOnly, mountPointsFor, unitsPast, weightOf } from './limit.ts';
 import { ifIntact, type Objects } from './objects.ts';
-import { findQuiet, identityOf } from './quiet.ts';
+import { addTime, findQuiet, identityOf } from './quiet.ts';
 import { inodeOf, SETTLING_MS, type Status, stampOf, statusIn, statusOf } from './status.ts';
 import { StoredTree } from './stored-tree.ts';
 import { type Visit, walk } from './walk.ts';
@@ -48,8 +48,7 @@ export async function scan(root: string, objects: Objects, options: ScanOptions)
     options.earlier === options.known && known ? known : options.earlier && new StoredTree(objects, options.earlier);
   const coverage = options.coverage ?? new SnapshotCoverage(root, scope, { earlier, isComparison });
   const maySkip = known && !options.isThorough && isDeepStrictEqual(known.tree.scope, scope);
-  const quiet = maySkip ? await findQuiet(root, known.tree, now) : new Map();
-  let newest = quiet.size > 0 ? (known?.tree.newest ?? 0) : 0;
+  const quiet = maySkip ? await findQuiet(root, known.tree) : new Map();
   const { visits, units, gaps: passedOver } = await walk(root, { coverage, limit: scope.limit, known, quiet });
 
   const excess = unitsPast(scope.limit, new Map([...units].map(([unit, { weight }]) => [unit, weight])));
@@ -77,7 +76,6 @@ export async function scan(root: string, objects: Objects, options: ScanOptions)
       );
     const stored = path === '' ? store() : ifReachable(store);
     if (stored) folders.push(stored.folder);
-    if (stored?.folder.identity) for (const { ctimeMs } of files) newest = Math.max(newest, ctimeMs);
     gaps.push(...(stored?.unread ?? [{ path, why: 'unreadable', inode: inodeOf(status) } as const]));
     const breath = breathe();
     if (breath) await breath;
@@ -85,7 +83,7 @@ export async function scan(root: string, objects: Objects, options: ScanOptions)
   const all = settle(gaps);
   const isKept = outsideOf(all);
   const rules = [...coverage.rules.patterns];
-  return { version: 1, folders: folders.filter(({ path }) => isKept(path)), gaps: all, newest, rules, scope, began };
+  return { version: 1, folders: folders.filter(({ path }) => isKept(path)), gaps: all, rules, scope, began };
 }
 
 /** A database and its logs are left out together, even where git ignores only some of them. */
@@ -135,6 +133,7 @@ function storeFolder(scanning: Scanning, visit: Visit, known: Folder | undefined
     listing: isSame ? known.listing : objects.putValue({ version: 1, entries }),
     stamp: isWhole ? stamp : undefined,
     identity: isPlain ? identityOf(status) : undefined,
+    times: isPlain ? files.reduce((sum, { ctimeMs }) => addTime(sum, ctimeMs), 0) : undefined,
     weight: visit.isIgnored ? weightOf(files) : undefined,
   };
   return { folder, unread };

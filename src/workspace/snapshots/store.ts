@@ -1,12 +1,14 @@
 import { existsSync, rmSync, statSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { basename, join } from 'node:path';
+import type { OutsideGit } from '../../config/load.ts';
 import { LeaError } from '../../errors.ts';
 import { damageTo, namesIn, readReplaceable, writeStored } from '../../system/files.ts';
 import { type Waiting, withLock } from '../../system/lock.ts';
 import { identify } from '../../system/processes.ts';
 import { type Scope, type Snapshot, snapshotSchema, type Tree } from './format.ts';
 import { ifIntact, Objects } from './objects.ts';
+import { storeHead } from './outside-head.ts';
 import { type ScanOptions, scan } from './scan.ts';
 import { looksSound } from './soundness.ts';
 import { StoredTree } from './stored-tree.ts';
@@ -22,9 +24,11 @@ const PLAIN_SCOPE: Scope = { limit: 2 * 1024 ** 3, scratch: [] };
 export class SnapshotStore {
   readonly workspace: string;
   readonly objects: Objects;
+  readonly outside: OutsideGit | undefined;
   readonly #directory: string;
 
-  constructor(directory: string, workspace: string) {
+  constructor(directory: string, workspace: string, outside?: OutsideGit) {
+    this.outside = outside;
     this.workspace = workspace;
     this.objects = new Objects(join(directory, 'objects'));
     this.#directory = directory;
@@ -75,7 +79,7 @@ export class SnapshotStore {
     const known = this.known(all);
     let earlier = all[0]?.before === 'run' ? known : undefined;
     for (const { before, tree } of all) if (before === 'run') earlier ??= ifIntact(() => this.objects.tree(tree));
-    return scan(this.workspace, this.objects, { scope, known, earlier });
+    return this.#scan(this.objects, { scope, known, earlier });
   }
 
   /** The same, but it covers what an earlier tree did, whatever .gitignore and the settings say now. */
@@ -85,7 +89,7 @@ export class SnapshotStore {
     objects = this.objects,
   ) {
     const comparing = { ...options, scope: tree.scope ?? PLAIN_SCOPE, earlier: tree, isComparison: true };
-    return new StoredTree(objects, await scan(this.workspace, objects, comparing));
+    return new StoredTree(objects, await this.#scan(objects, comparing));
   }
 
   /** The latest tree, if a scan can take unchanged files from it. */
@@ -128,13 +132,18 @@ export class SnapshotStore {
     if (this.damaged().length > 0) return;
     const { objects } = this;
     const trees = new Set(this.list().map(({ tree }) => tree));
-    const folders = [...trees].flatMap((tree) => ifIntact(() => objects.tree(tree).folders) ?? []);
-    const listings = new Set(folders.map(({ listing }) => listing));
-    const wanted = new Set([...trees, ...listings]);
+    const intact = [...trees].flatMap((tree) => ifIntact(() => objects.tree(tree)) ?? []);
+    const listings = new Set(intact.flatMap(({ folders }) => folders.map(({ listing }) => listing)));
+    const wanted = new Set([...trees, ...listings, ...intact.flatMap(({ head }) => Object.values(head?.files ?? {}))]);
     for (const listing of listings) {
       for (const { content } of ifIntact(() => objects.entries(listing)) ?? []) wanted.add(content);
     }
     objects.keepOnly(wanted);
+  }
+
+  async #scan(objects: Objects, options: ScanOptions): Promise<Tree> {
+    const tree = await scan(this.workspace, objects, options);
+    return this.outside ? { ...tree, head: storeHead(this.outside, objects) } : tree;
   }
 
   #files(): string[] {

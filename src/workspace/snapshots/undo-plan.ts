@@ -2,8 +2,9 @@ import { isUnder, lineage, nameOf, parentOf } from '../../system/names.ts';
 import type { Comparison } from './attribution.ts';
 import { contentOf, type Difference } from './compare.ts';
 import { databaseOf, isLog } from './databases.ts';
-import type { Gap } from './format.ts';
+import type { Gap, Head } from './format.ts';
 import { indivisibleRepositories, isHistory, isInGit, newWorktrees } from './git-files.ts';
+import { headsDiffer } from './outside-head.ts';
 import { type Move, renamedOfOthers } from './renamed-directories.ts';
 import { wasBornBefore } from './status.ts';
 import type { StoredTree } from './stored-tree.ts';
@@ -37,6 +38,8 @@ export interface UndoPlan {
   kept: { path: string; why: string }[];
   /** The git directories that go back whole although history was not asked for. */
   repositories: string[];
+  /** What is to be checked out again, in a git directory outside the workspace. */
+  head: Head | undefined;
 }
 
 const WHY_KEPT = {
@@ -48,7 +51,7 @@ const WHY_KEPT = {
 
 /** Decides what an undo does. */
 export function planUndo(comparison: Comparison, { paths = [], git, hidden = [] }: Choice): UndoPlan {
-  const { then, now, differences, unwritable, displaced } = comparison;
+  const { then, now, differences, unwritable, displaced, head } = comparison;
   const databases = new Set(paths.map(databaseOf));
   const isChosen = (path: string) =>
     paths.length === 0 ||
@@ -110,7 +113,15 @@ export function planUndo(comparison: Comparison, { paths = [], git, hidden = [] 
       const isBlocked = before?.kind !== 'directory' && holders.has(path);
       return { path, before, after, group: groupOf(then, path), setsAside: isUnsaved || isBlocked };
     });
-  return { chosen, steps, moves, kept: [...kept].map(([path, why]) => ({ path, why })), repositories };
+  const isHeadDue = git && head && isChosen('.git') && headsDiffer(head, now.tree.head);
+  return {
+    chosen,
+    steps,
+    moves,
+    kept: [...kept].map(([path, why]) => ({ path, why })),
+    repositories,
+    head: isHeadDue ? head : undefined,
+  };
 }
 
 export function groupOf({ folders }: StoredTree, path: string): string {

@@ -1,11 +1,13 @@
 import ignore from 'ignore';
 import REBUILT from '../../../config/rebuilt-directories.json';
 import { childOf, parentOf } from '../../system/names.ts';
+import { GitFiles } from '../git/files.ts';
 import { statusAt } from '../listing.ts';
 import type { Gap } from '../snapshots/format.ts';
 import { readPatterns } from '../snapshots/ignore-rules.ts';
 import { type Choice, copyAll } from './copy.ts';
 import { isGit } from './coverage.ts';
+import type { Work } from './progress.ts';
 import type { State } from './trees.ts';
 
 const INCLUDE_FILE = '.worktreeinclude';
@@ -50,6 +52,18 @@ export async function copyExtras({ workspace, gaps, include, own, isHidden }: Ex
     unread.push(...failed.map((path) => childOf(top, path)));
   }
   return unread;
+}
+
+/** What git ignores in a task, has files that `isNew`, and is not what an install, a build or a test leaves. */
+export function ignoredData({ task, now }: Work, isNew: (path: string) => boolean): string[] {
+  const isMadeAgain = matcherOf([...REBUILT.names, ...REBUILT.dependencies, ...REBUILT.outputs]);
+  const files = new GitFiles(task.copy);
+  const isData = (path: string) => !isMadeAgain(path, false) && isNew(path);
+  return now.tree.gaps.flatMap(({ path, why }) => {
+    if (why !== 'ignored' || isGit(path)) return [];
+    if (files.kind(path) !== 'directory') return isData(path) ? path : [];
+    return !isMadeAgain(path, true) && files.walk(path).some(isData) ? path : [];
+  });
 }
 
 function matcherOf(patterns: string[]): (path: string, isDirectory: boolean) => boolean {

@@ -7,7 +7,7 @@ import { childOf, lineage, nameOf, native, parentOf } from '../../system/names.t
 import { compare } from '../snapshots/compare.ts';
 import { type Entry, type Tree, treeSchema } from '../snapshots/format.ts';
 import type { Objects } from '../snapshots/objects.ts';
-import { identityOf } from '../snapshots/quiet.ts';
+import { findTimes, identityOf } from '../snapshots/quiet.ts';
 import { scan } from '../snapshots/scan.ts';
 import { looksSound } from '../snapshots/soundness.ts';
 import { statusOf } from '../snapshots/status.ts';
@@ -87,7 +87,8 @@ export async function scanWork(root: string, objects: Objects, rules: WorkRules,
 }
 
 /** Spares the first scan of a copy from reading it all. No run has started there, and none will within a tick. */
-export function rememberCopy(root: string, tree: Tree, memory: Memory): void {
+export async function rememberCopy(root: string, tree: Tree, memory: Memory): Promise<void> {
+  const times = await findTimes(root, tree.folders);
   const judged = new Set([
     ...tree.rules.map(([directory]) => directory),
     ...tree.gaps.map(({ path }) => parentOf(path)),
@@ -97,9 +98,14 @@ export function rememberCopy(root: string, tree: Tree, memory: Memory): void {
     // Where times are whole seconds, a later change could pass for an earlier one.
     const isPlain = status.ctimeMs % 1000 !== 0 && native(folder.path) === folder.path;
     const isQuiet = isPlain && !judged.has(folder.path) && folder.weight === undefined;
-    return { ...folder, stamp: undefined, identity: isQuiet ? identityOf(status) : undefined };
+    return {
+      ...folder,
+      stamp: undefined,
+      identity: isQuiet ? identityOf(status) : undefined,
+      times: times.get(folder.path),
+    };
   });
-  remember(memory, { ...tree, folders, gaps: [], newest: Date.now() });
+  remember(memory, { ...tree, folders, gaps: [] });
 }
 
 export function lastSeen(path: string): z.infer<typeof seenSchema> | undefined {
@@ -113,6 +119,9 @@ function remember({ path, key }: Memory, tree: Tree): void {
 
 function stampsOf(tree: Tree | undefined) {
   return (
-    tree && [tree.rules, tree.folders.map(({ listing, identity, stamp }) => `${listing}${identity}${stamp}`).join()]
+    tree && [
+      tree.rules,
+      tree.folders.map(({ listing, identity, times, stamp }) => `${listing}${identity}${times}${stamp}`).join(),
+    ]
   );
 }

@@ -62,6 +62,23 @@ describeEach(BACKENDS, ['bubblewrap'])('git on %s', (backend) => {
     expect(seen.stdout).toBe('main  file\nrenamed origin/shared file\ntree origin/tree Second\n');
   });
 
+  test('lea undo --git takes back the commits of a linked worktree, on both sides', async () => {
+    const world = await inRepository({ backend }, 'git worktree add -q ../tree');
+    const lea = (...args: string[]) => world.lea(args, { cwd: join(world.home, 'tree') });
+    await lea(
+      'run',
+      '--snapshot',
+      'bash',
+      '-c',
+      'echo new >new; git add new; git commit -qm Second; git switch -qc other',
+    );
+    expect((await lea('snapshots')).stdout).toContain("and git's refs");
+    expect(await lea('undo', '--git', '--yes')).toMatchObject({ code: 0 });
+    const state = 'git status -sb; git log --format=%s';
+    expect((await world.onHost(`cd ../tree; ${state}`)).stdout).toBe('## tree\nfile\n');
+    expect((await lea('run', 'bash', '-c', state)).stdout).toBe('## tree\nfile\n');
+  });
+
   test('when both sides commit at once, neither commit is lost', async () => {
     const world = await inRepository({ backend });
     const shell = await converse(world);

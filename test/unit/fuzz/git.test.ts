@@ -56,7 +56,7 @@ describe('a push', () => {
   it('is read back as it was written, and so is the report that rejects it', () => {
     fuzz(fc.tuple(push, bytes()), ([sent, pack]) => {
       const parsed = parsePush(Buffer.concat([framed(linesOf(sent)), pack]));
-      expect(parsed).toEqual({ refs: sent.refs, capabilities: sent.capabilities });
+      expect([parsed.refs, parsed.capabilities]).toEqual([sent.refs, sent.capabilities]);
       expect(refsInReport(rejectionReport(parsed, refuse('repository', 'no')).toString('latin1'))).toEqual(sent.refs);
     });
   });

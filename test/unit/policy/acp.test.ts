@@ -139,6 +139,17 @@ describe('from the agent', () => {
     expect([say('!'), say('b', 'other'), say(''), say('[a](b)')]).toEqual(['!', 'b', '', ' [a](b)']);
   });
 
+  test('no HTML that loads something crosses, however it is cut', () => {
+    const { chunk, tool } = setUp();
+    const say = (text: string) => chunk({ type: 'text', text }).text;
+    for (const html of ['<IMG src="//a.example">', '<iframe\nsrc=//a.example>', '<video/poster=//a.example>']) {
+      expect(JSON.stringify(tool({ title: html, rawInput: html }))).not.toMatch(/<[iv]/i);
+      const cuts = [...html].map((_, at) => [html.slice(0, at), html.slice(at)]);
+      for (const pieces of [[...html], ...cuts]) expect(pieces.map(say).join('')).not.toMatch(/<(img|iframe|video)/i);
+    }
+    expect(say('Vec<Image> <div class="a">')).toBe('Vec<Image> <div class="a">');
+  });
+
   test("a command's output keeps its colours and no other escape sequence, and `_meta` nothing else", () => {
     const terminal_output = { terminal_id: 't', data: '\x1b[31ma\n\x1b]52;c;?\x07\x9b[1m' };
     expect(setUp().tool({ _meta: { ..._meta, terminal_output } })._meta).toEqual({

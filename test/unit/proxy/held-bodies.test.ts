@@ -22,5 +22,5 @@ it('reads a push that comes a byte at a time, and gives all of it back', async (
   const command = `${'0'.repeat(40)} ${'1'.repeat(40)} refs/heads/topic`;
   const whole = `${(command.length + 4).toString(16).padStart(4, '0')}${command}0000PACK`;
   const { push, rest } = await new HeldBodies(999).readPush(arrival([...whole]));
-  expect([push, await text(rest)]).toEqual([{ refs: ['refs/heads/topic'], capabilities: [] }, whole]);
+  expect([push, await text(rest)]).toEqual([{ refs: ['refs/heads/topic'], replaced: [], capabilities: [] }, whole]);
 });

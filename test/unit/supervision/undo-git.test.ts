@@ -34,8 +34,8 @@ async function setUp(gitDirectory: string) {
   return { undo, read: () => readFileSync(join(workspace, 'file'), 'utf8') };
 }
 
-test('in a linked worktree, --git puts the files back and fails with the way to do the rest', async () => {
-  const { undo, read } = await setUp('../main/.git/worktrees/ws');
+test('where a snapshot has nothing of an outside git directory, --git puts the files back and fails with the way to do the rest', async () => {
+  const { undo, read } = await setUp('../elsewhere.git');
   const failure = {
     message: expect.stringContaining('cannot take back commits'),
     fix: expect.stringContaining('git reset'),

@@ -291,6 +291,17 @@ test("a branch's work is safe while a ref has it, and applied once it is merged"
   expect(await lossesOf(user.caller, task.target)).toEqual([`worktrees of its own, at ${user.home}/elsewhere`]);
 });
 
+test('ignored files that a task has written count as its work, unless a build or an install left them', async () => {
+  const user = userWith(`printf '%s\\n' data dist tmp '*.csv' '*.log' given >.gitignore; echo given >.worktreeinclude
+    echo mine >given; ${REPOSITORY}`);
+  const task = await user.start();
+  task.inside('sleep 0.02; mkdir -p data dist tmp/node_modules; touch dist/a.js tmp/node_modules/b.js test.log');
+  expect(await lossesOf(user.caller, task.target)).toEqual([]);
+  task.inside('echo 1 >data/answers; echo 2 >results.csv; echo more >>given');
+  const loss = `files of its own that git ignores, in ${task.target.task.copy}: data, given, results.csv`;
+  expect(await lossesOf(user.caller, task.target)).toEqual([loss]);
+});
+
 test("a task's stash does not take the user's uncommitted work from them", async () => {
   const user = userWith(`echo a >a; echo b >b; ${REPOSITORY}; echo mine | tee -a a untracked >named; seq 20 >moved`);
   const task = await user.start();

@@ -37,7 +37,10 @@ test('a copy has the checkout as it stands, its dependencies and what is include
   expect(user.files()['node_modules/a/index.js']).toBe('x');
   const { changes, leftOut } = await task.diff();
   expect([pathsOf(changes), pathsOf(leftOut)]).toEqual([['.env.test'], ['.env.local']]);
-  expect((await lossesOf(user.caller, task.target)).at(-1)).toMatch(/cannot be applied.*: \.env\.local$/);
+  expect((await lossesOf(user.caller, task.target)).slice(1)).toEqual([
+    expect.stringMatching(/cannot be applied.*: \.env\.local$/),
+    expect.stringMatching(/git ignores.*: data$/),
+  ]);
 });
 
 test('a file that is hidden from now on does not enter the next task', async () => {

@@ -158,7 +158,7 @@ test.runIf(process.platform === 'linux')(
     sh(`sleep 0.05; cp -p d1/sub/f was; printf x > d1/sub/f; touch -r was d1/sub/f; chmod 700 d2/sub/f; touch d3/sub/new
     mv d4 swap; mv d5 d4; mv swap d5; rm d7/sub/f; mkdir d8/sub/more`);
 
-    const quiet = await findQuiet(root, known, now());
+    const quiet = await findQuiet(root, known);
     const [quick, thorough] = [
       await scan(root, store.objects, { scope: SCOPE, known, now: now() }),
       await scan(root, store.objects, { scope: SCOPE, now: now() }),
@@ -166,6 +166,11 @@ test.runIf(process.platform === 'linux')(
 
     expect(['d0/sub', 'd1/sub', 'd2/sub'].map((path) => quiet.has(path))).toEqual([true, false, false]);
     expect(quick).toEqual({ ...thorough, began: quick.began });
+
+    // An edit under a clock that is behind is older than what the snapshot knows.
+    const ahead = (folder) => (folder.path === 'd9/sub' ? { ...folder, times: folder.times + 3_600_000 } : folder);
+    const setBack = await findQuiet(root, { ...known, folders: known.folders.map(ahead) });
+    expect([quiet.has('d9/sub'), setBack.has('d9/sub')]).toEqual([true, false]);
 
     sh('echo d6/sub > .gitignore');
     const { folders } = await scan(root, store.objects, { scope: SCOPE, known, now: now() });

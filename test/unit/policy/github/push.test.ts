@@ -21,7 +21,9 @@ function judge(bytes: Buffer): string {
 test.each([
   ['a probe', body(), 'passes'],
   ['another branch', body(`${update('refs/heads/main-2')}\0 report-status`), 'passes'],
-  ['a tag of that name', body(update('refs/tags/main')), 'passes'],
+  ['a new tag of that name', body(`${ZERO} ${NEW} refs/tags/main`), 'passes'],
+  ['a tag that is moved', body(update('refs/tags/v1')), 'moves or deletes a tag'],
+  ['a tag that is deleted', body(`${ZERO} ${ZERO} refs/tags/v1`), 'moves or deletes a tag'],
   ['a dot, which is no wildcard', body(update('refs/heads/v1x0')), 'passes'],
   ['a name in UTF-8', body(update('refs/heads/caf\xc3\xa9')), 'passes'],
   ['an update', body(update('refs/heads/main')), 'protected'],
@@ -44,7 +46,7 @@ test.each([
 });
 
 test('no verdict comes before the last command, and the pack has no say', () => {
-  const refs = fc.array(fc.constantFrom('refs/heads/main', 'refs/heads/x', 'refs/tags/v1'), { minLength: 1 });
+  const refs = fc.array(fc.constantFrom('refs/heads/main', 'refs/heads/x', 'refs/notes/x'), { minLength: 1 });
   fc.assert(
     fc.property(refs, fc.nat(), fc.uint8Array(), (names, cut, pack) => {
       const bytes = body(...names.map(update));

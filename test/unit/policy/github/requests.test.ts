@@ -66,6 +66,7 @@ test.each([
   ['GET /repos/acme/shop/issues/1/comments', 'token'],
   ['GET /repos/acme/shop/contents/forks', 'token'],
   ['GET /repos/acme/shop/forks', 'lead beyond'],
+  ['GET /repos/acme/shop/commits/fix/login/pulls', 'lead beyond'],
   ['GET /repos/acme/shop/issues/1/%74imeline', 'lead beyond'],
   ['GET /repos/acme/shop/issues/1/parent', 'lead beyond'],
   ['GET /repos/acme/shop/issues/1/sub_issues', 'lead beyond'],
