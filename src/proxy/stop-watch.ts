@@ -29,6 +29,7 @@ export class StopWatch {
       this.#state = readStops(this.#directory) ?? DAMAGED;
       const seen = JSON.stringify(this.#state);
       if (seen === this.#reported) return;
+      this.#reported = undefined;
       enforce();
       try {
         writeReceipt(files, this.#state.revision);

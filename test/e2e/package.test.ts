@@ -168,6 +168,28 @@ describe('an installed lea runs on every backend', () => {
   });
 });
 
+test("the CI guide's script runs, and a second job takes the agent from the cache", FULL, async () => {
+  const [, written] = /```sh\n(.*?)```/s.exec(readFileSync(join(CHECKOUT, 'docs/guides/ci.md'), 'utf8'));
+  // As the guide says for a runner with no engine.
+  const script = written.replace(/^ *docker .*\n/gm, '').replaceAll('images.tar', 'agents.tar');
+  const [first, second] = [newWorld('bubblewrap'), newWorld('bubblewrap')];
+  const packed = await npm(first, ['pack', '--pack-destination', first.workspace], {
+    cwd: await freshClone(join(first.root, 'clone')),
+  });
+  expect(packed.code, packed.stderr).toBe(0);
+  first.write('package.json', JSON.stringify({ scripts: { test: 'echo "tested in $HOME"' } }));
+  const job = async (world: World) => {
+    const result = await world.spawn(['bash', '-ec', script], { input: '' }).done;
+    expect(result, result.stderr).toMatchObject({ code: 0, stdout: expect.stringContaining('tested in /lea/home') });
+    return result.stderr;
+  };
+
+  expect(await job(first)).toMatch(/installing claude/i);
+  for (const name of ['app', '.cache/lea-ci'])
+    cpSync(join(first.home, name), join(second.home, name), { recursive: true });
+  expect(await job(second)).not.toMatch(/installing claude/i);
+});
+
 test.for([
   { shell: ['bash', '--norc'], load: 'eval "$(lea completion bash)"' },
   { shell: ['zsh', '-f'], load: 'autoload compinit; compinit -u; eval "$(lea completion zsh)"' },

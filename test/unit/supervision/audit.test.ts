@@ -1,6 +1,6 @@
 import { appendFileSync, mkdirSync, readFileSync, rmSync, truncateSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { parseSince } from '../../../src/cli/duration.ts';
 import { findPaths } from '../../../src/config/paths.ts';
 import { Journal, segmentPath, sizeOf } from '../../../src/protocol/journal.ts';
@@ -10,6 +10,12 @@ import { followAudit, newestEvents, readAudit, searchEvents } from '../../../src
 import { audit, hostLog } from '../../../src/supervision/audit/record.ts';
 import { verifyAudit } from '../../../src/supervision/audit/verify.ts';
 import { scratch } from '../support/files.ts';
+
+// A follower looks again at once.
+vi.mock('node:timers/promises', async (original) => {
+  const timers = await original();
+  return { ...timers, setTimeout: (_ms, value, options) => timers.setImmediate(value, options) };
+});
 
 const EVENT = { sandbox: 's', type: 'egress', actor: 'sandbox', action: 'a', result: 'allowed', rule: 'r' };
 const newPaths = () => findPaths({ HOME: scratch() }, '/');

@@ -2,10 +2,11 @@ import { once } from 'node:events';
 import { statSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocket } from 'ws';
 import { findPaths } from '../../../src/config/paths.ts';
 import { currentStops } from '../../../src/supervision/estop/guard.ts';
+import { BEAT_MS } from '../../../src/web/frames.ts';
 import { askForLink } from '../../../src/web/links.ts';
 import { serveWeb } from '../../../src/web/server.ts';
 import { scratch } from '../support/files.ts';
@@ -97,9 +98,12 @@ test('another process of the user gets a new link', async () => {
 });
 
 test('the feed tells of a change unasked, and beats meanwhile', async () => {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'performance'] });
+  onTestFinished(() => void vi.useRealTimers());
   const { heard, call } = await (await start()).enter();
   const overviews = () => heard.filter(({ name }) => name === 'overview').map(({ value }) => value.stops.network);
-  await expect.poll(() => heard, { timeout: 10_000 }).toContainEqual({ type: 'beat' });
   await call('estop', { level: 'network' });
+  vi.advanceTimersByTime(BEAT_MS);
+  await expect.poll(() => heard, { timeout: 10_000 }).toContainEqual({ type: 'beat' });
   await expect.poll(overviews, { timeout: 10_000 }).toEqual([false, true]);
 });

@@ -9,6 +9,9 @@ import { type Attempt, type Layout, planAttempts } from '../../../../src/backend
 import { clusterResolvers } from '../../../../src/policy/cluster-addresses.ts';
 import { knock } from '../../../../src/sidecar/probe.ts';
 
+// The pauses between rounds take no time.
+vi.mock('node:timers/promises', () => ({ setTimeout: async () => {} }));
+
 const pod = (last: number) => ({
   addresses: [`10.1.0.${last}`, `fd01::${last}`],
   port: 40_000 + last,
