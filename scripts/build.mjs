@@ -74,6 +74,8 @@ const digest = sourceDigest();
 // Not for the proxy or the guest: their bytes name the images, which would be rebuilt after any change to the source.
 const stamped = (options) => ({ ...options, define: { ...options.define, BUILD_ID: JSON.stringify(digest) } });
 const host = stamped(commonJs);
+// Code that is run from a cache has `require`, and no `import()`.
+const cached = { ...host, supported: { 'dynamic-import': false } };
 
 // The page shares a few functions of policy/ whose neighbours import Node's modules. Those imports go with them.
 const shakeOutNode = {
@@ -97,13 +99,16 @@ const page = {
   outdir: 'dist/web',
 };
 
+const CACHE_WRITER = 'dist/code-caches.cjs';
 const HELP = 'dist/help.txt';
 const [types, ...results] = await Promise.all([
   declarations('dist/types'),
   build({ ...host, entryPoints: ['src/index.ts'], outfile: 'dist/index.cjs' }),
   build({ ...host, entryPoints: ['src/cli/boot.ts'], outfile: 'dist/lea.cjs' }),
-  build({ ...host, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.cjs' }),
-  build({ ...host, entryPoints: ['src/monitor/main.ts'], outfile: 'dist/monitor.cjs' }),
+  build({ ...cached, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.cjs' }),
+  build({ ...cached, entryPoints: ['src/monitor/main.ts'], outfile: 'dist/monitor.cjs' }),
+  build({ ...host, entryPoints: ['src/monitor/boot.ts'], outfile: 'dist/boot.cjs' }),
+  build({ ...host, entryPoints: ['scripts/setup/code-caches.ts'], outfile: CACHE_WRITER }),
   build({ ...host, entryPoints: ['src/web/review/main.ts'], outfile: 'dist/review.cjs' }),
   build({ ...commonJs, entryPoints: ['src/integrations/mcp/client/main.ts'], outfile: 'dist/mcp-client.cjs' }),
   build({ ...stamped(common), entryPoints: ['scripts/setup/host.ts'], outfile: 'dist/host.js' }),
@@ -146,9 +151,10 @@ for (const path of ['dist/monitor.cjs', 'dist/proxy.cjs', 'dist/guest/guest.cjs'
 }
 for (const [path, text] of outputs) replace(path, text);
 replace(HELP, execFileSync(process.execPath, ['dist/cli.cjs', '--help'], { encoding: 'utf8', env: {} }));
+const caches = execFileSync(process.execPath, [CACHE_WRITER], { encoding: 'utf8', env: {} }).split('\n');
 // Last, so that an interrupted build counts as stale.
 replace(STAMP, digest);
-const kept = new Set([...outputs.keys(), HELP, STAMP]);
+const kept = new Set([...outputs.keys(), ...caches, HELP, STAMP]);
 for (const name of readdirSync('dist', { recursive: true })) {
   const path = join('dist', name);
   if (!kept.has(path) && statSync(path).isFile()) rmSync(path);

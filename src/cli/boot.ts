@@ -17,7 +17,8 @@ if (asksForHelp && (process.stdout.columns ?? HELP_COLUMNS) >= HELP_COLUMNS) {
 async function dispatch(): Promise<void> {
   const { commandIn, createRoot, execute, fail, LAUNCH_COMMANDS } = await import('./root.ts');
   const program = createRoot();
-  if (!LAUNCH_COMMANDS.includes(commandIn(program, args) ?? '')) return require(join(import.meta.dirname, 'cli.cjs'));
+  if (!LAUNCH_COMMANDS.includes(commandIn(program, args) ?? ''))
+    return (await import('../system/code-cache.ts')).runBundle(join(import.meta.dirname, 'cli.cjs'));
   (await import('./commands/run.ts')).register(program);
   await execute(program).catch(fail);
 }

@@ -34,7 +34,7 @@ export async function startMonitor(state: string, { id }: SandboxFiles): Promise
   const { spawnApart } = await import('../system/descriptors.ts');
   const monitor = spawnApart(
     process.execPath,
-    [...FRUGAL_NODE, installed('dist/monitor.cjs'), state, id, BUILD],
+    [...FRUGAL_NODE, installed('dist/boot.cjs'), installed('dist/monitor.cjs'), state, id, BUILD],
     ['ignore', 'pipe', 'ignore'],
   );
   monitor.on('error', () => {}).unref();
