@@ -171,8 +171,7 @@ export class Guard {
       const findings = await watch.cover(this.#active.size > 0 ? 'busy' : 'idle');
       await carrying?.flush();
       this.#active.add(run);
-      watch.installs.probe();
-      watch.links.touch([]);
+      for (const { probe } of [watch.installs, watch.links]) probe.start();
       this.#listeners.set(run, { messages: new Set(this.#untold.splice(0)), before: findings, warn() {} });
       return { ...findings, layout, rules: watch.checkout.rules };
     });
@@ -266,8 +265,8 @@ export class Guard {
       // The next launch meets a fault again, and names it.
       if (this.#active.size === 0) return void (await watch.settle('idle', false).catch(() => {}));
       try {
-        if (watch.installs.isExposed) await this.#walls.pause().then(() => watch.installs.separate());
-        if (watch.links.isExposed) await this.#walls.pause().then(() => this.#separateLinks(watch));
+        if (watch.installs.probe.isExposed) await this.#walls.pause().then(() => watch.installs.separate());
+        if (watch.links.probe.isExposed) await this.#walls.pause().then(() => this.#separateLinks(watch));
         watch.isDirty ||= watch.hasUncovered;
         // A run that is not paused can get in the way.
         await watch.cover('busy').catch(() => this.#walls.pause().then(() => watch.cover('busy')));

@@ -10,8 +10,9 @@ import { childOf, lineage } from '../system/names.ts';
 import { installMarkedBy, linkedFiles, separate, takesPackages } from '../workspace/dependencies/hard-links.ts';
 import { identityAt, type Listing, statusAt } from '../workspace/listing.ts';
 import type { Watcher } from '../workspace/watcher.ts';
+import { LinkProbe, type Runs } from './link-probe.ts';
 
-const GATHERING_MS = 20;
+const POLL_MS = 20;
 /** After so long with no change, an install counts as over. */
 const QUIET_MS = 500;
 const MOST_WAIT_MS = 30_000;
@@ -19,15 +20,12 @@ const MOST_WAIT_MS = 30_000;
 /** By install, its stamp when it was last found to have no link. */
 const schema = z.object({ version: z.literal(1), stamps: z.record(z.string(), z.string()) });
 
-export interface InstallParts {
+export interface InstallParts extends Runs {
   workspace: string;
   files: SandboxFiles;
   watcher: Watcher;
   /** What no run can write, so that its links do no harm. A copy of a hidden file would not be hidden. */
   skips(path: string): boolean;
-  isBusy(): boolean;
-  /** Runs must be paused, and `separate` called. */
-  onExposed(): void;
 }
 
 interface Install {
@@ -42,16 +40,15 @@ interface Install {
 
 /** Keeps the packages that are installed in a workspace apart from the host's stores. */
 export class InstallWatch {
-  /** Whether a link has been seen while runs go on. */
-  isExposed = false;
+  readonly probe: LinkProbe;
   readonly #parts: InstallParts;
   readonly #installs = new Map<string, Install>();
   #clean: Map<string, string> | undefined;
   #changedAt = Number.NEGATIVE_INFINITY;
-  #isProbing = false;
 
   constructor(parts: InstallParts) {
     this.#parts = parts;
+    this.probe = new LinkProbe(parts, { isDue: () => this.#due.length > 0, findsLink: () => this.#findLink() });
   }
 
   /** Takes the installs from the notable paths of the workspace's listing. */
@@ -70,28 +67,12 @@ export class InstallWatch {
     return lineage(path).some((top) => this.#installs.has(top));
   }
 
-  /** Looks for links for as long as runs go on and an install is due. No run waits for that. */
-  probe(): void {
-    if (this.#isProbing || this.isExposed || !this.#parts.isBusy() || this.#due.length === 0) return;
-    this.#isProbing = true;
-    const done = (isExposed: boolean) => {
-      this.#isProbing = false;
-      this.isExposed = isExposed;
-      if (isExposed) this.#parts.onExposed();
-      else this.probe();
-    };
-    // `separate` meets a fault again, and names it.
-    void sleep(GATHERING_MS, undefined, { ref: false })
-      .then(() => this.#findLink())
-      .then(done, () => done(true));
-  }
-
   /** Puts a copy in the place of every link. No run may be running. */
   async separate(): Promise<void> {
     const { workspace, skips } = this.#parts;
     // A copy made under the package manager's hands could miss its last change.
     const deadline = performance.now() + MOST_WAIT_MS;
-    while (this.isExposed && !this.#isQuiet && performance.now() < deadline) await sleep(GATHERING_MS);
+    while (this.probe.isExposed && !this.#isQuiet && performance.now() < deadline) await sleep(POLL_MS);
     try {
       for (const [top, install] of this.#due) {
         const left: string[] = [];
@@ -108,8 +89,7 @@ export class InstallWatch {
     } catch (error) {
       throw isDiskFull(error) ? new DiskFull(workspace) : error;
     }
-    this.isExposed = false;
-    this.probe();
+    this.probe.startAnew();
   }
 
   close(): void {
@@ -132,7 +112,7 @@ export class InstallWatch {
       if (!isBusy()) return;
       this.#changedAt = performance.now();
       for (const path of paths) install.touched.add(childOf(top, path));
-      this.probe();
+      this.probe.start();
     };
     const identity = identityAt(root);
     const listing = watcher.watch(root, { enters: takesPackages, notes: takesPackages, onChange: touch });

@@ -1,51 +1,36 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { DiskFull, isDiskFull, LeaError } from '../errors.ts';
 import { some } from '../policy/text.ts';
 import { type LinkScope, outwardLinks, type SharedFile, separate } from '../workspace/dependencies/hard-links.ts';
+import { LinkProbe, type Runs } from './link-probe.ts';
 
-const GATHERING_MS = 20;
 /** Linked data sets can be larger than the free space. */
 const MOST_COPIED_GIB = 2;
 
-export interface LinkParts extends LinkScope {
-  isBusy(): boolean;
-  /** Runs must be paused, and `separate` called. */
-  onExposed(): void;
-}
-
 /** Keeps a workspace's own files apart from the names that they have outside it. */
 export class LinkWatch {
-  /** Whether such a file has been seen while runs go on. */
-  isExposed = false;
-  readonly #parts: LinkParts;
+  readonly probe: LinkProbe;
+  readonly #scope: LinkScope;
   /** What has changed since it was last looked at. */
   readonly #touched = new Set<string>();
-  #probing: Promise<void> | undefined;
 
-  constructor(parts: LinkParts) {
-    this.#parts = parts;
+  constructor(parts: LinkScope & Runs) {
+    this.#scope = parts;
+    this.probe = new LinkProbe(parts, {
+      isDue: () => this.#touched.size > 0,
+      findsLink: async () => (await this.#find()).length > 0,
+    });
   }
 
-  /** A directory stands for all that is in it. No run waits for the look that follows. */
+  /** A directory stands for all that is in it. */
   touch(paths: string[]): void {
     for (const path of paths) this.#touched.add(path);
-    if (this.#probing || this.isExposed || !this.#parts.isBusy() || this.#touched.size === 0) return;
-    const done = (isExposed: boolean) => {
-      this.#probing = undefined;
-      this.isExposed = isExposed;
-      if (isExposed) this.#parts.onExposed();
-      else this.touch([]);
-    };
-    // `separate` meets a fault again, and names it.
-    this.#probing = sleep(GATHERING_MS)
-      .then(async () => (await this.#find()).length > 0)
-      .then(done, () => done(true));
+    this.probe.start();
   }
 
   /** Puts a copy in the place of each such file, and says so. No run may be running. */
   async separate(): Promise<string[]> {
-    const { workspace } = this.#parts;
-    await this.#probing;
+    const { workspace } = this.#scope;
+    await this.probe.looking;
     const files = await this.#find();
     const names = (chosen: SharedFile[]) =>
       some(
@@ -60,8 +45,7 @@ export class LinkWatch {
     } catch (error) {
       throw isDiskFull(error) ? new DiskFull(workspace) : error;
     }
-    this.isExposed = false;
-    this.touch([]);
+    this.probe.startAnew();
     const told = `lea put a copy in the place of ${names(files)}, so that no run can change another file through a hard link`;
     return files.length > 0 ? [told] : [];
   }
@@ -71,7 +55,7 @@ export class LinkWatch {
     let due = [...this.#touched];
     this.#touched.clear();
     try {
-      const files = await outwardLinks(this.#parts, due);
+      const files = await outwardLinks(this.#scope, due);
       due = files.flatMap(({ names }) => names);
       return files;
     } finally {

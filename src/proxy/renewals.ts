@@ -41,6 +41,7 @@ export class Renewals {
     const answer = await (renewals === undefined
       ? this.#inTurn(() => this.#askHost(call, sending.signal))
       : new SharedLogin(renewals, renewal).renew(spend, sending.signal));
+    // An answer that another sandbox or the host got has passed too.
     sending.onConnected?.();
     return replyOf(answer);
   }

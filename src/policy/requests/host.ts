@@ -10,9 +10,18 @@ import {
   refuseCredential,
   sortCredentials,
 } from './credentials.ts';
+import { withoutFetching } from './fetchers.ts';
 import { checkLogin, decideVendorCall, loginTokenOf, refuseForwarded } from './logins.ts';
 import { byRule, decideRead, refuseWrite } from './read-only.ts';
-import { type Decision, type Facts, type Passage, type Request, type RequestRules, withoutHeaders } from './request.ts';
+import {
+  type Decision,
+  type Facts,
+  isPassage,
+  type Passage,
+  type Request,
+  type RequestRules,
+  withoutHeaders,
+} from './request.ts';
 import { vendorApiAt } from './vendors.ts';
 
 const HANDED_OUT: { allowed: true; rule: string } & Grant = {
@@ -67,5 +76,6 @@ function decideGuarded(request: Request, grant: Grant, whole: Passage, rules: Re
   if (standing === 'opening' && !isRead(method)) return passage;
   if (grant.access === 'rules' && standing !== 'opening')
     return refuseWrite(request, 'no rule in egress.rules names it');
-  return decideRead(request, passage, facts, reading);
+  const read = decideRead(request, passage, facts, reading);
+  return isPassage(read) ? withoutFetching(read, rules.egress, facts) : read;
 }

@@ -97,7 +97,10 @@ function decide(destination: Destination, method: string, rules: RequestRules): 
   if (!web || !tunnel.allowed || !tunnel.plain) return tunnel;
   const request = { target, ...web, method, headers: {}, hasBody: !isRead(method), isWebSocket: false };
   const decision = decideRequest(request, rules, { handouts, spentToday: () => 0, now: () => new Date() });
-  if ('needs' in decision) return { ...tunnel, rule: `${tunnel.rule}, if its body passes` };
+  if ('needs' in decision) {
+    const condition = decision.needs === 'answer' && isRead(method) ? 'its module is known' : 'its body passes';
+    return { ...tunnel, rule: `${tunnel.rule}, if ${condition}` };
+  }
   return decision.allowed ? { ...tunnel, rule: decision.rule, reach: decision.endpoint.reach } : decision;
 }
 

@@ -69,7 +69,8 @@ test('Go downloads a module', async ({ skip }) => {
     { cwd: join(source, '../..') },
   );
   const served = { info: '{"Version":"v1.0.0"}', mod: manifest, zip: readFileSync(join(world.root, 'greet.zip')) };
-  for (const [ending, content] of Object.entries(served)) files.set(`/example.org/greet/@v/v1.0.0.${ending}`, content);
+  for (const [ending, content] of Object.entries(served))
+    files.set(`/cached-only/example.org/greet/@v/v1.0.0.${ending}`, content);
   world.write('go', readFileSync(join(root, 'bin/go')), 0o755);
 
   const script =

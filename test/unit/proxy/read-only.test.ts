@@ -22,6 +22,50 @@ async function start(policy: PolicyParts = {}, respond?) {
   return { far, proxy, outcome };
 }
 
+describe('a host that fetches for its callers', () => {
+  const KNOWN = '/cached-only/go.example/!known/@v/v1.0.0.info';
+  const answer = ({ line }, response) =>
+    line.includes('/cached-only/') &&
+    response.end(decodeURI(line).endsWith(KNOWN) ? '{"Version":"v1.0.0"}' : 'not found');
+
+  it.each([
+    ['/stranger.example/secret/@v/list', true],
+    ['/github.com.stranger.example/secret/@latest', true],
+    ['/raw.githubusercontent.com/stranger/page/@v/secret.info', true],
+    ['/cached-only/stranger.example/secret/@v/list', false],
+    ['/github.com/acme/new/@v/list', false],
+    ['/own.example/new/@v/list', false],
+    ['/sumdb/sum.golang.org/supported', false],
+  ])("Go's proxy, asked for %s, is kept to its cache: %s", async (path, isKept) => {
+    const { far, proxy } = await start({ allow: ['own.example'] });
+    await proxy.fetch(`https://proxy.golang.org${path}`);
+    expect(far.lines()).toEqual([`GET proxy.golang.org${isKept ? '/cached-only' : ''}${path}`]);
+  });
+
+  it.each([
+    'sum.golang.org/lookup/go.example/!known@v1.0.0',
+    'sum.golang.org/lookup/github.com/acme/new@v1.0.0',
+    'sum.golang.org/tile/8/0/x001/002.p/3',
+  ])('passes %s', async (url) => {
+    const { far, outcome } = await start({}, answer);
+    expect([await outcome(`https://${url}`), far.lines().at(-1)]).toEqual(['passed', `GET ${url}`]);
+  });
+
+  it.each([
+    'sum.golang.org/lookup/stranger.example/secret@v1.0.0',
+    'sum.golang.org/%6cookup/stranger.example/secret@v1.0.0',
+    'sum.golang.org/lookup/go.example/!known@v1.0.0-secret',
+    'proxy.golang.org/sumdb/sum.golang.org/lookup/stranger.example/secret@v1.0.0',
+    'proxy.golang.org/github.com/../stranger.example/secret/@v/list',
+    'camo.githubusercontent.com/0123/4567',
+    'play.golang.org/compile?body=secret',
+  ])('refuses %s', async (url) => {
+    const { far, outcome } = await start({}, answer);
+    expect(await outcome(`https://${url}`)).toBe('read-only');
+    expect(far.lines().filter((line) => !line.startsWith('GET proxy.golang.org/cached-only/'))).toEqual([]);
+  });
+});
+
 describe("a preset's host", () => {
   it.each([
     ['a download', 'https://gitlab.com/a//b?page=2&next_token=x&author=ann', {}],
