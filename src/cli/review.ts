@@ -7,6 +7,7 @@ import type { FileChange, PathAndReason } from '../protocol/task-status.ts';
 import type { Caller, SandboxTarget } from '../sandbox/target.ts';
 import { FILE, type WaitingSummary } from '../supervision/accept.ts';
 import { realPath } from '../system/links.ts';
+import { labelOf } from '../workspace/git/ref-plan.ts';
 import { joinRenames } from '../workspace/snapshots/changes.ts';
 import type { Review } from '../workspace/snapshots/review.ts';
 import { localTime, print, printPatch } from './output.ts';
@@ -68,7 +69,7 @@ export function printWaiting(waiting: (Omit<WaitingSummary, 'patch'> & { patch: 
 }
 
 /** What lies beyond the changes shown: in earlier runs, outside the snapshot, or out of any run's reach. */
-export function noteRest({ report }: Caller, { uncovered, unwritable, earlier }: Review): void {
+export function noteRest({ report }: Caller, { uncovered, unwritable, earlier, refsLeft }: Review): void {
   const gone = uncovered.filter((one) => one.gone && one.movedTo === undefined).map(({ path }) => path);
   const moved = uncovered.flatMap(({ path, movedTo }) => (movedTo === undefined ? [] : `${path} -> ${movedTo}`));
   const there = uncovered.filter((one) => !one.gone).map(({ path, why }) => `${path} (${why})`);
@@ -76,6 +77,8 @@ export function noteRest({ report }: Caller, { uncovered, unwritable, earlier }:
   if (moved.length > 0) report.note(`moved, and not in the snapshot: ${some(moved)}`);
   if (there.length > 0) report.note(`not covered: ${some(there)}`);
   if (unwritable.length > 0) report.note(`changed, but by no run, so left alone: ${some(unwritable)}`);
+  const refs = refsLeft.map(({ name, was }) => `${labelOf(name)} (${was ? `was at ${was.slice(0, 12)}` : 'new'})`);
+  if (refs.length > 0) report.warn(`changed, and no undo takes it back, since other checkouts share it: ${some(refs)}`);
   const first = earlier.at(-1);
   const runs = earlier.length === 1 ? 'an earlier run has' : `${earlier.length} earlier runs have`;
   if (first) report.note(`${runs} changes too; to include them, add: --to ${first.id}`);

@@ -61,7 +61,8 @@ export function effectsOfAdding(before: SavedLists, after: SavedLists, items: Li
     const kept = hostsOf(rulesNear(own.host).filter(({ host }) => isUnder(host, own.host))).filter(
       (host) => !write || host !== entry,
     );
-    if (kept.length > 0) return `egress.rules keeps ${some(kept)} read-only; to open one, name it with --write`;
+    if (kept.length > 0)
+      return `egress.rules keeps ${some(kept)} read-only; to open such a host, allow it with --write`;
     const wasReadOnly =
       presetsNear(own.host).some(({ host }) => isUnder(own.host, host)) && !isOpenIn(before, here)(own);
     return wasReadOnly && !write

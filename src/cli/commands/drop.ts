@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { SandboxOptions } from '../../sandbox/target.ts';
-import { dropTask, lossesOf } from '../../supervision/tasks/drop.ts';
+import { dropTask, howToKeep, lossesOf } from '../../supervision/tasks/drop.ts';
 import { findTask } from '../../supervision/tasks/review.ts';
 import { currentCaller } from '../caller.ts';
 import { define, optionsOf, placeOptions } from '../grammar.ts';
@@ -23,7 +23,7 @@ async function drop(names: string[], { yes, ...options }: SandboxOptions & { yes
     const { name } = target.task;
     const losses = yes ? [] : await lossesOf(caller, target);
     for (const loss of losses) caller.report.warn(`${name} has ${loss}`);
-    if (losses.length > 0) await confirm('discard', `${name} was not dropped`, `To take its work: lea apply ${name}`);
+    if (losses.length > 0) await confirm('discard', `${name} was not dropped`, howToKeep(target.task));
     await dropTask(caller, target, yes || losses.length > 0);
     print(`Dropped ${name}.`);
   }

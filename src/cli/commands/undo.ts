@@ -10,6 +10,7 @@ import {
   settleUndo,
   undoWorkspace,
 } from '../../supervision/undo/undo.ts';
+import { labelOf } from '../../workspace/git/ref-plan.ts';
 import type { Review } from '../../workspace/snapshots/review.ts';
 import { currentCaller } from '../caller.ts';
 import { define, optionsOf, placeOptions } from '../grammar.ts';
@@ -93,15 +94,25 @@ function preview({ report }: Caller, review: Review): void {
   for (const { from, to } of moves.slice(0, PREVIEWED)) print(`move      ${plainText(`${from} -> ${to}`)}`);
   if (repositories.length > 0) print(`revert    all of ${some(repositories)}, since half a repository would not work`);
   else if (historyFiles > 0) print(`revert    git's refs, history and index (${historyFiles} of its files)`);
-  if (head) {
-    const branch = plainText(head.branch?.replace(/^refs\/heads\//, '') ?? 'HEAD');
-    print(`revert    the index, and ${branch} to ${head.commit?.slice(0, 12) ?? 'no commit'}`);
-    report.note('other branches, tags and stashes stay, since other checkouts share them');
-  }
+  for (const line of head ? headLines(head) : []) print(line);
 
   const later = changes.filter(({ afterRun }) => afterRun).map(({ path }) => path);
   if (later.length > 0) report.warn(`edited after ${snapshot.program} ended, and undone too: ${some(later)}`);
   if (!snapshot.ended) report.warn(`${snapshot.program} was cut short, so lea cannot tell its edits from later ones`);
+}
+
+function headLines({ from, to }: NonNullable<Review['head']>): string[] {
+  const branch = ({ branch } = to) => (branch ? plainText(labelOf(branch)) : 'a detached HEAD');
+  const commit = ({ commit } = to) => commit?.slice(0, 12) ?? 'no commit';
+  const kept = 'which is kept under refs/lea/replaced with every commit since, yours too';
+  const isSwitched = from?.branch !== to.branch;
+  return [
+    ...(isSwitched ? [`switch    from ${branch(from)} to ${branch(to)}, at ${commit(to)}`] : []),
+    ...(!isSwitched && from?.commit !== to.commit
+      ? [`revert    ${branch(to)} to ${commit(to)} from ${commit(from)}, ${kept}`]
+      : []),
+    "revert    git's index, and any merge or rebase that has stopped",
+  ];
 }
 
 /** From here on a signal stops the undo between two files, so that it can say how to go on. */

@@ -27,7 +27,7 @@ export function withoutFetching(read: Passage, egress: EgressPolicy, facts: Fact
   const ofChecksums = target.host === GO.checksums ? path : /^\/sumdb\/[^/]+(\/.*)/.exec(path)?.[1];
   if (ofChecksums === undefined) {
     const isAsIs = mayFetch(path, egress) || written.startsWith(`${GO.cachedOnly}/`);
-    return isAsIs ? read : { ...read, url: GO.cachedOnly + read.url };
+    return isAsIs ? read : { ...read, rule: `${read.rule}, from its cache`, url: GO.cachedOnly + read.url };
   }
 
   // The database fetches a module that it does not know, and has no such switch. So the proxy is asked first.
@@ -48,7 +48,8 @@ export function withoutFetching(read: Passage, egress: EgressPolicy, facts: Fact
 /** `path` begins with a module's. */
 function mayFetch(path: string, egress: EgressPolicy): boolean {
   const [, host = ''] = path.split('/');
-  if (GO_ORIGINS.includes(host)) return true;
-  const verdict = normaliseHost(host) === host ? decideEgress({ host, port: 443 }, egress) : undefined;
-  return verdict?.allowed === true && verdict.reach === 'public' && !verdict.isPreset && verdict.access !== 'rules';
+  if (normaliseHost(host) !== host) return false;
+  const verdict = decideEgress({ host, port: 443 }, egress);
+  if (GO_ORIGINS.includes(host)) return verdict.allowed || verdict.code === 'not-listed';
+  return verdict.allowed && verdict.reach === 'public' && !verdict.isPreset && verdict.access !== 'rules';
 }

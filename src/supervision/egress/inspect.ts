@@ -98,7 +98,7 @@ function decide(destination: Destination, method: string, rules: RequestRules): 
   const request = { target, ...web, method, headers: {}, hasBody: !isRead(method), isWebSocket: false };
   const decision = decideRequest(request, rules, { handouts, spentToday: () => 0, now: () => new Date() });
   if ('needs' in decision) {
-    const condition = decision.needs === 'answer' && isRead(method) ? 'its module is known' : 'its body passes';
+    const condition = decision.needs === 'answer' && isRead(method) ? "Go's proxy has that version" : 'its body passes';
     return { ...tunnel, rule: `${tunnel.rule}, if ${condition}` };
   }
   return decision.allowed ? { ...tunnel, rule: decision.rule, reach: decision.endpoint.reach } : decision;

@@ -14,6 +14,7 @@ import { ownWorktrees, strandedCommits } from '../../workspace/tasks/branch.ts';
 import { removeCopy } from '../../workspace/tasks/copy.ts';
 import { ignoredData } from '../../workspace/tasks/extras.ts';
 import { inwardOnly } from '../../workspace/tasks/repositories.ts';
+import type { Task } from '../../workspace/tasks/store.ts';
 import { sweep } from '../../workspace/tasks/sweep.ts';
 import { audit } from '../audit/record.ts';
 import { taskEvent } from './applies.ts';
@@ -26,13 +27,17 @@ export function lossesOf(caller: Caller, target: TaskTarget): Promise<string[]> 
   return withTasks(caller, target.task.store, () => losses(caller, target));
 }
 
+export function howToKeep({ name, copy }: Task): string {
+  return `To take its changes: lea apply ${name}\nCopy any other files from ${copy}`;
+}
+
 /** Deletes a task, its sandbox and its home, and keeps its log. Without `discards`, only if nothing would be lost. */
 export function dropTask(caller: Caller, target: TaskTarget, discards: boolean): Promise<void> {
   const { task, files, place } = target;
   const requireNoLoss = async () => {
     const lost = discards ? [] : await losses(caller, target);
     if (lost.length === 0) return;
-    const fix = `To take its work: lea apply ${task.name}\nTo discard it: lea drop ${task.name} --yes`;
+    const fix = `${howToKeep(task)}\nTo discard it: lea drop ${task.name} --yes`;
     throw new LeaError(`The task ${task.name} was not dropped, since it has ${lost.join('; and ')}.`, fix);
   };
   return withTasks(caller, task.store, async () => {

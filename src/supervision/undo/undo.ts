@@ -2,7 +2,8 @@ import { existsSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { LeaError } from '../../errors.ts';
 import { isWithin, overlaps } from '../../policy/paths.ts';
-import { hiddenNow } from '../../sandbox/checkout/stored.ts';
+import { hiddenNow, storedCheckout } from '../../sandbox/checkout/stored.ts';
+import type { SandboxFiles } from '../../sandbox/identity.ts';
 import { knownSandboxes } from '../../sandbox/record.ts';
 import { currentRuns } from '../../sandbox/state.ts';
 import type { Caller, SandboxTarget } from '../../sandbox/target.ts';
@@ -109,12 +110,23 @@ export function undoWorkspace(
       const { cause, fix } = describeInterruption(begun);
       throw new LeaError(cause, fix);
     }
+    if (git && isWhole(paths) && undone.failures.length === 0) await abandonOperations(files, reviewed);
     if (earlier && !settles(earlier, selection, to)) writeStored(files.undo, earlier);
     else dropUnfinishedUndo(files);
     await auditOrWarn(caller, undoEvent(files, to, undone.failures.length === 0 ? 'changed' : 'failed'));
     return { ...undone, saved: begun?.wayBack ?? undone.saved };
   };
   return withLock(files.lock, () => withTasks(caller, tasks, undo), telling(caller.report, `finish with ${files.id}`));
+}
+
+/** Whether git's part is among the paths. */
+function isWhole(paths: string[]): boolean {
+  return paths.length === 0 || paths.some((path) => ['', '.git'].includes(path));
+}
+
+/** A run's stopped rebase never comes out, so no snapshot has it. Aborted later, it would move the branch again. */
+function abandonOperations(files: SandboxFiles, { snapshot }: Review): Promise<void> {
+  return withLock(files.gitLock, () => storedCheckout(files)?.carrier?.abandonSince(Date.parse(snapshot.taken)));
 }
 
 /** An undo that finds nothing to do still settles one that was killed after its last file, or before its first. */
@@ -130,11 +142,10 @@ export function outsideGitLeft(
   { snapshot, coversHead }: Review,
 ): { cause: string; fix: string } | undefined {
   const directory = gitDirectoryAt(workspace);
-  const isChosen = paths.length === 0 || paths.some((path) => ['', '.git'].includes(path));
-  if (coversHead || directory === undefined || isWithin(directory, workspace) || !isChosen) return undefined;
+  if (coversHead || directory === undefined || isWithin(directory, workspace) || !isWhole(paths)) return undefined;
   return {
     cause:
-      "lea cannot take back commits, refs or the index here, since this workspace's git directory lies outside it.",
+      "Commits, refs and the index cannot be taken back, since the snapshot has nothing of this workspace's git directory.",
     fix: `Find the last commit from before ${snapshot.program} ran with: git reflog --date=iso
 Then run: git reset COMMIT
 A branch that a run rewrote or deleted is listed by: git for-each-ref refs/lea/replaced`,

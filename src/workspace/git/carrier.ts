@@ -9,6 +9,7 @@ import { readReplaceable, writeStored } from '../../system/files.ts';
 import { childOf } from '../../system/names.ts';
 import { readBase, type Withheld, writeBase } from './base.ts';
 import { forgetIndexBase } from './carry-index.ts';
+import { SEQUENCES } from './carry-operations.ts';
 import { type Carried, carryRepository } from './carry-repository.ts';
 import { isCheckoutOf } from './checkouts.ts';
 import { GITLINK, Ledger } from './ledger.ts';
@@ -179,6 +180,17 @@ export class Carrier {
       }
     }
     this.#seen.clear();
+  }
+
+  /** Forgets the rebases and the like that runs have begun since a time. No run may be going. */
+  abandonSince(time: number): void {
+    for (const sides of this.#sides()) {
+      const paths = checkoutsOf(sides).flatMap(({ entry }) => SEQUENCES.map((name) => childOf(entry, name)));
+      for (const path of paths.filter((one) => !sides.host.kind(one))) {
+        const stats = sides.own.stats(path);
+        if (stats && (stats.birthtimeMs || stats.ctimeMs) >= time) sides.own.remove(path);
+      }
+    }
   }
 
   /** What to say at the end of a run. */

@@ -11,7 +11,8 @@ import type { Round } from './round.ts';
 
 const MAX_BYTES = 64 * 1024 ** 2;
 const MAX_PARENTS = 100;
-const COMMITS = ['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD'];
+/** Each says that a merge or the like is under way. */
+export const COMMITS = ['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD'];
 /** With reftable, the user's git keeps these among its refs. */
 const IN_TABLES = ['CHERRY_PICK_HEAD', 'REVERT_HEAD'];
 /** Messages first, since the commits are what says that a merge is under way. */

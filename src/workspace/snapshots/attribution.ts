@@ -3,7 +3,7 @@ import { compare, type Difference } from './compare.ts';
 import type { Folder, Gap, Head, Outcome, Snapshot } from './format.ts';
 import { isHistory, refsDiffer } from './git-files.ts';
 import type { Objects } from './objects.ts';
-import { hasMoved } from './outside-head.ts';
+import { findRefsLeft, hasMoved, type RefLeft } from './outside-head.ts';
 import { wasBornBefore } from './status.ts';
 import type { StoredTree } from './stored-tree.ts';
 
@@ -24,6 +24,7 @@ export interface Comparison {
   displaced: Displaced[];
   /** What was checked out then, if the git directory lies outside and the run could have changed that. */
   head: Head | undefined;
+  refsLeft: RefLeft[];
 }
 
 /** `hidden` are the files that a run would not see if it started now. */
@@ -51,6 +52,7 @@ export function attribute(
     const isInClosedDirectory = isOthers(was) && was?.inode !== undefined && was.inode === is?.inode;
     return isMountedWritable(path) && !(isInClosedDirectory && (!before || !after || isOthers(before)));
   };
+  const head = only ? undefined : then.tree.head;
   const all = compare(objects, then.tree, now.tree);
   const unwritable = new Set(all.filter((difference) => !couldBeWritten(difference)));
   return {
@@ -59,17 +61,18 @@ export function attribute(
     differences: all.filter((difference) => !unwritable.has(difference)),
     unwritable: [...unwritable],
     displaced: displacedGaps(then, now).filter(({ path }) => isMountedWritable(path)),
-    head: only ? undefined : then.tree.head,
+    head,
+    refsLeft: findRefsLeft(objects, head, now.tree.head),
   };
 }
 
 /** A directory counts only if nothing in it does. */
-export function outcomeOf({ then, now, differences, displaced, head }: Comparison): Outcome {
+export function outcomeOf({ then, now, differences, displaced, head, refsLeft }: Comparison): Outcome {
   const paths = differences.map(({ path }) => path).filter((path) => !isHistory(path));
   const parents = new Set(paths.filter(Boolean).map(parentOf));
   return {
     changed: paths.filter((path) => !parents.has(path)).length + displaced.length,
-    refsChanged: refsDiffer(then, now, differences) || hasMoved(head, now.tree.head),
+    refsChanged: refsDiffer(then, now, differences) || hasMoved(head, now.tree.head) || refsLeft.length > 0,
   };
 }
 

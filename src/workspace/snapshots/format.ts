@@ -43,8 +43,10 @@ const scopeSchema = z.object({ limit: z.number(), scratch: z.array(z.string()) }
 const headSchema = z.object({
   branch: z.string().optional(),
   commit: z.string().optional(),
-  /** The objects with the index and with git's notes of a merge, by name. */
+  /** The objects with the index and with git's notes of a merge or a rebase, by path. */
   files: z.record(z.string(), hash),
+  /** The object that lists the branches, the tags and the stash. */
+  refs: hash,
 });
 
 /** A whole workspace. Directories that have not changed share their listings with earlier trees. */

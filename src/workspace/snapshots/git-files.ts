@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { lineage, nameOf, parentOf } from '../../system/names.ts';
+import { COMMITS } from '../git/carry-operations.ts';
 import { readRefs } from '../git/refs.ts';
 import type { Difference } from './compare.ts';
 import type { StoredTree } from './stored-tree.ts';
@@ -36,8 +37,9 @@ export function marksRepository(path: string): boolean {
   return MARK.test(path) && !NOT_MARK.test(path);
 }
 
-/** Packing refs changes their files and not the refs. */
+/** Packing refs changes their files and not the refs. A merge that has stopped counts as one. */
 export function refsDiffer(then: StoredTree, now: StoredTree, differences: Difference[]): boolean {
+  if (differences.some(({ path }) => isInGit(path) && COMMITS.includes(nameOf(path)))) return true;
   const directories = new Set(differences.flatMap(({ path }) => (isInGit(path) && REF.exec(path)?.[1]) || []));
   const refsIn = (tree: StoredTree, directory: string) =>
     readRefs(

@@ -12,7 +12,7 @@ import type { Gap, Head, Snapshot } from './format.ts';
 import { holdsRefs, isHistory, refsDiffer } from './git-files.ts';
 import { baselineOf, earlierChanges, isUnderWay, nextChange, type Summary, summaryOf } from './history.ts';
 import { ifIntact, type Objects } from './objects.ts';
-import { hasMoved, restoreHead } from './outside-head.ts';
+import { hasMoved, type RefLeft, restoreHead } from './outside-head.ts';
 import { type Restored, restore } from './restore.ts';
 import type { SnapshotStore } from './store.ts';
 import { MAX_TEXT_BYTES } from './text.ts';
@@ -34,7 +34,7 @@ export interface Uncovered extends Pick<Gap, 'path' | 'why'> {
 }
 
 /** How a workspace differs from a snapshot, and what an undo would do about it. */
-export interface Review extends Pick<UndoPlan, 'moves' | 'kept' | 'repositories' | 'head'> {
+export interface Review extends Pick<UndoPlan, 'moves' | 'kept' | 'repositories'> {
   snapshot: Summary;
   changes: Change[];
   /** How many of git's own files are selected. They are not among `changes`. */
@@ -42,6 +42,9 @@ export interface Review extends Pick<UndoPlan, 'moves' | 'kept' | 'repositories'
   refsChanged: boolean;
   /** Whether the snapshot has all that its run could change of a git directory outside the workspace. */
   coversHead: boolean;
+  /** In such a directory: what is checked out and what is to be, and the refs that have changed and will stay. */
+  head: { from: Head | undefined; to: Head } | undefined;
+  refsLeft: RefLeft[];
   uncovered: Uncovered[];
   /** What has changed although no run could write it. It is not among `changes`. */
   unwritable: string[];
@@ -115,7 +118,8 @@ async function describe(store: SnapshotStore, snapshot: Snapshot, comparison: Co
     moves: plan.moves,
     kept: plan.kept,
     repositories: plan.repositories,
-    head: plan.head,
+    head: plan.head && { from: now.tree.head, to: plan.head },
+    refsLeft: concerns({ path: '.git' }) ? comparison.refsLeft : [],
     fingerprint: fingerprintOf(plan, comparison),
   };
   return { review, differences: files };

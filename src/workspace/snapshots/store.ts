@@ -8,7 +8,7 @@ import { type Waiting, withLock } from '../../system/lock.ts';
 import { identify } from '../../system/processes.ts';
 import { type Scope, type Snapshot, snapshotSchema, type Tree } from './format.ts';
 import { ifIntact, Objects } from './objects.ts';
-import { storeHead } from './outside-head.ts';
+import { objectsOf, storeHead } from './outside-head.ts';
 import { type ScanOptions, scan } from './scan.ts';
 import { looksSound } from './soundness.ts';
 import { StoredTree } from './stored-tree.ts';
@@ -134,7 +134,7 @@ export class SnapshotStore {
     const trees = new Set(this.list().map(({ tree }) => tree));
     const intact = [...trees].flatMap((tree) => ifIntact(() => objects.tree(tree)) ?? []);
     const listings = new Set(intact.flatMap(({ folders }) => folders.map(({ listing }) => listing)));
-    const wanted = new Set([...trees, ...listings, ...intact.flatMap(({ head }) => Object.values(head?.files ?? {}))]);
+    const wanted = new Set([...trees, ...listings, ...intact.flatMap(({ head }) => objectsOf(head))]);
     for (const listing of listings) {
       for (const { content } of ifIntact(() => objects.entries(listing)) ?? []) wanted.add(content);
     }

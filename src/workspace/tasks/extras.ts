@@ -56,14 +56,19 @@ export async function copyExtras({ workspace, gaps, include, own, isHidden }: Ex
 
 /** What git ignores in a task, has files that `isNew`, and is not what an install, a build or a test leaves. */
 export function ignoredData({ task, now }: Work, isNew: (path: string) => boolean): string[] {
-  const isMadeAgain = matcherOf([...REBUILT.names, ...REBUILT.dependencies, ...REBUILT.outputs]);
+  const isOutput = matcherOf(REBUILT.outputDirectories);
+  const isMadeAgain = matcherOf([...REBUILT.names, ...REBUILT.dependencies, ...REBUILT.outputFiles]);
   const files = new GitFiles(task.copy);
   const isData = (path: string) => !isMadeAgain(path, false) && isNew(path);
-  return now.tree.gaps.flatMap(({ path, why }) => {
-    if (why !== 'ignored' || isGit(path)) return [];
-    if (files.kind(path) !== 'directory') return isData(path) ? path : [];
-    return !isMadeAgain(path, true) && files.walk(path).some(isData) ? path : [];
-  });
+  const ignored = now.tree.gaps.flatMap(({ path, why }) => (why === 'ignored' && !isGit(path) ? path : []));
+  const isDirectory = (path: string) => files.kind(path) === 'directory';
+  // A name such as `build` says what a directory is only where git ignores it for itself.
+  const holdsData = (path: string) =>
+    !isOutput(path, true) && !isMadeAgain(path, true) && files.walk(path).some(isData);
+  return [
+    ...ignored.filter((path) => isDirectory(path) && holdsData(path)).map((path) => `${path}/`),
+    ...ignored.filter((path) => !isDirectory(path) && isData(path)),
+  ];
 }
 
 function matcherOf(patterns: string[]): (path: string, isDirectory: boolean) => boolean {

@@ -79,6 +79,17 @@ describeEach(BACKENDS, ['bubblewrap'])('git on %s', (backend) => {
     expect((await lea('run', 'bash', '-c', state)).stdout).toBe('## tree\nfile\n');
   });
 
+  test('lea undo --git ends the rebase that a run has left', async () => {
+    const world = await inRepository(
+      { backend },
+      'git switch -qc c; save same theirs; git switch -q main; save same mine',
+    );
+    const run = await world.lea(['run', '--snapshot', 'git', 'rebase', 'c']);
+    expect(run.stderr).toContain('A rebase is under way');
+    expect(await world.lea(['undo', '--git', '--yes'])).toMatchObject({ code: 0 });
+    expect((await world.inside('git status')).stdout).toMatch(/^On branch main\nnothing to commit/);
+  });
+
   test('when both sides commit at once, neither commit is lost', async () => {
     const world = await inRepository({ backend });
     const shell = await converse(world);

@@ -34,10 +34,11 @@ describe('a host that fetches for its callers', () => {
     ['/raw.githubusercontent.com/stranger/page/@v/secret.info', true],
     ['/cached-only/stranger.example/secret/@v/list', false],
     ['/github.com/acme/new/@v/list', false],
+    ['/gitlab.com/denied/@v/list', true],
     ['/own.example/new/@v/list', false],
     ['/sumdb/sum.golang.org/supported', false],
   ])("Go's proxy, asked for %s, is kept to its cache: %s", async (path, isKept) => {
-    const { far, proxy } = await start({ allow: ['own.example'] });
+    const { far, proxy } = await start({ allow: ['own.example'], deny: ['gitlab.com'] });
     await proxy.fetch(`https://proxy.golang.org${path}`);
     expect(far.lines()).toEqual([`GET proxy.golang.org${isKept ? '/cached-only' : ''}${path}`]);
   });

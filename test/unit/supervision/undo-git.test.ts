@@ -37,7 +37,7 @@ async function setUp(gitDirectory: string) {
 test('where a snapshot has nothing of an outside git directory, --git puts the files back and fails with the way to do the rest', async () => {
   const { undo, read } = await setUp('../elsewhere.git');
   const failure = {
-    message: expect.stringContaining('cannot take back commits'),
+    message: expect.stringContaining('cannot be taken back'),
     fix: expect.stringContaining('git reset'),
   };
   await expect(undo('--git')).rejects.toMatchObject(failure);

@@ -297,8 +297,8 @@ test('ignored files that a task has written count as its work, unless a build or
   const task = await user.start();
   task.inside('sleep 0.02; mkdir -p data dist tmp/node_modules; touch dist/a.js tmp/node_modules/b.js test.log');
   expect(await lossesOf(user.caller, task.target)).toEqual([]);
-  task.inside('echo 1 >data/answers; echo 2 >results.csv; echo more >>given');
-  const loss = `files of its own that git ignores, in ${task.target.task.copy}: data, given, results.csv`;
+  task.inside('mkdir data/build; echo 1 >data/build/answers; echo 2 >results.csv; echo more >>given');
+  const loss = `files of its own that git ignores, in ${task.target.task.copy}: data/, given, results.csv`;
   expect(await lossesOf(user.caller, task.target)).toEqual([loss]);
 });
 

@@ -39,7 +39,7 @@ test('a copy has the checkout as it stands, its dependencies and what is include
   expect([pathsOf(changes), pathsOf(leftOut)]).toEqual([['.env.test'], ['.env.local']]);
   expect((await lossesOf(user.caller, task.target)).slice(1)).toEqual([
     expect.stringMatching(/cannot be applied.*: \.env\.local$/),
-    expect.stringMatching(/git ignores.*: data$/),
+    expect.stringMatching(/git ignores.*: data\/$/),
   ]);
 });
 

@@ -51,6 +51,49 @@ test.each([
   expect(sh(STATE)).toBe(after);
 });
 
+const CONFLICTING = `git switch -qc c; echo c >a; ${COMMIT} c a; git switch -q ws; echo ws >a; ${COMMIT} ws a`;
+const AS_USER = 'git -c user.name=a -c user.email=a@example.com -c core.editor=true';
+
+test('a rebase that had stopped can be continued again, and one that has stopped since is gone', async () => {
+  const rebase = `${AS_USER} rebase -q c &>/dev/null || true`;
+  const finish = `echo both >a; git add a; ${AS_USER} rebase --continue &>/dev/null; ${STATE}`;
+  const { sh, undo } = await setUp(WORKTREE, `${CONFLICTING}; ${rebase}`);
+  const finished = sh(finish);
+  const { saved } = await undo({ git: true });
+  expect(sh('git status -s')).toBe('UU a\n');
+  await undo({ git: true, to: saved });
+  expect(sh('git status')).not.toContain('rebas');
+  await undo({ git: true });
+  expect(sh(finish)).toBe(finished);
+});
+
+test('a merge that has stopped counts as a change of refs', async () => {
+  const { sh, store } = await setUp(WORKTREE, CONFLICTING);
+  sh(`${AS_USER} merge c || true`);
+  expect((await review(store, {})).refsChanged).toBe(true);
+});
+
+test('other refs that have changed count for the run, and are named with what they were', async () => {
+  const { sh, store, snapshot } = await setUp(WORKTREE, 'git branch c');
+  sh(`git -C ../app ${COMMIT.slice(4)} mine --allow-empty`);
+  sh('git -C ../app switch -qc theirs');
+  expect(await measure(store, snapshot)).toMatchObject({ refsChanged: false });
+  sh('git branch -qD c; git tag v1');
+  expect(await measure(store, snapshot)).toMatchObject({ refsChanged: true });
+  const was = sh('git rev-parse HEAD').trim();
+  expect((await review(store, {})).refsLeft).toEqual([{ name: 'refs/heads/c', was }, { name: 'refs/tags/v1' }]);
+});
+
+test.each(['true', 'git switch -q --orphan empty'])(
+  'staged content that git has pruned is unstaged, after %s',
+  async (start) => {
+    const { sh, undo } = await setUp(WORKTREE, `${start}; echo unique >s; git add s`);
+    sh('git rm -qf s; git gc -q --prune=now');
+    await undo({ git: true });
+    expect(sh('git status -s; cat s')).toBe('?? s\nunique\n');
+  },
+);
+
 test("the replaced tip is kept, and other checkouts' work stays", async () => {
   const { sh, undo } = await setUp(WORKTREE);
   sh(`${COMMIT} second --allow-empty; cd ../app; ${COMMIT} mine --allow-empty`);
