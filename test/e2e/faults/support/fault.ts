@@ -8,7 +8,7 @@ import type { World } from '../../support/world.ts';
 import { succeeds } from './household.ts';
 import { processesOf } from './remains.ts';
 
-export const MONITOR = /^\S*node (--\S+ )*\S*monitor\.cjs/;
+export const MONITOR = /^\S*node (--\S+ )*\S*boot\.cjs \S*monitor\.cjs/;
 export const PROXY = /^\S*node .*proxy\.cjs/;
 export const GUEST = /^lea-guest/;
 /** For a run. */
