@@ -66,7 +66,9 @@ export async function* workday(lab) {
 
 async function onDisk(lab, workspace) {
   const directory = join(lab.state, 'sandboxes', await lab.sandboxIn(workspace));
-  const size = async (path) => Number.parseInt(await exec('du', ['--summarize', '--block-size=1', path]), 10);
+  const du = (path) => exec('du', ['--summarize', '--block-size=1', path]);
+  // It fails if a file goes while it counts, as one does while the last commit is carried out.
+  const size = async (path) => Number.parseInt(await du(path).catch(() => sleep(1_000).then(() => du(path))), 10);
   const [all, audit, git] = await Promise.all(['.', 'log', 'git'].map((name) => size(join(directory, name))));
   return { audit, git, state: all - audit - git };
 }
