@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { BEAT, isBeating } from '../support/heartbeat.ts';
 import { describeEach, FULL } from '../support/tiers.ts';
 import { BACKENDS, World } from '../support/world.ts';
-import { detach, FREEZE, GUEST, MONITOR, rigMonitor, signal } from './support/fault.ts';
+import { detach, FREEZE, GUEST, installCopy, MONITOR, rigMonitor, signal } from './support/fault.ts';
 import { succeeds } from './support/household.ts';
 import { expectNothingLeft } from './support/remains.ts';
 
@@ -37,17 +37,16 @@ describeEach(BACKENDS, ['bubblewrap'])('on %s', (backend) => {
     await succeeds(world, ['run', 'true']);
   });
 
-  test('the proxy cuts the traffic while the monitor stays silent, and no longer', {
-    ...FULL,
-    timeout: 300_000,
-  }, async () => {
+  test('the proxy cuts the traffic while the monitor stays silent, and no longer', FULL, async () => {
     const world = new World({ backend, config: { egress: { allow: ['one.example'] } } });
+    // This proxy bears the silence of two heartbeats, and not of a minute.
+    world.program = installCopy(world, (text) => text.replace('serving:6e4', 'serving:12e3'));
     await detach(world, '(while :; do curl -s one.example >draft; mv draft seen; sleep 1; done) & true');
     const seen = async () => (await world.onHost('cat seen')).stdout;
     await expect.poll(seen).toContain('hello');
 
     const monitor = signal(world, MONITOR, 'SIGSTOP');
-    await expect.poll(seen, { timeout: 200_000, interval: 1_000 }).toContain('monitor does not answer');
+    await expect.poll(seen, { timeout: 45_000 }).toContain('monitor does not answer');
 
     process.kill(monitor, 'SIGCONT');
     await expect.poll(seen).toContain('hello');

@@ -35,11 +35,11 @@ export async function detach(world: World, script = 'true'): Promise<string> {
   return id.trim();
 }
 
-/** Installs a copy of lea in the world, with each of the host's programs edited. Gives its command. */
+/** Installs a copy of lea in the world, with the host's programs and the proxy edited. Gives its command. */
 export function installCopy(world: World, edit: (text: string, name: string) => string): string {
   const dist = join(world.root, 'copy/dist');
   cpSync(INSTALLED, join(dist, '..'), { recursive: true });
-  for (const name of ['lea.cjs', 'cli.cjs', 'monitor.cjs']) {
+  for (const name of ['lea.cjs', 'cli.cjs', 'monitor.cjs', 'proxy.cjs']) {
     writeFileSync(join(dist, name), edit(readFileSync(join(dist, name), 'utf8'), name));
   }
   return join(dist, 'lea.cjs');
