@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { FULL } from '../support/tiers.ts';
-import { BACKENDS, World } from '../support/world.ts';
+import { BACKENDS, type Result, World } from '../support/world.ts';
 
 describe.each(BACKENDS)('risky changes on %s', (backend) => {
   it('reports planted settings without running them, even after the launcher is killed', async () => {
@@ -20,8 +20,13 @@ describe.each(BACKENDS)('risky changes on %s', (backend) => {
     await expect.poll(killed.stdout, { timeout: 30_000 }).toContain('ready');
     killed.child.kill('SIGKILL');
     await killed.done;
-    const next = await world.lea(['ls', '--json']);
-    expect(next.stderr).toContain('.envrc: ');
+    // A lea that comes while the monitor is still ending the run has nothing to tell yet.
+    let next: Result;
+    const told = async () => {
+      next = await world.lea(['ls', '--json']);
+      return next.stderr;
+    };
+    await expect.poll(told).toContain('.envrc: ');
     expect(next.stderr).not.toContain('fsmonitor');
     expect(JSON.parse(next.stdout)).toHaveLength(1);
     expect(existsSync(proof)).toBe(false);
