@@ -54,7 +54,7 @@ export function checkPush({ refs, replaced }: Push, protectedBranches: string[])
 }
 
 /** The answer in which git sees every ref as rejected. Undefined for a client that has asked for no report. */
-export function rejectionReport({ refs, capabilities }: Omit<Push, 'replaced'>, refusal: Refusal): Buffer | undefined {
+export function rejectionReport({ refs, capabilities }: Push, refusal: Refusal): Buffer | undefined {
   if (!capabilities.some((name) => name.startsWith('report-status'))) return undefined;
   const lines = ['unpack ok\n', ...refs.map((ref) => `ng ${ref} ${explainRefusal('this push', refusal)}\n`)];
   const report = lines.map(packet).join('') + FLUSH;

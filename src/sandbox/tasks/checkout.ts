@@ -3,7 +3,7 @@ import type { ResolvedSettings } from '../../config/layers.ts';
 import { gather } from '../../integrations/git/gather.ts';
 import { lineage } from '../../policy/paths.ts';
 import { digest } from '../../system/digest.ts';
-import { requireGit } from '../../workspace/git/host-git.ts';
+import { type GitProgram, requireGit } from '../../workspace/git/host-git.ts';
 import type { Layout } from '../../workspace/git/layout.ts';
 import { gitDirectoryAt } from '../../workspace/git/worktree.ts';
 import { requireDirectory } from '../../workspace/locate.ts';
@@ -93,6 +93,11 @@ export class UsersCheckout {
 
 export function hostGit(caller: Caller, workspace: string): string {
   return requireGit(caller.env, hostileTo(caller, workspace));
+}
+
+/** The same, to be run with the user's settings. */
+export function hostGitProgram(caller: Caller, workspace: string): GitProgram {
+  return { git: hostGit(caller, workspace), env: { HOME: caller.paths.home } };
 }
 
 function hostileTo({ paths }: Caller, workspace: string): string[] {

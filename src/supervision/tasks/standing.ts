@@ -1,5 +1,5 @@
 import type { Caller } from '../../sandbox/target.ts';
-import { hostGit } from '../../sandbox/tasks/checkout.ts';
+import { hostGitProgram } from '../../sandbox/tasks/checkout.ts';
 import { type GitProgram, gitIn } from '../../workspace/git/host-git.ts';
 import {
   type Branch,
@@ -16,7 +16,7 @@ import { mergeIntoCheckout } from './merge.ts';
 /* What has become of a task's work since it was applied. The user's git can merge it, or throw it away. */
 
 function programOf(caller: Caller, { store }: Task): GitProgram {
-  return { git: hostGit(caller, store.workspace), env: { HOME: caller.paths.home } };
+  return hostGitProgram(caller, store.workspace);
 }
 
 /** Once the user has merged a branch, its work counts as applied. */

@@ -7,7 +7,7 @@ import type { SandboxFiles } from '../../sandbox/identity.ts';
 import { knownSandboxes } from '../../sandbox/record.ts';
 import { currentRuns } from '../../sandbox/state.ts';
 import type { Caller, SandboxTarget } from '../../sandbox/target.ts';
-import { hostGit } from '../../sandbox/tasks/checkout.ts';
+import { hostGitProgram } from '../../sandbox/tasks/checkout.ts';
 import { tasksOf, withTasks } from '../../sandbox/tasks/store.ts';
 import { writeStored } from '../../system/files.ts';
 import { telling, withLock } from '../../system/lock.ts';
@@ -103,7 +103,7 @@ export function undoWorkspace(
       return signal;
     };
     const hidden = hiddenNow(place.workspace, files);
-    const findGit = () => ({ git: hostGit(caller, place.workspace), env: { HOME: caller.paths.home } });
+    const findGit = () => hostGitProgram(caller, place.workspace);
     const undone = await takeBack(storeOf(target), { ...selection, hidden, findGit }, reviewed, begin);
     if (begun && undone.isInterrupted) {
       await logInterruption(caller, files, begun);

@@ -63,17 +63,15 @@ export async function findTimes(root: string, folders: Folder[]): Promise<Map<st
   const shares = Array.from({ length: Math.ceil(folders.length / size) }, (_, at) =>
     folders.slice(at * size, (at + 1) * size).map(({ path }) => path),
   );
-  const sums = async (paths: string[]) =>
-    (await sumTimes(root, paths)).map((sum, at) => [paths[at] ?? '', sum] as const);
-  return new Map((await Promise.all(shares.map(sums))).flat());
+  return new Map((await Promise.all(shares.map((paths) => sumTimes(root, paths)))).flat());
 }
 
 function isWorthwhile(folders: Folder[]): boolean {
   return process.platform === 'linux' && folders.length >= WORTHWHILE;
 }
 
-/** In the order of `paths`. None if find fails, as it does when a folder is gone. */
-async function sumTimes(root: string, paths: string[]): Promise<number[]> {
+/** None if find fails, as it does when a folder is gone. */
+async function sumTimes(root: string, paths: string[]): Promise<[path: string, sum: number][]> {
   const print = ['-type', 'd', '-printf', '%d/\\n', '-o', '-printf', '%C@\\n'];
   const args = [...paths.map((path) => `./${path}`), '-maxdepth', '1', ...print];
   const found = await run(FIND, args, { cwd: root, env: {}, maxBuffer: 2 ** 26 }).catch(() => undefined);
@@ -81,7 +79,7 @@ async function sumTimes(root: string, paths: string[]): Promise<number[]> {
   const sums = (found?.stdout.split('0/\n').slice(1) ?? []).map((lines) =>
     lines.split('\n').reduce((sum, line) => (line === '' || line === '1/' ? sum : addTime(sum, milliseconds(line))), 0),
   );
-  return sums.length === paths.length ? sums : [];
+  return sums.length === paths.length ? sums.map((sum, at) => [paths[at] ?? '', sum]) : [];
 }
 
 /** Reckoned as Node does, so that both round alike. */
