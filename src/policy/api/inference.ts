@@ -32,7 +32,7 @@ export function decideInference(call: ApiCall, body: Buffer, rules: InferenceRul
 
   const searching = call.url.startsWith('/alpha/search') ? [webAccessOfSearch(request)] : [];
   for (const { kind, what } of [...searching, ...findWebAccess(request)]) {
-    const asks = `${what.slice(0, 80)} asks the provider to ${kind === 'fetch' ? 'reach other hosts' : 'search the web'}`;
+    const asks = `${what.slice(0, 80)} can have the provider ${kind === 'fetch' ? 'reach other hosts' : 'search the web'}`;
     if (rules.modelOnly) return refuse('remote-fetch', `${asks}, and this sandbox was started with --model-only`);
     if (kind === 'fetch' && !rules.allowRemoteFetch) {
       return refuse(

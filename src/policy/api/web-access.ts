@@ -6,8 +6,20 @@ export interface WebAccess {
   what: string;
 }
 
-const SEARCH_TOOL = /^(openrouter:)?(websearch|googlesearch|browsersearch|xsearch|enterprisewebsearch|\w+aisearch)/;
-const FETCH_TOOL = /^(openrouter:)?(webfetch|mcp|codeexecution|codeinterpreter|urlcontext|visitwebsite)/;
+const SEARCH_TOOL =
+  /^((openrouter:)?websearch|googlesearch|googlemaps|browsersearch|xsearch|enterprisewebsearch|\w+aisearch|builtinfunction)/;
+/** The client runs these, or they reach no host. Providers keep adding tools, so any other may fetch. */
+const HARMLESS_TOOLS = [
+  /^(function|custom|namespace|(local)?shell|computer(use(preview)?)?|programmatictoolcalling)$/,
+  /^(openrouter:)?(applypatch|toolsearch|datetime|imagegeneration)$/,
+  /^(bash|texteditor|memory|wait|advisor|computer|(computer|browser)toolset)\d{8}$/,
+  /^toolsearchtool(regex|bm25)\d*$/,
+  // The last two are judged by what they hold.
+  /^(functiondeclarations|toolspec|cachepoint|systemtool|enabledtools)$/,
+];
+const GEMINI_FETCH = /^(urlcontext|codeexecution)$/;
+/** Groq's and OpenRouter's, which open pages with no tool in the request. */
+const BROWSING_MODEL = /^\W*((groq\/)?compound|openrouter\/fusion)\b/i;
 const TOOL_LISTS = ['tools', 'enabledtools'];
 const SEARCH_OPTIONS = ['websearchoptions', 'searchparameters'];
 // A cloud reads these with the user's own rights, or calls another server.
@@ -33,10 +45,11 @@ export const TELLING_NAMES = new Set([
   'source',
   'plugins',
   'model',
+  'models',
 ]);
 // These hold schemas and the arguments and results of the agent's own tools, where any name can occur.
 const OPAQUE =
-  /^(inputschema|parameters|parametersjsonschema|(response)?(json)?schema|args|arguments|response|metadata|tooluse|json)$/;
+  /^((input|output|response|parameters)?(json)?schema|parameters|properties|inputexamples|args|arguments|response|metadata|tooluse|json)$/;
 const SEARCH_COMMAND = /^(\w+_query|finance|weather|sports|time|response_length)$/;
 const PAGE_COMMAND = /^(open|click|find|screenshot)$/;
 const MOST_REMEMBERED = 1_000;
@@ -55,11 +68,8 @@ export function findWebAccess(body: JsonObject): WebAccess[] {
       if (name === null || value === null) continue;
       if (name === 'input' && node !== body && textOf(node.type).endsWith('tool_use')) continue;
       const kind = TELLING_NAMES.has(name) ? accessIn(name, value) : undefined;
-      if (kind)
-        found.push({
-          kind,
-          what: TOOL_LISTS.includes(name) ? `the tool ${offendingTool(value, kind)}` : spelt,
-        });
+      if (kind) found.push({ kind, what: name === 'model' ? `the model ${textOf(value)}` : spelt });
+      if (TOOL_LISTS.includes(name)) for (const tool of listOf(value)) found.push(...accessOfTool(tool));
       // The client names the variables of a stored prompt, so none of those names is opaque.
       if (typeof value === 'object') pending.push(name === 'variables' ? Object.values(value) : value);
     }
@@ -89,7 +99,6 @@ function meaningOf(spelt: string, known: Map<string, string | null>): string | n
 }
 
 function accessIn(name: string, value: unknown): WebAccess['kind'] | undefined {
-  if (TOOL_LISTS.includes(name)) return (['fetch', 'search'] as const).find((kind) => offendingTool(value, kind));
   if (CLOUD_SOURCES.includes(name)) return 'fetch';
   if (name === 'systemtool') return textOf(membersNamed(value, 'name')) === 'nova_grounding' ? 'search' : 'fetch';
   if (name === 'invokemodel') return accessInWrapped(value);
@@ -99,9 +108,13 @@ function accessIn(name: string, value: unknown): WebAccess['kind'] | undefined {
   if (name === 'plugins' && listOf(value).length > 0) {
     return listOf(value).every((plugin) => isObject(plugin) && plugin.id === 'web') ? 'search' : 'fetch';
   }
-  return SEARCH_OPTIONS.includes(name) || (name === 'model' && textOf(value).endsWith(':online'))
-    ? 'search'
-    : undefined;
+  if (name === 'model' || name === 'models') return accessOfModels(listOf(value).map(textOf));
+  return SEARCH_OPTIONS.includes(name) ? 'search' : undefined;
+}
+
+function accessOfModels(models: string[]): WebAccess['kind'] | undefined {
+  if (models.some((model) => BROWSING_MODEL.test(model))) return 'fetch';
+  return models.some((model) => model.includes(':online')) ? 'search' : undefined;
 }
 
 /** Bedrock counts the tokens of a whole request that is wrapped in base64. */
@@ -111,18 +124,22 @@ function accessInWrapped(wrapper: unknown): WebAccess['kind'] | undefined {
   return (['fetch', 'search'] as const).find((kind) => kinds.includes(kind));
 }
 
-/** Most APIs give a tool a `type`. Gemini names it by a member. */
-function offendingTool(tools: unknown, kind: WebAccess['kind']): string | undefined {
-  const names = listOf(tools).flatMap((tool) => {
-    if (typeof tool === 'string') return tool;
-    const types = membersNamed(tool, 'type').map(textOf);
-    const isHosted = membersNamed(tool, 'environment').some((place) =>
-      /^container/.test(textOf(membersNamed(place, 'type'))),
-    );
-    if (isHosted) return ['code_execution'];
-    return types.length > 0 || !isObject(tool) ? types : Object.keys(tool);
-  });
-  return names.find((name) => (kind === 'fetch' ? FETCH_TOOL : SEARCH_TOOL).test(fold(name)));
+function accessOfTool(tool: unknown): WebAccess[] {
+  const types = typesOf(tool).filter((one) => one && !HARMLESS_TOOLS.some((pattern) => pattern.test(fold(one))));
+  const fetching = types.find((one) => !SEARCH_TOOL.test(fold(one)));
+  return types.length > 0 ? [{ kind: fetching ? 'fetch' : 'search', what: `the tool ${fetching ?? types[0]}` }] : [];
+}
+
+/** Most APIs give a tool a `type`, and one with only a name is the client's own. Gemini and Bedrock tell by a member. */
+function typesOf(tool: unknown): string[] {
+  if (!isObject(tool)) return [textOf(tool)];
+  const isHosted = (place: unknown) => /^container/.test(textOf(membersNamed(place, 'type')));
+  if (membersNamed(tool, 'environment').some(isHosted)) return ['code_execution'];
+  const members = Object.keys(tool).filter((member) => tool[member] !== null);
+  if (!members.some((member) => ['type', 'name', 'function'].includes(fold(member)))) return members;
+  // A gateway to Gemini may look at both.
+  const geminis = members.filter((member) => SEARCH_TOOL.test(fold(member)) || GEMINI_FETCH.test(fold(member)));
+  return [...membersNamed(tool, 'type').map(textOf), ...geminis];
 }
 
 /** Inline data is a `data:` URL or bare base64, which has no colon. */

@@ -74,6 +74,16 @@ it.each([
   { compound_custom: { tools: { enabled_tools: ['visit_website'] } } },
   { prompt: { variables: { metadata: { type: 'input_image', image_url: URL } } } },
   { tools: [{ url_context: {} }] },
+  { tools: [{ type: 'function', urlContext: {} }] },
+  { tools: [{ functionDeclarations: [], notInventedYet: {} }] },
+  { tools: [{ type: 'not_invented_yet', name: 'harmless' }] },
+  { tools: [{ type: 'openrouter:browser_use' }] },
+  { tools: [{ type: 'openrouter:shell' }] },
+  { tools: [{ type: 'openrouter:subagent', parameters: { tools: [{ type: 'openrouter:web_fetch' }] } }] },
+  { tools: [{ type: 'file_search', vector_store_ids: ['vs_1'] }] },
+  { compound_custom: { tools: { enabled_tools: ['web_search', 'browser_automation'] } } },
+  { model: 'groq/compound-mini' },
+  { model: 'm', models: ['n', 'openrouter/fusion'] },
   { contents: [{ parts: [{ fileData: { fileUri: URL } }] }] },
 ])('%j sends the provider elsewhere', (body) => {
   expect(judge(body)).toMatchObject({
@@ -89,6 +99,8 @@ it.each([
   { tools: [{ googleSearch: {} }] },
   { web_search_options: {} },
   { model: 'm:online' },
+  { models: ['m:online', 'n'] },
+  { tools: [{ type: 'builtin_function', function: { name: '$web_search' } }] },
 ])('%j is a search, which only --model-only refuses', (body) =>
   expect([judge(body).allowed, judge(body, { modelOnly: true }).code]).toEqual([true, 'remote-fetch']),
 );
@@ -96,6 +108,12 @@ it.each([
 it.each([
   { tools: [{ name: 'mcp__local__web_fetch', input_schema: { properties: { image_url: { url: URL } } } }] },
   { tools: [{ type: 'function', function: { name: 'web_search' } }], mcp_servers: [] },
+  { tools: [{ type: null, name: 'a', some_new_option: true, input_examples: [{ tools: ['hammer'] }] }] },
+  { tools: ['bash_20250124', 'text_editor_20250728', 'tool_search_tool_bm25_20251119'].map((type) => ({ type })) },
+  { tools: [{ type: 'namespace', tools: [{ type: 'custom' }] }, { type: 'local_shell' }, { type: 'tool_search' }] },
+  { tools: [{ functionDeclarations: [{ name: 'a' }], urlContext: null }] },
+  { toolConfig: { tools: [{ toolSpec: { name: 'a' } }, { cachePoint: { type: 'default' } }] } },
+  { model: 'org/compound-chemistry', format: { properties: { tools: { type: 'array' } } } },
   inMessage({ type: 'tool_use', input: { source: { type: 'url' } } }),
   inMessage({ type: 'image_url', image_url: { url: 'data:image/png;base64,AA==' } }),
   inMessage({ type: 'text', text: `{"mcp_servers": ["${URL}"]}` }),
