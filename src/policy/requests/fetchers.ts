@@ -42,7 +42,9 @@ export function withoutFetching(read: Passage, egress: EgressPolicy, facts: Fact
   }
   const info = facts.answer?.value;
   if (isObject(info) && typeof info.Version === 'string') return read;
-  return refuse("Go's module proxy does not have this module, and the host would fetch it from its origin");
+  const refusal = refuse("Go's module proxy does not have this module, and the host would fetch it from its origin");
+  const [, origin = ''] = module?.split('/') ?? [];
+  return normaliseHost(origin) === origin ? { ...refusal, fix: `lea egress allow ${origin} --read-only` } : refusal;
 }
 
 /** `path` begins with a module's. */

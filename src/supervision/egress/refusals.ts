@@ -20,11 +20,12 @@ export interface Refused extends Target {
   last: string;
   sandboxes: string[];
   remedy: Listed | undefined;
-  /** A command that allows it and is no `lea egress allow`. */
+  /** A command that allows it other than by an entry for its own host. */
   advice: string | undefined;
 }
 
-const ADVICE = /^lea (logins confirm|github (login|allow \w[\w.-]*\/[\w.-]+))$/;
+const ADVICE =
+  /^lea (logins confirm|github (login|allow \w[\w.-]*\/[\w.-]+)|egress allow \w[\w-]*\.[\w.-]+ --read-only)$/;
 const SUMMARY_HOSTS = 8;
 const SUMMARY_EVENTS = 5_000;
 

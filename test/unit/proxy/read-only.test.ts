@@ -65,6 +65,12 @@ describe('a host that fetches for its callers', () => {
     expect(await outcome(`https://${url}`)).toBe('read-only');
     expect(far.lines().filter((line) => !line.startsWith('GET proxy.golang.org/cached-only/'))).toEqual([]);
   });
+
+  it("names the module's host as the cure for a refused lookup", async () => {
+    const { proxy } = await start({}, answer);
+    const { text } = await proxy.fetch('https://sum.golang.org/lookup/stranger.example/new@v1.0.0');
+    expect(text).toContain('lea egress allow stranger.example --read-only');
+  });
 });
 
 describe("a preset's host", () => {
