@@ -4,6 +4,7 @@ import { plainText, some } from '../../policy/text.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { listWaiting } from '../../supervision/accept.ts';
 import {
+  isWhole,
   outsideGitLeft,
   requireNoRun,
   reviewWorkspace,
@@ -57,6 +58,8 @@ async function undo(given: string[], options: UndoOptions): Promise<void> {
   else preview(caller, { ...review, changes });
   for (const { path, why } of review.kept.slice(0, PREVIEWED)) print(`keep      ${plainText(path)}: ${why}`);
   noteRest(caller, review);
+  if (options.git && !isWhole(selection.paths))
+    caller.report.warn("git's refs and index stay, since you named paths; to put them back too: lea undo --git .git");
   if (review.refsChanged && !options.git) caller.report.note("git's refs have changed; --git puts them back");
   const held = (await listWaiting(caller, target, selection.paths)).flatMap(({ path, applied }) =>
     applied ? [] : path,

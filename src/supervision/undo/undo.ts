@@ -120,7 +120,7 @@ export function undoWorkspace(
 }
 
 /** Whether git's part is among the paths. */
-function isWhole(paths: string[]): boolean {
+export function isWhole(paths: string[]): boolean {
   return paths.length === 0 || paths.some((path) => ['', '.git'].includes(path));
 }
 

@@ -1,6 +1,7 @@
 import { dirname, relative } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { OutsideGit } from '../../config/load.ts';
+import { LeaError } from '../../errors.ts';
 import { childOf } from '../../system/names.ts';
 import { COMMITS, NOTES, SEQUENCES } from '../git/carry-operations.ts';
 import { parseSettings } from '../git/config-text.ts';
@@ -81,16 +82,25 @@ export function findRefsLeft(objects: Objects, then: Head | undefined, now: Head
     .map((name) => ({ name, was: before.get(name) }));
 }
 
+/** Moving a branch that another checkout has out would leave that one with changes that nobody made. */
+export function requireOwnBranch(outside: OutsideGit, objects: Objects, head: Head): void {
+  const [read, branch] = [readCheckout(outside), branchOf(objects, head)];
+  const holder = branch === undefined ? undefined : read?.taken.get(branch);
+  if (!read || holder === undefined) return;
+  throw new LeaError(
+    `The snapshot's branch is now checked out in ${rootOf(read.common, holder)}, so lea cannot put it back.`,
+    'Switch that checkout to another branch, or leave out --git.',
+  );
+}
+
 /** A tip that this replaces is kept, as one that a run rewrote is. */
 export async function restoreHead(outside: OutsideGit, objects: Objects, head: Head, program: GitProgram) {
   const read = readCheckout(outside);
   if (!read) throw new Error(`${outside.directory} cannot be read`);
-  const { common, entry, taken, refs } = read;
+  requireOwnBranch(outside, objects, head);
+  const { common, entry, refs } = read;
   const contents = new Map(Object.entries(head.files).map(([path, hash]) => [path, objects.read(hash)]));
   const branch = branchOf(objects, head);
-  const holder = branch === undefined ? undefined : taken.get(branch);
-  // Moving it would leave that checkout with changes that nobody made.
-  if (holder !== undefined) throw new Error(`its branch is now checked out in ${rootOf(common, holder)}`);
 
   const git = gitIn(program, outside.entry ?? outside.directory);
   const move = async (name: string, from: string | undefined, to: string | undefined) => {

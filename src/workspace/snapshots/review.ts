@@ -12,7 +12,7 @@ import type { Gap, Head, Snapshot } from './format.ts';
 import { holdsRefs, isHistory, refsDiffer } from './git-files.ts';
 import { baselineOf, earlierChanges, isUnderWay, nextChange, type Summary, summaryOf } from './history.ts';
 import { ifIntact, type Objects } from './objects.ts';
-import { hasMoved, type RefLeft, restoreHead } from './outside-head.ts';
+import { hasMoved, type RefLeft, requireOwnBranch, restoreHead } from './outside-head.ts';
 import { type Restored, restore } from './restore.ts';
 import type { SnapshotStore } from './store.ts';
 import { MAX_TEXT_BYTES } from './text.ts';
@@ -145,6 +145,7 @@ export function takeBack(
       throw new LeaError('The workspace changed after the preview, so nothing was undone.', 'Run lea undo again.');
     }
     refuseIfInUse(store.workspace, comparison, plan);
+    if (plan.head && store.outside) requireOwnBranch(store.outside, store.objects, plan.head);
     const id = randomBytes(6).toString('hex');
     const saved = store.add(comparison.now.tree, { id, before: 'undo', program: 'lea undo' });
     const restored = await restore(store.workspace, store.objects, plan, begin?.(id));

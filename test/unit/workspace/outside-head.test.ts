@@ -109,10 +109,9 @@ test('the branch stays without --git, and when only other paths are chosen', asy
   expect([sh(STATE), (await review(store, {})).refsChanged]).toEqual(['## ws\n M a\nsecond\nfirst\n', true]);
 });
 
-test('a branch that another checkout has taken since is not moved', async () => {
+test('nothing is undone while another checkout has the branch', async () => {
   const { sh, undo } = await setUp(WORKTREE);
-  sh(`${COMMIT} second --allow-empty; git switch -qc other; git -C ../app switch -q ws`);
-  const { failures } = await undo({ git: true });
-  expect(failures).toEqual([{ path: 'HEAD', reason: expect.stringMatching(/checked out in \S+\/app$/) }]);
-  expect(sh('git log -1 --format=%s ws')).toBe('second\n');
+  sh(`echo b >a; ${COMMIT} second a; git switch -qc other; git -C ../app switch -q ws`);
+  await expect(undo({ git: true })).rejects.toThrow(/checked out in \S+\/app,/);
+  expect(sh('git log -1 --format=%s ws; cat a')).toBe('second\nb\n');
 });
