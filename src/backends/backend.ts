@@ -146,6 +146,8 @@ export interface RejoinedSandbox extends StartedSandbox {
 export interface RemoteBackend {
   /** Finds a sandbox again. Its guest answers the start of one of these runs with all that the run has done. */
   rejoin(id: string, runs: string[]): Promise<RejoinedSandbox>;
+  /** What a task had written at the last collection, and did not come back. A directory's path ends in a slash. */
+  leftBehind(id: string): Promise<string[]>;
   /** Deletes what `remove` keeps, too. */
   discard(id: string): Promise<void>;
 }

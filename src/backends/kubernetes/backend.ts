@@ -19,7 +19,7 @@ import type { Diagnosis } from '../diagnosis.ts';
 import { imageFit } from '../image.ts';
 import { parseAddress } from './address.ts';
 import { Cluster } from './cluster.ts';
-import { checkMounts, outgoingTrees, taskOf, volumeMountsOf } from './contents.ts';
+import { COPY, checkMounts, outgoingTrees, taskOf, volumeMountsOf } from './contents.ts';
 import { podRecipes } from './image-recipes.ts';
 import { imagesFor, publishImages } from './images.ts';
 import { LABELS } from './objects.ts';
@@ -33,11 +33,13 @@ import {
   ownerOf,
   readClusterRecord,
   readClusters,
+  transfersOf,
   writeClusterRecord,
 } from './record.ts';
 import { checkLimits } from './resources.ts';
 import { ClusterSandbox, type Site } from './sandbox.ts';
 import { podSystemFiles } from './system.ts';
+import { unfetchedIn } from './transfer-record.ts';
 
 const PATIENCE_MS = 6_000;
 const VOLUME_GONE =
@@ -155,6 +157,10 @@ export class KubernetesBackend implements Backend, RemoteBackend {
   /** Its volumes stay, with the task's home and all that has not been fetched. */
   async remove(id: string): Promise<void> {
     if (readClusters(this.#host.paths)) await this.#podsOf(id).remove();
+  }
+
+  leftBehind(id: string): Promise<string[]> {
+    return unfetchedIn(join(transfersOf(this.#directoryOf(id)), COPY));
   }
 
   async discard(id: string): Promise<void> {

@@ -28,7 +28,7 @@ const BY_TARGET = new Map<string, string>([
   [INSIDE.gitSettings, 'git-settings'],
   [INSIDE.borrowed, 'borrowed'],
 ]);
-const COPY = 'copy';
+export const COPY = 'copy';
 /** In the home: large, and fetched or built again by whatever needs them. */
 const CACHES = [
   ...['.cache', '.npm', '.bun/install/cache', '.local/share/pnpm/store', '.local/share/containers'],

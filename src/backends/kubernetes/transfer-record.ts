@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ABSENT } from '../../protocol/transfer.ts';
+import { ABSENT, DIRECTORY } from '../../protocol/transfer.ts';
 import { ifPresent, writeAtomic } from '../../system/files.ts';
 import { PathTable } from '../../system/path-table.ts';
 
@@ -34,6 +34,15 @@ export async function loadRecord(directory: string): Promise<TreeRecord> {
     epoch: ifPresent(() => readFileSync(join(directory, 'epoch'), 'utf8')) ?? '',
     directory,
   };
+}
+
+/** What the pod has made or changed, and no pull has taken. A directory's path ends in a slash. */
+export async function unfetchedIn(directory: string): Promise<string[]> {
+  const { base, listing } = await loadRecord(directory);
+  return listing
+    .entries()
+    .filter(([path, version]) => version !== base.get(path))
+    .map(([path, version]) => (version === DIRECTORY ? `${path}/` : path));
 }
 
 /** A new tree in the pod has nothing in common with the host's, so what it lacks has not been deleted. */

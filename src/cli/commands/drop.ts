@@ -23,7 +23,7 @@ async function drop(names: string[], { yes, ...options }: SandboxOptions & { yes
     const { name } = target.task;
     const losses = yes ? [] : await lossesOf(caller, target);
     for (const loss of losses) caller.report.warn(`${name} has ${loss}`);
-    if (losses.length > 0) await confirm('discard', `${name} was not dropped`, howToKeep(target.task));
+    if (losses.length > 0) await confirm('discard', `${name} was not dropped`, howToKeep(target));
     await dropTask(caller, target, yes || losses.length > 0);
     print(`Dropped ${name}.`);
   }

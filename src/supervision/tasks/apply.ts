@@ -83,7 +83,7 @@ export function previewApply(
       ),
       conflicts,
       held: held.map(({ path }) => path),
-      leftOut: [...spared, ...refused, ...leftOutOf(work).filter(choosing(paths))],
+      leftOut: [...spared, ...refused, ...(await leftOutOf(caller, work)).filter(choosing(paths))],
       later,
       isUndoable: false,
       edits,

@@ -1,4 +1,5 @@
 import { dirname, join } from 'node:path';
+import { recordedCluster } from '../../backends/select.ts';
 import { LeaError, messageOf } from '../../errors.ts';
 import { some } from '../../policy/text.ts';
 import { placeFiles } from '../../sandbox/identity.ts';
@@ -9,16 +10,14 @@ import type { Caller } from '../../sandbox/target.ts';
 import { hostGit } from '../../sandbox/tasks/checkout.ts';
 import { withTasks } from '../../sandbox/tasks/store.ts';
 import { namesIn } from '../../system/files.ts';
-import { statusAt } from '../../workspace/listing.ts';
 import { ownWorktrees, strandedCommits } from '../../workspace/tasks/branch.ts';
 import { removeCopy } from '../../workspace/tasks/copy.ts';
-import { ignoredData } from '../../workspace/tasks/extras.ts';
+import { writtenBy } from '../../workspace/tasks/extras.ts';
 import { inwardOnly } from '../../workspace/tasks/repositories.ts';
-import type { Task } from '../../workspace/tasks/store.ts';
 import { sweep } from '../../workspace/tasks/sweep.ts';
 import { audit } from '../audit/record.ts';
 import { taskEvent } from './applies.ts';
-import { type TaskTarget, workOf } from './review.ts';
+import { ignoredResults, type TaskTarget, workOf } from './review.ts';
 import { discarded, unsaved } from './standing.ts';
 import { taskState } from './state.ts';
 
@@ -27,8 +26,11 @@ export function lossesOf(caller: Caller, target: TaskTarget): Promise<string[]> 
   return withTasks(caller, target.task.store, () => losses(caller, target));
 }
 
-export function howToKeep({ name, copy }: Task): string {
-  return `To take its changes: lea apply ${name}\nCopy any other files from ${copy}`;
+export function howToKeep({ task: { name, copy }, files }: TaskTarget): string {
+  const others = recordedCluster(files.directory)
+    ? `To fetch any other files: lea run --task ${name} tar -c PATH... >files.tar`
+    : `Copy any other files from ${copy}`;
+  return `To take its changes: lea apply ${name}\n${others}`;
 }
 
 /** Deletes a task, its sandbox and its home, and keeps its log. Without `discards`, only if nothing would be lost. */
@@ -37,7 +39,7 @@ export function dropTask(caller: Caller, target: TaskTarget, discards: boolean):
   const requireNoLoss = async () => {
     const lost = discards ? [] : await losses(caller, target);
     if (lost.length === 0) return;
-    const fix = `${howToKeep(task)}\nTo discard it: lea drop ${task.name} --yes`;
+    const fix = `${howToKeep(target)}\nTo discard it: lea drop ${task.name} --yes`;
     throw new LeaError(`The task ${task.name} was not dropped, since it has ${lost.join('; and ')}.`, fix);
   };
   return withTasks(caller, task.store, async () => {
@@ -69,9 +71,10 @@ async function losses(caller: Caller, { task, files }: TaskTarget): Promise<stri
   try {
     const work = await workOf(caller, task);
     const [unapplied, gone] = [await unsaved(caller, work), discarded(caller, work)];
-    const isNew = (path: string) => Number(statusAt(`${task.copy}/${path}`)?.ctimeMs) > Date.parse(task.created);
-    const stranded = work.leftOut.filter((one) => one.why !== 'special' && isNew(one.path)).map(({ path }) => path);
-    const ignored = ignoredData(work, isNew);
+    const isWritten = writtenBy(task);
+    const stranded = work.leftOut.filter((one) => one.why !== 'special' && isWritten(one.path)).map(({ path }) => path);
+    const ignored = await ignoredResults(caller, work);
+    const where = recordedCluster(files.directory) ? 'on the cluster' : `in ${task.copy}`;
     const host = { git: hostGit(caller, task.store.workspace), env: {}, ledgers: files.ledgers };
     const commits = await strandedCommits(work, inwardOnly(task, host));
     const worktrees = ownWorktrees(work, inwardOnly(task, host));
@@ -79,7 +82,7 @@ async function losses(caller: Caller, { task, files }: TaskTarget): Promise<stri
       ...(isGoing ? ['a run that has not ended'] : []),
       ...(unapplied.length > 0 ? [`changes that were not applied, to ${some(unapplied.map(({ path }) => path))}`] : []),
       ...(stranded.length > 0 ? [`files that cannot be applied, in ${task.copy}: ${some(stranded)}`] : []),
-      ...(ignored.length > 0 ? [`files of its own that git ignores, in ${task.copy}: ${some(ignored)}`] : []),
+      ...(ignored.length > 0 ? [`files of its own that git ignores, ${where}: ${some(ignored)}`] : []),
       ...(gone.length > 0 ? [`changes that your files no longer have, to ${some(gone.map(({ path }) => path))}`] : []),
       ...(worktrees.length > 0 ? [`worktrees of its own, at ${some(worktrees)}`] : []),
       ...(commits.length > 0 ? [`commits that you lack, in ${some(commits)}`] : []),

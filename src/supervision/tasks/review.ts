@@ -1,11 +1,13 @@
+import { openBackend, recordedCluster } from '../../backends/select.ts';
 import { LeaError } from '../../errors.ts';
 import type { FileChange, PathAndReason, TaskDiff } from '../../protocol/task-status.ts';
 import { type SandboxFiles, sandboxFiles, sandboxId } from '../../sandbox/identity.ts';
-import { readRecord } from '../../sandbox/record.ts';
+import { readRecord, withWritable } from '../../sandbox/record.ts';
 import { collect } from '../../sandbox/remote.ts';
 import { type Caller, findTarget, type SandboxOptions, type SandboxTarget } from '../../sandbox/target.ts';
 import { noSuchTask, tasksOf, withTasks } from '../../sandbox/tasks/store.ts';
 import { describeChanges } from '../../workspace/snapshots/changes.ts';
+import { ignoredData } from '../../workspace/tasks/extras.ts';
 import { choosing, noteShown, readWork, type Work } from '../../workspace/tasks/progress.ts';
 import type { Task } from '../../workspace/tasks/store.ts';
 import { type Edit, isProgram, isSameFile } from '../../workspace/tasks/trees.ts';
@@ -14,6 +16,7 @@ import { noteMerges } from './standing.ts';
 
 const WHY_LEFT_OUT: Record<string, string> = {
   hidden: 'it has the name of a hidden file',
+  ignored: 'git ignores it',
   special: 'it is a pipe, a socket or a device',
   'too large': 'it is over 2 GiB',
   unreadable: 'it cannot be read',
@@ -66,7 +69,7 @@ export interface DiffChoice {
 
 /** What has not been applied. `lea apply` goes by what this has shown. */
 export function diffTask(caller: Caller, { task }: TaskTarget, { paths, patch, risky }: DiffChoice): Promise<TaskDiff> {
-  return withWork(caller, task, (work) => {
+  return withWork(caller, task, async (work) => {
     requirePaths(work, paths);
     warnIfUnfinished(caller, work);
     const isChosen = choosing(paths);
@@ -75,7 +78,7 @@ export function diffTask(caller: Caller, { task }: TaskTarget, { paths, patch, r
     );
     const shown = new Set(changes.map(({ path }) => path));
     noteShown(work, risky ? ({ path }) => shown.has(path) : isChosen);
-    return { task: task.name, changes, leftOut: leftOutOf(work).filter(isChosen) };
+    return { task: task.name, changes, leftOut: (await leftOutOf(caller, work)).filter(isChosen) };
   });
 }
 
@@ -106,6 +109,18 @@ export function editsAcross(from: Work, to: Work): Edit[] {
     .filter(({ before, after }) => !isSameFile(before, after));
 }
 
-export function leftOutOf({ leftOut }: Work): PathAndReason[] {
-  return leftOut.map(({ path, why }) => ({ path, why: WHY_LEFT_OUT[why] ?? why }));
+export async function leftOutOf(caller: Caller, work: Work): Promise<PathAndReason[]> {
+  const ignored = (await ignoredResults(caller, work)).map((path) => ({
+    path: path.replace(/\/$/, ''),
+    why: 'ignored',
+  }));
+  return [...work.leftOut, ...ignored].map(({ path, why }) => ({ path, why: WHY_LEFT_OUT[why] ?? why }));
+}
+
+/** What a task has written that git ignores, and that nothing makes again. */
+export async function ignoredResults(caller: Caller, work: Work): Promise<string[]> {
+  const { id, directory } = sandboxOf(caller, work.task);
+  const cluster = recordedCluster(directory);
+  const backend = cluster && (await openBackend(cluster, withWritable(caller)));
+  return ignoredData(work, await backend?.remote?.leftBehind(id));
 }

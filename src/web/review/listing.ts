@@ -92,7 +92,10 @@ function ofTask(caller: Caller, { task }: TaskTarget, against: string | undefine
       files: filesOf(work.objects, changesOf(work, edits, false), asShown(edits)),
       edits: other ? undefined : edits,
       against: other?.name,
-      sections: [{ title: 'Warnings', isWarning: true, lines }, reasoned('Stays in the task', leftOutOf(work))],
+      sections: [
+        { title: 'Warnings', isWarning: true, lines },
+        reasoned('Stays in the task', await leftOutOf(hearing, work)),
+      ],
     };
   });
 }

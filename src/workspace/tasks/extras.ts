@@ -1,6 +1,6 @@
 import ignore from 'ignore';
 import REBUILT from '../../../config/rebuilt-directories.json';
-import { childOf, parentOf } from '../../system/names.ts';
+import { childOf, isUnder, parentOf } from '../../system/names.ts';
 import { GitFiles } from '../git/files.ts';
 import { statusAt } from '../listing.ts';
 import type { Gap } from '../snapshots/format.ts';
@@ -8,6 +8,7 @@ import { readPatterns } from '../snapshots/ignore-rules.ts';
 import { type Choice, copyAll } from './copy.ts';
 import { isGit } from './coverage.ts';
 import type { Work } from './progress.ts';
+import type { Task } from './store.ts';
 import type { State } from './trees.ts';
 
 const INCLUDE_FILE = '.worktreeinclude';
@@ -54,21 +55,37 @@ export async function copyExtras({ workspace, gaps, include, own, isHidden }: Ex
   return unread;
 }
 
-/** What git ignores in a task, has files that `isNew`, and is not what an install, a build or a test leaves. */
-export function ignoredData({ task, now }: Work, isNew: (path: string) => boolean): string[] {
+/**
+ * What a task has written that git ignores, apart from what an install, a build or a test leaves. A directory's path ends
+ * in a slash. `elsewhere` is what a task on a cluster has there, where lea does not look into ignored directories.
+ */
+export function ignoredData({ task, now }: Work, elsewhere: string[] | undefined): string[] {
   const isOutput = matcherOf(REBUILT.outputDirectories);
   const isMadeAgain = matcherOf([...REBUILT.names, ...REBUILT.dependencies, ...REBUILT.outputFiles]);
   const files = new GitFiles(task.copy);
-  const isData = (path: string) => !isMadeAgain(path, false) && isNew(path);
-  const ignored = now.tree.gaps.flatMap(({ path, why }) => (why === 'ignored' && !isGit(path) ? path : []));
-  const isDirectory = (path: string) => files.kind(path) === 'directory';
+  const isWritten = writtenBy(task);
+  const isFile = (path: string) => !path.endsWith('/');
   // A name such as `build` says what a directory is only where git ignores it for itself.
-  const holdsData = (path: string) =>
-    !isOutput(path, true) && !isMadeAgain(path, true) && files.walk(path).some(isData);
-  return [
-    ...ignored.filter((path) => isDirectory(path) && holdsData(path)).map((path) => `${path}/`),
-    ...ignored.filter((path) => !isDirectory(path) && isData(path)),
-  ];
+  const mayBeData = (path: string) => !isMadeAgain(path, false) && (isFile(path) || !isOutput(path, false));
+  const holdsData = (directory: string) => {
+    try {
+      return elsewhere !== undefined || files.walk(directory).some((path) => mayBeData(path) && isWritten(path));
+    } catch {
+      return true;
+    }
+  };
+  const here = now.tree.gaps
+    .filter(({ path, why }) => why === 'ignored' && !isGit(path))
+    .map(({ path }) => (files.kind(path) === 'directory' ? `${path}/` : path))
+    .filter((path) => mayBeData(path) && (isFile(path) ? isWritten(path) : holdsData(path.slice(0, -1))));
+  const isRebuiltPart = (path: string) => now.tree.gaps.some((gap) => gap.why === 'rebuilt' && isUnder(path, gap.path));
+  const there = (elsewhere ?? []).filter((path) => mayBeData(path) && !isRebuiltPart(path));
+  return [...new Set([...here, ...there])].sort();
+}
+
+/** Tells whether a file of its copy has changed since a task began. */
+export function writtenBy({ copy, created }: Task): (path: string) => boolean {
+  return (path) => Number(statusAt(`${copy}/${path}`)?.ctimeMs) > Date.parse(created);
 }
 
 function matcherOf(patterns: string[]): (path: string, isDirectory: boolean) => boolean {

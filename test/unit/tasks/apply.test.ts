@@ -300,6 +300,9 @@ test('ignored files that a task has written count as its work, unless a build or
   task.inside('mkdir data/build; echo 1 >data/build/answers; echo 2 >results.csv; echo more >>given');
   const loss = `files of its own that git ignores, in ${task.target.task.copy}: data/, given, results.csv`;
   expect(await lossesOf(user.caller, task.target)).toEqual([loss]);
+  expect((await task.apply()).leftOut).toEqual(
+    ['data', 'given', 'results.csv'].map((path) => ({ path, why: 'git ignores it' })),
+  );
 });
 
 test("a task's stash does not take the user's uncommitted work from them", async () => {
