@@ -139,6 +139,7 @@ async function plan(
     await backend.prepare(launch.plan, downloadProxy(launch.resolved, caller.env));
   if (backend.images?.hasGrown)
     await (await import('../supervision/disk/images.ts')).clearSuperseded(caller, backend, launch.plan);
+  if (!task && !existsSync(launch.files.home)) await sandbox.makeHome(caller, launch);
   const starter = await prepareStarter(caller, launch, program, options);
 
   let snapshot: RunSnapshot | undefined;

@@ -114,6 +114,14 @@ export class Sandbox {
     return running?.backend.endpoint === backend.endpoint && running.setup.images === backend.revision(launch.plan);
   }
 
+  makeHome(caller: Caller, launch: Launch): Promise<void> {
+    return this.#locked(caller, async () => {
+      // Its runs would go on writing in the home that this one is copied from.
+      this.#refuseOtherVersion();
+      await (await import('../sandbox/home.ts')).ensureHome(caller, launch);
+    });
+  }
+
   /** Starts, changes or joins the sandbox, so that it is as wanted, and counts the run among its own. */
   ensureRunning(caller: Caller, wanted: Wanted): Promise<Place> {
     const { launch, backend, run } = wanted;
@@ -300,10 +308,14 @@ export class Sandbox {
     if (isRemote(readState(this.files))) throw new LeaError('The connection to the cluster was lost.', 'Try again.');
   }
 
-  async #changeFor(setup: Setup): Promise<Change> {
-    const running = this.#running;
+  #refuseOtherVersion(): void {
     const state = readState(this.files);
     if (state.status !== 'stopped' && !state.monitor && runsIn(state).length > 0) throw otherVersionError(this.files);
+  }
+
+  async #changeFor(setup: Setup): Promise<Change> {
+    const running = this.#running;
+    this.#refuseOtherVersion();
     const guests = running?.guests.all.filter(({ isOpen }) => isOpen) ?? [];
     // A proxy that has gone for good takes its guests with it, but only after a while.
     const isUp = async ({ backend, walls }: Running) =>

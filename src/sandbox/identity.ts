@@ -83,7 +83,7 @@ export function homesDirectory(paths: Paths): string {
   return join(paths.state, 'homes');
 }
 
-/** A home, and what goes with it. Each sandbox that has used it has an entry in `claims` until it is purged. */
+/** A home, and what goes with it. Its sandbox has an entry in `claims`, as did each worktree that shared one in lea 0.1. */
 export function homeFiles(paths: Paths, name: string) {
   const directory = join(homesDirectory(paths), name);
   return {
@@ -91,18 +91,23 @@ export function homeFiles(paths: Paths, name: string) {
     mirror: join(directory, 'mirror'),
     stores: join(directory, 'stores'),
     claims: join(directory, 'claims'),
+    accounts: join(directory, 'accounts.json'),
   };
 }
 
-/** A repository's worktrees share a whole home: an agent keeps its login in several files, and replaces them. */
-export function workspaceHome(paths: Paths, { workspace, repository }: Place) {
-  return homeFiles(paths, sandboxId(repository ?? workspace));
+export type HomeFiles = ReturnType<typeof homeFiles>;
+
+/** For a worktree that has none yet, its repository's, which its own will start from. */
+export function workspaceHome(paths: Paths, { workspace, repository }: Place): HomeFiles {
+  const own = homeFiles(paths, sandboxId(workspace));
+  if (repository === undefined || existsSync(own.home)) return own;
+  const main = homeFiles(paths, sandboxId(repository));
+  return existsSync(main.home) ? main : own;
 }
 
-/** A task has a home of its own, and reads the kubeconfig that `lea kube refresh` gives its workspace. */
+/** A task reads the kubeconfig that `lea kube refresh` gives its workspace. */
 export function placeFiles(paths: Paths, place: Place) {
   const files = sandboxFiles(paths, sandboxId(place.workspace, place.task));
-  if (place.task === undefined) return { ...files, ...workspaceHome(paths, place) };
   return { ...files, ...homeFiles(paths, files.id), kube: sandboxFiles(paths, sandboxId(place.workspace)).kube };
 }
 

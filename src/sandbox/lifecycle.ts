@@ -219,7 +219,7 @@ function erase(caller: Host, files: SandboxFiles, parts: string[]): void {
 }
 
 /** A home goes with the last sandbox that has a claim on it. */
-function leaveHomes({ paths, report }: Host, id: string): void {
+export function leaveHomes({ paths, report }: Host, id: string): void {
   for (const name of namesIn(homesDirectory(paths))) {
     const { claims } = homeFiles(paths, name);
     if (!existsSync(join(claims, id))) continue;
@@ -229,7 +229,7 @@ function leaveHomes({ paths, report }: Host, id: string): void {
       report.note(`its home stays, since it is also the home of ${others.join(', ')}`);
       continue;
     }
-    // Moved first, so that a worktree that starts meanwhile gets a new home and not half of this one.
+    // Moved first, so that a sandbox that starts meanwhile finds no half of a home.
     const condemned = `${dirname(claims)}.${process.pid}.purged`;
     ifPresent(() => {
       renameSync(dirname(claims), condemned);

@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, rmSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { succeeds } from './faults/support/household.ts';
@@ -109,5 +109,27 @@ testEach(BACKENDS, ['bubblewrap'])(
     expect(await succeeds(world, ['stop'])).toMatch(/^Stopped app-/);
     expect((await run.done).code).not.toBe(0);
     expect(await world.inside('echo ran')).toMatchObject({ code: 0, stdout: 'ran\n' });
+  },
+);
+
+testEach(BACKENDS, ['bubblewrap'])(
+  'on %s, each worktree gets the whole of the home that the last release shared',
+  { timeout: 400_000 },
+  async (backend) => {
+    const world = new World({ backend });
+    const git = 'git -c user.name=Ann -c user.email=ann@example.org';
+    await world.onHost(`git init -q && ${git} commit -q --allow-empty -m First && git worktree add -q ../tree`);
+    const tree = { cwd: join(world.home, 'tree') };
+    install(world, release);
+    await world.inside('mkdir -p ~/.claude/projects; echo main >~/.claude/projects/talk');
+    await world.inside('echo tree >>~/.claude/projects/talk', tree);
+
+    install(world, INSTALLED);
+    const talk = async (where = {}) => (await world.inside('cat ~/.claude/projects/talk', where)).stdout;
+    await world.inside('echo later >>~/.claude/projects/talk', tree);
+    expect([await talk(), await talk(tree)]).toEqual(['main\ntree\n', 'main\ntree\nlater\n']);
+
+    await succeeds(world, ['rm', '--purge']);
+    expect(readdirSync(join(world.state, 'homes'))).toEqual([expect.stringMatching(/^tree-/)]);
   },
 );

@@ -54,7 +54,7 @@ async function rm(id: string | undefined, options: SandboxOptions & { purge?: bo
   for (const { id, taken, program } of snapshots)
     print(`Deleted the snapshot ${id}, taken ${localTime(taken)} before ${program}.`);
   print(
-    `Removed ${files.id}${options.purge ? ', with its log, and its home unless a worktree shares it.' : '. Its home, snapshots and log are kept; --purge deletes them.'}`,
+    `Removed ${files.id}${options.purge ? ', with its home and its log.' : '. Its home, snapshots and log are kept; --purge deletes them.'}`,
   );
 }
 

@@ -5,7 +5,7 @@ import { lockPath, type Paths } from '../../config/paths.ts';
 import { parseJson } from '../../policy/api/json.ts';
 import { type Account, accountOf, accountSchema, isSameAccount } from '../../policy/requests/vendors.ts';
 import { readSeenAccounts } from '../../protocol/accounts.ts';
-import { homeFiles, homesDirectory, type SandboxFiles } from '../../sandbox/identity.ts';
+import { type HomeFiles, homeFiles, homesDirectory, type SandboxFiles } from '../../sandbox/identity.ts';
 import { namesIn, readReplaceable, readStored, writeStored } from '../../system/files.ts';
 import { withLock } from '../../system/lock.ts';
 import { GitFiles } from '../../workspace/git/files.ts';
@@ -21,8 +21,6 @@ export type Answer = z.infer<typeof answerSchema>;
 const MOST_READ_BYTES = 16 * 1024 * 1024;
 
 const answersFile = ({ state }: Paths) => join(state, 'accounts.json');
-/** Beside a home, where no sandbox can write. */
-const adoptedFile = (home: string) => join(dirname(home), 'accounts.json');
 
 export function readAnswers(paths: Paths): Answer[] {
   return (
@@ -38,14 +36,14 @@ export function saveAnswer(paths: Paths, account: Account, confirmed: boolean): 
 }
 
 /** A damaged file grants nothing. It is no error here, where it would keep a revocation from a running sandbox. */
-export function confirmedFor(paths: Paths, home: string): Account[] {
+export function confirmedFor(paths: Paths, home: HomeFiles): Account[] {
   const answers = readReplaceable(answersFile(paths), fileSchema)?.accounts ?? [];
   const adopted = adoptedIn(home).filter((account) => !answers.some((answer) => isSameAccount(answer, account)));
   return [...answers, ...adopted].filter(({ confirmed }) => confirmed);
 }
 
 /** Those that sandboxes have tried to use, and of which the user has said nothing. */
-export function unanswered(paths: Paths, sandboxes: Pick<SandboxFiles, 'log'>[], homes: string[]): Account[] {
+export function unanswered(paths: Paths, sandboxes: Pick<SandboxFiles, 'log'>[], homes: HomeFiles[]): Account[] {
   const known: Account[] = [...readAnswers(paths), ...homes.flatMap(adoptedIn)];
   return distinct(sandboxes.flatMap(({ log }) => readSeenAccounts(log))).filter(
     (account) => !known.some((other) => isSameAccount(other, account)),
@@ -53,17 +51,17 @@ export function unanswered(paths: Paths, sandboxes: Pick<SandboxFiles, 'log'>[],
 }
 
 export function allAdopted(paths: Paths): Account[] {
-  return distinct(namesIn(homesDirectory(paths)).flatMap((name) => adoptedIn(homeFiles(paths, name).home)));
+  return distinct(namesIn(homesDirectory(paths)).flatMap((name) => adoptedIn(homeFiles(paths, name))));
 }
 
 /**
  * Takes the logins that a home has, once: when lea first meets it, before any run of this version. They hold for that
  * home alone, since nobody has confirmed them.
  */
-export function adoptLogins(home: string): void {
-  if (readReplaceable(adoptedFile(home), fileSchema)) return;
+export function adoptLogins({ home, accounts }: HomeFiles): void {
+  if (readReplaceable(accounts, fileSchema)) return;
   // In place of a damaged one, nothing is adopted again: by now a run may have planted a login.
-  if (existsSync(adoptedFile(home))) return write(adoptedFile(home), []);
+  if (existsSync(accounts)) return write(accounts, []);
   const read = (path: string) => {
     try {
       return Object(parseJson(String(new GitFiles(home).read(path, MOST_READ_BYTES))));
@@ -81,13 +79,13 @@ export function adoptLogins(home: string): void {
     ...tokens.map((token) => typeof token === 'string' && accountOf('openai', token, undefined)),
   ];
   write(
-    adoptedFile(home),
+    accounts,
     found.flatMap((account) => (account ? { ...account, confirmed: true } : [])),
   );
 }
 
-function adoptedIn(home: string): Answer[] {
-  return readReplaceable(adoptedFile(home), fileSchema)?.accounts ?? [];
+function adoptedIn({ accounts }: HomeFiles): Answer[] {
+  return readReplaceable(accounts, fileSchema)?.accounts ?? [];
 }
 
 function distinct<One extends Account>(accounts: One[]): One[] {

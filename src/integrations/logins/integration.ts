@@ -10,9 +10,9 @@ import { adoptLogins, confirmedFor, saveAnswer, unanswered } from './accounts.ts
 export const logins: Integration = {
   /** Asks, once for an account and only on a terminal, about the logins that have been made inside. */
   async prepare(caller, { files, place }) {
-    // A task's home is a copy, in which a run may have planted a login by then.
-    const { home } = workspaceHome(caller.paths, place);
-    if (place.task === undefined || existsSync(home)) adoptLogins(home);
+    // Before it is copied: in a copy, a run may have planted a login by then.
+    const home = workspaceHome(caller.paths, place);
+    if (place.task === undefined || existsSync(home.home)) adoptLogins(home);
     for (const account of unanswered(caller.paths, [files], [home])) {
       const reply = await caller.ask?.(questionAbout(account));
       if (reply !== undefined) await answerFor(caller, account, isYes(reply));
@@ -23,7 +23,7 @@ export const logins: Integration = {
   policy: (policy, { paths, place }) => ({
     ...policy,
     isTask: place.task !== undefined,
-    accounts: confirmedFor(paths, workspaceHome(paths, place).home).map(({ vendor, id }) => ({ vendor, id })),
+    accounts: confirmedFor(paths, workspaceHome(paths, place)).map(({ vendor, id }) => ({ vendor, id })),
   }),
 };
 

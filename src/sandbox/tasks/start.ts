@@ -1,6 +1,5 @@
-import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
-import { agentPaths } from '../../config/shipped-agents.ts';
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { DiskFull, isDiskFull, LeaError } from '../../errors.ts';
 import { some } from '../../policy/text.ts';
 import { tokensOf } from '../../supervision/usage.ts';
@@ -9,7 +8,7 @@ import { statusAt } from '../../workspace/listing.ts';
 import type { Tree } from '../../workspace/snapshots/format.ts';
 import { Objects } from '../../workspace/snapshots/objects.ts';
 import { checkOut, type Head, setHeads } from '../../workspace/tasks/commit.ts';
-import { copyAll, removeCopy, writeTree } from '../../workspace/tasks/copy.ts';
+import { removeCopy, writeTree } from '../../workspace/tasks/copy.ts';
 import { copyExtras } from '../../workspace/tasks/extras.ts';
 import { writeOutset } from '../../workspace/tasks/outset.ts';
 import { memoryOf, writeProgress } from '../../workspace/tasks/progress.ts';
@@ -18,7 +17,7 @@ import type { Task } from '../../workspace/tasks/store.ts';
 import { sweep } from '../../workspace/tasks/sweep.ts';
 import { rememberCopy, State, scanWork } from '../../workspace/tasks/trees.ts';
 import { checkOutside } from '../checkout/rules.ts';
-import { workspaceHome } from '../identity.ts';
+import { ensureHome } from '../home.ts';
 import type { Launch } from '../resolve.ts';
 import type { Caller } from '../target.ts';
 import { ENV, privateSource } from '../view.ts';
@@ -27,30 +26,20 @@ import { withTasks } from './store.ts';
 import { noteWorkspace } from './workspaces.ts';
 
 const PATIENCE_MS = 3_000;
-/** Downloads that can be had again, and the workspace's conversations, which a task is not to continue. */
-const NOT_COPIED = new Set([
-  ...['.npm', '.cache/pip', '.cache/uv', '.cache/go-build', '.cache/yarn', '.local/share/containers'],
-  ...agentPaths('history'),
-]);
 
 /** Makes the task and its home, unless they are there. */
 export async function ensureTask(caller: Caller, launch: Launch, task: Task, from: string | undefined): Promise<void> {
-  const { paths, report } = caller;
   const origin = task.origin();
   if (origin && from !== undefined && from !== origin.from) {
     const fix = `Leave out --from to continue it, or give another name. To start it again: lea drop ${task.name}`;
     throw new LeaError(`The task ${task.name} exists, and did not start from ${from}.`, fix);
   }
   if (origin && existsSync(launch.files.home)) return;
-  const slow = setTimeout(() => report.note(`copying the workspace for ${task.name}`), PATIENCE_MS);
+  const slow = setTimeout(() => caller.report.note(`copying the workspace for ${task.name}`), PATIENCE_MS);
   try {
     await withTasks(caller, task.store, async () => {
       if (!task.exists) await create(caller, launch, task, from);
-      if (existsSync(launch.files.home)) return;
-      const { home, stores } = workspaceHome(paths, launch.place);
-      // Yarn runs packages straight from its store.
-      await copyHome(join(stores, 'yarn'), join(launch.files.stores, 'yarn'));
-      await copyHome(home, launch.files.home);
+      await ensureHome(caller, launch);
     });
   } catch (error) {
     throw isDiskFull(error) ? new DiskFull(task.directory) : error;
@@ -126,15 +115,4 @@ async function fill({ report }: Caller, launch: Launch, task: Task, users: Users
     hide: view.hide,
     tokensBefore,
   });
-}
-
-/** With its logins and its tools. Nothing goes back, so what a task leaves in its home reaches no other sandbox. */
-async function copyHome(source: string, home: string): Promise<void> {
-  const draft = `${home}.draft`;
-  removeCopy(draft);
-  mkdirSync(dirname(home), { recursive: true, mode: 0o700 });
-  mkdirSync(draft, { mode: 0o700 });
-  await copyAll(source, draft, (path) => (NOT_COPIED.has(path) ? 'skip' : 'take'));
-  removeCopy(home);
-  renameSync(draft, home);
 }

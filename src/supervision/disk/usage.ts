@@ -69,7 +69,6 @@ function sandboxRows({ paths }: Caller, scale: Scale): DiskRow[] {
   });
 }
 
-/** A home that worktrees share counts for the first of them. */
 function partsOf(paths: Paths, files: SandboxFiles, scale: Scale): DiskRow['parts'] {
   const homes = namesIn(homesDirectory(paths)).filter((name) =>
     existsSync(join(homeFiles(paths, name).claims, files.id)),

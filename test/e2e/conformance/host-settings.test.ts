@@ -101,27 +101,33 @@ describeEach([...BACKENDS, CLUSTER.backend], BACKENDS)('on %s', (backend) => {
   });
 
   test(
-    "a repository's worktrees share a login until the last of them is purged",
+    "a repository's worktrees need one login, and none can leave a program for another",
     fullUnless(backend === 'bubblewrap'),
     async ({ skip }) => {
-      skip(backend === CLUSTER.backend, 'each task has a home of its own');
+      skip(backend === CLUSTER.backend, 'only tasks run there');
       const world = new World({ backend, agents: true });
       const git = 'git -c user.name=Ann -c user.email=ann@example.org';
-      await world.onHost(`git init -q && ${git} commit -q --allow-empty -m First && git worktree add -q ../branch`);
-      const [branch, other] = [{ cwd: join(world.home, 'branch') }, { cwd: world.mkdir(join(world.home, 'other')) }];
+      await world.onHost(`git init -q && ${git} commit -q --allow-empty -m First`);
+      await world.onHost('git worktree add -q ../first && git worktree add -q ../second');
+      const [first, second] = ['first', 'second'].map((name) => ({ cwd: join(world.home, name) }));
+      const other = { cwd: world.mkdir(join(world.home, 'other')) };
       const claudeAiOauth = { accessToken: 'made-up', expiresAt: 4e12, scopes: ['user:inference'] };
-      const login = JSON.stringify({ claudeAiOauth });
+      const input = JSON.stringify({ claudeAiOauth });
       const isLoggedIn = async (where = {}) =>
         JSON.parse((await world.lea(['claude', 'auth', 'status'], where)).stdout).loggedIn;
+      const marks = async (where = {}) => (await world.inside('cd; echo from-*', where)).stdout;
 
-      await world.inside('mkdir -p ~/.claude && cat > ~/new && mv ~/new ~/.claude/.credentials.json', { input: login });
-      expect([await isLoggedIn(branch), await isLoggedIn(other)]).toEqual([true, false]);
+      await world.inside('mkdir ~/.claude; cat >~/.claude/.credentials.json; touch ~/from-first', { ...first, input });
+      await world.inside('touch ~/from-main');
+      expect([await isLoggedIn(), await isLoggedIn(second), await isLoggedIn(other)]).toEqual([true, true, false]);
+      await world.inside('touch ~/from-second', second);
+      expect([await marks(), await marks(first), await marks(second)]).toEqual([
+        'from-main\n',
+        'from-first\n',
+        'from-main from-second\n',
+      ]);
 
-      await world.lea(['rm'], branch);
-      expect((await world.lea(['rm', '--purge'])).stderr).toContain('its home stays');
-      expect((await world.inside('cat ~/.claude/.credentials.json', branch)).stdout).toBe(login);
-
-      await world.lea(['rm', '--purge'], branch);
+      for (const where of [{}, first, second]) await world.lea(['rm', '--purge'], where);
       expect(readdirSync(join(world.state, 'homes'))).toEqual([expect.stringMatching(/^other-/)]);
       expect(existsSync(join(world.home, '.claude'))).toBe(false);
     },
