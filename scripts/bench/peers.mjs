@@ -1,7 +1,9 @@
+import { spawn } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { exec, HOST } from './lab.mjs';
+import { buildSync } from 'esbuild';
+import { CHECKOUT, exec, HOST } from './lab.mjs';
 
 // The last that runs on Node 20, as lea does.
 const SRT_VERSION = '0.0.78';
@@ -9,6 +11,7 @@ const SQUID_IMAGE = 'lea-bench-squid';
 const SQUID_DOCKERFILE = `FROM node:24-trixie-slim
 RUN apt-get update && apt-get install -y --no-install-recommends squid-openssl`;
 const SQUID_PORT = 3128;
+const RELAY_PORT = 3999;
 // It shows clients the far side's own certificate, and verifies the far side by it.
 const BUMPING = [
   `http_port ${SQUID_PORT} ssl-bump generate-host-certificates=off tls-cert=/far-side.pem`,
@@ -27,6 +30,15 @@ export async function installSrt(lab) {
   };
   writeFileSync(join(lab.home, '.srt-settings.json'), JSON.stringify(settings));
   return { program: join(prefix, 'node_modules/.bin/srt'), name: `srt ${SRT_VERSION}` };
+}
+
+/** Runs a script of this folder in the proxy's own container, for the same Node and the same ways. Gives its port. */
+export async function startRelay(lab, workspace, script, { nodeOptions = [], ...settings }) {
+  const { Id } = await lab.inspect(workspace, 'proxy');
+  const entryPoints = [join(CHECKOUT, 'scripts/bench', script)];
+  const [{ text }] = buildSync({ entryPoints, bundle: true, minify: true, platform: 'node', write: false }).outputFiles;
+  const node = ['node', '--no-deprecation', ...nodeOptions, '--eval', text];
+  return lab.converse(spawn('docker', ['exec', '--interactive', Id, ...node])).ask({ ...settings, port: RELAY_PORT });
 }
 
 /**

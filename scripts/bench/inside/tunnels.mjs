@@ -25,7 +25,7 @@ function helloFor(servername) {
 }
 
 /** Gives a tunnel whose hello has been sent. `received` sees each read, and returns false to pause. */
-function open({ proxy = lea, host, port, hello }, received = () => {}) {
+function open({ proxy, host, port, hello }, received = () => {}) {
   return new Promise((resolve, reject) => {
     let callback = (length) => {
       const answer = buffer.toString('latin1', 0, length);
@@ -34,7 +34,12 @@ function open({ proxy = lea, host, port, hello }, received = () => {}) {
       socket.write(hello);
       resolve(socket);
     };
-    const socket = connect({ ...proxy, noDelay: true, onread: { buffer, callback: (length) => callback(length) } });
+    const socket = connect({
+      ...lea,
+      ...proxy,
+      noDelay: true,
+      onread: { buffer, callback: (length) => callback(length) },
+    });
     socket.on('error', reject).write(`CONNECT ${host}:${port} HTTP/1.1\r\nHost: ${host}:${port}\r\n\r\n`);
   });
 }
