@@ -46,7 +46,7 @@ export type ToSidecar =
 
 const count = z.int().nonnegative();
 const run = z.string();
-const terminalSchema = z.object({ columns: count, rows: count }) satisfies z.ZodType<TerminalSize>;
+export const terminalSchema = z.object({ columns: count, rows: count }) satisfies z.ZodType<TerminalSize>;
 const keptSchema = z.object({ id: run, terminal: terminalSchema.optional(), outputBytes: count, inputs: count });
 
 const fromSidecar = z.discriminatedUnion('type', [

@@ -1,24 +1,25 @@
 import { EventEmitter, once } from 'node:events';
-import { readFileSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import * as z from 'zod';
 import type { TerminalSize } from '../protocol/guest.ts';
 import { OutputLog, type OutputStream, readOutput } from '../protocol/output-log.ts';
-import { type FromSidecar, WINDOW_BYTES } from '../protocol/sidecar.ts';
-import { ifPresent, writeEvenIfFull } from '../system/files.ts';
+import { type FromSidecar, terminalSchema, WINDOW_BYTES } from '../protocol/sidecar.ts';
+import { readReplaceable, writeEvenIfFull } from '../system/files.ts';
 
 /** Far less than a log keeps, so that a monitor which is there misses nothing. */
 const MOST_BEHIND_BYTES = 4 * WINDOW_BYTES;
 
 export type RunStreams = { stdin: Writable } & Record<OutputStream, Readable>;
 
-interface Stored {
-  version: 1;
-  terminal?: TerminalSize | undefined;
-  code?: number | undefined;
-  outputBytes: number;
-}
+const storedSchema = z.object({
+  version: z.literal(1),
+  terminal: terminalSchema.optional(),
+  code: z.number().optional(),
+  outputBytes: z.number(),
+});
 
 interface Follower {
   got: number;
@@ -36,7 +37,7 @@ export class KeptRun {
   deliveredAt: number | undefined;
   readonly #directory: string;
   readonly #changes = new EventEmitter().setMaxListeners(0);
-  readonly #stored: Stored;
+  readonly #stored: z.infer<typeof storedSchema>;
   #streams: RunStreams | undefined;
   #follower: Follower | undefined;
 
@@ -44,7 +45,7 @@ export class KeptRun {
   constructor(runs: string, id: string) {
     this.id = id;
     this.#directory = join(runs, id);
-    this.#stored = { version: 1, outputBytes: 0, ...readStored(this.#path) };
+    this.#stored = readReplaceable(this.#path, storedSchema) ?? { version: 1, outputBytes: 0 };
   }
 
   get summary() {
@@ -151,13 +152,5 @@ export class KeptRun {
 
   #change(): Promise<unknown> {
     return once(this.#changes, 'change');
-  }
-}
-
-function readStored(path: string): Stored | undefined {
-  try {
-    return JSON.parse(ifPresent(() => readFileSync(path, 'utf8')) ?? '');
-  } catch {
-    return undefined;
   }
 }
