@@ -79,6 +79,16 @@ describeEach(BACKENDS, ['bubblewrap'])('git on %s', (backend) => {
     expect((await lea('run', 'bash', '-c', state)).stdout).toBe('## tree\nfile\n');
   });
 
+  test('lea undo --git with a path leaves the commits, and names the command that takes them back', async () => {
+    const world = await inRepository({ backend });
+    await world.lea(['run', '--snapshot', 'bash', '-c', 'echo new >new; git add new; git commit -qm Second']);
+    const undone = await world.lea(['undo', '--git', '--yes', 'new']);
+    expect(undone).toMatchObject({ code: 0, stderr: expect.stringContaining('lea undo --git .git') });
+    expect((await world.onHost('git log --format=%s')).stdout).toBe('Second\nfile\n');
+    expect(await world.lea(['undo', '--git', '--yes', '.git'])).toMatchObject({ code: 0 });
+    expect((await world.onHost('git status -s; git log --format=%s')).stdout).toBe('file\n');
+  });
+
   test('lea undo --git ends the rebase that a run has left', async () => {
     const world = await inRepository(
       { backend },
