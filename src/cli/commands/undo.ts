@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
-import { plainText, some } from '../../policy/text.ts';
+import { plainText, shellWord, some } from '../../policy/text.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { listWaiting } from '../../supervision/accept.ts';
 import {
@@ -11,7 +11,9 @@ import {
   settleUndo,
   undoWorkspace,
 } from '../../supervision/undo/undo.ts';
+import { targetOf } from '../../workspace/git/ref-files.ts';
 import { labelOf } from '../../workspace/git/ref-plan.ts';
+import type { RefChange } from '../../workspace/snapshots/git-files.ts';
 import type { Review } from '../../workspace/snapshots/review.ts';
 import { currentCaller } from '../caller.ts';
 import { define, optionsOf, placeOptions } from '../grammar.ts';
@@ -78,7 +80,8 @@ async function undo(given: string[], options: UndoOptions): Promise<void> {
   if (!options.yes) await confirm('undo', 'Nothing was undone', 'To take back only some files: lea undo PATH...');
   const { saved, failures, setAside } = await undoWorkspace(caller, target, selection, review, listen);
   if (setAside.length > 0) caller.report.warn(`in the way and in no snapshot, so renamed: ${some(setAside)}`);
-  const wayBack = `lea undo --to ${saved}${options.git ? ' --git' : ''}`;
+  const operands = given.map((path) => shellWord(path.replace(/^-/, './-')));
+  const wayBack = ['lea undo --to', saved, ...(options.git ? ['--git'] : []), ...operands].join(' ');
   if (unmet && failures.length === 0)
     throw new LeaError(unmet.cause, `${unmet.fix}\nThe files are undone. To take that back: ${wayBack}`);
   if (failures.length === 0) return print(`Undone. To take this back: ${wayBack}`);
@@ -89,7 +92,7 @@ async function undo(given: string[], options: UndoOptions): Promise<void> {
 }
 
 function preview({ report }: Caller, review: Review): void {
-  const { changes, historyFiles, snapshot, moves, repositories, head } = review;
+  const { changes, historyFiles, snapshot, moves, repositories, refs, head } = review;
   print(`Back to ${snapshotName(review)}:`);
   for (const change of changes.slice(0, PREVIEWED)) print(changeLine(VERBS[change.status], change));
   if (changes.length > PREVIEWED)
@@ -97,11 +100,21 @@ function preview({ report }: Caller, review: Review): void {
   for (const { from, to } of moves.slice(0, PREVIEWED)) print(`move      ${plainText(`${from} -> ${to}`)}`);
   if (repositories.length > 0) print(`revert    all of ${some(repositories)}, since half a repository would not work`);
   else if (historyFiles > 0) print(`revert    git's refs, history and index (${historyFiles} of its files)`);
+  const named = refs.filter(({ name }) => /^(HEAD|refs\/(heads\/.+|tags\/.+|stash))$/.test(name));
+  for (const change of named.slice(0, PREVIEWED)) print(plainText(refLine(change)));
+  if (named.length > PREVIEWED) print(`and ${named.length - PREVIEWED} more refs`);
   for (const line of head ? headLines(head) : []) print(line);
 
   const later = changes.filter(({ afterRun }) => afterRun).map(({ path }) => path);
   if (later.length > 0) report.warn(`edited after ${snapshot.program} ended, and undone too: ${some(later)}`);
   if (!snapshot.ended) report.warn(`${snapshot.program} was cut short, so lea cannot tell its edits from later ones`);
+}
+
+function refLine({ directory, name, from, to }: RefChange): string {
+  const ref = `${labelOf(name)}${directory === '.git' ? '' : ` in ${directory}`}`;
+  const place = (value: string) => labelOf(targetOf(value) ?? value.slice(0, 12));
+  if (from && to) return `revert    ${ref} to ${place(to)} from ${place(from)}`;
+  return `${to ? 'restore' : 'delete '}   ${ref}, at ${place(to ?? from ?? '')}`;
 }
 
 function headLines({ from, to }: NonNullable<Review['head']>): string[] {

@@ -3,6 +3,7 @@ import { compare, type Difference } from './compare.ts';
 import type { Folder, Gap, Head, Outcome, Snapshot } from './format.ts';
 import { isHistory, refsDiffer } from './git-files.ts';
 import type { Objects } from './objects.ts';
+import { changesOf, type OtherCheckout, otherCheckouts } from './other-checkouts.ts';
 import { findRefsLeft, hasMoved, type RefLeft } from './outside-head.ts';
 import { wasBornBefore } from './status.ts';
 import type { StoredTree } from './stored-tree.ts';
@@ -22,6 +23,7 @@ export interface Comparison {
   /** Those that no run could. */
   unwritable: Difference[];
   displaced: Displaced[];
+  others: OtherCheckout[];
   /** What was checked out then, if the git directory lies outside and the run could have changed that. */
   head: Head | undefined;
   refsLeft: RefLeft[];
@@ -29,7 +31,7 @@ export interface Comparison {
 
 /** `hidden` are the files that a run would not see if it started now. */
 export function attribute(
-  objects: Objects,
+  { workspace, objects }: { workspace: string; objects: Objects },
   snapshot: Snapshot,
   [then, now]: [StoredTree, StoredTree],
   hidden: string[] = [],
@@ -54,13 +56,15 @@ export function attribute(
   };
   const head = only ? undefined : then.tree.head;
   const all = compare(objects, then.tree, now.tree);
-  const unwritable = new Set(all.filter((difference) => !couldBeWritten(difference)));
+  const others = otherCheckouts(workspace, then, now);
+  const unwritable = new Set([...all.filter((difference) => !couldBeWritten(difference)), ...changesOf(others, all)]);
   return {
     then,
     now,
     differences: all.filter((difference) => !unwritable.has(difference)),
     unwritable: [...unwritable],
     displaced: displacedGaps(then, now).filter(({ path }) => isMountedWritable(path)),
+    others,
     head,
     refsLeft: findRefsLeft(objects, head, now.tree.head),
   };

@@ -1,6 +1,6 @@
-import { isDeepStrictEqual } from 'node:util';
 import { lineage, nameOf, parentOf } from '../../system/names.ts';
 import { COMMITS } from '../git/carry-operations.ts';
+import type { Refs } from '../git/ref-files.ts';
 import { readRefs } from '../git/refs.ts';
 import type { Difference } from './compare.ts';
 import type { StoredTree } from './stored-tree.ts';
@@ -17,6 +17,17 @@ const WORKTREE = /(^|\/)\.git\/worktrees\/[^/]+$/s;
 const MARK = /(^|\/)\.git\/(modules\/.+\/|worktrees\/[^/]+\/)?(HEAD|config)$/s;
 const NOT_MARK = /\/(logs\/HEAD$|refs\/(heads|tags|remotes)\/)/;
 const FORMAT = /^\s*(objectformat|refstorage)\s*=.*$/gim;
+
+type Files = Pick<StoredTree, 'read' | 'filesUnder'>;
+
+/** A value is an id or `ref: TARGET`, or undefined where there is no such ref. */
+export interface RefChange {
+  /** The git directory, by its path in the workspace. */
+  directory: string;
+  name: string;
+  from: string | undefined;
+  to: string | undefined;
+}
 
 export function isInGit(path: string): boolean {
   return INSIDE.test(path);
@@ -40,13 +51,38 @@ export function marksRepository(path: string): boolean {
 /** Packing refs changes their files and not the refs. A merge that has stopped counts as one. */
 export function refsDiffer(then: StoredTree, now: StoredTree, differences: Difference[]): boolean {
   if (differences.some(({ path }) => isInGit(path) && COMMITS.includes(nameOf(path)))) return true;
+  return refChanges(then, now, differences).length > 0;
+}
+
+/** What becomes of the refs if these paths go back, and all others stay. */
+export function refChanges(then: StoredTree, now: StoredTree, differences: Difference[]): RefChange[] {
   const directories = new Set(differences.flatMap(({ path }) => (isInGit(path) && REF.exec(path)?.[1]) || []));
-  const refsIn = (tree: StoredTree, directory: string) =>
-    readRefs(
-      (path) => tree.read(`${directory}/${path}`),
-      (below) => tree.filesUnder(`${directory}/${below}`).map((path) => path.slice(directory.length + 1)),
-    );
-  return [...directories].some((directory) => !isDeepStrictEqual(refsIn(then, directory), refsIn(now, directory)));
+  const kinds = new Map(differences.map(({ path, before }) => [path, before?.kind]));
+  const treeFor = (path: string) =>
+    kinds.has(path) || lineage(path).some((above) => kinds.get(above) === 'file') ? then : now;
+  const undone: Files = {
+    read: (path) => treeFor(path).read(path),
+    filesUnder: (directory) =>
+      [then, now].flatMap((tree) => tree.filesUnder(directory).filter((path) => treeFor(path) === tree)),
+  };
+  return [...directories].flatMap((directory) => {
+    const [from, to] = [refsIn(now, directory), refsIn(undone, directory)];
+    return [...new Set([...from.keys(), ...to.keys()])]
+      .map((name) => ({ directory, name, from: from.get(name), to: to.get(name) }))
+      .filter((change) => change.from !== change.to);
+  });
+}
+
+function refsIn(files: Files, directory: string): Refs {
+  return readRefs(
+    (path) => files.read(`${directory}/${path}`),
+    (below) => files.filesUnder(`${directory}/${below}`).map((path) => path.slice(directory.length + 1)),
+  );
+}
+
+/** The part of a git directory that is a linked worktree's own. */
+export function isWorktreeEntry(path: string): boolean {
+  return WORKTREE.test(path);
 }
 
 /** The git directories that would not work with one tree's configuration and the other's history. */

@@ -3,6 +3,7 @@ import { attribute, outcomeOf } from './attribution.ts';
 import type { Outcome, Snapshot } from './format.ts';
 import { holdsRefs, marksRepository } from './git-files.ts';
 import { ifIntact, Objects } from './objects.ts';
+import { describesWorktree } from './other-checkouts.ts';
 import { mayHaveChanged, type SnapshotStore } from './store.ts';
 
 /* What each run did, and so which snapshot `lea diff` and `lea undo` go by. The caller holds the snapshots' lock. */
@@ -25,9 +26,10 @@ export async function measure(store: SnapshotStore, snapshot: Snapshot): Promise
   const then = ifIntact(() => store.treeOf(snapshot));
   if (!then) return undefined;
   const objects = new Objects(store.objects.directory, { temporary: true });
-  const isCopied = (path: string, size: number) => size <= MAX_REFS_BYTES && (holdsRefs(path) || marksRepository(path));
+  const isCopied = (path: string, size: number) =>
+    size <= MAX_REFS_BYTES && [holdsRefs, marksRepository, describesWorktree].some((test) => test(path));
   const now = await store.scanToCompare(then, { known: then.tree, isCopied }, objects);
-  return ifIntact(() => outcomeOf(attribute(objects, snapshot, [then, now])));
+  return ifIntact(() => outcomeOf(attribute({ workspace: store.workspace, objects }, snapshot, [then, now])));
 }
 
 /** The snapshots, the newest first. A run that was not counted as it ended is counted up to the next snapshot. */
@@ -36,7 +38,7 @@ export async function* withOutcomes(store: SnapshotStore): AsyncGenerator<Snapsh
   for (const snapshot of store.list()) {
     const isToCount = snapshot.before === 'run' && !snapshot.outcome && !isUnderWay(snapshot);
     const between = (later: Snapshot) =>
-      ifIntact(() => outcomeOf(attribute(store.objects, snapshot, [store.treeOf(snapshot), store.treeOf(later)])));
+      ifIntact(() => outcomeOf(attribute(store, snapshot, [store.treeOf(snapshot), store.treeOf(later)])));
     yield isToCount ? { ...snapshot, outcome: next ? between(next) : await measure(store, snapshot) } : snapshot;
     next = snapshot;
   }

@@ -1,7 +1,6 @@
 import { dirname, relative } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { OutsideGit } from '../../config/load.ts';
-import { LeaError } from '../../errors.ts';
 import { childOf } from '../../system/names.ts';
 import { COMMITS, NOTES, SEQUENCES } from '../git/carry-operations.ts';
 import { parseSettings } from '../git/config-text.ts';
@@ -11,6 +10,7 @@ import { replacedName } from '../git/host-refs.ts';
 import { headOf, isId, type Refs, readAllRefs, resolved, targetOf } from '../git/ref-files.ts';
 import type { Head } from './format.ts';
 import type { Objects } from './objects.ts';
+import { branchIsTaken } from './other-checkouts.ts';
 
 /*
  * The git directory of a linked worktree or a submodule lies outside the workspace, and other checkouts share its refs.
@@ -86,11 +86,7 @@ export function findRefsLeft(objects: Objects, then: Head | undefined, now: Head
 export function requireOwnBranch(outside: OutsideGit, objects: Objects, head: Head): void {
   const [read, branch] = [readCheckout(outside), branchOf(objects, head)];
   const holder = branch === undefined ? undefined : read?.taken.get(branch);
-  if (!read || holder === undefined) return;
-  throw new LeaError(
-    `The snapshot's branch is now checked out in ${rootOf(read.common, holder)}, so lea cannot put it back.`,
-    'Switch that checkout to another branch, or leave out --git.',
-  );
+  if (read && holder !== undefined) throw branchIsTaken(rootOf(read.common, holder));
 }
 
 /** A tip that this replaces is kept, as one that a run rewrote is. */

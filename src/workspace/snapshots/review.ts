@@ -12,6 +12,7 @@ import type { Gap, Head, Snapshot } from './format.ts';
 import { holdsRefs, isHistory, refsDiffer } from './git-files.ts';
 import { baselineOf, earlierChanges, isUnderWay, nextChange, type Summary, summaryOf } from './history.ts';
 import { ifIntact, type Objects } from './objects.ts';
+import { requireOthersUnmoved } from './other-checkouts.ts';
 import { hasMoved, type RefLeft, requireOwnBranch, restoreHead } from './outside-head.ts';
 import { type Restored, restore } from './restore.ts';
 import type { SnapshotStore } from './store.ts';
@@ -34,7 +35,7 @@ export interface Uncovered extends Pick<Gap, 'path' | 'why'> {
 }
 
 /** How a workspace differs from a snapshot, and what an undo would do about it. */
-export interface Review extends Pick<UndoPlan, 'moves' | 'kept' | 'repositories'> {
+export interface Review extends Pick<UndoPlan, 'moves' | 'kept' | 'repositories' | 'refs'> {
   snapshot: Summary;
   changes: Change[];
   /** How many of git's own files are selected. They are not among `changes`. */
@@ -83,7 +84,7 @@ export function reviewRun(store: SnapshotStore, selection: Selection): Promise<R
     const snapshot = store.find(selection.to ?? (await baselineOf(store)));
     const next = await nextChange(store, snapshot);
     const comparison = next
-      ? attribute(store.objects, snapshot, [store.treeOf(snapshot), store.treeOf(next)], selection.hidden)
+      ? attribute(store, snapshot, [store.treeOf(snapshot), store.treeOf(next)], selection.hidden)
       : await compareWith(store, snapshot, selection, MAX_TEXT_BYTES);
     const described = await describe(store, snapshot, comparison, selection);
     return { ...described, objects: store.objects, until: next && summaryOf(next) };
@@ -97,6 +98,7 @@ async function describe(store: SnapshotStore, snapshot: Snapshot, comparison: Co
     throw new LeaError(`${path} is neither in the workspace nor in the snapshot.`, 'See what changed with: lea diff');
   }
   const plan = planUndo(comparison, selection);
+  if (selection.git) requireOwnRefs(store, comparison, plan);
   const files = plan.chosen.filter(({ path }) => !isHistory(path));
   const shown = new Set(files.map(({ path }) => path));
   const concerns = ({ path }: { path: string }) =>
@@ -118,6 +120,7 @@ async function describe(store: SnapshotStore, snapshot: Snapshot, comparison: Co
     moves: plan.moves,
     kept: plan.kept,
     repositories: plan.repositories,
+    refs: plan.refs,
     head: plan.head && { from: now.tree.head, to: plan.head },
     refsLeft: concerns({ path: '.git' }) ? comparison.refsLeft : [],
     fingerprint: fingerprintOf(plan, comparison),
@@ -145,7 +148,7 @@ export function takeBack(
       throw new LeaError('The workspace changed after the preview, so nothing was undone.', 'Run lea undo again.');
     }
     refuseIfInUse(store.workspace, comparison, plan);
-    if (plan.head && store.outside) requireOwnBranch(store.outside, store.objects, plan.head);
+    requireOwnRefs(store, comparison, plan);
     const id = randomBytes(6).toString('hex');
     const saved = store.add(comparison.now.tree, { id, before: 'undo', program: 'lea undo' });
     const restored = await restore(store.workspace, store.objects, plan, begin?.(id));
@@ -155,6 +158,11 @@ export function takeBack(
     store.close({ ...saved, undidTo: isWhole ? snapshot.id : undefined });
     return { saved: id, ...restored };
   });
+}
+
+function requireOwnRefs({ outside, objects }: SnapshotStore, { others }: Comparison, { head, refs }: UndoPlan): void {
+  if (head && outside) requireOwnBranch(outside, objects, head);
+  requireOthersUnmoved(others, refs);
 }
 
 async function putHeadBack({ outside, objects }: SnapshotStore, head: Head, { findGit }: Selection) {
@@ -175,13 +183,13 @@ async function compareWith(store: SnapshotStore, snapshot: Snapshot, { hidden }:
   const options = { isThorough: true, isCopied: (path: string, size: number) => isCopied(size) || holdsRefs(path) };
   try {
     const now = await store.scanToCompare(then, { ...options, known: store.known() });
-    const quick = ifIntact(() => attribute(objects, snapshot, [then, now], hidden));
+    const quick = ifIntact(() => attribute(store, snapshot, [then, now], hidden));
     const copies = quick?.differences.flatMap(({ after }) =>
       after && 'size' in after && isCopied(after.size) ? after : [],
     );
     if (quick && copies?.every(({ content }) => objects.isIntact(content))) return quick;
     // Reading every file mends the damaged copy of any.
-    return attribute(objects, snapshot, [then, await store.scanToCompare(then, options)], hidden);
+    return attribute(store, snapshot, [then, await store.scanToCompare(then, options)], hidden);
   } catch (error) {
     if (!isDiskFull(error)) throw error;
     // Half a scan must not keep the disk full.

@@ -3,7 +3,7 @@ import type { Comparison } from './attribution.ts';
 import { contentOf, type Difference } from './compare.ts';
 import { databaseOf, isLog } from './databases.ts';
 import type { Gap, Head } from './format.ts';
-import { indivisibleRepositories, isHistory, isInGit, newWorktrees } from './git-files.ts';
+import { indivisibleRepositories, isHistory, isInGit, newWorktrees, type RefChange, refChanges } from './git-files.ts';
 import { headsDiffer } from './outside-head.ts';
 import { type Move, renamedOfOthers } from './renamed-directories.ts';
 import { wasBornBefore } from './status.ts';
@@ -38,6 +38,8 @@ export interface UndoPlan {
   kept: { path: string; why: string }[];
   /** The git directories that go back whole although history was not asked for. */
   repositories: string[];
+  /** What the steps do to git's refs. */
+  refs: RefChange[];
   /** What is to be checked out again, in a git directory outside the workspace. */
   head: Head | undefined;
 }
@@ -59,10 +61,9 @@ export function planUndo(comparison: Comparison, { paths = [], git, hidden = [] 
     databases.has(databaseOf(path)) ||
     nameOf(path).startsWith(DRAFT);
   const repositories = git ? [] : indivisibleRepositories(then, now, differences).filter(isChosen);
-  const worktrees = newWorktrees(differences);
+  const worktrees = newWorktrees(git ? unwritable : [...unwritable, ...differences]);
   const isWithheld = (path: string) =>
-    !git &&
-    (isHistory(path) || worktrees.some((entry) => isUnder(path, entry))) &&
+    ((!git && isHistory(path)) || worktrees.some((entry) => isUnder(path, entry))) &&
     !repositories.some((directory) => isUnder(path, directory) || isUnder(directory, path)) &&
     !nameOf(path).startsWith(DRAFT);
   const named = unwritable.filter(({ path, before }) => before && before.kind !== 'directory' && paths.includes(path));
@@ -120,6 +121,7 @@ export function planUndo(comparison: Comparison, { paths = [], git, hidden = [] 
     moves,
     kept: [...kept].map(([path, why]) => ({ path, why })),
     repositories,
+    refs: refChanges(then, now, steps),
     head: isHeadDue ? head : undefined,
   };
 }

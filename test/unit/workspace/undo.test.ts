@@ -184,11 +184,16 @@ describe('a repository', () => {
     expect(sh('git fsck; git log --format=%s')).toBe('first\n');
   });
 
-  test('keeps a worktree that was added outside the workspace', async () => {
-    const { sh, undo } = await project({ a: 'a' }, REPOSITORY);
-    sh('git worktree add -q ~/other');
-    await undo();
-    expect(sh('git -C ~/other log --format=%s')).toBe('first\n');
+  test('names the refs that an undo would change', async () => {
+    const { sh, store } = await project({ a: 'a' }, `${REPOSITORY}; git branch -M main; git tag old`);
+    const first = sh('git rev-parse HEAD').trim();
+    sh('git switch -qc new; git tag -d old');
+    expect((await review(store, {})).refs).toEqual([]);
+    expect((await review(store, { git: true })).refs).toEqual([
+      { directory: '.git', name: 'HEAD', from: 'ref: refs/heads/new', to: 'ref: refs/heads/main' },
+      { directory: '.git', name: 'refs/heads/new', from: first, to: undefined },
+      { directory: '.git', name: 'refs/tags/old', from: undefined, to: first },
+    ]);
   });
 
   test('has changed refs after a commit, and not after they are packed', async () => {
@@ -207,6 +212,67 @@ describe('a repository', () => {
     expect((await review(store, {})).refsChanged).toBe(false);
     writeFileSync(join(root, '.git/reftable/tables.list'), tables);
     expect((await review(store, {})).refsChanged).toBe(true);
+  });
+});
+
+describe('a worktree outside the workspace', () => {
+  const ADD = 'git worktree add -q -b topic/b ~/other';
+  const RUN = `touch new; git add new; ${COMMIT} second`;
+  const WORK = `(cd ~/other; echo 1 >b; git add b; ${COMMIT} mine; echo 2 >c; git add c)`;
+  const STATE = 'cd ~/other; git fsck --no-dangling; git status -sb; git log --format=%s; git show :c; git reflog';
+
+  test.each([
+    ['is older than the snapshot', ADD, WORK, true],
+    ['had its branch packed', `${ADD}; git gc -q`, WORK, true],
+    ['is new', 'true', `git worktree add -q -b topic/b ~/other HEAD~; ${WORK}`, true],
+    ['is new, at an undo of files alone', 'true', `${ADD}; ${WORK}`, false],
+    [
+      'is in the middle of a rebase',
+      ADD,
+      `${WORK}; cd ~/other; ${COMMIT} more; ! git rebase -qx false HEAD~ 2>&1`,
+      true,
+    ],
+  ])('keeps its commits and its index if it %s', async (_what, setup, script, git) => {
+    const { sh, undo, store } = await project({ a: 'a' }, `${REPOSITORY}; ${setup}`);
+    sh(`${RUN}; ${script}`);
+    const state = () => sh(`git rev-parse topic/b; ${STATE}`);
+    const before = state();
+    const { saved, failures } = await undo({ git });
+    expect([failures, state()]).toEqual([[], before]);
+    expect(sh('ls; git log --format=%s')).toBe(git ? 'a\nfirst\n' : 'a\nsecond\nfirst\n');
+    expect(await review(store, { git })).toMatchObject({ changes: [], kept: [], historyFiles: 0, refsChanged: !git });
+    await undo({ to: saved, git });
+    expect([sh('git log --format=%s'), state()]).toEqual(['second\nfirst\n', before]);
+  });
+
+  test('is not taken for the work of a run', async () => {
+    const { run, store } = await project({ a: 'a' }, `${REPOSITORY}; ${ADD}`);
+    await run('b1', WORK);
+    expect(store.find('b1').outcome).toEqual({ changed: 0, refsChanged: false });
+  });
+
+  test('can be counted by a run during which it was added', async () => {
+    const { run, store } = await project({ a: 'a' }, REPOSITORY);
+    await run('b1', `${ADD}; ${WORK}`);
+    expect(store.find('b1').outcome).toMatchObject({ refsChanged: false });
+  });
+
+  test.each([
+    ['has been packed since', `${ADD}; ${WORK}; git gc -q`, 'cannot go back without the branch topic/b'],
+    ["is the snapshot's", 'git switch -qc away; git worktree add -q ~/other main', 'now checked out in'],
+  ])('stops an undo of the refs if its branch %s', async (_what, script, cause) => {
+    const { sh, undo } = await project({ a: 'a' }, `${REPOSITORY}; git branch -M main`);
+    const before = sh(`${RUN}; ${script}; ${CENSUS}`);
+    await expect(undo({ git: true })).rejects.toThrow(cause);
+    expect(sh(CENSUS)).toBe(before);
+  });
+
+  test('is not one inside it, which goes back with its files', async () => {
+    const { sh, undo } = await project({ a: 'a' }, `${REPOSITORY}; git worktree add -q inner`);
+    const before = sh(CENSUS);
+    sh(`cd inner; ${RUN}`);
+    await undo({ git: true });
+    expect(sh(CENSUS)).toBe(before);
   });
 });
 
