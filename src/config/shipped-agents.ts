@@ -24,9 +24,13 @@ export const SHIPPED_AGENTS = {
     directories: ['.claude'],
     hasWorktrees: true,
     logins: ['.claude/.credentials.json'],
-    history: ['.claude/projects', '.claude/file-history', '.claude/shell-snapshots'],
+    history: ['.claude/projects', '.claude/history.jsonl', '.claude/file-history', '.claude/shell-snapshots'],
   },
-  codex: { directories: ['.codex'], logins: ['.codex/auth.json'], history: ['.codex/sessions'] },
+  codex: {
+    directories: ['.codex'],
+    logins: ['.codex/auth.json'],
+    history: ['.codex/sessions', '.codex/history.jsonl'],
+  },
   // What it reads in a project is under `.github`, and is guarded with the files that several programs share.
   copilot: {
     secrets: ['.copilot/config.json', '.copilot/mcp-oauth-config'],
