@@ -6,6 +6,7 @@ import { plainText, some } from '../policy/text.ts';
 import type { FileChange, PathAndReason } from '../protocol/task-status.ts';
 import type { Caller, SandboxTarget } from '../sandbox/target.ts';
 import { FILE, type WaitingSummary } from '../supervision/accept.ts';
+import { howToFetch, type TaskTarget } from '../supervision/tasks/review.ts';
 import { realPath } from '../system/links.ts';
 import { labelOf } from '../workspace/git/ref-plan.ts';
 import { joinRenames } from '../workspace/snapshots/changes.ts';
@@ -50,12 +51,13 @@ export function printChanges(all: FileChange[]): void {
   }
 }
 
-export function noteLeftOut({ report }: Caller, leftOut: PathAndReason[]): void {
+export function noteLeftOut({ report }: Caller, target: TaskTarget, leftOut: PathAndReason[]): void {
   for (const why of new Set(leftOut.map((one) => one.why))) {
     report.warn(
       `stays in the task, since ${why}: ${some(leftOut.filter((one) => one.why === why).map(({ path }) => path))}`,
     );
   }
+  if (leftOut.length > 0) report.note(howToFetch(target));
 }
 
 export function printWaiting(waiting: (Omit<WaitingSummary, 'patch'> & { patch: string | undefined })[]): void {

@@ -5,7 +5,7 @@ import { plainText, shellWord, some } from '../../policy/text.ts';
 import type { ApplyResult } from '../../protocol/task-status.ts';
 import type { Caller, SandboxOptions } from '../../sandbox/target.ts';
 import { applyAsBranch, applyPreviewed, previewApply } from '../../supervision/tasks/apply.ts';
-import { findTask, type TaskTarget } from '../../supervision/tasks/review.ts';
+import { findTask, howToFetch, type TaskTarget } from '../../supervision/tasks/review.ts';
 import { currentCaller } from '../caller.ts';
 import { define, optionsOf, placeOptions } from '../grammar.ts';
 import { print } from '../output.ts';
@@ -43,10 +43,13 @@ async function apply(name: string, given: string[], { branch, again, yes, ...opt
   if (branch !== undefined) return makeBranch(caller, target, branch);
 
   const isAsked = !yes && isatty(0);
-  const preview = await previewApply(caller, target, { paths: workspacePaths(caller, target, given), isAsked, again });
+  const paths = workspacePaths(caller, target, given);
+  const preview = await previewApply(caller, target, { paths, isAsked, again });
   const { outcome, changes, later, leftOut } = preview;
   if (outcome === 'applied') printChanges(changes);
-  noteLeftOut(caller, leftOut);
+  const barred = outcome === 'nothing' ? leftOut.find(({ path }) => paths.includes(path)) : undefined;
+  if (barred) throw new LeaError(`${barred.path} cannot be applied, since ${barred.why}.`, howToFetch(target));
+  noteLeftOut(caller, target, leftOut);
   const fate = isAsked ? 'and taken too' : 'so not taken';
   if (later.length > 0) caller.report.warn(`changed since lea diff last showed the task, ${fate}: ${some(later)}`);
   if (outcome === 'conflict') throw conflictIn(name, preview);

@@ -94,5 +94,5 @@ async function diffOfTask(name: string, given: string[], options: DiffOptions): 
     changes.length > 0 ? `${what} in ${name}; to take them: lea apply ${name}` : `no ${what} in ${name} to apply`,
   );
   printChanges(changes);
-  noteLeftOut(caller, leftOut);
+  noteLeftOut(caller, target, leftOut);
 }

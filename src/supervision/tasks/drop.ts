@@ -17,7 +17,7 @@ import { inwardOnly } from '../../workspace/tasks/repositories.ts';
 import { sweep } from '../../workspace/tasks/sweep.ts';
 import { audit } from '../audit/record.ts';
 import { taskEvent } from './applies.ts';
-import { ignoredResults, type TaskTarget, workOf } from './review.ts';
+import { howToFetch, ignoredResults, type TaskTarget, workOf } from './review.ts';
 import { discarded, unsaved } from './standing.ts';
 import { taskState } from './state.ts';
 
@@ -26,11 +26,8 @@ export function lossesOf(caller: Caller, target: TaskTarget): Promise<string[]> 
   return withTasks(caller, target.task.store, () => losses(caller, target));
 }
 
-export function howToKeep({ task: { name, copy }, files }: TaskTarget): string {
-  const others = recordedCluster(files.directory)
-    ? `To fetch any other files: lea run --task ${name} tar -c PATH... >files.tar`
-    : `Copy any other files from ${copy}`;
-  return `To take its changes: lea apply ${name}\n${others}`;
+export function howToKeep(target: TaskTarget): string {
+  return `To take its changes: lea apply ${target.task.name}\n${howToFetch(target)}`;
 }
 
 /** Deletes a task, its sandbox and its home, and keeps its log. Without `discards`, only if nothing would be lost. */

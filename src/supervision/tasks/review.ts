@@ -117,6 +117,12 @@ export async function leftOutOf(caller: Caller, work: Work): Promise<PathAndReas
   return [...work.leftOut, ...ignored].map(({ path, why }) => ({ path, why: WHY_LEFT_OUT[why] ?? why }));
 }
 
+export function howToFetch({ task: { name, copy }, files }: TaskTarget): string {
+  return recordedCluster(files.directory)
+    ? `To fetch what cannot be applied: lea run --task ${name} tar -c PATH... >files.tar`
+    : `Copy what cannot be applied from ${copy}`;
+}
+
 /** What a task has written that git ignores, and that nothing makes again. */
 export async function ignoredResults(caller: Caller, work: Work): Promise<string[]> {
   const { id, directory } = sandboxOf(caller, work.task);

@@ -14,6 +14,19 @@ const tasksOf = async (world: World) => JSON.parse((await world.lea(['tasks', '-
 describeEach([...EVERYWHERE, CLUSTER].filter(({ backend }) => backend !== 'firejail'))(
   'on $backend, as $who',
   (where) => {
+    test('a result that git ignores is not applied, and can be fetched as lea says', async () => {
+      const world = await inRepository(where, 'save .gitignore data.csv');
+      await inTask(world, 'one', 'echo result >data.csv');
+      const { code, stderr } = await world.lea(['apply', 'one', 'data.csv', '--yes']);
+      expect([code, stderr]).toEqual([1, expect.stringContaining('data.csv cannot be applied, since git ignores it')]);
+      const copy = /Copy what cannot be applied from (.+)/.exec(stderr)?.[1];
+      if (!copy) expect(stderr).toContain('lea run --task one tar -c PATH');
+      const fetched = copy
+        ? await world.onHost(`cat ${copy}/data.csv`)
+        : await world.lea(['run', '--task', 'one', 'tar', '-c', 'data.csv']);
+      expect(fetched.stdout).toContain('result\n');
+    });
+
     test("a task reaches nothing of the user's, outlasts their gc, and comes back only by apply", async () => {
       const world = await inRepository(
         where,
