@@ -6,6 +6,7 @@ import type { ApplyResult } from '../../protocol/task-status.ts';
 import type { Caller, SandboxOptions } from '../../sandbox/target.ts';
 import { applyAsBranch, applyPreviewed, previewApply } from '../../supervision/tasks/apply.ts';
 import { findTask, howToFetch, type TaskTarget } from '../../supervision/tasks/review.ts';
+import { isUnder } from '../../system/names.ts';
 import { currentCaller } from '../caller.ts';
 import { define, optionsOf, placeOptions } from '../grammar.ts';
 import { print } from '../output.ts';
@@ -47,7 +48,8 @@ async function apply(name: string, given: string[], { branch, again, yes, ...opt
   const preview = await previewApply(caller, target, { paths, isAsked, again });
   const { outcome, changes, later, leftOut } = preview;
   if (outcome === 'applied') printChanges(changes);
-  const barred = outcome === 'nothing' ? leftOut.find(({ path }) => paths.includes(path)) : undefined;
+  const barred =
+    outcome === 'nothing' ? leftOut.find((one) => paths.some((path) => isUnder(path, one.path))) : undefined;
   if (barred) throw new LeaError(`${barred.path} cannot be applied, since ${barred.why}.`, howToFetch(target));
   noteLeftOut(caller, target, leftOut);
   const fate = isAsked ? 'and taken too' : 'so not taken';

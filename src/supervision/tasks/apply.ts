@@ -52,7 +52,8 @@ export function previewApply(
   return withTasks(caller, task.store, async () => {
     if (await finishApply(caller, target)) caller.report.note(`finished an apply of ${task.name} that was cut short`);
     let work = await workOf(caller, task);
-    requirePaths(work, paths);
+    const leftOut = await leftOutOf(caller, work, paths);
+    requirePaths(work, paths, leftOut);
     const gone = discarded(caller, work).filter(choosing(paths));
     if (gone.length > 0 && again) {
       writeProgress(task, { ...withoutApplied(work.progress, gone), reviewed: undefined });
@@ -83,7 +84,7 @@ export function previewApply(
       ),
       conflicts,
       held: held.map(({ path }) => path),
-      leftOut: [...spared, ...refused, ...(await leftOutOf(caller, work)).filter(choosing(paths))],
+      leftOut: [...spared, ...refused, ...leftOut],
       later,
       isUndoable: false,
       edits,

@@ -6,6 +6,7 @@ import { readRecord, withWritable } from '../../sandbox/record.ts';
 import { collect } from '../../sandbox/remote.ts';
 import { type Caller, findTarget, type SandboxOptions, type SandboxTarget } from '../../sandbox/target.ts';
 import { noSuchTask, tasksOf, withTasks } from '../../sandbox/tasks/store.ts';
+import { isUnder } from '../../system/names.ts';
 import { describeChanges } from '../../workspace/snapshots/changes.ts';
 import { ignoredData } from '../../workspace/tasks/extras.ts';
 import { choosing, noteShown, readWork, type Work } from '../../workspace/tasks/progress.ts';
@@ -70,7 +71,8 @@ export interface DiffChoice {
 /** What has not been applied. `lea apply` goes by what this has shown. */
 export function diffTask(caller: Caller, { task }: TaskTarget, { paths, patch, risky }: DiffChoice): Promise<TaskDiff> {
   return withWork(caller, task, async (work) => {
-    requirePaths(work, paths);
+    const leftOut = await leftOutOf(caller, work, paths);
+    requirePaths(work, paths, leftOut);
     warnIfUnfinished(caller, work);
     const isChosen = choosing(paths);
     const changes = changesOf(work, work.edits.filter(isChosen), patch).filter(
@@ -78,12 +80,13 @@ export function diffTask(caller: Caller, { task }: TaskTarget, { paths, patch, r
     );
     const shown = new Set(changes.map(({ path }) => path));
     noteShown(work, risky ? ({ path }) => shown.has(path) : isChosen);
-    return { task: task.name, changes, leftOut: (await leftOutOf(caller, work)).filter(isChosen) };
+    return { task: task.name, changes, leftOut };
   });
 }
 
-export function requirePaths({ task, base, now }: Work, paths: string[]): void {
-  const stray = paths.find((path) => !base.has(path) && !now.mayHave(path));
+/** On a cluster, what is left out need not be in the task's copy. */
+export function requirePaths({ task, base, now }: Work, paths: string[], leftOut: PathAndReason[]): void {
+  const stray = paths.find((path) => !base.has(path) && !now.mayHave(path) && !leftOut.some(touching([path])));
   if (stray !== undefined)
     throw new LeaError(`The task ${task.name} has no ${stray}.`, `See what it changed: lea diff --task ${task.name}`);
 }
@@ -109,12 +112,19 @@ export function editsAcross(from: Work, to: Work): Edit[] {
     .filter(({ before, after }) => !isSameFile(before, after));
 }
 
-export async function leftOutOf(caller: Caller, work: Work): Promise<PathAndReason[]> {
+export async function leftOutOf(caller: Caller, work: Work, paths: string[] = []): Promise<PathAndReason[]> {
   const ignored = (await ignoredResults(caller, work)).map((path) => ({
     path: path.replace(/\/$/, ''),
     why: 'ignored',
   }));
-  return [...work.leftOut, ...ignored].map(({ path, why }) => ({ path, why: WHY_LEFT_OUT[why] ?? why }));
+  return [...work.leftOut, ...ignored]
+    .filter(touching(paths))
+    .map(({ path, why }) => ({ path, why: WHY_LEFT_OUT[why] ?? why }));
+}
+
+/** What is chosen, or holds something that is. */
+function touching(paths: string[]): (one: { path: string }) => boolean {
+  return (one) => choosing(paths)(one) || paths.some((path) => isUnder(path, one.path));
 }
 
 export function howToFetch({ task: { name, copy }, files }: TaskTarget): string {

@@ -15,15 +15,15 @@ describeEach([...EVERYWHERE, CLUSTER].filter(({ backend }) => backend !== 'firej
   'on $backend, as $who',
   (where) => {
     test('a result that git ignores is not applied, and can be fetched as lea says', async () => {
-      const world = await inRepository(where, 'save .gitignore data.csv');
-      await inTask(world, 'one', 'echo result >data.csv');
-      const { code, stderr } = await world.lea(['apply', 'one', 'data.csv', '--yes']);
-      expect([code, stderr]).toEqual([1, expect.stringContaining('data.csv cannot be applied, since git ignores it')]);
+      const world = await inRepository(where, 'save .gitignore data');
+      await inTask(world, 'one', 'mkdir data; echo result >data/a.csv');
+      const { code, stderr } = await world.lea(['apply', 'one', 'data/a.csv', '--yes']);
+      expect([code, stderr]).toEqual([1, expect.stringContaining('data cannot be applied, since git ignores it')]);
       const copy = /Copy what cannot be applied from (.+)/.exec(stderr)?.[1];
       if (!copy) expect(stderr).toContain('lea run --task one tar -c PATH');
       const fetched = copy
-        ? await world.onHost(`cat ${copy}/data.csv`)
-        : await world.lea(['run', '--task', 'one', 'tar', '-c', 'data.csv']);
+        ? await world.onHost(`cat ${copy}/data/a.csv`)
+        : await world.lea(['run', '--task', 'one', 'tar', '-c', 'data']);
       expect(fetched.stdout).toContain('result\n');
     });
 
