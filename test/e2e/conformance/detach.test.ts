@@ -185,6 +185,7 @@ describeEach([...BACKENDS, CLUSTER.backend], ['bubblewrap'])('on %s', (backend) 
     const world = new World({ backend, agents: true, env });
     const first = await openHostShell(world);
     await first.enter(`lea --detach ${row.agent} 'Do the work.' && lea attach`);
+    await first.sees('lea: sandbox');
     await first.sees(row.ready);
     await expect.poll(() => world.names()).toContain('begun');
     await first.press('C-z');

@@ -55,7 +55,8 @@ async function killInLife({ world, expectSoundLaunch }: Victim, part: Part, { st
 
 test.each([
   ['guest', 'passing', /containers\/\w+\/json.*containers\/json.*DELETE/s],
-  ['proxy', 'passing', /containers\/.*json.*networks\?filters/s],
+  // At a stop, the proxy may have ended before any request.
+  ['proxy', 'passing', /containers\/json/],
   ['engine', 'before', /version.*networks\/create.*\/attach.*\/start.*DELETE/s],
   ['engine', 'after', /version.*networks\/create.*\/attach.*\/start.*DELETE/s],
 ] as const)('on docker, the death of the %s at any request (%s) does no harm', WALK, async (part, when, expected) => {

@@ -2,7 +2,7 @@ import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { buildSync } from 'esbuild';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 import { agentStore, findPaths } from '../../../src/config/paths.ts';
 import { placeFiles } from '../../../src/sandbox/identity.ts';
 import type { Mount } from '../../../src/workspace/mounts/arrange.ts';
@@ -49,7 +49,9 @@ export function driveBackend(world: World) {
   onTestFinished(async () => {
     if (child.exitCode === null && child.signalCode === null) await call('remove');
     const filter = `--filter=label=dev.lea.workspace=${workspace}`;
-    for (const id of (await docker('ps', '-aq', filter)).match(/\w+/g) ?? []) await docker('rm', '-f', id);
+    // The engine gives up on a container that is slow to die, as a paused one under gVisor can be.
+    for (const id of (await docker('ps', '-aq', filter)).match(/\w+/g) ?? [])
+      await vi.waitFor(() => docker('rm', '-f', id), { timeout: 45_000, interval: 500 });
     for (const id of (await docker('network', 'ls', '-q', filter)).match(/\w+/g) ?? [])
       await docker('network', 'rm', id);
   }, 60_000);
