@@ -14,6 +14,7 @@ import {
 import { targetOf } from '../../workspace/git/ref-files.ts';
 import { labelOf } from '../../workspace/git/ref-plan.ts';
 import type { RefChange } from '../../workspace/snapshots/git-files.ts';
+import { SHARED_REF } from '../../workspace/snapshots/outside-head.ts';
 import type { Review } from '../../workspace/snapshots/review.ts';
 import { currentCaller } from '../caller.ts';
 import { define, optionsOf, placeOptions } from '../grammar.ts';
@@ -100,7 +101,7 @@ function preview({ report }: Caller, review: Review): void {
   for (const { from, to } of moves.slice(0, PREVIEWED)) print(`move      ${plainText(`${from} -> ${to}`)}`);
   if (repositories.length > 0) print(`revert    all of ${some(repositories)}, since half a repository would not work`);
   else if (historyFiles > 0) print(`revert    git's refs, history and index (${historyFiles} of its files)`);
-  const named = refs.filter(({ name }) => /^(HEAD|refs\/(heads\/.+|tags\/.+|stash))$/.test(name));
+  const named = refs.filter(({ name }) => name === 'HEAD' || SHARED_REF.test(name));
   for (const change of named.slice(0, PREVIEWED)) print(plainText(refLine(change)));
   if (named.length > PREVIEWED) print(`and ${named.length - PREVIEWED} more refs`);
   for (const line of head ? headLines(head) : []) print(line);

@@ -48,12 +48,13 @@ export function otherCheckouts(workspace: string, then: StoredTree, now: StoredT
 
 /** Any new object may be one of theirs. The new directories above what is theirs count too. */
 export function changesOf(others: OtherCheckout[], differences: Difference[]): Difference[] {
+  const own = others.flatMap(({ repository, entry, branch }) =>
+    branch ? [entry, `${repository}/${branch}`, `${repository}/logs/${branch}`] : entry,
+  );
+  const stores = others.flatMap(({ repository }) => [`${repository}/objects`, `${repository}/lfs`]);
+  const isIn = (places: string[], path: string) => places.some((place) => isUnder(path, place));
   const isTheirs = ({ path, before }: Difference) =>
-    others.some(({ repository, entry, branch }) => {
-      const stores = before ? [] : ['objects', 'lfs'];
-      const places = [...stores, ...(branch ? [branch, `logs/${branch}`] : [])].map((name) => `${repository}/${name}`);
-      return [entry, ...places].some((place) => isUnder(path, place)) && isHistory(path);
-    });
+    (isIn(own, path) || (!before && isIn(stores, path))) && isHistory(path);
   const theirs = new Set(differences.filter(isTheirs).map(({ path }) => path));
   const above = new Set([...theirs].flatMap(lineage));
   return differences.filter(({ path, before }) => theirs.has(path) || (!before && above.has(path)));

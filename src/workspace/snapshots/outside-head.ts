@@ -19,7 +19,8 @@ import { branchIsTaken } from './other-checkouts.ts';
  */
 
 const OWN_FILES = ['index', ...NOTES];
-const SHARED_REF = /^refs\/(heads\/|tags\/|stash$)/;
+/** A branch, a tag or the stash. */
+export const SHARED_REF = /^refs\/(heads\/|tags\/|stash$)/;
 /** In place of the id of a branch that another checkout has out. No run moves such a one. */
 const ELSEWHERE = 'elsewhere';
 const MAX_BYTES = 512 * 1024 ** 2;
