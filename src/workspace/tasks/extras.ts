@@ -56,17 +56,16 @@ export async function copyExtras({ workspace, gaps, include, own, isHidden }: Ex
 }
 
 /**
- * What a task has written that git ignores, apart from what an install, a build or a test leaves. A directory's path ends
- * in a slash. `elsewhere` is what a task on a cluster has there, where lea does not look into ignored directories.
+ * What a task has written that git ignores, apart from what has a name that only a tool would give it. A `build` or a
+ * `*.log` may be the very result that was asked for. A directory's path ends in a slash. `elsewhere` is what a task on a
+ * cluster has there, where lea does not look into ignored directories.
  */
 export function ignoredData({ task, now }: Work, elsewhere: string[] | undefined): string[] {
-  const isOutput = matcherOf(REBUILT.outputDirectories);
-  const isMadeAgain = matcherOf([...REBUILT.names, ...REBUILT.dependencies, ...REBUILT.outputFiles]);
+  const isMadeAgain = matcherOf([...REBUILT.names, ...REBUILT.dependencies, ...REBUILT.byProducts]);
   const files = new GitFiles(task.copy);
   const isWritten = writtenBy(task);
   const isFile = (path: string) => !path.endsWith('/');
-  // A name such as `build` says what a directory is only where git ignores it for itself.
-  const mayBeData = (path: string) => !isMadeAgain(path, false) && (isFile(path) || !isOutput(path, false));
+  const mayBeData = (path: string) => !isMadeAgain(path, false);
   const holdsData = (directory: string) => {
     try {
       return elsewhere !== undefined || files.walk(directory).some((path) => mayBeData(path) && isWritten(path));

@@ -68,10 +68,10 @@ describe('a task on a cluster', { timeout: 300_000 }, () => {
     expect(again, again.stderr).toMatchObject({ code: 0, stdout: 'from the user\nkept\n' });
     expect((await world.lea(['apply', 'a', '--yes'])).code).toBe(0);
     expect(readFileSync(join(world.workspace, 'new'), 'utf8')).toBe('one\ntwo\n');
-    const ignoring = `printf '%s\\n' data dist '*.csv' >.gitignore`;
-    await world.lea(inTask(`${ignoring}; mkdir data dist; touch data/a dist/b c.csv`));
+    const ignoring = `printf '%s\\n' data .mypy_cache '*.csv' >.gitignore`;
+    await world.lea(inTask(`${ignoring}; mkdir data .mypy_cache; touch data/a .mypy_cache/b c.csv`));
     expect((await world.lea(['drop', 'a'])).stderr).toMatch(/git ignores, on the cluster: c\.csv, data\/\n/);
-    await world.lea(inTask('rm -r data c.csv .gitignore dist'));
+    await world.lea(inTask('rm -r data c.csv .gitignore .mypy_cache'));
     expect(await world.lea(['drop', 'a'])).toMatchObject({ code: 0 });
     expect(await objects(world)).toBe('');
     expect(await world.lea(['audit', 'verify'])).toMatchObject({ code: 0 });

@@ -291,17 +291,18 @@ test("a branch's work is safe while a ref has it, and applied once it is merged"
   expect(await lossesOf(user.caller, task.target)).toEqual([`worktrees of its own, at ${user.home}/elsewhere`]);
 });
 
-test('ignored files that a task has written count as its work, unless a build or an install left them', async () => {
-  const user = userWith(`printf '%s\\n' data dist tmp '*.csv' '*.log' given >.gitignore; echo given >.worktreeinclude
+test('ignored files that a task has written count as its work, unless they are dependencies or caches', async () => {
+  const user =
+    userWith(`printf '%s\\n' build tmp .mypy_cache '*.pyc' '*.log' given >.gitignore; echo given >.worktreeinclude
     echo mine >given; ${REPOSITORY}`);
   const task = await user.start();
-  task.inside('sleep 0.02; mkdir -p data dist tmp/node_modules; touch dist/a.js tmp/node_modules/b.js test.log');
+  task.inside('sleep 0.02; mkdir -p build .mypy_cache tmp/node_modules; touch .mypy_cache/a tmp/node_modules/a b.pyc');
   expect(await lossesOf(user.caller, task.target)).toEqual([]);
-  task.inside('mkdir data/build; echo 1 >data/build/answers; echo 2 >results.csv; echo more >>given');
-  const loss = `files of its own that git ignores, in ${task.target.task.copy}: data/, given, results.csv`;
+  task.inside('echo 1 >build/report.pdf; echo 2 >train.log; echo more >>given');
+  const loss = `files of its own that git ignores, in ${task.target.task.copy}: build/, given, train.log`;
   expect(await lossesOf(user.caller, task.target)).toEqual([loss]);
   expect((await task.apply()).leftOut).toEqual(
-    ['data', 'given', 'results.csv'].map((path) => ({ path, why: 'git ignores it' })),
+    ['build', 'given', 'train.log'].map((path) => ({ path, why: 'git ignores it' })),
   );
 });
 

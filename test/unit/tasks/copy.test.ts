@@ -36,10 +36,10 @@ test('a copy has the checkout as it stands, its dependencies and what is include
   task.inside(`echo changed | tee node_modules/a/index.js b.log data/a.json c.log .env.local >.env.test`);
   expect(user.files()['node_modules/a/index.js']).toBe('x');
   const { changes, leftOut } = await task.diff();
-  expect([pathsOf(changes), pathsOf(leftOut)]).toEqual([['.env.test'], ['.env.local', 'data']]);
+  expect([pathsOf(changes), pathsOf(leftOut)]).toEqual([['.env.test'], ['.env.local', 'b.log', 'c.log', 'data']]);
   expect((await lossesOf(user.caller, task.target)).slice(1)).toEqual([
     expect.stringMatching(/cannot be applied.*: \.env\.local$/),
-    expect.stringMatching(/git ignores.*: data\/$/),
+    expect.stringMatching(/git ignores.*: b\.log, c\.log, data\/$/),
   ]);
 });
 
