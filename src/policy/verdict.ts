@@ -19,6 +19,7 @@ export type RefusalCode =
   | 'account'
   | 'forwarded'
   | 'authority'
+  | 'hang-up'
   | 'certificate'
   | 'websocket'
   | 'not-inference'

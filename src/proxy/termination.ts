@@ -75,7 +75,7 @@ export class Termination {
     const fix = isStated && verdict.allowed && verdict.access === 'read' ? commandToOpen(target) : undefined;
     record(
       { type: 'egress', action: 'connect', ...target },
-      verdict.allowed ? refuse('authority', reason, fix) : verdict,
+      verdict.allowed ? refuse(isStated ? 'authority' : 'hang-up', reason, fix) : verdict,
     );
   }
 }

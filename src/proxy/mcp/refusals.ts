@@ -24,7 +24,13 @@ const OF_THE_RULES: string[] = [
   'unanswered',
 ] satisfies RefusalCode[];
 
-const OF_READ_ONLY_HOSTS: string[] = ['read-only', 'credential', 'forwarded', 'authority'] satisfies RefusalCode[];
+const OF_READ_ONLY_HOSTS: string[] = [
+  'read-only',
+  'credential',
+  'forwarded',
+  'authority',
+  'hang-up',
+] satisfies RefusalCode[];
 
 /** Looks nothing up, since a question about a name would carry that name out. The log tells what a connection met. */
 export function explain(destination: Destination, policy: EgressPolicy, log: string): Explanation {

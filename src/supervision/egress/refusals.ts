@@ -3,7 +3,7 @@ import type { Paths } from '../../config/paths.ts';
 import { isWebPort } from '../../policy/entries.ts';
 import { formatAuthority, normaliseHost, type Target } from '../../policy/hosts.ts';
 import { plainText } from '../../policy/text.ts';
-import { isOfRequest } from '../../policy/verdict.ts';
+import { isOfRequest, type RefusalCode } from '../../policy/verdict.ts';
 import type { LogEvent } from '../../protocol/events.ts';
 import { type Bookmark, readJournal } from '../../protocol/journal-reader.ts';
 import type { SandboxFiles } from '../../sandbox/identity.ts';
@@ -26,6 +26,8 @@ export interface Refused extends Target {
 
 const ADVICE =
   /^lea (logins confirm|github (login|allow \w[\w.-]*\/[\w.-]+)|egress allow \w[\w-]*\.[\w.-]+ --read-only)$/;
+/** For these, there is no command, or one that opens far more than the better cure. */
+const EXPLAINED: string[] = ['authority', 'hang-up', 'certificate', 'credential', 'forwarded'] satisfies RefusalCode[];
 const SUMMARY_HOSTS = 8;
 const SUMMARY_EVENTS = 5_000;
 
@@ -69,9 +71,9 @@ export function nameOf(refused: Refused, target = formatAuthority(refused)): str
   return plainText(refused.method ? `${refused.method} ${target}${refused.path ?? ''}` : target);
 }
 
-/** Codex tries a WebSocket at each start, and then goes on over HTTP. */
-function isNews({ code }: Refused): boolean {
-  return code !== 'websocket';
+/** Codex tries a WebSocket at each start, and then goes on over HTTP. npm may end while it checks for an update. */
+function isNews({ code, count }: Refused): boolean {
+  return code === 'hang-up' ? count > 1 : code !== 'websocket';
 }
 
 /** What to tell the user of the refusals after a bookmark: a few lines, however many there were. */
@@ -83,8 +85,7 @@ export function summariseRefusals(files: Pick<SandboxFiles, 'log'>, after: Bookm
   const advised = new Set(shown.flatMap(({ advice }) => advice ?? []));
   const commands = [...remedyCommands(shown.flatMap(({ remedy }) => remedy ?? [])), ...advised];
   const isWhole = shown.length === refused.length && shown.every(({ remedy, advice }) => remedy ?? advice);
-  // For these, there is no command, or one that opens far more than the better cure.
-  const reasons = shown.filter(({ code }) => ['authority', 'certificate', 'credential', 'forwarded'].includes(code));
+  const reasons = shown.filter(({ code }) => EXPLAINED.includes(code));
   return [
     `refused during this run: ${[...names].join(', ')}${shown.length < refused.length ? ' and more' : ''}`,
     ...new Set(reasons.map(({ host, reason }) => `${host}: ${plainText(reason)}`)),

@@ -47,7 +47,9 @@ it.each([
 it('opens no host for a client that only hangs up in the handshake', async () => {
   const proxy = await startProxy({ policy: { presets }, upstream: farSide().upstream });
   await expect(proxy.secure('pypi.org', { ca: AUTHORITIES.far.certificate })).rejects.toThrow();
-  await expect.poll(() => proxy.verdicts).toMatchObject([{ reason: expect.stringContaining('hung up') }]);
+  await expect
+    .poll(() => proxy.verdicts)
+    .toMatchObject([{ code: 'hang-up', reason: expect.stringContaining('hung up') }]);
   expect(proxy.verdicts[0].fix).toBeUndefined();
 });
 

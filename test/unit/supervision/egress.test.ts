@@ -55,11 +55,11 @@ test.each(['a.test; id', '$(id).test', '*', 'default', '--here a.test', '-x.test
   (words) => expect(parseRemedy(`lea egress allow ${words}`)).toBeUndefined(),
 );
 
-function journalOf(hosts: string[], log = scratch()) {
+function journalOf(hosts: string[], log = scratch(), cause = {}) {
   const journal = new Journal(log, 'refusals');
   const event = { version: 1, time: new Date().toISOString(), sandbox: 's', type: 'egress', actor: 'sandbox' };
   const refusal = { ...event, action: 'CONNECT', result: 'refused', rule: 'not-listed', port: 443 };
-  for (const host of hosts) journal.append({ ...refusal, host, fix: `lea egress allow ${host}` });
+  for (const host of hosts) journal.append({ ...refusal, host, fix: `lea egress allow ${host}`, ...cause });
   journal.close();
   return log;
 }
@@ -80,6 +80,18 @@ test("a run's summary has only its own refusals, and stays short", () => {
   expect(summariseRefusals({ log }, bookmark).join('\n')).toMatch(
     /^.{50,150} and more\n.{50,150}\n.*lea egress denied$/,
   );
+});
+
+test('one hang-up in a handshake is not told of, and a second is', () => {
+  const log = journalOf([]);
+  const bookmark = endOfJournal(log, 'refusals');
+  const hangUp = { rule: 'hang-up', reason: 'a program hung up', fix: undefined };
+  expect(summariseRefusals({ log: journalOf(['a.test', 'b.test'], log, hangUp) }, bookmark)).toEqual([]);
+  expect(summariseRefusals({ log: journalOf(['a.test'], log, hangUp) }, bookmark)).toEqual([
+    'refused during this run: a.test',
+    'a.test: a program hung up',
+    'for each host and the reason: lea egress denied',
+  ]);
 });
 
 test('a segment last written before the time asked for is not read', () => {
