@@ -28,8 +28,11 @@ export function thisClient(): Client {
   return { node: process.execPath, main: process.argv[1], installation: INSTALLATION };
 }
 
-/** For a program that mostly idles. V8 would keep 32 MB for its young generation, and more for each of its threads. */
-export const FRUGAL_NODE = ['--max-semi-space-size=1', '--v8-pool-size=1'];
+/**
+ * For a program that mostly idles. V8 would keep 32 MB for its young generation and more for each of its threads, and
+ * would let garbage grow to three times what is in use.
+ */
+export const FRUGAL_NODE = ['--max-semi-space-size=1', '--v8-pool-size=1', '--heap-growing-percent=30'];
 /** The guest only passes bytes on, and the optimising compiler takes several MB once it has run. */
 export const GUEST_NODE = [...FRUGAL_NODE, '--no-opt'];
 /** From a container's memory limit V8 would choose 1 MB, and most connections would outlive such a young generation. */
