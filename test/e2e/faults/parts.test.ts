@@ -1,6 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { sendSignal } from '../../../src/system/processes.ts';
 import { FULL } from '../support/tiers.ts';
 import { EngineTap } from './support/engine-tap.ts';
 import { PROXY, pidsOf, rigMonitor } from './support/fault.ts';
@@ -40,6 +41,8 @@ async function killInLife({ world, expectSoundLaunch }: Victim, part: Part, { st
     }
     expect(told, step()).toMatch(CAUSE);
   }
+  // Otherwise it may end by itself before the stop's first request.
+  if (tap && part === 'proxy' && !step()) for (const pid of pidsOf(world, PROXY)) sendSignal(pid, 'SIGSTOP');
   await lea('stop');
   await disarm();
 
@@ -55,8 +58,7 @@ async function killInLife({ world, expectSoundLaunch }: Victim, part: Part, { st
 
 test.each([
   ['guest', 'passing', /containers\/\w+\/json.*containers\/json.*DELETE/s],
-  // At a stop, the proxy may have ended before any request.
-  ['proxy', 'passing', /containers\/json/],
+  ['proxy', 'passing', /containers\/json.*DELETE/s],
   ['engine', 'before', /version.*networks\/create.*\/attach.*\/start.*DELETE/s],
   ['engine', 'after', /version.*networks\/create.*\/attach.*\/start.*DELETE/s],
 ] as const)('on docker, the death of the %s at any request (%s) does no harm', WALK, async (part, when, expected) => {

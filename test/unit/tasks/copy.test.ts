@@ -92,17 +92,17 @@ test("--from has a commit's files, runs no filter, and writes through none of it
   expect(task.task.store.list().map(({ name }) => name)).toEqual(['one']);
 });
 
-test("a task's home is a copy of the workspace's, through none of its links", async () => {
+test("a task's home is a copy of the workspace's, without its prompts and through none of its links", async () => {
   const user = userWith(put('../secret/key'));
   const { home } = workspaceHome(user.caller.paths, { workspace: user.workspace });
   mkdirSync(join(home, '.claude/projects'), { recursive: true });
   writeFileSync(join(home, '.claude/.credentials.json'), 'login', { mode: 0o600 });
-  user.onHost(`ln -s ~/secret ${home}/link`);
+  user.onHost(`cd ${home}; ${put('.claude/history.jsonl', '.codex/history.jsonl')}; ln -s ~/secret link`);
   const task = await user.start();
   expect(readFileSync(join(task.home, '.claude/.credentials.json'), 'utf8')).toBe('login');
   expect(statSync(join(task.home, '.claude/.credentials.json'))).toMatchObject({ mode: 0o100600, nlink: 1 });
   expect(user.onHost(`cd ${task.home}; find . -mindepth 1 -printf '%y %P\n' | sort`)).toBe(
-    'd .claude\nf .claude/.credentials.json\nl link\n',
+    'd .claude\nd .codex\nf .claude/.credentials.json\nl link\n',
   );
 });
 
