@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { LeaError } from '../../errors.ts';
-import { plainText, shellWord, some } from '../../policy/text.ts';
+import { plainText, some } from '../../policy/text.ts';
 import { type Caller, findTarget, type SandboxOptions } from '../../sandbox/target.ts';
 import { listWaiting } from '../../supervision/accept.ts';
 import {
@@ -11,6 +11,7 @@ import {
   settleUndo,
   undoWorkspace,
 } from '../../supervision/undo/undo.ts';
+import { undoCommand } from '../../supervision/undo/unfinished.ts';
 import { targetOf } from '../../workspace/git/ref-files.ts';
 import { labelOf } from '../../workspace/git/ref-plan.ts';
 import type { RefChange } from '../../workspace/snapshots/git-files.ts';
@@ -81,8 +82,7 @@ async function undo(given: string[], options: UndoOptions): Promise<void> {
   if (!options.yes) await confirm('undo', 'Nothing was undone', 'To take back only some files: lea undo PATH...');
   const { saved, failures, setAside } = await undoWorkspace(caller, target, selection, review, listen);
   if (setAside.length > 0) caller.report.warn(`in the way and in no snapshot, so renamed: ${some(setAside)}`);
-  const operands = given.map((path) => shellWord(path.replace(/^-/, './-')));
-  const wayBack = ['lea undo --to', saved, ...(options.git ? ['--git'] : []), ...operands].join(' ');
+  const wayBack = undoCommand(saved, { git: options.git, paths: given });
   if (unmet && failures.length === 0)
     throw new LeaError(unmet.cause, `${unmet.fix}\nThe files are undone. To take that back: ${wayBack}`);
   if (failures.length === 0) return print(`Undone. To take this back: ${wayBack}`);

@@ -154,7 +154,7 @@ A branch that a run rewrote or deleted is listed by: git for-each-ref refs/lea/r
 
 /** Whether an undo to `to` covers all that an unfinished one may have touched. */
 function settles(earlier: UnfinishedUndo, { paths = [], git }: Selection, to: string): boolean {
-  const isSame = to === earlier.to && isDeepStrictEqual(paths, earlier.paths);
+  const isSame = [earlier.to, earlier.wayBack].includes(to) && isDeepStrictEqual(paths, earlier.paths);
   return (paths.length === 0 || isSame) && (git === true || !earlier.git);
 }
 

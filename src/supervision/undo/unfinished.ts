@@ -47,12 +47,20 @@ export async function logInterruption(caller: Auditor, files: SandboxFiles, undo
   writeStored(files.undo, logged);
 }
 
-export function describeInterruption({ workspace, to, paths, git, wayBack }: UnfinishedUndo) {
-  const command = (id: string) => `lea undo --to ${id}${git ? ' --git' : ''} --workspace ${shellWord(workspace)}`;
-  const chosen = paths.map((path) => ` ${shellWord(`${workspace}/${path}`)}`).join('');
+/** With a workspace, `paths` are within that, and the command works from any directory. */
+export function undoCommand(
+  to: string,
+  { workspace, paths, git }: { workspace?: string; paths: string[]; git?: boolean | undefined },
+): string {
+  const options = [...(git ? ['--git'] : []), ...(workspace ? ['--workspace', workspace] : [])];
+  const operands = paths.map((path) => (workspace ? `${workspace}/${path}` : path.replace(/^-/, './-')));
+  return `lea undo --to ${[to, ...options, ...operands].map(shellWord).join(' ')}`;
+}
+
+export function describeInterruption(undo: UnfinishedUndo) {
   return {
-    cause: `An undo in ${workspace} was interrupted, so only some of its files are back.`,
-    fix: `To finish it: ${command(to)}${chosen}\nTo take it back: ${command(wayBack)}`,
+    cause: `An undo in ${undo.workspace} was interrupted, so only some of its files are back.`,
+    fix: `To finish it: ${undoCommand(undo.to, undo)}\nTo take it back: ${undoCommand(undo.wayBack, undo)}`,
   };
 }
 

@@ -7,6 +7,7 @@ import { acceptWaiting, listWaiting } from '../../supervision/accept.ts';
 import { applyPreviewed, previewApply } from '../../supervision/tasks/apply.ts';
 import { dropTask, lossesOf } from '../../supervision/tasks/drop.ts';
 import { requireNoRun, reviewWorkspace, settleUndo, undoWorkspace } from '../../supervision/undo/undo.ts';
+import { undoCommand } from '../../supervision/undo/unfinished.ts';
 import { isSame } from '../../workspace/held/trees.ts';
 import { joinRenames } from '../../workspace/snapshots/changes.ts';
 import { beyond, reasoned, type Shown, type ShownFile } from './listing.ts';
@@ -136,10 +137,11 @@ export async function planUndo(caller: Caller, { target, listing }: Shown, chose
       const uninterrupted = () => new AbortController().signal;
       const { saved, failures, setAside } = await undoWorkspace(caller, target, selection, review, uninterrupted);
       if (setAside.length > 0) caller.report.warn(`in the way and in no snapshot, so renamed: ${some(setAside)}`);
-      if (failures.length === 0) return `Undone. To take this back: lea undo --to ${saved}`;
+      const wayBack = undoCommand(saved, { workspace: target.place.workspace, paths: selection.paths });
+      if (failures.length === 0) return `Undone. To take this back: ${wayBack}`;
       throw new LeaError(
         `Could not put back ${some(failures.map(({ path, reason }) => `${path} (${reason})`))}.`,
-        `The rest is undone. Clear the cause and try again, or take it back: lea undo --to ${saved}`,
+        `The rest is undone. Clear the cause and try again, or take it back: ${wayBack}`,
       );
     },
   };

@@ -90,20 +90,22 @@ testEach(['SIGINT', 'SIGKILL'], ['SIGKILL'])(
   'an undo that meets %s is reported, logged, taken back and finished',
   async (signal) => {
     const world = new World({ backend: 'bubblewrap' });
-    await world.onHost('for n in {1000..3999}; do echo old $n > $n; done');
-    await snapshotRun(world, 'for name in *; do echo new > $name; done');
-    const olds = async () => Number((await world.onHost('grep -l old * | wc -l; ls -A | grep -v "^[0-9]"')).stdout);
-    const interrupt = async () => {
-      const undo = world.start(['undo', '--yes']);
-      const watcher = watch(world.workspace, () => undo.child.kill(signal) && watcher.close());
+    await world.onHost('mkdir d; for n in {1000..3999}; do echo old $n > d/$n; done');
+    await snapshotRun(world, 'for name in d/*; do echo new > $name; done');
+    const olds = async () =>
+      Number((await world.onHost('cd d; grep -l old * | wc -l; ls -A | grep -v "^[0-9]"')).stdout);
+    const interrupt = async (...paths: string[]) => {
+      const undo = world.start(['undo', '--yes', ...paths]);
+      const watcher = watch(join(world.workspace, 'd'), () => undo.child.kill(signal) && watcher.close());
       const { stderr } = await undo.done;
       const said = signal === 'SIGINT' ? stderr : (await world.lea(['ls'])).stderr;
       const [, on, back] = /was interrupted.*\nTo finish it: (.*)\nTo take it back: (.*)/.exec(said);
-      expect((await world.onHost('grep -l new *')).code).toBe(0);
+      expect((await world.onHost('grep -l new d/*')).code).toBe(0);
       return { on, back };
     };
 
-    await world.onHost(`${(await interrupt()).back} --yes`);
+    await world.onHost(`echo mine >later; ${(await interrupt('d')).back} --yes`);
+    expect((await world.onHost('cat later')).stdout).toBe('mine\n');
     expect([await olds(), (await world.lea(['ls'])).stderr]).toEqual([0, '']);
     await world.onHost(`${(await interrupt()).on} --yes`);
     expect([await olds(), (await world.lea(['ls'])).stderr]).toEqual([3000, '']);

@@ -176,7 +176,7 @@ test("a run's held file is accepted as shown, and some files are undone once no 
   await world.lea(['wait', id]);
   await ask('Undo 1 file…');
   await confirm('Undo');
-  await sees('Undone.');
+  await sees(/Undone\..*lea undo --to \w+ --workspace \S+ \S+\/new\/one$/);
   expect(['new/one', 'new/two'].map(read)).toEqual([undefined, '2\n']);
   await go({ sandbox: sandboxId(world.workspace), run: id });
   await sees(`The run ${id} has no snapshot`);
