@@ -61,7 +61,7 @@ export async function copyExtras({ workspace, gaps, include, own, isHidden }: Ex
  * cluster has there, where lea does not look into ignored directories.
  */
 export function ignoredData({ task, now }: Work, elsewhere: string[] | undefined): string[] {
-  const isMadeAgain = matcherOf([...REBUILT.names, ...REBUILT.dependencies, ...REBUILT.byProducts]);
+  const isMadeAgain = matcherOf([...REBUILT.names, ...REBUILT.byProducts]);
   const files = new GitFiles(task.copy);
   const isWritten = writtenBy(task);
   const isFile = (path: string) => !path.endsWith('/');

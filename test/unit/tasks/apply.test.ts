@@ -293,16 +293,16 @@ test("a branch's work is safe while a ref has it, and applied once it is merged"
 
 test('ignored files that a task has written count as its work, unless they are dependencies or caches', async () => {
   const user =
-    userWith(`printf '%s\\n' build tmp .mypy_cache '*.pyc' '*.log' given >.gitignore; echo given >.worktreeinclude
-    echo mine >given; ${REPOSITORY}`);
+    userWith(`printf '%s\\n' build tmp vendor .mypy_cache '*.pyc' '*.log' given >.gitignore; echo given >.worktreeinclude
+    mkdir vendor; echo mine | tee given vendor/lib; ${REPOSITORY}`);
   const task = await user.start();
   task.inside('sleep 0.02; mkdir -p build .mypy_cache tmp/node_modules; touch .mypy_cache/a tmp/node_modules/a b.pyc');
   expect(await lossesOf(user.caller, task.target)).toEqual([]);
-  task.inside('echo 1 >build/report.pdf; echo 2 >train.log; echo more >>given');
-  const loss = `files of its own that git ignores, in ${task.target.task.copy}: build/, given, train.log`;
+  task.inside('echo 1 >build/report.pdf; echo 2 >train.log; echo more | tee -a given vendor/lib');
+  const loss = `files of its own that git ignores, in ${task.target.task.copy}: build/, given, train.log, vendor/`;
   expect(await lossesOf(user.caller, task.target)).toEqual([loss]);
   expect((await task.apply()).leftOut).toEqual(
-    ['build', 'given', 'train.log'].map((path) => ({ path, why: 'git ignores it' })),
+    ['build', 'given', 'train.log', 'vendor'].map((path) => ({ path, why: 'git ignores it' })),
   );
 });
 
