@@ -82,7 +82,8 @@ async function undo(given: string[], options: UndoOptions): Promise<void> {
   if (!options.yes) await confirm('undo', 'Nothing was undone', 'To take back only some files: lea undo PATH...');
   const { saved, failures, setAside } = await undoWorkspace(caller, target, selection, review, listen);
   if (setAside.length > 0) caller.report.warn(`in the way and in no snapshot, so renamed: ${some(setAside)}`);
-  const wayBack = undoCommand(saved, { git: options.git, paths: given });
+  const namesWorkspace = options.workspace !== undefined;
+  const wayBack = undoCommand(saved, { ...selection, workspace: target.place.workspace }, { namesWorkspace });
   if (unmet && failures.length === 0)
     throw new LeaError(unmet.cause, `${unmet.fix}\nThe files are undone. To take that back: ${wayBack}`);
   if (failures.length === 0) return print(`Undone. To take this back: ${wayBack}`);
@@ -113,7 +114,10 @@ function preview({ report }: Caller, review: Review): void {
 
 function refLine({ directory, name, from, to }: RefChange): string {
   const ref = `${labelOf(name)}${directory === '.git' ? '' : ` in ${directory}`}`;
-  const place = (value: string) => labelOf(targetOf(value) ?? value.slice(0, 12));
+  const place = (value: string) => {
+    const target = targetOf(value);
+    return target ? labelOf(target) : value.slice(0, 12);
+  };
   if (from && to) return `revert    ${ref} to ${place(to)} from ${place(from)}`;
   return `${to ? 'restore' : 'delete '}   ${ref}, at ${place(to ?? from ?? '')}`;
 }

@@ -47,13 +47,14 @@ export async function logInterruption(caller: Auditor, files: SandboxFiles, undo
   writeStored(files.undo, logged);
 }
 
-/** With a workspace, `paths` are within that, and the command works from any directory. */
+/** Its paths are absolute, since it may be run from another directory, which has files of the same names. */
 export function undoCommand(
   to: string,
-  { workspace, paths, git }: { workspace?: string; paths: string[]; git?: boolean | undefined },
+  { workspace, paths, git }: { workspace: string; paths: string[]; git?: boolean | undefined },
+  { namesWorkspace = true } = {},
 ): string {
-  const options = [...(git ? ['--git'] : []), ...(workspace ? ['--workspace', workspace] : [])];
-  const operands = paths.map((path) => (workspace ? `${workspace}/${path}` : path.replace(/^-/, './-')));
+  const options = [...(git ? ['--git'] : []), ...(namesWorkspace ? ['--workspace', workspace] : [])];
+  const operands = paths.map((path) => `${workspace}/${path}`);
   return `lea undo --to ${[to, ...options, ...operands].map(shellWord).join(' ')}`;
 }
 

@@ -84,7 +84,7 @@ describeEach(BACKENDS, ['bubblewrap'])('git on %s', (backend) => {
     await world.lea(['run', '--snapshot', 'bash', '-c', 'echo new >new; git add new; git commit -qm Second']);
     const undone = await world.lea(['undo', '--git', '--yes', 'new']);
     expect(undone).toMatchObject({ code: 0, stderr: expect.stringContaining('lea undo --git .git') });
-    expect(undone.stdout).toMatch(/To take this back: lea undo --to \w+ --git new\n/);
+    expect(/To take this back: lea undo --to \w+ (.*)/.exec(undone.stdout)?.[1]).toBe(`--git ${world.workspace}/new`);
     expect((await world.onHost('git log --format=%s')).stdout).toBe('Second\nfile\n');
     expect(await world.lea(['undo', '--git', '--yes', '.git'])).toMatchObject({ code: 0 });
     expect((await world.onHost('git status -s; git log --format=%s')).stdout).toBe('file\n');
@@ -96,7 +96,9 @@ describeEach(BACKENDS, ['bubblewrap'])('git on %s', (backend) => {
     await world.lea(['run', '--snapshot', 'bash', '-c', 'echo new >new; git add new; git commit -qm Second']);
     await world.onHost('cd ../tree; git commit -q --allow-empty -m Mine; touch staged; git add staged');
     const { stdout } = await world.lea(['undo', '--git', '--yes']);
-    expect(stdout.match(/^\w+ +branch \w+/gm)).toEqual(['revert    branch main']);
+    expect(stdout.match(/^\w+ +branch .*/gm)).toEqual([
+      expect.stringMatching(/^revert +branch main to [0-9a-f]{12} from [0-9a-f]{12}$/),
+    ]);
     const state = 'git status -s; git log --format=%s';
     expect((await world.onHost(`${state}; cd ../tree; ${state}`)).stdout).toBe('file\nA  staged\nMine\nfile\n');
     expect((await world.lea(['run', 'bash', '-c', 'git log --format=%s main tree'])).stdout).toBe('Mine\nfile\n');
