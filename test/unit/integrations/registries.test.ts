@@ -20,8 +20,8 @@ const basic = (pair: string) => `Basic ${btoa(pair)}`;
 const reference = (name: string) => `\${${name}}`;
 
 function user(files: Record<string, string | Buffer>, variables = {}) {
-  const home = scratch({ [CONFIG]: '', 'shop/': '', 'blog/': '', ...files });
-  const env = { HOME: home, LEA_BACKEND: 'bubblewrap', ...variables };
+  const home = scratch({ [CONFIG]: '', 'shop/': '', 'blog/': '', 'bin/bwrap': '#!', ...files });
+  const env = { HOME: home, PATH: join(home, 'bin'), LEA_BACKEND: 'bubblewrap', ...variables };
   const paths = findPaths(env, home);
   const addressesOf = async (host: string) => {
     if (host.startsWith('unknown.')) return [];
