@@ -1,9 +1,8 @@
-import { closeSync, openSync, readSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
+import { closeSync, openSync, readSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { asLines, eachThatCan, type Git, GitFailed, linesOf, type RunOptions } from './host-git.ts';
 import { carryLfs } from './lfs.ts';
-import { MAX_OBJECT_BYTES, neutralRepository, takeObjects } from './quarantine.ts';
+import { MAX_OBJECT_BYTES, neutralRepository, removeObjects, takeObjects } from './quarantine.ts';
 import type { Sides } from './sides.ts';
 
 /** As in a fetch, fewer objects than this are stored loose. */
@@ -95,7 +94,9 @@ export class Objects {
   }
 
   async close(): Promise<void> {
-    if (this.#view || this.#quarantine) await rm(this.#scratch, { recursive: true, force: true });
+    if (!this.#view && !this.#quarantine) return;
+    await removeObjects(this.scratch('quarantine'));
+    rmSync(this.#scratch, { recursive: true, force: true });
   }
 
   async #quarantined(): Promise<Git> {
@@ -114,7 +115,7 @@ export class Objects {
     const [git, user] = [await this.#quarantined(), this.#sides.git()];
     const path = this.scratch('out.pack');
     const pack = ['pack-objects', '--stdout', '--local', '--quiet', '--delta-base-offset', ...choice];
-    for (const stale of [path, this.scratch('out.idx')]) await rm(stale, { force: true });
+    for (const stale of [path, this.scratch('out.idx')]) rmSync(stale, { force: true });
     await withOpen(path, 'w', (output) => git(pack, { input, output }));
     const header = Buffer.alloc(12);
     await withOpen(path, 'r', async (fd) => readSync(fd, header));

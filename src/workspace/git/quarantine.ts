@@ -7,12 +7,15 @@ import {
   lstatSync,
   mkdirSync,
   openSync,
+  readdirSync,
   rmSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
+import { ifPresent } from '../../system/files.ts';
 import { ifReachable, inDirectory, LIST } from '../../system/pinned.ts';
+import { pacer } from '../../system/waiting.ts';
 import { formatSettings, settingsOf } from './config-text.ts';
 import type { GitFiles } from './files.ts';
 import { asLines, type Git, type GitProgram, gitIn } from './host-git.ts';
@@ -65,6 +68,15 @@ export async function takeObjects(own: GitFiles, path: string): Promise<void> {
       if (bytes > MAX_OBJECT_BYTES) throw new Error('its objects are too large');
       await copyOut(own, `${directory}/${name}`, join(path, directory, name));
     }
+  }
+}
+
+/** Not by Node 20's asynchronous `rm`, which starts on all the files at once, at 2 kB of memory each. */
+export async function removeObjects(path: string): Promise<void> {
+  const breathe = pacer();
+  for (const name of ifPresent(() => readdirSync(join(path, 'objects'))) ?? []) {
+    rmSync(join(path, 'objects', name), { recursive: true, force: true });
+    await breathe();
   }
 }
 
