@@ -10,6 +10,7 @@ import { sandboxFiles } from '../sandbox/identity.ts';
 import { byShortPath } from '../sandbox/monitor-socket.ts';
 import { BUILD } from '../system/installation.ts';
 import { tryLock } from '../system/lock.ts';
+import { nudgeThreadPool } from '../system/waiting.ts';
 import { Monitor } from './server.ts';
 
 /** For the client that started it, which may have died. */
@@ -36,6 +37,7 @@ async function serve(): Promise<void> {
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.once(signal, () => void monitor.stop());
   // Without a listener, this signal would open Node's debugger to every user of the machine.
   process.on('SIGUSR1', () => {});
+  nudgeThreadPool();
 }
 
 function leave(): void {
