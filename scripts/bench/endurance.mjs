@@ -6,7 +6,7 @@ import { exec, HOST } from './lab.mjs';
 
 const LAUNCHES = 1_000;
 const LAUNCHES_A_START = 100;
-const HOURS = 8;
+const HOURS = 48;
 const COMMANDS_AN_HOUR = 10;
 const LONGEST_HOUR_MS = 300_000;
 const DETACH = '\x1dd';
