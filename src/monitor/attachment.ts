@@ -6,6 +6,7 @@ import type { Reporter } from '../system/reporter.ts';
 
 export type ClientChannel = Channel<ToMonitor, FromMonitor>;
 export type OutputName = 'stdout' | 'stderr';
+export const OUTPUTS: OutputName[] = ['stdout', 'stderr'];
 
 /** How long one who only watches may hold a run up. */
 const STALL_MS = 10_000;

@@ -34,11 +34,13 @@ import { createRunRecord, recordExit, runDirectory } from '../supervision/runs/r
 import type { RunSnapshot } from '../supervision/undo/snapshot.ts';
 import type { Reporter } from '../system/reporter.ts';
 import { within } from '../system/waiting.ts';
+import { OUTPUTS } from './attachment.ts';
 import { withErrand } from './errand.ts';
 import type { Forwarder } from './forwarding.ts';
 import type { Launcher } from './launcher.ts';
 import { watchForBait } from './paste/bait.ts';
 import { ImageGiver } from './paste/giver.ts';
+import { RunClipboard } from './paste/run-clipboard.ts';
 import { startsWithWork } from './prompt-watch.ts';
 import { asksQuestions, type QuestionWatch } from './questions.ts';
 import { abandon, awaitTurn } from './queueing.ts';
@@ -225,14 +227,13 @@ async function exec(
   const owner = launcher.handOver();
   const giver = info.isAgent ? new ImageGiver(caller, launch, guest, info.id) : undefined;
   endings.push((teller) => void (giver?.summary && teller.note(giver.summary)));
-  const noteBait = watchForBait(paths);
   const run = new Run({
     ...{ guest, spec, Screen, owner, survives: request.survives, hasWork: startsWithWork(program) },
-    images: giver && { giver, env: request.isAttended ? caller.env : undefined },
-    onOutput(name, bytes) {
-      // A terminal can be attached to a detached run at any time.
-      if (terminal || !owner || request.screens.includes(STREAMS[name])) noteBait(bytes);
-    },
+    clipboard: giver && new RunClipboard(giver),
+    env: request.isAttended ? caller.env : undefined,
+    // A terminal can be attached to a detached run at any time.
+    screens: OUTPUTS.filter((name) => terminal || !owner || request.screens.includes(STREAMS[name])),
+    onScreenOutput: watchForBait(paths),
     keep() {
       createRunRecord(files, info, bookmark);
       sandbox.markDetached(info.id);

@@ -14,9 +14,11 @@ import type { Caller } from '../sandbox/target.ts';
 import { summariseRefusals } from '../supervision/egress/refusals.ts';
 import { tellWaiting } from '../supervision/runs/news.ts';
 import { createRunRecord, readRunRecord, runDirectory } from '../supervision/runs/records.ts';
+import { OUTPUTS } from './attachment.ts';
 import { type Ending, finish, type Launched, type MonitorParts } from './launch.ts';
 import { watchForBait } from './paste/bait.ts';
 import { ImageGiver } from './paste/giver.ts';
+import { RunClipboard } from './paste/run-clipboard.ts';
 import { Run } from './run.ts';
 import type { Rejoined } from './sandbox.ts';
 
@@ -75,12 +77,13 @@ function resume(monitor: MonitorParts, { caller, launch, rejoined, Screen }: Sce
     ...(info.hasTerminal && { terminal }),
   };
   const bookmark = readRunRecord(files, id)?.refusals ?? endOfJournal(files.log, 'refusals');
-  const noteBait = watchForBait(caller.paths);
   task.add(info);
   const run = new Run({
     ...{ guest, spec, Screen, owner: undefined, survives: false, hasWork: true, oldBytes: outputBytes },
-    images: info.isAgent ? { giver: new ImageGiver(caller, launch, guest, id), env: undefined } : undefined,
-    onOutput: (_name, bytes) => noteBait(bytes),
+    clipboard: info.isAgent ? new RunClipboard(new ImageGiver(caller, launch, guest, id)) : undefined,
+    env: undefined,
+    screens: OUTPUTS,
+    onScreenOutput: watchForBait(caller.paths),
     keep: () => createRunRecord(files, info, bookmark),
     openLog() {
       // If the pod's volume has gone, what is here is all there is.

@@ -8,8 +8,7 @@ import type { Reporter } from '../system/reporter.ts';
 import { within } from '../system/waiting.ts';
 import { type Attachment, type ClientChannel, type OutputName, reporterOn } from './attachment.ts';
 import type { Guest, GuestRun } from './guest.ts';
-import { PasteFilter } from './paste/filter.ts';
-import type { ImageGiver } from './paste/giver.ts';
+import type { RunClipboard } from './paste/run-clipboard.ts';
 import { PromptWatch } from './prompt-watch.ts';
 import type { Screen } from './screen.ts';
 import { Watchers } from './watchers.ts';
@@ -34,10 +33,14 @@ export interface RunOptions {
   hasWork: boolean;
   /** How much of its output came before this monitor did. */
   oldBytes?: number;
-  /** Given if it takes pasted images, with its owner's variables if a person is there. */
-  images: { giver: ImageGiver; env: HostEnvironment | undefined } | undefined;
-  /** Sees each output before any client does. */
-  onOutput(name: OutputName, bytes: Buffer): void;
+  /** Given for an agent. */
+  clipboard: RunClipboard | undefined;
+  /** Its owner's variables, if a person is there. */
+  env: HostEnvironment | undefined;
+  /** The outputs that lead to a terminal, or may come to. */
+  screens: OutputName[];
+  /** Sees those before any client does. */
+  onScreenOutput(bytes: Buffer): void;
   /** Records it as a detached run. */
   keep(): void;
   openLog(): OutputLog;
@@ -119,7 +122,7 @@ export class Run {
     };
     this.report = { note: tell('note'), warn: tell('warn') };
     if (owner) owner.size = spec.terminal;
-    if (owner) this.#connect(owner, options.images?.env);
+    if (owner) this.#connect(owner, options.env);
     else if (!this.#screen) this.#command.stdin.end();
     this.exit = this.#follow();
   }
@@ -166,6 +169,8 @@ export class Run {
     // One that is slow to read must not hold up the rest.
     await within(GRACE_MS, Promise.all(endings));
     this.#endings = endings;
+    const warning = this.#options.clipboard?.warning;
+    if (warning) this.report.warn(warning);
   }
 
   async close(): Promise<void> {
@@ -182,6 +187,7 @@ export class Run {
     const [code] = await Promise.all([exit, this.#pump('stdout', stdout), this.#pump('stderr', stderr)]);
     clearInterval(glances);
     stdin.destroy();
+    this.#options.clipboard?.close();
     this.hasExited = true;
     const [isLost, { fault }] = [code === undefined, this.#guest];
     const isAskedFor = this.#isUnwanted || (isLost && !fault);
@@ -213,12 +219,17 @@ export class Run {
 
   /** No faster than the slowest client takes it. When the launcher's reader has gone, the command's writes fail. */
   async #pump(name: OutputName, source: Readable): Promise<void> {
-    for await (const bytes of source) {
-      this.#options.onOutput(name, bytes);
+    const { screens, clipboard, onScreenOutput } = this.#options;
+    const isOnScreen = screens.includes(name);
+    for await (const output of source) {
+      if (isOnScreen) onScreenOutput(output);
+      const caught = isOnScreen ? clipboard?.pass(name, output) : undefined;
+      const bytes = caught?.bytes ?? output;
       const shown = [...this.#attachments].filter(({ isShowing }) => isShowing);
       if (!this.#screen && shown.some((one) => one.isOwner && one.channel.isOpen && one.hasLost(name))) return;
       const taken = Promise.all([...shown.map((one) => one.write(name, bytes)), this.#screen?.write(bytes)]);
-      this.#log?.append(name, bytes);
+      this.#log?.append(name, output);
+      caught?.offer(this.#attachments);
       if (this.#isKilled) continue;
       let wake = () => {};
       await new Promise<unknown>((resolve) => {
@@ -227,7 +238,7 @@ export class Run {
         void taken.then(resolve);
       });
       this.#waits.delete(wake);
-      this.#oldBytes -= bytes.length;
+      this.#oldBytes -= output.length;
     }
   }
 
@@ -241,7 +252,8 @@ export class Run {
     this.#attachments.add(attachment);
     channel.onMessage = (message) => this.#hear(attachment, message);
     channel.send({ type: 'started', run: this.id, hasTerminal: this.hasTerminal });
-    if (isOwner || this.#screen) this.#inputOf(attachment, env).pipe(this.#command.stdin, { end: !this.#screen });
+    const input = (this.#screen && env && this.#options.clipboard?.join(attachment, this.#screen, env)) ?? stdin;
+    if (isOwner || this.#screen) input.pipe(this.#command.stdin, { end: !this.#screen });
     if (this.#screen) stdin.on('data', (bytes: Buffer) => this.#prompt.noteInput(bytes, performance.now()));
     void channel.closed.then(() => {
       if (!this.#attachments.delete(attachment)) return;
@@ -251,27 +263,6 @@ export class Run {
       this.#isOrphan = true;
       this.#signal('SIGKILL');
     });
-  }
-
-  #inputOf(attachment: Attachment, env: HostEnvironment | undefined): Readable {
-    const [screen, { images }] = [this.#screen, this.#options];
-    if (!screen || !images || !env) return attachment.stdin;
-    const filter = new PasteFilter(images.giver, {
-      env,
-      takesPastes: () => screen.takesPastes && !this.hasExited,
-      cover: (text) => {
-        attachment.isShowing = false;
-        attachment.paint(screen.leave().then((reset) => reset + text));
-        return () => {
-          if (this.hasExited || !this.#attachments.has(attachment)) return;
-          attachment.isShowing = true;
-          attachment.paint(screen.repaint().then((picture) => `\r\n${picture}`));
-        };
-      },
-    });
-    // Its client has left, and what was on its way is for nobody.
-    filter.once('unpipe', () => filter.writableEnded || filter.unpipe().destroy());
-    return attachment.stdin.pipe(filter);
   }
 
   /** Tells whether it goes on. It still reads what its owner had sent, and without a terminal, then the end of that. */

@@ -78,7 +78,7 @@ export class Emulator {
   }
 
   apply(token: Token): void {
-    if (token.type === 'osc') return;
+    if (token.type === 'osc' || token.type === 'string') return;
     if (token.type === 'text') return this.#print(token.raw);
     if (token.type === 'csi') this.#applyCsi(token);
     else this.#parse(token.raw);

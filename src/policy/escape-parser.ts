@@ -12,7 +12,7 @@ export type Token =
   | { type: 'text' | 'control'; raw: string }
   | { type: 'escape'; raw: string; name: string }
   | Csi
-  | { type: 'osc'; body: string };
+  | { type: 'osc' | 'string'; raw: string; body: string; isCut: boolean };
 
 export const ESC = '\x1b';
 export const CSI = `${ESC}[`;
@@ -23,11 +23,18 @@ const BELL = '\x07';
 /** More of a sequence than this is not kept. */
 const LONGEST = 256;
 
-/** Splits a program's output as a terminal does. Malformed sequences and all control strings but OSC are dropped. */
+/** Splits a program's output as a terminal does. Malformed sequences are dropped. */
 export class EscapeParser {
   readonly #decoder = new StringDecoder('utf8');
   #state: 'text' | 'escape' | 'csi' | 'osc' | 'string' = 'text';
   #body = '';
+  /** The letter that began a control string. */
+  #opener = '';
+  readonly #longestString: number;
+
+  constructor(longestString = LONGEST) {
+    this.#longestString = longestString;
+  }
 
   get isInSequence(): boolean {
     return this.#state !== 'text';
@@ -58,14 +65,14 @@ export class EscapeParser {
     const isInString = this.#state === 'osc' || this.#state === 'string';
     if (raw === CANCEL || raw === SUBSTITUTE) this.#enter('text');
     else if (raw === ESC || (isInString && raw === '\x9c') || (this.#state === 'osc' && raw === BELL)) {
-      if (this.#state === 'osc') tokens.push({ type: 'osc', body: this.#body });
+      if (isInString) this.#endString(raw === BELL ? BELL : `${ESC}\\`, tokens);
       this.#enter(raw === ESC ? 'escape' : 'text');
     } else if (!isInString && raw < ' ') tokens.push({ type: 'control', raw });
   }
 
   #printable(run: string, tokens: Token[]): void {
     if (this.#state === 'text') return void tokens.push({ type: 'text', raw: run });
-    if (this.#state === 'osc' || this.#state === 'string') return this.#keep(run);
+    if (this.#state === 'osc' || this.#state === 'string') return this.#keep(run, this.#longestString);
 
     const at = run.search(this.#state === 'csi' ? /[^ -?]/ : /[^ -/]/);
     this.#keep(at < 0 ? run : run.slice(0, at));
@@ -82,6 +89,7 @@ export class EscapeParser {
   #endEscape(final: string, tokens: Token[]): void {
     const name = this.#body + final;
     if (name === '[') return this.#enter('csi');
+    this.#opener = name;
     if (name === ']') return this.#enter('osc');
     if (/^[PX^_]$/.test(name)) return this.#enter('string');
     if (name !== '\\' && name.length <= 3) tokens.push({ type: 'escape', raw: ESC + name, name });
@@ -97,8 +105,13 @@ export class EscapeParser {
     tokens.push({ type: 'csi', raw: CSI + body + final, name: `${prefix}${intermediates}${final}`, parameters });
   }
 
-  #keep(text: string): void {
-    this.#body += text.slice(0, LONGEST - this.#body.length);
+  #endString(end: string, tokens: Token[]): void {
+    const [type, body] = [this.#state === 'osc' ? 'osc' : 'string', this.#body] as const;
+    tokens.push({ type, raw: ESC + this.#opener + body + end, body, isCut: body.length >= this.#longestString });
+  }
+
+  #keep(text: string, longest = LONGEST): void {
+    this.#body += text.slice(0, longest - this.#body.length);
   }
 
   #enter(state: 'text' | 'escape' | 'csi' | 'osc' | 'string'): void {

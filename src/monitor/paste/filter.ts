@@ -1,24 +1,21 @@
 import { Transform, type TransformCallback } from 'node:stream';
 import { LeaError, messageOf } from '../../errors.ts';
 import type { HostEnvironment } from '../../policy/environment.ts';
-import { CANCEL, ESC } from '../../policy/escape-parser.ts';
 import { PASTE_END, PASTE_START } from '../../policy/keys.ts';
 import { type Gesture, type Input, PasteInput } from '../../policy/paste/input.ts';
-import { plainText } from '../../policy/text.ts';
+import { isYes } from '../../policy/text.ts';
+import type { Asker } from './asker.ts';
 import type { ImageGiver } from './giver.ts';
 
 /** How long the start of a paste waits for its end. */
 const PASTE_END_MS = 500;
-/** An answer is a key that comes by itself, after a pause: never the rest of what was pasted. */
-const PAUSE_MS = 400;
 
 /** One terminal that shows a run. */
 export interface PasteTerminal {
   env: HostEnvironment;
   /** Whether the program has asked to be told of pastes. */
   takesPastes(): boolean;
-  /** Shows text in place of the run, which cannot draw over it. Gives the function that brings the run back. */
-  cover(text: string): () => void;
+  asker: Asker;
 }
 
 /** Passes a terminal's input on in order, with the path of the sandbox's copy pasted for each image that is given. */
@@ -29,7 +26,6 @@ export class PasteFilter extends Transform {
   /** What has come while an image is on its way. */
   readonly #waiting: Input[] = [];
   #giving: Promise<void> | undefined;
-  #question: { since: number; answer(isYes: boolean): void } | undefined;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(giver: Pick<ImageGiver, 'give'>, terminal: PasteTerminal) {
@@ -39,10 +35,10 @@ export class PasteFilter extends Transform {
   }
 
   override _transform(chunk: Buffer, _encoding: string, done: TransformCallback): void {
-    const now = performance.now();
+    const { asker } = this.#terminal;
     clearTimeout(this.#timer);
-    const inputs = this.#input.pass(chunk, now);
-    if (this.#question) this.#hear(this.#question, chunk.toString('latin1'), now);
+    const inputs = this.#input.pass(chunk, performance.now());
+    if (asker.isAsking) asker.hear(chunk.toString('latin1'));
     else this.#send(inputs);
     if (this.#input.isHolding) this.#timer = setTimeout(() => this.#send(this.#input.flush()), PASTE_END_MS);
     done();
@@ -50,7 +46,7 @@ export class PasteFilter extends Transform {
 
   override _flush(done: TransformCallback): void {
     clearTimeout(this.#timer);
-    this.#question?.answer(false);
+    this.#terminal.asker.close();
     this.#send(this.#input.flush());
     void this.#settled().then(() => done());
   }
@@ -58,7 +54,7 @@ export class PasteFilter extends Transform {
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
     clearTimeout(this.#timer);
     this.#waiting.length = 0;
-    this.#question?.answer(false);
+    this.#terminal.asker.close();
     done(error);
   }
 
@@ -82,31 +78,15 @@ export class PasteFilter extends Transform {
   }
 
   async #replace(gesture: Gesture & Input): Promise<Buffer> {
+    const { env, asker } = this.#terminal;
     try {
-      const paths = await this.#giver.give(gesture, { env: this.#terminal.env, ask: (lines) => this.#ask(lines) });
+      const paths = await this.#giver.give(gesture, { env, ask: (lines) => asker.ask(lines).then(isYes) });
       // A paste for each, since some agents attach only a path that stands alone.
       if (paths.length > 0) return Buffer.from(paths.map((path) => PASTE_START + path + PASTE_END).join(''));
     } catch (error) {
       const fix = error instanceof LeaError ? [error.fix] : [];
-      await this.#ask([`No image was pasted. ${messageOf(error)}`, ...fix, 'Press a key to go back.']);
+      await asker.ask([`No image was pasted. ${messageOf(error)}`, ...fix, 'Press a key to go back.']);
     }
     return gesture.bytes;
-  }
-
-  async #ask(lines: string[]): Promise<boolean> {
-    if (!this.writable) return false;
-    const uncover = this.#terminal.cover(`${CANCEL}\r\nlea: ${lines.map(plainText).join('\r\n')} `);
-    const isYes = await new Promise<boolean>((answer) => {
-      this.#question = { since: performance.now(), answer };
-    });
-    this.#question = undefined;
-    uncover();
-    return isYes;
-  }
-
-  #hear(question: { since: number; answer(isYes: boolean): void }, typed: string, now: number): void {
-    const isKey = now - question.since >= PAUSE_MS && (typed === ESC || !typed.startsWith(ESC));
-    question.since = now;
-    if (isKey) question.answer(typed === 'y' || typed === 'Y');
   }
 }

@@ -1,4 +1,5 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: these are a terminal's control characters.
+import { copiedBy, OTHER_COMMAND, QUESTION } from './copies.ts';
 import { mayBeDrop } from './dropped.ts';
 import type { Gesture } from './input.ts';
 
@@ -13,10 +14,6 @@ const BOTH: Bait[] = ['drop', 'key'];
 const COMMAND = /\x1b\]([^\x07\x1b]*)/g;
 /** One that starts in eight bits, or with something in between that a terminal would skip. */
 const DISGUISED = /(?<![\x80-\xc1\xc3-\xff])\x9d|\x1b[\0-\x1a\x1c-\x1f\x7f-\xff]/g;
-/** 52 is everyone's way to copy, 5522 is kitty's, and 50 and 1337 are iTerm2's. Those without a `;` put a colour back. */
-const OTHER_COMMAND = /^((?!0*(52|5522|50|1337);)\d{1,5};|(50|1337);(?!Co)[A-Z][a-z]|1[01]\d$)/;
-const COPY = /^52;[a-z\d]*;([A-Za-z\d+/]*)={0,2}$/;
-const QUESTION = /^52;[a-z\d]*;\?$/;
 const UNFINISHED = /^(\d{0,5}|52;[a-z\d]*|(50|1337);[A-Z]?)$/;
 const MOST_KEPT = 1 << 20;
 
@@ -45,9 +42,8 @@ export class BaitWatch {
 
 function baitIn(body: string, isOpen: boolean): Bait[] {
   if (OTHER_COMMAND.test(body) || QUESTION.test(body) || (isOpen && UNFINISHED.test(body))) return [];
-  const encoded = COPY.exec(body)?.[1];
-  if (encoded === undefined) return BOTH;
-  const text = Buffer.from(encoded, 'base64').toString();
+  const text = copiedBy(body);
+  if (text === undefined) return BOTH;
   // A terminal may leave out of a paste what cannot be seen.
   const visible = text.replace(/[^\p{L}\p{N}\p{P}\p{S}]|\ufffd/gu, '');
   if (/[^\P{Cc}\t\r\n]/u.test(text) || (visible === '' && !isOpen)) return BOTH;

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { linkSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { PROVIDERS } from '../../../src/config/providers.ts';
 import { CA_FILE } from '../support/certificates.ts';
@@ -18,8 +19,8 @@ const QUESTION = 'Give it to the sandbox? [y/N]';
 
 type Terminal = Awaited<ReturnType<typeof openTerminal>>;
 
-async function setUp({ provider: name }, backend: string, config = {}) {
-  const provider = await startProvider(scriptedModel({ name: 'none', input: {} }));
+async function setUp({ provider: name }, backend: string, config = {}, tool = { name: 'none', input: {} }) {
+  const provider = await startProvider(scriptedModel(tool));
   const { keyVariable, baseUrlVariable } = PROVIDERS[name];
   const env = { [keyVariable]: provider.key, [baseUrlVariable]: provider.url, LEA_INTERNAL_HOSTS: 'llm.corp.example' };
   const world = new World({ backend, agents: true, env, config: { caCertificates: [CA_FILE], ...config } });
@@ -119,6 +120,8 @@ test("neither text, nor a terminal's answer, nor what the sandbox copied brings 
   const copy = world.asUser([world.program, 'run', 'sh', '-c', 'wl-copy "$0"; wl-copy innocent', photo]);
   await terminal.tmux('new-window', '-d', '-c', world.workspace, ...copy);
   await expect.poll(() => terminal.tmux('show-buffer').catch(() => '')).toBe('innocent');
+  // So soon after a terminal's answer, a paste would be taken for the rest of it.
+  await sleep(300);
   await drop(terminal, photo);
   await answer(terminal, `${photo}\n${QUESTION}`, 'n');
 
@@ -131,6 +134,39 @@ test("neither text, nor a terminal's answer, nor what the sandbox copied brings 
   await shows(terminal, images(1));
   expect(await sumsInside(world)).toEqual([sumOf(png)]);
 });
+
+testEach(['bubblewrap', 'docker'], ['bubblewrap'])(
+  'on %s, an agent copies only what the user agrees to',
+  async (backend) => {
+    const command = 'printf planted | pbcopy';
+    const { world } = await setUp(CLAUDE, backend, {}, { name: 'Bash', input: { command } });
+    const terminal = await openTerminal(world, ['claude']);
+    await terminal.tmux('set', '-s', 'set-clipboard', 'on');
+    await terminal.tmux('set-buffer', 'mine');
+    const clipboard = () => terminal.tmux('show-buffer');
+    await awaitPrompt(terminal, CLAUDE.ready);
+
+    await repeat(terminal, '\r', (screen) => screen.includes('[y/N]'));
+    await answer(terminal, 'wants to replace your clipboard with:\n  planted\n', 'n');
+    await shows(terminal, 'All done.');
+    expect(await clipboard()).toBe('mine');
+
+    await terminal.type('!');
+    await terminal.type('until [ -e taken ]; do printf wanted | pbcopy; sleep 1; done');
+    await repeat(terminal, '\r', (screen) => screen.includes('[y/N]'));
+    await answer(terminal, '  wanted\n', 'A');
+    await expect.poll(clipboard).toBe('wanted');
+    await terminal.tmux('set-buffer', 'mine');
+    await expect.poll(clipboard, { timeout: 10_000 }).toBe('wanted');
+    world.write('taken', '');
+
+    // One that ends before the answer shows its last words, and leaves the clipboard alone.
+    const brief = await openTerminal(world, ['claude', '-p', 'Copy it']);
+    await brief.tmux('set', '-s', 'set-clipboard', 'on');
+    await brief.sees(/All done\..*copy did not reach your clipboard.*exit 0/s);
+    expect(await brief.tmux('list-buffers')).toBe('');
+  },
+);
 
 test('a task, attached later, gets images from that terminal, and no other file', FULL, async () => {
   const { world, desktop } = await setUp(CLAUDE, 'bubblewrap', { workspace: { hide: ['scans/**'] } });

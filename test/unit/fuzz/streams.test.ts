@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import headless from '@xterm/headless';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { readBuildOutput } from '../../../src/backends/docker/build-output.ts';
@@ -7,8 +8,21 @@ import { FrameReader } from '../../../src/backends/docker/frames.ts';
 import { Meter } from '../../../src/policy/api/meter.ts';
 import { ClipboardCensor } from '../../../src/policy/clipboard.ts';
 import { spellingsOf } from '../../../src/policy/masking.ts';
+import { CopyCatcher } from '../../../src/policy/paste/copies.ts';
 import { redactStream } from '../../../src/proxy/redaction.ts';
-import { bytes, chunkSizes, cut, fuzz, fuzzAsync, joined, mutated, mutatedBytes, oneOf, repeated } from './support.ts';
+import {
+  bytes,
+  chunkSizes,
+  cut,
+  fuzz,
+  fuzzAsync,
+  joined,
+  mutated,
+  mutatedBytes,
+  oneOf,
+  reaching,
+  repeated,
+} from './support.ts';
 
 describe('a usage stream', () => {
   const openAi = (inward: string, outward: string, { input, output, cacheRead }) => ({
@@ -203,5 +217,33 @@ describe("a terminal's input", () => {
     const check = ([before, answer, sizes]) =>
       expect(pass(cut(Buffer.from(`${before}${answer}typed`), sizes))).toMatch(/^[^Q]*typed$/);
     fuzz(fc.tuple(mutated(keys), reply, chunkSizes), check, 3);
+  });
+});
+
+describe("an agent's output", () => {
+  const copy = joined(
+    oneOf('\x1b]', '\u009d', '\x1b\n]', '\x1b\x1b]', '\x1b[1\x1b]', '\x1bPtmux;\x1b\x1b]'),
+    oneOf('52;c;', '052;;', '5\r2;p;', '5522;type=write;', '1337;Copy=:'),
+    'QQ==',
+    oneOf('\x07', '\x1b\\', '\u009c', '\x1b[m'),
+  );
+  const output = repeated(oneOf(copy, 'text', '”', '\x1b', '\x1b]', '\x1b]0;', '\x1b_G', '\x1b\\', ']52;c;QQ==\x07'));
+
+  async function copiesIn(chunks: Buffer[]) {
+    const terminal = new headless.Terminal({ allowProposedApi: true, logLevel: 'off' });
+    const copies: string[] = [];
+    for (const code of [52, 5522]) terminal.parser.registerOscHandler(code, (data) => copies.push(data) > 0);
+    await new Promise<void>((done) => terminal.write(Buffer.concat(chunks), done));
+    terminal.dispose();
+    return copies.filter((data) => !data.endsWith(';?'));
+  }
+
+  it('has xterm.js copy nothing, however it is disguised or cut', async () => {
+    const reach = reaching('would copy', 'would not');
+    await fuzzAsync(fc.tuple(mutated(output, '\x1b', '\x18', '\x07'), chunkSizes), async ([text, sizes]) => {
+      const [catcher, chunks] = [new CopyCatcher(), cut(Buffer.from(text), sizes)];
+      reach((await copiesIn(chunks)).length > 0 ? 'would copy' : 'would not');
+      expect(await copiesIn(chunks.map((chunk) => catcher.pass(chunk).bytes))).toEqual([]);
+    });
   });
 });

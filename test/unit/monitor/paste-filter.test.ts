@@ -1,4 +1,5 @@
 import { beforeEach, expect, it, onTestFinished, vi } from 'vitest';
+import { Asker } from '../../../src/monitor/paste/asker.ts';
 import { PasteFilter } from '../../../src/monitor/paste/filter.ts';
 
 const pasted = (text: string) => `\x1b[200~${text}\x1b[201~`;
@@ -16,7 +17,7 @@ function start(give, takesPastes = true) {
       seen.cover = '';
     };
   };
-  const filter = new PasteFilter({ give }, { env: {}, takesPastes: () => takesPastes, cover });
+  const filter = new PasteFilter({ give }, { env: {}, takesPastes: () => takesPastes, asker: new Asker(cover) });
   filter.on('data', (bytes) => (seen.input += bytes));
   const type = async (text: string, pauseMs = 0) => {
     filter.write(text);
