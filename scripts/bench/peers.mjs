@@ -33,11 +33,11 @@ export async function installSrt(lab) {
 }
 
 /** Runs a script of this folder in the proxy's own container, for the same Node and the same ways. Gives its port. */
-export async function startRelay(lab, workspace, script, { nodeOptions = [], ...settings }) {
+export async function startRelay(lab, workspace, script, settings) {
   const { Id } = await lab.inspect(workspace, 'proxy');
   const entryPoints = [join(CHECKOUT, 'scripts/bench', script)];
   const [{ text }] = buildSync({ entryPoints, bundle: true, minify: true, platform: 'node', write: false }).outputFiles;
-  const node = ['node', '--no-deprecation', ...nodeOptions, '--eval', text];
+  const node = ['node', '--no-deprecation', '--eval', text];
   return lab.converse(spawn('docker', ['exec', '--interactive', Id, ...node])).ask({ ...settings, port: RELAY_PORT });
 }
 

@@ -1,5 +1,5 @@
 import { HOST } from './lab.mjs';
-import { startRelay, startSquid } from './peers.mjs';
+import { startSquid } from './peers.mjs';
 import { medians } from './rounds.mjs';
 
 export async function* tunnels(lab) {
@@ -20,14 +20,9 @@ export async function* tunnels(lab) {
   const sustained = await compare('churn', ports.echo, squid, { rounds: 3, warmUps: 3 });
   yield { what: 'New tunnels, 64 clients', unit: 'a second', ...sustained };
   const tuned = await startSquid(lab, workspace, { isTuned: true });
-  const target = { host: HOST, port: ports.echo };
-  const { Args } = await lab.inspect(workspace, 'proxy');
-  const nodeOptions = Args.filter((word) => /^--(max-semi|v8)-/.test(word));
-  const port = await startRelay(lab, workspace, 'bare-tunnels.mjs', { target, nodeOptions });
-  const churn = (proxy) => () => ask({ task: 'churn', proxy, ...target });
-  const [lea, value, bare] = await medians(9, [churn(undefined), churn(tuned.proxy), churn({ port })], 2);
-  const peer = { name: tuned.name, value };
-  yield { what: 'The same', unit: 'a second', lea, peer, atLeast: 1 };
-  // What Node leaves for lea's checks.
-  yield { what: 'The same, by a bare relay on Node in the place of lea', unit: 'a second', lea: bare, beside: peer };
+  yield {
+    what: 'The same',
+    unit: 'a second',
+    ...(await compare('churn', ports.echo, tuned, { rounds: 15, warmUps: 2 })),
+  };
 }

@@ -13,6 +13,14 @@ const MAX_OPENING_BYTES = 64 * 1024;
 const SSH_BANNER = 'SSH-';
 const METHODS = ['GET ', 'HEAD ', 'POST ', 'PUT ', 'DELETE ', 'OPTIONS ', 'PATCH ', 'PROPFIND ', 'REPORT ', 'TRACE '];
 
+const PLAIN_CONNECT = /^CONNECT ([a-z\d.-]{1,253}:\d{1,5}) HTTP\/1\.[01]\r\n(?:[A-Za-z-]+: [ -~]*\r\n)*\r\n$/;
+const PLAIN_CONNECT_BYTES = 512;
+
+/** The authority, if these bytes are a whole CONNECT as clients write it. No header of one changes what is done. */
+export function readPlainConnect(bytes: Buffer): string | undefined {
+  return bytes.length > PLAIN_CONNECT_BYTES ? undefined : PLAIN_CONNECT.exec(bytes.toString('latin1'))?.[1];
+}
+
 /** Undefined while more bytes are needed to tell. */
 export function readOpening(bytes: Buffer): Opening | undefined {
   if (bytes[0] === TLS_HANDSHAKE) {

@@ -21,13 +21,18 @@ export function readHello(bytes: Buffer): Hello {
     if (bytes.length < at) return { state: 'incomplete' };
     parts.push(bytes.subarray(at - size, at));
     length += size;
-    if (length >= 4 && needed === Number.POSITIVE_INFINITY) needed = 4 + Buffer.concat(parts).readUIntBE(1, 3);
+    if (length >= 4 && needed === Number.POSITIVE_INFINITY) needed = 4 + join(parts).readUIntBE(1, 3);
   }
   try {
-    return { state: 'read', serverName: serverNameIn(new Fields(Buffer.concat(parts))) };
+    return { state: 'read', serverName: serverNameIn(new Fields(join(parts))) };
   } catch {
     return { state: 'malformed' };
   }
+}
+
+/** The usual hello is one record, which needs no copy. */
+function join(parts: Buffer[]): Buffer {
+  return parts[0] && parts.length === 1 ? parts[0] : Buffer.concat(parts);
 }
 
 function serverNameIn(message: Fields): string | undefined {

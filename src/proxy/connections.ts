@@ -7,17 +7,25 @@ interface Connection {
 
 /** The connections that the proxy has made, so that a change of policy reaches those that are already open. */
 export class Connections {
-  readonly #open = new Map<Connection, () => boolean>();
+  // Not a Map: each table that one outgrows keeps its closed connections in memory until a full collection.
+  readonly #slots: ({ connection: Connection; isAllowed(): boolean } | undefined)[] = [];
+  readonly #free: number[] = [];
 
   /** Asks at once too, since the policy may have changed during the dial. */
   keepWhile(connection: Connection, isAllowed: () => boolean): void {
     if (!isAllowed()) connection.destroy();
     if (connection.destroyed) return;
-    this.#open.set(connection, isAllowed);
-    connection.on('close', () => this.#open.delete(connection));
+    const slot = this.#free.pop() ?? this.#slots.length;
+    const kept = { connection, isAllowed };
+    this.#slots[slot] = kept;
+    connection.on('close', () => {
+      if (this.#slots[slot] !== kept) return;
+      this.#slots[slot] = undefined;
+      this.#free.push(slot);
+    });
   }
 
   review(): void {
-    for (const [connection, isAllowed] of this.#open) if (!isAllowed()) connection.destroy();
+    for (const kept of this.#slots) if (kept && !kept.isAllowed()) kept.connection.destroy();
   }
 }

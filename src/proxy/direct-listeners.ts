@@ -8,6 +8,7 @@ import { INSIDE } from '../policy/inside.ts';
 import { directPorts } from '../policy/lookups.ts';
 import type { EgressPolicy } from '../policy/rules.ts';
 import { answerQuery } from './resolver.ts';
+import { CLIENT_OPTIONS } from './server.ts';
 
 /** For a proxy with an address of its own: every name leads there, and it listens where other hosts would. */
 export class DirectListeners {
@@ -51,7 +52,7 @@ export class DirectListeners {
   }
 
   #listen(port: number): Server {
-    const server = createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
+    const server = createServer(CLIENT_OPTIONS, (client) => {
       client.on('error', () => client.destroy());
       this.#accept(client, port);
     });

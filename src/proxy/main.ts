@@ -20,9 +20,12 @@ import { PolicyWatch } from './policy-watch.ts';
 import { PortFeed } from './port-feed.ts';
 import { PortRelay } from './port-relay.ts';
 import { createRecorder } from './recorder.ts';
-import { createProxy } from './server.ts';
+import { CLIENT_OPTIONS, createProxy } from './server.ts';
 import { StopWatch, underStops } from './stop-watch.ts';
 import { TokenCounter } from './token-counter.ts';
+
+/** Node accepts one connection from each in a turn of its loop, and a burst costs much less when served in batches. */
+const LISTENERS = 8;
 
 const { values } = parseArgs({
   options: {
@@ -124,6 +127,18 @@ async function listen(server: Server, place: ListenOptions): Promise<void> {
   server.on('error', (error) => logger.error(error, 'a connection could not be accepted'));
 }
 
+async function listenAt(host: string | undefined): Promise<void> {
+  const place = { host, port: INSIDE.proxyPort, reusePort: true };
+  await listen(proxy, place);
+  const another = () =>
+    listen(
+      createServer(CLIENT_OPTIONS, (client) => proxy.emit('connection', client)),
+      place,
+    );
+  // On a Node that cannot share a port, the first serves alone.
+  await Promise.allSettled(Array.from({ length: LISTENERS - 1 }, another));
+}
+
 async function serve(): Promise<void> {
   stopWatch.start(files, review, logger);
   // In a pod the guest passes lookups on, since no subnet tells its queries from forged ones.
@@ -133,7 +148,7 @@ async function serve(): Promise<void> {
     { path: files.bridgeSocket },
   );
   const socket = { path: join(files.sockets, 'proxy.sock'), writableAll: true };
-  await listen(proxy, values.socket ? socket : { host: values.address, port: INSIDE.proxyPort });
+  await (values.socket ? listen(proxy, socket) : listenAt(values.address));
   policyWatch.start({ changed: enforce, abandoned: () => process.exit(0), hasGuest: () => context.ports.hasGuest });
 }
 

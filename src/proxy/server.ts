@@ -1,13 +1,16 @@
-import { createServer, IncomingMessage, type Server } from 'node:http';
+import { createServer, type Server as HttpServer, IncomingMessage } from 'node:http';
 import type { Http2Server } from 'node:http2';
+import { Server } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { parseAuthority } from '../policy/hosts.ts';
+import { parseAuthority, type Target } from '../policy/hosts.ts';
 import { INSIDE } from '../policy/inside.ts';
+import { readPlainConnect } from '../policy/opening.ts';
 import { formatKnownHosts } from '../policy/ssh/known-hosts.ts';
 import { explainRefusal, refuse } from '../policy/verdict.ts';
 import { type GuestRoute, parseRoute } from '../protocol/guest-routes.ts';
 import { REDIRECTED_ADDRESS } from '../protocol/redirection.ts';
 import type { ProxyContext } from './context.ts';
+import { readFirst } from './first-bytes.ts';
 import { Gate } from './gate.ts';
 import { type Origin, readHead } from './head.ts';
 import { serveHook } from './hook.ts';
@@ -21,6 +24,9 @@ import { Tunnels } from './tunnel.ts';
 
 const SELF: Origin = { host: INSIDE.proxyHost, port: INSIDE.proxyPort, secure: false };
 const MOST_STREAMS = 256;
+const TOO_SLOW: Answer = { status: 408, text: 'No request came.' };
+
+export const CLIENT_OPTIONS = { allowHalfOpen: true, noDelay: true };
 
 /**
  * One port serves tunnels, plain HTTP, the keyed routes and the guest; the form of a request tells them apart. The
@@ -41,10 +47,8 @@ export function createProxy(context: ProxyContext, address = REDIRECTED_ADDRESS)
     // An upload may take as long as it takes.
     requestTimeout: 0,
     keepAliveTimeout: 120_000,
-    noDelay: true,
   });
   const count = limitConnections(limits.connections);
-  server.on('connection', (client) => origins.has(client) || count(client));
 
   const refuseNameless = (): Answer => {
     const refusal = refuse('bad-host', 'it names no valid host and port');
@@ -82,7 +86,7 @@ export function createProxy(context: ProxyContext, address = REDIRECTED_ADDRESS)
       case 'lookup':
         return serveLookup(client, (query) => answerQuery(query, address, context.policy().egress));
       case 'direct':
-        return void server.emit('direct', client, route.port);
+        return tunnels.acceptDirect(client, route.port);
       case 'ssh-agent':
         return serveSshAgent(context, client);
       case 'known-hosts':
@@ -106,9 +110,9 @@ export function createProxy(context: ProxyContext, address = REDIRECTED_ADDRESS)
 
   server.on('connect', (request, client: Duplex, head: Buffer) => {
     if (origins.has(takeOver(client, head))) return void client.destroy();
-    const { host, port } = parseAuthority(request.url ?? '') ?? {};
-    const target = host !== undefined && port !== undefined ? { host, port } : undefined;
-    if (host !== INSIDE.proxyHost) return void tunnels.open(client, target).catch(() => client.destroy());
+    const place = parseAuthority(request.url ?? '');
+    if (place?.host !== INSIDE.proxyHost)
+      return void tunnels.open(client, targetOf(place)).catch(() => client.destroy());
     const route = parseRoute(request.headers);
     if (!route && request.headers.route !== undefined)
       return answerAndClose(client, { status: 404, text: 'The proxy has no such route.' });
@@ -118,11 +122,30 @@ export function createProxy(context: ProxyContext, address = REDIRECTED_ADDRESS)
     else reenter(server, client);
   });
 
-  server.on('direct', (client: Duplex, port: number) => {
+  // Most connections are plain tunnels, and the HTTP server's set-up would be a good part of what one costs.
+  const accept = async (client: Duplex) => {
+    const first = await readFirst(client, (bytes) => ({ authority: readPlainConnect(bytes) }), limits.handshakeMs);
+    if (!first) return client.readableEnded ? void client.destroy() : answerAndClose(client, TOO_SLOW);
+    const { authority } = first.value;
+    const place = authority === undefined ? undefined : parseAuthority(authority);
+    if (place && place.host !== INSIDE.proxyHost) return tunnels.open(client, targetOf(place));
+    client.unshift(first.bytes);
+    reenter(server, client);
+  };
+
+  const listener = new Server(CLIENT_OPTIONS, (client) => {
+    client.on('error', () => client.destroy());
+    if (count(client)) accept(client).catch(() => client.destroy());
+  });
+  listener.on('direct', (client: Duplex, port: number) => {
     if (count(client)) tunnels.acceptDirect(client, port).catch(() => client.destroy());
   });
+  // The HTTP server keeps its deadlines only once it has heard this.
+  return listener.on('listening', () => server.emit('listening'));
+}
 
-  return server;
+function targetOf(place: { host: string; port?: number } | undefined): Target | undefined {
+  return place?.port === undefined ? undefined : { host: place.host, port: place.port };
 }
 
 /** Only a WebSocket is an upgrade. An offer of h2c, whose frames could name any host, is served as an ordinary request. */
@@ -156,23 +179,23 @@ function takeOver(client: Duplex, head: Buffer): Duplex {
   return client.on('error', () => client.destroy());
 }
 
-/** Has the server read HTTP from a connection that began as a tunnel. */
-function reenter(server: Server, client: Duplex): void {
+/** Has the server read HTTP from a connection that it did not accept. */
+function reenter(server: HttpServer, client: Duplex): void {
   server.emit('connection', client);
   client.resume();
 }
 
 /** Tells whether a connection may stay. Node's own limit drops one without a word. */
 function limitConnections(most: number): (client: Duplex) => boolean {
-  const open = new Set<Duplex>();
+  let open = 0;
+  const release = () => open--;
   return (client) => {
-    if (open.has(client)) return true;
-    if (open.size >= most) {
+    if (open >= most) {
       answerAndClose(client, { status: 503, text: `lea allows a sandbox ${most} open connections.` });
       return false;
     }
-    open.add(client);
-    client.once('close', () => open.delete(client));
+    open++;
+    client.on('close', release);
     return true;
   };
 }

@@ -9,9 +9,11 @@ import type { ProxyPolicy } from '../protocol/policy.ts';
 import { splice } from '../system/splice.ts';
 import { carryInBulk, ReadBuffers } from './bulk.ts';
 import type { ProxyContext } from './context.ts';
+import { readFirst } from './first-bytes.ts';
 import { type Answer, answerAndClose, ESTABLISHED } from './http.ts';
 import { explainFailure, Refused, reach } from './reach.ts';
 
+const MOST_VERDICTS = 256;
 const TLS_ACCESS_DENIED = Buffer.from([0x15, 3, 3, 0, 2, 2, 49]);
 
 /** What takes over a connection whose every request must be decided. */
@@ -27,8 +29,8 @@ type Admitted = Admission & { allowed: true; rule: string };
 export class Tunnels {
   readonly #context: ProxyContext;
   readonly #requests: Requests;
-  /** A connection is asked about at each step, and its verdict stands until the policy is another. */
-  readonly #decided = new WeakMap<Target, { policy: ProxyPolicy; verdict: Verdict<Admission> }>();
+  /** The latest for each host. */
+  readonly #decided = new Map<string, { port: number; policy: ProxyPolicy; verdict: Verdict<Admission> }>();
   readonly #buffers = new ReadBuffers();
 
   constructor(context: ProxyContext, requests: Requests) {
@@ -88,12 +90,15 @@ export class Tunnels {
     return (await unlisted.settle(first, decide, () => client.destroyed || client.readableEnded)) ?? decide();
   }
 
-  #decide(target: Target) {
+  /** A plain tunnel's verdict follows from the policy alone, so it stands until the policy is another. */
+  #decide(target: Target): Verdict<Admission> {
     const policy = this.#context.policy();
-    const last = this.#decided.get(target);
-    if (last?.policy === policy) return last.verdict;
+    const last = this.#decided.get(target.host);
+    if (last?.policy === policy && last.port === target.port) return last.verdict;
     const verdict = decideTunnel(target, policy, this.#context.handouts);
-    this.#decided.set(target, { policy, verdict });
+    if (!verdict.allowed || verdict.isTerminated) return verdict;
+    if (this.#decided.size >= MOST_VERDICTS) this.#decided.clear();
+    this.#decided.set(target.host, { port: target.port, policy, verdict });
     return verdict;
   }
 
@@ -154,26 +159,9 @@ function hangUp(client: Duplex, opening: Opening | undefined, answer: Answer | u
   client.end(answer ? lastWords : '', () => client.destroy());
 }
 
-/** Reads until the protocol shows, then puts the bytes back. Undefined if either side leaves or time runs out. */
-function awaitOpening(client: Duplex, upstream: Duplex | undefined, timeoutMs: number | undefined) {
-  return new Promise<Opening | undefined>((resolve) => {
-    let bytes: Buffer | undefined;
-    const giveUp = () => finish(undefined);
-    const deadline = timeoutMs === undefined ? undefined : setTimeout(giveUp, timeoutMs);
-    const take = (chunk: Buffer) => {
-      bytes = bytes ? Buffer.concat([bytes, chunk]) : chunk;
-      const opening = readOpening(bytes);
-      if (opening) finish(opening);
-    };
-    const finish = (opening: Opening | undefined) => {
-      clearTimeout(deadline);
-      client.off('data', take).off('end', giveUp).off('close', giveUp).pause();
-      upstream?.off('close', giveUp);
-      if (opening) client.unshift(bytes);
-      resolve(opening);
-    };
-    if (client.destroyed || client.readableEnded || upstream?.destroyed) return giveUp();
-    client.on('data', take).on('end', giveUp).on('close', giveUp).resume();
-    upstream?.on('close', giveUp);
-  });
+/** Reads until the protocol shows, then puts the bytes back. */
+async function awaitOpening(client: Duplex, upstream: Duplex | undefined, timeoutMs: number | undefined) {
+  const first = await readFirst(client, readOpening, timeoutMs, upstream);
+  if (first) client.unshift(first.bytes);
+  return first?.value;
 }

@@ -10,7 +10,7 @@ import { findWebAccess } from '../../../src/policy/api/web-access.ts';
 import { parseGitRequest, repositoryOfRemote } from '../../../src/policy/github/git.ts';
 import { checkRest } from '../../../src/policy/github/rest.ts';
 import { formatAuthority, parseAuthority } from '../../../src/policy/hosts.ts';
-import { readOpening } from '../../../src/policy/opening.ts';
+import { readOpening, readPlainConnect } from '../../../src/policy/opening.ts';
 import { Handouts } from '../../../src/policy/requests/handouts.ts';
 import { NO_STOPS } from '../../../src/policy/stops.ts';
 import { hasNoDotSegment, resolvePath } from '../../../src/policy/url-paths.ts';
@@ -23,7 +23,18 @@ import { scratch } from '../support/files.ts';
 import { proxyPolicy } from '../support/policy.ts';
 import { helloFor } from '../support/tls.ts';
 import { authority, HOST_WORDS, host, placeOf } from './hosts.ts';
-import { chunkSizes, cut, fuzz, fuzzAsync, joined, mutated, mutatedBytes, oneOf, repeated } from './support.ts';
+import {
+  chunkSizes,
+  cut,
+  fuzz,
+  fuzzAsync,
+  joined,
+  mutated,
+  mutatedBytes,
+  oneOf,
+  reaching,
+  repeated,
+} from './support.ts';
 
 const path = repeated(oneOf('/a', '/', '/..', '/%2e', '?q=1', '@b', ';c'), 0, 4).map((text) => `/${text}`);
 const absolute = joined(oneOf('http://', 'HTTP://'), oneOf(host, authority), oneOf('', path));
@@ -117,6 +128,18 @@ describe('a request line', () => {
       expect(`.${host}:${port}`).toMatch(/\.allowed\.test:(80|443)$/);
     };
     await fuzzAsync(input, check, 2);
+  });
+
+  it("leads to the same place whether lea reads a CONNECT itself or Node's parser does", async () => {
+    const [send, reach] = [proxyInMemory(), reaching('lea', 'Node')];
+    const header = oneOf('Host: other.test:443', 'User-Agent: curl/8', 'Proxy-Connection: Keep-Alive', 'Route: hook');
+    const start = joined('CONNECT ', oneOf('a.allowed.test', 'other.test'), oneOf(':443', ':22'), ' HTTP/1.1\r\n');
+    const check = async (text: string) => {
+      const bytes = Buffer.from(text);
+      reach(readPlainConnect(bytes) === undefined ? 'Node' : 'lea');
+      expect(await send([bytes])).toEqual(await send([bytes.subarray(0, 1), bytes.subarray(1)]));
+    };
+    await fuzzAsync(mutated(joined(start, repeated(joined(header, '\r\n'), 0, 3), '\r\n'), '\r\n'), check, 2);
   });
 });
 

@@ -47,6 +47,15 @@ it.each([
   expect(proxy).toMatchObject({ lookups: [], dials: [], verdicts: [{ code }] });
 });
 
+it("keeps a host's verdict for that port and that policy only", async () => {
+  const proxy = await startProxy({ policy, upstream: echo() });
+  const status = async (port: number) =>
+    (await text(proxy.send(head('CONNECT', `example.test:${port}`)).end())).slice(9, 12);
+  expect([await status(443), await status(9999), await status(443)]).toEqual(['200', '403', '200']);
+  proxy.change({ allow: [] });
+  expect(await status(443)).toBe('403');
+});
+
 it('dials nothing when any address of a name is private', async () => {
   const proxy = await startProxy({ policy, upstream: echo(), resolve: async () => [PUBLIC_ADDRESS, '10.0.0.5'] });
   expect(await text(proxy.send(CONNECT).end())).toMatch(/^HTTP\/1\.1 403 .*10\.0\.0\.5, a private address/);
@@ -118,6 +127,7 @@ it('closes an open tunnel when its host is no longer allowed, and only that one'
 
 it.each([
   ['never asks', '', /^HTTP\/1.1 408/],
+  ['never ends its request', 'CONNECT example.test:443 HTTP/1.1\r\n', /^HTTP\/1.1 408/],
   ['never starts its handshake', CONNECT, /^HTTP\/1.1 200.*\r\n\r\n$/],
   ['sends huge headers', `CONNECT example.test:443 HTTP/1.1\r\nX: ${'x'.repeat(2000)}`, /^HTTP\/1.1 431/],
 ])('hangs up on a client that %s', async (_what, bytes, answer) => {
