@@ -9,6 +9,7 @@ import { Handouts } from '../policy/requests/handouts.ts';
 import { cutsAllTraffic, type Stops } from '../policy/stops.ts';
 import { sharedFiles } from '../protocol/layout.ts';
 import { Questions } from '../protocol/questions.ts';
+import { keepTicksFast, nudgeThreadPool } from '../system/waiting.ts';
 import { HostQuestions } from './asking.ts';
 import { Connections } from './connections.ts';
 import { LIMITS, type ProxyContext } from './context.ts';
@@ -52,6 +53,10 @@ if (values.user !== undefined) {
   process.setgid?.(Number(values.user));
   process.setuid?.(Number(values.user));
 }
+
+keepTicksFast();
+// Lookups run there.
+nudgeThreadPool();
 
 // Its output may be a file on a full disk, which is no reason to drop every connection.
 process.stderr.on('error', () => {});

@@ -35,5 +35,8 @@ export function thisClient(): Client {
 export const FRUGAL_NODE = ['--max-semi-space-size=1', '--v8-pool-size=1', '--heap-growing-percent=30'];
 /** The guest only passes bytes on, and the optimising compiler takes several MB once it has run. */
 export const GUEST_NODE = [...FRUGAL_NODE, '--no-opt'];
-/** From a container's memory limit V8 would choose 1 MB, and most connections would outlive such a young generation. */
-export const PROXY_NODE = ['--max-semi-space-size=8', '--v8-pool-size=1'];
+/**
+ * From a container's memory limit V8 would choose 1 MB, and most connections would outlive such a young generation. And
+ * a burst would have it make their objects old from the start, where they keep closed sockets in memory.
+ */
+export const PROXY_NODE = ['--max-semi-space-size=8', '--v8-pool-size=1', '--no-allocation-site-pretenuring'];

@@ -1,3 +1,4 @@
+import { executionAsyncResource } from 'node:async_hooks';
 import { access } from 'node:fs';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 
@@ -55,4 +56,15 @@ export function pacer(): () => Promise<void> | undefined {
  */
 export function nudgeThreadPool(): void {
   setInterval(() => access('/', () => {}), NUDGE_MS).unref();
+}
+
+/**
+ * Streams make one of Node's tick objects for each event. If a collection in an idle process finds none, V8 forgets their
+ * shape, and makes them the slow way from then on. This keeps one.
+ */
+export function keepTicksFast(): void {
+  process.nextTick(() => {
+    const tick = executionAsyncResource();
+    process.once('exit', () => tick);
+  });
 }
