@@ -74,9 +74,14 @@ export function printWaiting(waiting: (Omit<WaitingSummary, 'patch'> & { patch: 
 export function noteRest({ report }: Caller, { uncovered, unwritable, earlier, refsLeft }: Review): void {
   const gone = uncovered.filter((one) => one.gone && one.movedTo === undefined).map(({ path }) => path);
   const moved = uncovered.flatMap(({ path, movedTo }) => (movedTo === undefined ? [] : `${path} -> ${movedTo}`));
-  const there = uncovered.filter((one) => !one.gone).map(({ path, why }) => `${path} (${why})`);
+  const there = uncovered.filter((one) => !one.gone && !one.written).map(({ path, why }) => `${path} (${why})`);
+  const written = uncovered.flatMap((one) => one.written ?? []);
   if (gone.length > 0) report.warn(`gone, and not in the snapshot: ${some(gone)}`);
   if (moved.length > 0) report.note(`moved, and not in the snapshot: ${some(moved)}`);
+  if (written.length > 0)
+    report.warn(
+      `changed, and no undo takes it back: ${some(written)}. To be rid of that, delete it, and install or build again`,
+    );
   if (there.length > 0) report.note(`not covered: ${some(there)}`);
   if (unwritable.length > 0) report.note(`changed, but by no run, so left alone: ${some(unwritable)}`);
   const refs = refsLeft.map(({ name, was }) => `${labelOf(name)} (${was ? `was at ${was.slice(0, 12)}` : 'new'})`);

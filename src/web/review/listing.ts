@@ -131,9 +131,14 @@ export function beyond({ uncovered, unwritable }: Review): Section[] {
     .map(({ path, movedTo }) => (movedTo ? `${path} -> ${movedTo}` : path));
   return [
     { title: 'Gone or moved, and not in the snapshot', isWarning: true, lines: gone },
+    {
+      title: 'Changed, and no undo takes it back',
+      isWarning: true,
+      lines: uncovered.flatMap((one) => one.written ?? []),
+    },
     reasoned(
       'Not covered',
-      uncovered.filter((one) => !one.gone),
+      uncovered.filter((one) => !one.gone && !one.written),
       false,
     ),
     { title: 'Changed, but by no run', isWarning: false, lines: unwritable },

@@ -18,6 +18,7 @@ import { type Restored, restore } from './restore.ts';
 import type { SnapshotStore } from './store.ts';
 import { MAX_TEXT_BYTES } from './text.ts';
 import { type Choice, groupOf, planUndo, type UndoPlan } from './undo-plan.ts';
+import { writtenSince } from './written.ts';
 
 export interface Selection extends Choice {
   /** A snapshot's id, or its start. Without it, that of the last run that changed something. */
@@ -32,6 +33,8 @@ export interface Uncovered extends Pick<Gap, 'path' | 'why'> {
   /** It was there then, and is not now. */
   gone?: true;
   movedTo?: string | undefined;
+  /** Of one that a build makes again: what has changed in it since, and will stay so. */
+  written?: string[];
 }
 
 /** How a workspace differs from a snapshot, and what an undo would do about it. */
@@ -74,8 +77,21 @@ export function review(store: SnapshotStore, selection: Selection): Promise<Revi
     const snapshot = store.find(selection.to ?? (await baselineOf(store)));
     // No patch is made of a larger file, so a review has no need of its copy.
     const comparison = await compareWith(store, snapshot, selection, MAX_TEXT_BYTES);
-    return (await describe(store, snapshot, comparison, selection)).review;
+    const { review } = await describe(store, snapshot, comparison, selection);
+    await noteWritten(store.workspace, review, comparison);
+    return review;
   });
+}
+
+/** An undo would otherwise look whole while a package that the run has edited is still there. */
+async function noteWritten(workspace: string, { snapshot, uncovered }: Review, { then }: Comparison): Promise<void> {
+  const since = then.tree.began ?? Date.parse(snapshot.taken);
+  const moved = new Set(uncovered.map(({ movedTo }) => movedTo));
+  for (const one of uncovered.filter(({ why, gone }) => why === 'rebuilt' && !gone)) {
+    const wasThere = then.mayHave(one.path) || moved.has(one.path);
+    const written = wasThere ? await writtenSince(workspace, one.path, since) : [one.path];
+    if (written.length > 0) one.written = written;
+  }
 }
 
 /** As `review`, but without what later runs and undos have done, so it is no preview of an undo. */

@@ -86,6 +86,18 @@ print(*db.execute("pragma integrity_check").fetchone(), *db.execute("select coun
   expect((await world.onHost(`${check}; cat .env; ls`)).stdout).toBe('ok 1300\nA=2\napp\n');
 });
 
+testEach(BACKENDS, ['bubblewrap'])('%s: undo names the package that a run edited, and no other', async (backend) => {
+  const world = new World({ backend });
+  // As pnpm installs, by a hard link that lea replaces.
+  await world.onHost(`git init -q; echo node_modules >.gitignore; mkdir -p node_modules/{edited,linked}
+    touch ~/store node_modules/edited/index.js; ln ~/store node_modules/linked/index.js`);
+
+  await snapshotRun(world, 'echo planted >node_modules/edited/index.js');
+
+  expect((await world.lea(['undo', '--yes'])).stderr).toContain('no undo takes it back: node_modules/edited. ');
+  expect((await world.onHost('stat -c %h ~/store')).stdout).toBe('1\n');
+});
+
 testEach(['SIGINT', 'SIGKILL'], ['SIGKILL'])(
   'an undo that meets %s is reported, logged, taken back and finished',
   async (signal) => {

@@ -38,6 +38,21 @@ describe('directories that a build makes again', () => {
   });
 
   test.each([
+    ['cat node_modules/a/lib/x.js', []],
+    ['echo evil >node_modules/a/lib/x.js; touch -d 2001-01-01 node_modules/a/lib/x.js', ['node_modules/a']],
+    ['rm node_modules/b/x.js; mkdir node_modules/c', ['node_modules/b', 'node_modules/c']],
+    ['rm -r node_modules/b', ['node_modules']],
+    ['mkdir -p src/node_modules/d', ['src/node_modules']],
+    ['echo more >src/x', []],
+  ])('are searched for what an undo would leave, after: %s', async (line, written) => {
+    const files = { ...REBUILT, 'node_modules/a/lib/x.js': '', 'node_modules/b/x.js': '' };
+    const { sh, store } = await project(files, 'ln -s ../src node_modules/link; sleep 0.02');
+    // File times come from a coarser clock.
+    sh(`sleep 0.02; ${line}`);
+    expect((await review(store, {})).uncovered.flatMap((one) => one.written ?? [])).toEqual(written);
+  });
+
+  test.each([
     'true',
     'git update-index --index-version 4',
     'git config feature.manyFiles true; git update-index --index-version 4 --untracked-cache',

@@ -120,7 +120,8 @@ describe('what no run could write', () => {
       {},
       { writable },
     );
-    sh('printf new | tee .env docs/a docs/new docs/out/b .env.local');
+    // A file's birth is told by a coarser clock than the run's end.
+    sh('sleep 0.02; printf new | tee .env docs/a docs/new docs/out/b .env.local');
     const hidden = ['.env', '.env.local'];
     expect((await review(store, { hidden })).unwritable).toEqual(['.env', '.env.local', 'docs/a', 'docs/new']);
     await undo({ hidden });
