@@ -52,7 +52,7 @@ async function undo(given: string[], options: UndoOptions): Promise<void> {
   const target = findTarget(caller, options);
   const selection = { to: options.to, git: options.git, paths: workspacePaths(caller, target, given) };
   requireNoRun(caller, target);
-  const review = await reviewWorkspace(target, selection);
+  const review = await reviewWorkspace(target, { ...selection, searchesRebuilt: true });
   const kept = new Set(review.kept.map(({ path }) => path));
   const changes = review.changes.filter(({ path }) => !kept.has(path));
   const isEmpty = changes.length + review.moves.length + review.historyFiles === 0 && !review.head;

@@ -104,7 +104,7 @@ export async function planUndo(caller: Caller, { target, listing }: Shown, chose
   if (!listing.run) throw new LeaError("Only a workspace's run can be undone.", 'Open one first.');
   const selection = { to: listing.run.id, paths: pathsOf(chosen ?? []) };
   requireNoRun(caller, target);
-  const review = await reviewWorkspace(target, selection);
+  const review = await reviewWorkspace(target, { ...selection, searchesRebuilt: true });
   const { snapshot, moves, repositories } = review;
   const kept = new Set(review.kept.map(({ path }) => path));
   const changes = review.changes.filter(({ path }) => !kept.has(path));

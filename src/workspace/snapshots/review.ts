@@ -24,6 +24,8 @@ export interface Selection extends Choice {
   /** A snapshot's id, or its start. Without it, that of the last run that changed something. */
   to?: string | undefined;
   patch?: boolean | undefined;
+  /** Whether to look at every file of the directories that a build makes again, for `written`. */
+  searchesRebuilt?: boolean;
   /** Finds the host's git, which is needed only for a git directory outside the workspace. */
   findGit?(): GitProgram;
 }
@@ -78,7 +80,7 @@ export function review(store: SnapshotStore, selection: Selection): Promise<Revi
     // No patch is made of a larger file, so a review has no need of its copy.
     const comparison = await compareWith(store, snapshot, selection, MAX_TEXT_BYTES);
     const { review } = await describe(store, snapshot, comparison, selection);
-    await noteWritten(store.workspace, review, comparison);
+    if (selection.searchesRebuilt) await noteWritten(store.workspace, review, comparison);
     return review;
   });
 }

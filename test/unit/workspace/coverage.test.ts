@@ -49,7 +49,9 @@ describe('directories that a build makes again', () => {
     const { sh, store } = await project(files, 'ln -s ../src node_modules/link; sleep 0.02');
     // File times come from a coarser clock.
     sh(`sleep 0.02; ${line}`);
-    expect((await review(store, {})).uncovered.flatMap((one) => one.written ?? [])).toEqual(written);
+    expect((await review(store, { searchesRebuilt: true })).uncovered.flatMap((one) => one.written ?? [])).toEqual(
+      written,
+    );
   });
 
   test.each([
