@@ -29,8 +29,9 @@ type Admitted = Admission & { allowed: true; rule: string };
 export class Tunnels {
   readonly #context: ProxyContext;
   readonly #requests: Requests;
-  /** The latest for each host. */
-  readonly #decided = new Map<string, { port: number; policy: ProxyPolicy; verdict: Verdict<Admission> }>();
+  /** The latest for each host, under `#policy`. */
+  readonly #decided = new Map<string, { port: number; verdict: Verdict<Admission> }>();
+  #policy: ProxyPolicy | undefined;
   readonly #buffers = new ReadBuffers();
 
   constructor(context: ProxyContext, requests: Requests) {
@@ -93,12 +94,12 @@ export class Tunnels {
   /** A plain tunnel's verdict follows from the policy alone, so it stands until the policy is another. */
   #decide(target: Target): Verdict<Admission> {
     const policy = this.#context.policy();
+    if (policy !== this.#policy || this.#decided.size >= MOST_VERDICTS) this.#decided.clear();
+    this.#policy = policy;
     const last = this.#decided.get(target.host);
-    if (last?.policy === policy && last.port === target.port) return last.verdict;
+    if (last?.port === target.port) return last.verdict;
     const verdict = decideTunnel(target, policy, this.#context.handouts);
-    if (!verdict.allowed || verdict.isTerminated) return verdict;
-    if (this.#decided.size >= MOST_VERDICTS) this.#decided.clear();
-    this.#decided.set(target.host, { port: target.port, policy, verdict });
+    if (verdict.allowed && !verdict.isTerminated) this.#decided.set(target.host, { port: target.port, verdict });
     return verdict;
   }
 
