@@ -10,7 +10,7 @@ import { howToFetch, type TaskTarget } from '../supervision/tasks/review.ts';
 import { realPath } from '../system/links.ts';
 import { labelOf } from '../workspace/git/ref-plan.ts';
 import { joinRenames } from '../workspace/snapshots/changes.ts';
-import type { Review } from '../workspace/snapshots/review.ts';
+import { describeWritten, type Review } from '../workspace/snapshots/review.ts';
 import { localTime, print, printPatch } from './output.ts';
 
 /* What `lea diff`, `lea apply`, `lea accept` and `lea undo` share. */
@@ -71,16 +71,17 @@ export function printWaiting(waiting: (Omit<WaitingSummary, 'patch'> & { patch: 
 }
 
 /** What lies beyond the changes shown: in earlier runs, outside the snapshot, or out of any run's reach. */
-export function noteRest({ report }: Caller, { uncovered, unwritable, earlier, refsLeft }: Review): void {
+export function noteRest({ report }: Caller, review: Review): void {
+  const { uncovered, unwritable, earlier, refsLeft } = review;
   const gone = uncovered.filter((one) => one.gone && one.movedTo === undefined).map(({ path }) => path);
   const moved = uncovered.flatMap(({ path, movedTo }) => (movedTo === undefined ? [] : `${path} -> ${movedTo}`));
   const there = uncovered.filter((one) => !one.gone && !one.written).map(({ path, why }) => `${path} (${why})`);
-  const written = uncovered.flatMap((one) => one.written ?? []);
+  const written = describeWritten(review);
   if (gone.length > 0) report.warn(`gone, and not in the snapshot: ${some(gone)}`);
   if (moved.length > 0) report.note(`moved, and not in the snapshot: ${some(moved)}`);
   if (written.length > 0)
     report.warn(
-      `changed, and no undo takes it back: ${some(written)}. To be rid of that, delete it, and install or build again`,
+      `changed, and no undo takes it back: ${written.join(', ')}. To be rid of that, delete each whole, and install or build again`,
     );
   if (there.length > 0) report.note(`not covered: ${some(there)}`);
   if (unwritable.length > 0) report.note(`changed, but by no run, so left alone: ${some(unwritable)}`);

@@ -1,8 +1,9 @@
 import { CANCEL, ESC } from '../../policy/escape-parser.ts';
 import { plainText } from '../../policy/text.ts';
 
-/** An answer is a key that comes by itself, after a pause: never the rest of what was pasted or typed. */
+/** An answer is a key that comes by itself, between two pauses: never a part of what is pasted or typed. */
 const PAUSE_MS = 400;
+const INTERRUPT = '\x03';
 
 /** Shows text in place of the run, which cannot draw over it. Gives the function that brings the run back. */
 export type Cover = (text: string) => () => void;
@@ -14,6 +15,9 @@ export class Asker {
   readonly #questions: { lines: string[]; answer(key: string | undefined): void }[] = [];
   #uncover: (() => void) | undefined;
   #since = 0;
+  #typedAt = -Infinity;
+  /** Takes the last key for the answer, unless another follows. */
+  #taking: NodeJS.Timeout | undefined;
   #isClosed = false;
 
   constructor(cover: Cover) {
@@ -24,19 +28,31 @@ export class Asker {
     return this.#questions.length > 0;
   }
 
+  /** How long ago a key was last typed, with a question or without. */
+  get quietMs(): number {
+    return performance.now() - this.#typedAt;
+  }
+
   /** The key that was pressed, or undefined if it is closed first. */
   async ask(lines: string[]): Promise<string | undefined> {
     if (this.#isClosed) return undefined;
     return new Promise((answer) => this.#questions.push({ lines, answer }) === 1 && this.#showNext());
   }
 
-  hear(typed: string): void {
+  /** Is given all input, and tells whether it was for a question. */
+  hear(typed: string): boolean {
     const now = performance.now();
-    const isKey = now - this.#since >= PAUSE_MS && (typed === ESC || !typed.startsWith(ESC));
+    const isKey = typed === ESC || !typed.startsWith(ESC);
+    if (isKey) this.#typedAt = now;
+    if (!this.isAsking) return false;
+    // Many end an answer with Enter.
+    if (this.#taking && (typed === '\r' || !isKey)) return true;
+    const isAlone = now - this.#since >= PAUSE_MS;
     this.#since = now;
-    if (!isKey) return;
-    this.#questions.shift()?.answer(typed);
-    this.#showNext();
+    this.#stopTaking();
+    if (typed === INTERRUPT) this.#answer(typed);
+    else if (isKey && isAlone) this.#taking = setTimeout(() => this.#answer(typed), PAUSE_MS);
+    return true;
   }
 
   /** Brings the run back at once, and asks no more. */
@@ -46,7 +62,18 @@ export class Asker {
     this.#showNext();
   }
 
+  #answer(key: string): void {
+    this.#questions.shift()?.answer(key);
+    this.#showNext();
+  }
+
+  #stopTaking(): void {
+    clearTimeout(this.#taking);
+    this.#taking = undefined;
+  }
+
   #showNext(): void {
+    this.#stopTaking();
     const [next] = this.#questions;
     this.#uncover?.();
     this.#uncover = next && this.#cover(`${CANCEL}\r\nlea: ${next.lines.map(plainText).join('\r\n')} `);

@@ -2,49 +2,64 @@ import { type Copy, previewOf } from '../../policy/paste/copies.ts';
 import { isYes } from '../../policy/text.ts';
 import type { Asker } from './asker.ts';
 
-/** After a no, time for the user to interrupt an agent that copies again and again. */
+/** A question in the middle of a sentence would take the rest of its keys. */
+const TYPING_MS = 700;
+/** After a no, time to interrupt an agent that copies again and again. After a yes, some send the same text once more. */
 const RESPITE_MS = 3_000;
-/** A capital, which one who is typing a prompt will hardly press by chance. */
 const ALWAYS = 'A';
+
+/** One terminal that is attached to a run. */
+export interface CopyTerminal {
+  asker: Asker;
+  /** False while it is suspended, and once it has left. */
+  isThere(): boolean;
+  write(sequence: string): void;
+}
 
 /** Gives one terminal those of an agent's copies that the person there agrees to. */
 export class Copier {
-  readonly #asker: Asker;
-  readonly #write: (sequence: string) => void;
+  /** Whether a copy has gone without an answer. */
+  hasLost = false;
+  readonly #terminal: CopyTerminal;
   /** The newest, of which the user has not heard. */
   #next: Copy | undefined;
-  #isAsking = false;
+  #isBusy = false;
+  #last: { at: number; isTaken: boolean; text: string } | undefined;
   #takesAll = false;
-  #refusedAt = -Infinity;
 
-  constructor(asker: Asker, write: (sequence: string) => void) {
-    this.#asker = asker;
-    this.#write = write;
+  constructor(terminal: CopyTerminal) {
+    this.#terminal = terminal;
   }
 
-  /** Whether a copy has had no answer. */
+  /** Whether a copy has yet to get its answer. */
   get isWaiting(): boolean {
-    return this.#isAsking;
+    return this.#isBusy;
   }
 
   offer(copy: Copy): void {
-    if (performance.now() - this.#refusedAt < RESPITE_MS) return;
-    if (this.#takesAll) return this.#write(copy.sequence);
-    if (this.#isAsking) this.#next = copy;
+    const last = this.#last;
+    if (last && performance.now() - last.at < RESPITE_MS && (!last.isTaken || last.text === copy.text)) return;
+    if (this.#takesAll && this.#terminal.isThere()) this.#terminal.write(copy.sequence);
+    else if (this.#isBusy) this.#next = copy;
     else void this.#ask(copy);
   }
 
   async #ask({ text, sequence }: Copy): Promise<void> {
-    this.#isAsking = true;
-    const key = await this.#asker.ask([
+    const { asker, isThere, write } = this.#terminal;
+    this.#isBusy = true;
+    while (asker.quietMs < TYPING_MS) await new Promise((wake) => setTimeout(wake, TYPING_MS - asker.quietMs));
+    const lines = [
       'The agent wants to replace your clipboard with:',
       ...previewOf(text).map((line) => `  ${line}`),
       `Copy it? ${ALWAYS} also takes its later copies. [y/N]`,
-    ]);
-    const next = this.#next;
-    [this.#isAsking, this.#next, this.#takesAll] = [false, undefined, key === ALWAYS];
-    if (this.#takesAll || isYes(key)) this.#write(sequence);
-    else this.#refusedAt = performance.now();
+    ];
+    const key = isThere() ? await asker.ask(lines) : undefined;
+    const [next, isTaken] = [this.#next, key === ALWAYS || isYes(key)];
+    [this.#isBusy, this.#next] = [false, undefined];
+    this.#takesAll ||= key === ALWAYS;
+    this.hasLost ||= key === undefined;
+    this.#last = { at: performance.now(), isTaken, text };
+    if (isTaken) write(sequence);
     if (next) this.offer(next);
   }
 }

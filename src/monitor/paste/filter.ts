@@ -38,8 +38,7 @@ export class PasteFilter extends Transform {
     const { asker } = this.#terminal;
     clearTimeout(this.#timer);
     const inputs = this.#input.pass(chunk, performance.now());
-    if (asker.isAsking) asker.hear(chunk.toString('latin1'));
-    else this.#send(inputs);
+    if (!asker.hear(chunk.toString('latin1'))) this.#send(inputs);
     if (this.#input.isHolding) this.#timer = setTimeout(() => this.#send(this.#input.flush()), PASTE_END_MS);
     done();
   }

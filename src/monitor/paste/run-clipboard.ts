@@ -37,15 +37,18 @@ export class RunClipboard {
         attachment.paint(screen.repaint().then((picture) => `\r\n${picture}`));
       };
     });
-    const copier = new Copier(asker, (sequence) => attachment.paint(Promise.resolve(sequence)));
+    const write = (text: string) => attachment.paint(Promise.resolve(text));
+    const isThere = () => this.#people.has(attachment) && (attachment.isShowing || asker.isAsking);
+    const copier = new Copier({ asker, isThere, write });
     this.#people.set(attachment, { asker, copier });
-    void attachment.channel.closed.then(() => this.#people.delete(attachment));
+    void attachment.channel.closed.then(() => this.#leave(attachment));
     const takesPastes = () => screen.takesPastes && !this.#isClosed;
     const filter = new PasteFilter(this.#giver, { env, takesPastes, asker });
     filter.once('unpipe', () => {
       if (filter.writableEnded) return;
       // Its client has left, and what was on its way is for nobody.
-      this.#people.delete(attachment);
+      this.#leave(attachment);
+      if (asker.isAsking) write('\r\n');
       filter.unpipe().destroy();
     });
     return attachment.stdin.pipe(filter);
@@ -58,7 +61,7 @@ export class RunClipboard {
       if (!copy) return;
       for (const attachment of attached) {
         const person = this.#people.get(attachment);
-        if (person && (attachment.isShowing || person.asker.isAsking)) person.copier.offer(copy);
+        if (person) person.copier.offer(copy);
         else this.#hasLostCopy = true;
       }
     };
@@ -68,9 +71,15 @@ export class RunClipboard {
   /** Takes the open questions away, so that the agent's last screen shows. */
   close(): void {
     this.#isClosed = true;
-    for (const { asker, copier } of this.#people.values()) {
-      this.#hasLostCopy ||= copier.isWaiting;
+    for (const [attachment, { asker }] of this.#people) {
       asker.close();
+      this.#leave(attachment);
     }
+  }
+
+  #leave(attachment: Attachment): void {
+    const { copier } = this.#people.get(attachment) ?? {};
+    if (copier?.isWaiting || copier?.hasLost) this.#hasLostCopy = true;
+    this.#people.delete(attachment);
   }
 }

@@ -22,7 +22,7 @@ import { joinRenames } from '../../workspace/snapshots/changes.ts';
 import { contentOf, type Difference, type Item } from '../../workspace/snapshots/compare.ts';
 import type { Objects } from '../../workspace/snapshots/objects.ts';
 import { MAX_PATCH_BYTES, patchOf } from '../../workspace/snapshots/patches.ts';
-import type { Review } from '../../workspace/snapshots/review.ts';
+import { describeWritten, type Review } from '../../workspace/snapshots/review.ts';
 import type { Edit } from '../../workspace/tasks/trees.ts';
 import { targetOf, taskOf, tasksIn } from './targets.ts';
 import type { ListedFile, Listing, Section, Subject } from './types.ts';
@@ -125,7 +125,8 @@ async function ofRun(target: SandboxTarget, run: string | undefined): Promise<Fo
 }
 
 /** What lies outside the snapshot, or out of any run's reach. */
-export function beyond({ uncovered, unwritable }: Review): Section[] {
+export function beyond(review: Review): Section[] {
+  const { uncovered, unwritable } = review;
   const gone = uncovered
     .filter((one) => one.gone)
     .map(({ path, movedTo }) => (movedTo ? `${path} -> ${movedTo}` : path));
@@ -134,7 +135,7 @@ export function beyond({ uncovered, unwritable }: Review): Section[] {
     {
       title: 'Changed, and no undo takes it back',
       isWarning: true,
-      lines: uncovered.flatMap((one) => one.written ?? []),
+      lines: describeWritten(review),
     },
     reasoned(
       'Not covered',

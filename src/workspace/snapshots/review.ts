@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { DiskFull, isDiskFull, LeaError, messageOf } from '../../errors.ts';
+import { plainText, some } from '../../policy/text.ts';
 import { digest } from '../../system/digest.ts';
 import { isUnder } from '../../system/names.ts';
 import { filesInUse } from '../../system/processes.ts';
@@ -15,6 +16,7 @@ import { ifIntact, type Objects } from './objects.ts';
 import { requireOthersUnmoved } from './other-checkouts.ts';
 import { hasMoved, type RefLeft, requireOwnBranch, restoreHead } from './outside-head.ts';
 import { type Restored, restore } from './restore.ts';
+import { wasBornBefore } from './status.ts';
 import type { SnapshotStore } from './store.ts';
 import { MAX_TEXT_BYTES } from './text.ts';
 import { type Choice, groupOf, planUndo, type UndoPlan } from './undo-plan.ts';
@@ -35,7 +37,7 @@ export interface Uncovered extends Pick<Gap, 'path' | 'why'> {
   /** It was there then, and is not now. */
   gone?: true;
   movedTo?: string | undefined;
-  /** Of one that a build makes again: what has changed in it since, and will stay so. */
+  /** Of one that a build makes again: if it has changed since, the entries that have. */
   written?: string[];
 }
 
@@ -80,20 +82,32 @@ export function review(store: SnapshotStore, selection: Selection): Promise<Revi
     // No patch is made of a larger file, so a review has no need of its copy.
     const comparison = await compareWith(store, snapshot, selection, MAX_TEXT_BYTES);
     const { review } = await describe(store, snapshot, comparison, selection);
-    if (selection.searchesRebuilt) await noteWritten(store.workspace, review, comparison);
+    if (selection.searchesRebuilt) await noteWritten(store, review, comparison);
     return review;
   });
 }
 
 /** An undo would otherwise look whole while a package that the run has edited is still there. */
-async function noteWritten(workspace: string, { snapshot, uncovered }: Review, { then }: Comparison): Promise<void> {
+async function noteWritten(store: SnapshotStore, { snapshot, uncovered }: Review, { then, now }: Comparison) {
   const since = then.tree.began ?? Date.parse(snapshot.taken);
+  const runs = store.list().filter(({ before }) => before === 'run');
+  const ended = Math.max(...runs.map((run) => (run.ended ? Date.parse(run.ended) : Infinity)));
+  // What was made afresh after the last run is the user's.
+  const fresh = now.tree.gaps.filter(({ inode }) => inode && !wasBornBefore(inode, ended));
   const moved = new Set(uncovered.map(({ movedTo }) => movedTo));
-  for (const one of uncovered.filter(({ why, gone }) => why === 'rebuilt' && !gone)) {
+  for (const one of uncovered) {
+    if (one.why !== 'rebuilt' || one.gone || fresh.some(({ path }) => path === one.path)) continue;
     const wasThere = then.mayHave(one.path) || moved.has(one.path);
-    const written = wasThere ? await writtenSince(workspace, one.path, since) : [one.path];
-    if (written.length > 0) one.written = written;
+    const written = wasThere ? await writtenSince(store.workspace, one.path, since) : [];
+    if (written) one.written = written;
   }
+}
+
+/** Such as `node_modules (in ms, zod)`. */
+export function describeWritten({ uncovered }: Review): string[] {
+  return uncovered.flatMap(({ path, written }) =>
+    written ? plainText(path) + (written.length > 0 ? ` (in ${some(written, 3)})` : '') : [],
+  );
 }
 
 /** As `review`, but without what later runs and undos have done, so it is no preview of an undo. */

@@ -5,10 +5,10 @@ import { pacer } from '../../system/waiting.ts';
 import { listStatuses, type Status } from './status.ts';
 
 /**
- * The entries of a directory in which anything has changed since a time, by change times, which no program can set. If
- * only its own has changed, as when an entry was deleted, that is the directory itself.
+ * Undefined if nothing in a directory has changed since a time, going by change times, which no program can set.
+ * Otherwise the names of its entries that have, which are none if one was only deleted.
  */
-export async function writtenSince(root: string, directory: string, time: number): Promise<string[]> {
+export async function writtenSince(root: string, directory: string, time: number): Promise<string[] | undefined> {
   const breathe = pacer();
   const list = (path: string) =>
     ifReachable(() => inDirectory(root, path, LIST, (handle) => listStatuses(handle, path)));
@@ -25,9 +25,8 @@ export async function writtenSince(root: string, directory: string, time: number
   };
 
   const written: string[] = [];
-  for (const entry of list(directory) ?? [])
-    if (await hasChanged(directory, entry)) written.push(childOf(directory, entry.name));
+  for (const entry of list(directory) ?? []) if (await hasChanged(directory, entry)) written.push(entry.name);
   if (written.length > 0) return written.sort();
   const own = ifReachable(() => inDirectory(root, directory, LIST, (handle) => lstatSync(`${handle}/.`)));
-  return own && own.ctimeMs >= time ? [directory] : [];
+  return own && own.ctimeMs >= time ? [] : undefined;
 }

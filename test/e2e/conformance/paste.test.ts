@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { linkSync, symlinkSync } from 'node:fs';
+import { existsSync, linkSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
@@ -146,14 +146,14 @@ testEach(['bubblewrap', 'docker'], ['bubblewrap'])(
     const clipboard = () => terminal.tmux('show-buffer');
     await awaitPrompt(terminal, CLAUDE.ready);
 
-    await repeat(terminal, '\r', (screen) => screen.includes('[y/N]'));
+    await repeat(terminal, '\r', (screen) => /All done\.|\[y\/N\]/.test(screen));
     await answer(terminal, 'wants to replace your clipboard with:\n  planted\n', 'n');
     await shows(terminal, 'All done.');
     expect(await clipboard()).toBe('mine');
 
     await terminal.type('!');
-    await terminal.type('until [ -e taken ]; do printf wanted | pbcopy; sleep 1; done');
-    await repeat(terminal, '\r', (screen) => screen.includes('[y/N]'));
+    await terminal.type('touch began; until [ -e taken ]; do printf wanted | pbcopy; sleep 1; done');
+    await repeat(terminal, '\r', () => existsSync(join(world.workspace, 'began')));
     await answer(terminal, '  wanted\n', 'A');
     await expect.poll(clipboard).toBe('wanted');
     await terminal.tmux('set-buffer', 'mine');

@@ -94,7 +94,9 @@ testEach(BACKENDS, ['bubblewrap'])('%s: undo names the package that a run edited
 
   await snapshotRun(world, 'echo planted >node_modules/edited/index.js');
 
-  expect((await world.lea(['undo', '--yes'])).stderr).toContain('no undo takes it back: node_modules/edited. ');
+  expect((await world.lea(['undo', '--yes'])).stderr).toContain('no undo takes it back: node_modules (in edited). ');
+  await world.onHost('sleep 0.02; rm -r node_modules; mkdir -p node_modules/edited');
+  expect((await world.lea(['undo', '--yes'])).stderr).not.toContain('no undo takes it back');
   expect((await world.onHost('stat -c %h ~/store')).stdout).toBe('1\n');
 });
 

@@ -53,14 +53,14 @@ it('takes no answer from the rest of a paste, however long that goes on', async 
   for (let count = 0; count < 10; count++) await type('y', 100);
   await type('\x1b[I', 500);
   expect(seen).toEqual({ input: '', cover: expect.not.stringContaining('\x1b') });
-  await type('y');
+  await type('y', 400);
   expect(seen).toEqual({ input: pasted('/tmp/a.png'), cover: '' });
 });
 
 it('takes any other key for no, and passes the input on as it came', async () => {
   const { seen, type } = start(asking);
   await type(pasted('/b.png'), 500);
-  await type('\r');
+  await type('\r', 400);
   expect(seen).toEqual({ input: pasted('/b.png'), cover: '' });
 });
 

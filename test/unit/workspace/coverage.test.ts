@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { agentPaths } from '../../../src/config/shipped-agents.ts';
 import { mountPointsFor } from '../../../src/workspace/snapshots/limit.ts';
-import { review } from '../../../src/workspace/snapshots/review.ts';
+import { describeWritten, review } from '../../../src/workspace/snapshots/review.ts';
 import { COMMIT, project } from '../support/project.ts';
 
 const MIB = 1 << 20;
@@ -39,19 +39,16 @@ describe('directories that a build makes again', () => {
 
   test.each([
     ['cat node_modules/a/lib/x.js', []],
-    ['echo evil >node_modules/a/lib/x.js; touch -d 2001-01-01 node_modules/a/lib/x.js', ['node_modules/a']],
-    ['rm node_modules/b/x.js; mkdir node_modules/c', ['node_modules/b', 'node_modules/c']],
+    ['echo evil >node_modules/a/lib/x.js; touch -d 2001-01-01 node_modules/a/lib/x.js', ['node_modules (in a)']],
+    ['rm node_modules/b/x.js; mkdir node_modules/c', ['node_modules (in b, c)']],
     ['rm -r node_modules/b', ['node_modules']],
     ['mkdir -p src/node_modules/d', ['src/node_modules']],
     ['echo more >src/x', []],
   ])('are searched for what an undo would leave, after: %s', async (line, written) => {
     const files = { ...REBUILT, 'node_modules/a/lib/x.js': '', 'node_modules/b/x.js': '' };
-    const { sh, store } = await project(files, 'ln -s ../src node_modules/link; sleep 0.02');
-    // File times come from a coarser clock.
-    sh(`sleep 0.02; ${line}`);
-    expect((await review(store, { searchesRebuilt: true })).uncovered.flatMap((one) => one.written ?? [])).toEqual(
-      written,
-    );
+    const { run, store } = await project(files, 'ln -s ../src node_modules/link; sleep 0.02');
+    await run('b2', line);
+    expect(describeWritten(await review(store, { searchesRebuilt: true }))).toEqual(written);
   });
 
   test.each([
