@@ -36,7 +36,7 @@ describe.each([ROOT, ORDINARY])('launched by uid $uid', (user) => {
     expect(Object.keys(NetworkSettings.Networks)).toHaveLength(2);
     const { IPAddress } = NetworkSettings.Networks[(await world.inspect('internal')).Name];
     const listening = await exec('nsenter', [`--net=/proc/${State.Pid}/ns/net`, 'ss', '-Hltn']);
-    expect(listening.match(/\S+:8415/g)).toEqual([`${IPAddress}:8415`]);
+    expect(listening.match(/\S+:8415/g)).toEqual(Array(8).fill(`${IPAddress}:8415`));
     // Without it, a sustained rate of connections falls to a fifth.
     for (const { Pid } of [State, (await world.inspect('agent')).State])
       expect(await exec('nsenter', [`--net=/proc/${Pid}/ns/net`, 'sysctl', '-n', 'net.ipv4.tcp_tw_reuse'])).toBe('1');
