@@ -54,8 +54,10 @@ export async function* workday(lab) {
 
   const row = (what, field) => {
     const series = hours.map((hour) => hour[field] / 1e6);
-    const halfway = { name: `after ${HOURS / 2}`, value: series[HOURS / 2 - 1] };
-    return { what: `${what} after ${HOURS} hours' work`, unit: 'MB', lea: series.at(-1), series, halfway };
+    // Peaks, since a log that is rotated makes the state rise and fall.
+    const [early, late] = [series.slice(0, HOURS / 2), series.slice(HOURS / 2)].map((half) => Math.max(...half));
+    const halfway = { name: `in the first ${HOURS / 2}`, value: early };
+    return { what: `${what}, at most in the last ${HOURS / 2} hours' work`, unit: 'MB', lea: late, series, halfway };
   };
   for (const { halfway, ...level } of [row('Memory', 'memory'), row("The sandbox's other state", 'state')])
     yield { ...level, peer: halfway, atMost: 1.1 };
