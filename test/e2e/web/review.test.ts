@@ -98,6 +98,8 @@ testEach(BACKENDS, ['bubblewrap'])(
     await button('Close').click();
     await page.setViewportSize({ width: 360, height: 700 });
     expect(await overflow()).toBe(0);
+    // Two notices are still there, and take up much of this screen.
+    await page.getByRole('cell').last().click({ trial: true });
     expect(await ask('Drop task…')).toContain('changes that were not applied, to src/prices.ts');
     await run(['--task', 'b'], 'echo more >more');
     await confirm('Drop');

@@ -39,7 +39,10 @@ export function useAction({ ownsFailure = false } = {}) {
   return { act, isBusy };
 }
 
-/** Notices float, so they move nothing, and none takes another's place. A failure or a warning stays until it is dismissed. */
+/**
+ * Notices float, so they move nothing, and the page scrolls out from under them. None takes another's place. A failure or
+ * a warning stays until it is dismissed.
+ */
 export function Notices({ children }: { children: ComponentChildren }) {
   const [notices, setNotices] = useState(new Map<number, Notice>());
   const count = useRef(0);
