@@ -1,6 +1,6 @@
 import { createServer, type Server as HttpServer, IncomingMessage } from 'node:http';
 import type { Http2Server } from 'node:http2';
-import { Server } from 'node:net';
+import { Server, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { parseAuthority, type Target } from '../policy/hosts.ts';
 import { INSIDE } from '../policy/inside.ts';
@@ -24,6 +24,8 @@ import { Tunnels } from './tunnel.ts';
 
 const SELF: Origin = { host: INSIDE.proxyHost, port: INSIDE.proxyPort, secure: false };
 const MOST_STREAMS = 256;
+/** A connection's event, when a request's headers have all come. */
+const HEAD_READ = Symbol('head read');
 const TOO_SLOW: Answer = { status: 408, text: 'No request came.' };
 
 export const CLIENT_OPTIONS = { allowHalfOpen: true, noDelay: true };
@@ -124,13 +126,17 @@ export function createProxy(context: ProxyContext, address = REDIRECTED_ADDRESS)
 
   // Most connections are plain tunnels, and the HTTP server's set-up would be a good part of what one costs.
   const accept = async (client: Duplex) => {
+    const deadline = performance.now() + limits.handshakeMs;
     const first = await readFirst(client, (bytes) => ({ authority: readPlainConnect(bytes) }), limits.handshakeMs);
     if (!first) return client.readableEnded ? void client.destroy() : answerAndClose(client, TOO_SLOW);
     const { authority } = first.value;
     const place = authority === undefined ? undefined : parseAuthority(authority);
     if (place && place.host !== INSIDE.proxyHost) return tunnels.open(client, targetOf(place));
     client.unshift(first.bytes);
-    reenter(server, client);
+    // The HTTP server's own deadline would start only now.
+    const timer = setTimeout(answerAndClose, Math.max(deadline - performance.now(), 0), client, TOO_SLOW);
+    const stop = () => clearTimeout(timer);
+    reenter(server, client.once(HEAD_READ, stop).once('close', stop));
   };
 
   const listener = new Server(CLIENT_OPTIONS, (client) => {
@@ -151,6 +157,11 @@ function targetOf(place: { host: string; port?: number } | undefined): Target | 
 /** Only a WebSocket is an upgrade. An offer of h2c, whose frames could name any host, is served as an ordinary request. */
 class Http1Request extends IncomingMessage {
   declare offered: boolean;
+
+  constructor(socket: Socket) {
+    super(socket);
+    socket.emit(HEAD_READ);
+  }
 
   get upgrade(): boolean {
     return this.offered && (this.method === 'CONNECT' || this.headers.upgrade?.toLowerCase() === 'websocket');

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { buffer, text } from 'node:stream/consumers';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { closed, head, PUBLIC_ADDRESS, startProxy } from '../support/proxy.ts';
 import { helloFor } from '../support/tls.ts';
 
@@ -133,6 +133,25 @@ it.each([
 ])('hangs up on a client that %s', async (_what, bytes, answer) => {
   const proxy = await startProxy({ policy, upstream: echo(), limits: { handshakeMs: 300, headerBytes: 1000 } });
   expect(await text(proxy.send(bytes))).toMatch(answer);
+});
+
+it('gives a first request one deadline, however late it begins, and no deadline once it has come', async () => {
+  const proxy = await startProxy({ policy, upstream: echo() });
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const settle = async () => void (await text(proxy.send(head('CONNECT', 'other.test:443'))));
+  const [slow, prompt] = [proxy.send(''), proxy.send('')];
+  await settle();
+  vi.advanceTimersByTime(20_000);
+  for (const client of [slow, prompt]) client.write(CONNECT.slice(0, 10));
+  await settle();
+  prompt.write(CONNECT.slice(10));
+  await once(prompt, 'data');
+  vi.advanceTimersByTime(10_000);
+
+  expect(await text(slow)).toMatch(/^HTTP\/1.1 408/);
+  const hello = await helloFor('example.test');
+  expect(await buffer(prompt.end(hello))).toEqual(hello);
 });
 
 it('refuses a connection over the limit in words, until one closes', async () => {
