@@ -10,7 +10,7 @@ import { sandboxFiles } from '../sandbox/identity.ts';
 import { byShortPath } from '../sandbox/monitor-socket.ts';
 import { BUILD } from '../system/installation.ts';
 import { tryLock } from '../system/lock.ts';
-import { nudgeThreadPool } from '../system/waiting.ts';
+import { nudgeThreadPool } from '../system/runtime.ts';
 import { Monitor } from './server.ts';
 
 /** For the client that started it, which may have died. */

@@ -9,7 +9,7 @@ import { Handouts } from '../policy/requests/handouts.ts';
 import { cutsAllTraffic, type Stops } from '../policy/stops.ts';
 import { sharedFiles } from '../protocol/layout.ts';
 import { Questions } from '../protocol/questions.ts';
-import { keepTicksFast, nudgeThreadPool } from '../system/waiting.ts';
+import { keepTicksFast, nudgeThreadPool } from '../system/runtime.ts';
 import { HostQuestions } from './asking.ts';
 import { Connections } from './connections.ts';
 import { LIMITS, type ProxyContext } from './context.ts';

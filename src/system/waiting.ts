@@ -1,9 +1,6 @@
-import { executionAsyncResource } from 'node:async_hooks';
-import { access } from 'node:fs';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 
 const BREATH_MS = 250;
-const NUDGE_MS = 1_000;
 
 /** Whether `condition` came true in time. It is checked often at first, then less. */
 export async function waitUntil(condition: () => boolean | Promise<boolean>, timeoutMs: number): Promise<boolean> {
@@ -48,23 +45,4 @@ export function pacer(): () => Promise<void> | undefined {
     breathed = performance.now();
     return setImmediate();
   };
-}
-
-/**
- * Some glibcs can lose the signal that wakes Node's pool of threads (their bug 25847). The job then waits for the next
- * one, which a process that does little there might never bring.
- */
-export function nudgeThreadPool(): void {
-  setInterval(() => access('/', () => {}), NUDGE_MS).unref();
-}
-
-/**
- * Streams make one of Node's tick objects for each event. If a collection in an idle process finds none, V8 forgets their
- * shape, and makes them the slow way from then on. This keeps one.
- */
-export function keepTicksFast(): void {
-  process.nextTick(() => {
-    const tick = executionAsyncResource();
-    process.once('exit', () => tick);
-  });
 }

@@ -1,6 +1,6 @@
 import { createHook } from 'node:async_hooks';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { nudgeThreadPool } from '../../../src/system/waiting.ts';
+import { nudgeThreadPool } from '../../../src/system/runtime.ts';
 
 it('gives the pool of threads a job every second', () => {
   vi.useFakeTimers();
