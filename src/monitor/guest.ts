@@ -38,6 +38,8 @@ export class Guest {
   fault: 'hung' | 'died' | undefined;
   /** Whether it had a connection to the proxy, when it last answered a ping. */
   hasProxy = false;
+  /** Whether an agent, or something that one has started, may be running in it. */
+  hasAgent = false;
   readonly #channel: Channel<FromGuest, ToGuest>;
   readonly #listeners = new Map<string, Listener>();
   /** For each file on its way, in order. */
@@ -105,7 +107,9 @@ export class Guest {
   /** Has the guest end what runs have left behind, which keeps the sandbox warm. Tells whether the host sees that it did. */
   async sweep(): Promise<boolean> {
     const says = await this.#ask('sweep', 'swept', SWEEP_MS);
-    return says && waitUntil(() => this.process.isAlone(), REAPING_MS).catch(() => false);
+    const isAlone = says && (await waitUntil(() => this.process.isAlone(), REAPING_MS).catch(() => false));
+    if (isAlone) this.hasAgent = false;
+    return isAlone;
   }
 
   async endIfHung(): Promise<void> {

@@ -40,7 +40,7 @@ import type { Forwarder } from './forwarding.ts';
 import type { Launcher } from './launcher.ts';
 import { watchForBait } from './paste/bait.ts';
 import { ImageGiver } from './paste/giver.ts';
-import { RunClipboard } from './paste/run-clipboard.ts';
+import { copiesFreely, RunClipboard } from './paste/run-clipboard.ts';
 import { startsWithWork } from './prompt-watch.ts';
 import { asksQuestions, type QuestionWatch } from './questions.ts';
 import { abandon, awaitTurn } from './queueing.ts';
@@ -225,11 +225,12 @@ async function exec(
   refuseIfStopped(paths);
   gone.throwIfAborted();
   const owner = launcher.handOver();
+  guest.hasAgent ||= info.isAgent;
   const giver = info.isAgent ? new ImageGiver(caller, launch, guest, info.id) : undefined;
   endings.push((teller) => void (giver?.summary && teller.note(giver.summary)));
   const run = new Run({
     ...{ guest, spec, Screen, owner, survives: request.survives, hasWork: startsWithWork(program) },
-    clipboard: giver && new RunClipboard(giver),
+    clipboard: new RunClipboard(giver, () => !copiesFreely(program, info.hasTerminal, guest.hasAgent)),
     env: request.isAttended ? caller.env : undefined,
     // A terminal can be attached to a detached run at any time.
     screens: OUTPUTS.filter((name) => terminal || !owner || request.screens.includes(STREAMS[name])),

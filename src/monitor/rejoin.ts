@@ -80,7 +80,8 @@ function resume(monitor: MonitorParts, { caller, launch, rejoined, Screen }: Sce
   task.add(info);
   const run = new Run({
     ...{ guest, spec, Screen, owner: undefined, survives: false, hasWork: true, oldBytes: outputBytes },
-    clipboard: info.isAgent ? new RunClipboard(new ImageGiver(caller, launch, guest, id)) : undefined,
+    // An agent may have come and gone meanwhile, so every copy is asked about.
+    clipboard: new RunClipboard(info.isAgent ? new ImageGiver(caller, launch, guest, id) : undefined, () => true),
     env: undefined,
     screens: OUTPUTS,
     onScreenOutput: watchForBait(caller.paths),

@@ -33,8 +33,7 @@ export interface RunOptions {
   hasWork: boolean;
   /** How much of its output came before this monitor did. */
   oldBytes?: number;
-  /** Given for an agent. */
-  clipboard: RunClipboard | undefined;
+  clipboard: RunClipboard;
   /** Its owner's variables, if a person is there. */
   env: HostEnvironment | undefined;
   /** The outputs that lead to a terminal, or may come to. */
@@ -169,7 +168,7 @@ export class Run {
     // One that is slow to read must not hold up the rest.
     await within(GRACE_MS, Promise.all(endings));
     this.#endings = endings;
-    const warning = this.#options.clipboard?.warning;
+    const warning = this.#options.clipboard.warning;
     if (warning) this.report.warn(warning);
   }
 
@@ -187,7 +186,7 @@ export class Run {
     const [code] = await Promise.all([exit, this.#pump('stdout', stdout), this.#pump('stderr', stderr)]);
     clearInterval(glances);
     stdin.destroy();
-    this.#options.clipboard?.close();
+    this.#options.clipboard.close();
     this.hasExited = true;
     const [isLost, { fault }] = [code === undefined, this.#guest];
     const isAskedFor = this.#isUnwanted || (isLost && !fault);
@@ -223,7 +222,7 @@ export class Run {
     const isOnScreen = screens.includes(name);
     for await (const output of source) {
       if (isOnScreen) onScreenOutput(output);
-      const caught = isOnScreen ? clipboard?.pass(name, output) : undefined;
+      const caught = isOnScreen ? clipboard.pass(name, output) : undefined;
       const bytes = caught?.bytes ?? output;
       const shown = [...this.#attachments].filter(({ isShowing }) => isShowing);
       if (!this.#screen && shown.some((one) => one.isOwner && one.channel.isOpen && one.hasLost(name))) return;
@@ -252,7 +251,7 @@ export class Run {
     this.#attachments.add(attachment);
     channel.onMessage = (message) => this.#hear(attachment, message);
     channel.send({ type: 'started', run: this.id, hasTerminal: this.hasTerminal });
-    const input = (this.#screen && env && this.#options.clipboard?.join(attachment, this.#screen, env)) ?? stdin;
+    const input = this.#screen && env ? this.#options.clipboard.join(attachment, this.#screen, env) : stdin;
     if (isOwner || this.#screen) input.pipe(this.#command.stdin, { end: !this.#screen });
     if (this.#screen) stdin.on('data', (bytes: Buffer) => this.#prompt.noteInput(bytes, performance.now()));
     void channel.closed.then(() => {

@@ -4,7 +4,7 @@ import type { Asker } from './asker.ts';
 
 /** A question in the middle of a sentence would take the rest of its keys. */
 const TYPING_MS = 700;
-/** After a no, time to interrupt an agent that copies again and again. After a yes, some send the same text once more. */
+/** After a no, time to interrupt a program that copies again and again. After a yes, some send the same text once more. */
 const RESPITE_MS = 3_000;
 const ALWAYS = 'A';
 
@@ -16,14 +16,13 @@ export interface CopyTerminal {
   write(sequence: string): void;
 }
 
-/** Gives one terminal those of an agent's copies that the person there agrees to. */
+/** Gives one terminal those of a run's copies that the person there agrees to. */
 export class Copier {
-  /** Whether a copy has gone without an answer. */
-  hasLost = false;
   readonly #terminal: CopyTerminal;
   /** The newest, of which the user has not heard. */
   #next: Copy | undefined;
   #isBusy = false;
+  #hasLost = false;
   #last: { at: number; isTaken: boolean; text: string } | undefined;
   #takesAll = false;
 
@@ -31,9 +30,9 @@ export class Copier {
     this.#terminal = terminal;
   }
 
-  /** Whether a copy has yet to get its answer. */
-  get isWaiting(): boolean {
-    return this.#isBusy;
+  /** Whether a copy has yet to get its answer, or has gone without one. */
+  get hasUnanswered(): boolean {
+    return this.#isBusy || this.#hasLost;
   }
 
   offer(copy: Copy): void {
@@ -49,7 +48,7 @@ export class Copier {
     this.#isBusy = true;
     while (asker.quietMs < TYPING_MS) await new Promise((wake) => setTimeout(wake, TYPING_MS - asker.quietMs));
     const lines = [
-      'The agent wants to replace your clipboard with:',
+      'The sandbox wants to replace your clipboard with:',
       ...previewOf(text).map((line) => `  ${line}`),
       `Copy it? ${ALWAYS} also takes its later copies. [y/N]`,
     ];
@@ -57,7 +56,7 @@ export class Copier {
     const [next, isTaken] = [this.#next, key === ALWAYS || isYes(key)];
     [this.#isBusy, this.#next] = [false, undefined];
     this.#takesAll ||= key === ALWAYS;
-    this.hasLost ||= key === undefined;
+    this.#hasLost ||= key === undefined;
     this.#last = { at: performance.now(), isTaken, text };
     if (isTaken) write(sequence);
     if (next) this.offer(next);

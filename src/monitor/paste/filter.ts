@@ -10,6 +10,8 @@ import type { ImageGiver } from './giver.ts';
 /** How long the start of a paste waits for its end. */
 const PASTE_END_MS = 500;
 
+type Giver = Pick<ImageGiver, 'give'>;
+
 /** One terminal that shows a run. */
 export interface PasteTerminal {
   env: HostEnvironment;
@@ -20,7 +22,7 @@ export interface PasteTerminal {
 
 /** Passes a terminal's input on in order, with the path of the sandbox's copy pasted for each image that is given. */
 export class PasteFilter extends Transform {
-  readonly #giver: Pick<ImageGiver, 'give'>;
+  readonly #giver: Giver | undefined;
   readonly #terminal: PasteTerminal;
   readonly #input = new PasteInput();
   /** What has come while an image is on its way. */
@@ -28,7 +30,7 @@ export class PasteFilter extends Transform {
   #giving: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(giver: Pick<ImageGiver, 'give'>, terminal: PasteTerminal) {
+  constructor(giver: Giver | undefined, terminal: PasteTerminal) {
     super();
     this.#giver = giver;
     this.#terminal = terminal;
@@ -37,7 +39,9 @@ export class PasteFilter extends Transform {
   override _transform(chunk: Buffer, _encoding: string, done: TransformCallback): void {
     const { asker } = this.#terminal;
     clearTimeout(this.#timer);
-    const inputs = this.#input.pass(chunk, performance.now());
+    const inputs: Input[] = this.#giver
+      ? this.#input.pass(chunk, performance.now())
+      : [{ type: 'plain', bytes: chunk }];
     if (!asker.hear(chunk.toString('latin1'))) this.#send(inputs);
     if (this.#input.isHolding) this.#timer = setTimeout(() => this.#send(this.#input.flush()), PASTE_END_MS);
     done();
@@ -66,9 +70,9 @@ export class PasteFilter extends Transform {
     while (!this.#giving) {
       const input = this.#waiting.shift();
       if (!input) return;
-      if (input.type === 'plain' || !this.#terminal.takesPastes()) this.push(input.bytes);
+      if (input.type === 'plain' || !this.#giver || !this.#terminal.takesPastes()) this.push(input.bytes);
       else
-        this.#giving = this.#replace(input).then((bytes) => {
+        this.#giving = this.#replace(this.#giver, input).then((bytes) => {
           this.push(bytes);
           this.#giving = undefined;
           this.#send([]);
@@ -76,10 +80,10 @@ export class PasteFilter extends Transform {
     }
   }
 
-  async #replace(gesture: Gesture & Input): Promise<Buffer> {
+  async #replace(giver: Giver, gesture: Gesture & Input): Promise<Buffer> {
     const { env, asker } = this.#terminal;
     try {
-      const paths = await this.#giver.give(gesture, { env, ask: (lines) => asker.ask(lines).then(isYes) });
+      const paths = await giver.give(gesture, { env, ask: (lines) => asker.ask(lines).then(isYes) });
       // A paste for each, since some agents attach only a path that stands alone.
       if (paths.length > 0) return Buffer.from(paths.map((path) => PASTE_START + path + PASTE_END).join(''));
     } catch (error) {

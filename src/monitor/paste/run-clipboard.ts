@@ -1,6 +1,8 @@
 import type { Readable } from 'node:stream';
 import type { HostEnvironment } from '../../policy/environment.ts';
+import { CLIPBOARD_COMMANDS } from '../../policy/inside.ts';
 import { CopyCatcher } from '../../policy/paste/copies.ts';
+import type { Program } from '../../sandbox/program.ts';
 import type { Attachment, OutputName } from '../attachment.ts';
 import type { Screen } from '../screen.ts';
 import { Asker } from './asker.ts';
@@ -8,25 +10,38 @@ import { Copier } from './copier.ts';
 import { PasteFilter } from './filter.ts';
 import type { ImageGiver } from './giver.ts';
 
-/** What passes between an agent and the clipboards of the people who are attached to it: images in, and copies out. */
+const UNANSWERED = 'you had no chance to agree';
+
+/**
+ * Whether a run's copies need no yes. An agent can write to the outputs of the runs beside it, and to the files that a
+ * later shell starts from. One who runs a clipboard command has said yes already.
+ */
+export function copiesFreely(program: Program, hasTerminal: boolean, hasAgent: boolean): boolean {
+  if (program.kind === 'command') return !hasAgent || CLIPBOARD_COMMANDS.includes(program.command[0] ?? '');
+  return !hasAgent && !hasTerminal;
+}
+
+/** What passes between a run and the clipboards of the people who are attached to it: images in, and copies out. */
 export class RunClipboard {
-  readonly #giver: Pick<ImageGiver, 'give'>;
+  readonly #giver: Pick<ImageGiver, 'give'> | undefined;
+  readonly #mustAsk: () => boolean;
   readonly #catchers = { stdout: new CopyCatcher(), stderr: new CopyCatcher() };
   readonly #people = new Map<Attachment, { asker: Asker; copier: Copier }>();
-  #hasLostCopy = false;
-  #isClosed = false;
+  #loss: string | undefined;
 
-  constructor(giver: Pick<ImageGiver, 'give'>) {
+  /** Only an agent has a `giver`. Output passes untouched until `mustAsk`. */
+  constructor(giver: Pick<ImageGiver, 'give'> | undefined, mustAsk: () => boolean) {
     this.#giver = giver;
+    this.#mustAsk = mustAsk;
   }
 
   /** For the report on the run. */
   get warning(): string | undefined {
-    if (!this.#hasLostCopy) return undefined;
-    return "the agent's copy did not reach your clipboard, since you had no chance to agree. To copy what it prints, pipe that into a clipboard command on the host";
+    if (!this.#loss) return undefined;
+    return `the sandbox's copy did not reach your clipboard, since ${this.#loss}. To copy what a run prints, pipe that into a clipboard command on the host`;
   }
 
-  /** Gives what the agent gets of a person's input. `env` leads to their clipboard. */
+  /** Gives what the run gets of a person's input. `env` leads to their clipboard. */
   join(attachment: Attachment, screen: Screen, env: HostEnvironment): Readable {
     const asker = new Asker((text) => {
       attachment.isShowing = false;
@@ -42,7 +57,7 @@ export class RunClipboard {
     const copier = new Copier({ asker, isThere, write });
     this.#people.set(attachment, { asker, copier });
     void attachment.channel.closed.then(() => this.#leave(attachment));
-    const takesPastes = () => screen.takesPastes && !this.#isClosed;
+    const takesPastes = () => screen.takesPastes && this.#people.has(attachment);
     const filter = new PasteFilter(this.#giver, { env, takesPastes, asker });
     filter.once('unpipe', () => {
       if (filter.writableEnded) return;
@@ -55,22 +70,23 @@ export class RunClipboard {
   }
 
   /** Gives what terminals may see of an output, and the step that offers its copy, once they have been sent the rest. */
-  pass(name: OutputName, output: Buffer): { bytes: Buffer; offer(attached: Iterable<Attachment>): void } {
+  pass(name: OutputName, output: Buffer): { bytes: Buffer; offer(attached: Iterable<Attachment>): void } | undefined {
+    if (!this.#mustAsk()) return undefined;
     const { bytes, copy } = this.#catchers[name].pass(output);
     const offer = (attached: Iterable<Attachment>) => {
       if (!copy) return;
       for (const attachment of attached) {
         const person = this.#people.get(attachment);
-        if (person) person.copier.offer(copy);
-        else this.#hasLostCopy = true;
+        if (copy === 'too long') this.#loss = 'it was over 6 MiB';
+        else if (person) person.copier.offer(copy);
+        else this.#loss = UNANSWERED;
       }
     };
     return { bytes, offer };
   }
 
-  /** Takes the open questions away, so that the agent's last screen shows. */
+  /** Takes the open questions away, so that the run's last screen shows. */
   close(): void {
-    this.#isClosed = true;
     for (const [attachment, { asker }] of this.#people) {
       asker.close();
       this.#leave(attachment);
@@ -78,8 +94,7 @@ export class RunClipboard {
   }
 
   #leave(attachment: Attachment): void {
-    const { copier } = this.#people.get(attachment) ?? {};
-    if (copier?.isWaiting || copier?.hasLost) this.#hasLostCopy = true;
+    if (this.#people.get(attachment)?.copier.hasUnanswered) this.#loss = UNANSWERED;
     this.#people.delete(attachment);
   }
 }

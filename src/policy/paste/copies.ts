@@ -30,10 +30,11 @@ export class CopyCatcher {
   readonly #parser = new EscapeParser(LONGEST_STRING);
 
   /** Gives the rest of the output, and the last copy in it. */
-  pass(chunk: Buffer): { bytes: Buffer; copy: Copy | undefined } {
+  pass(chunk: Buffer): { bytes: Buffer; copy: Copy | 'too long' | undefined } {
     let rest = '';
-    let copy: Copy | undefined;
+    let copy: Copy | 'too long' | undefined;
     for (const token of this.#parser.parse(chunk)) {
+      if (token.type === 'osc' && token.isCut && token.body.startsWith('52;')) copy = 'too long';
       if ('isCut' in token && token.isCut) continue;
       if (cannotCopy(token)) rest += token.raw;
       const text = token.type === 'osc' ? copiedBy(token.body) : undefined;

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { openTerminal } from '../support/terminal.ts';
+import { answer, openTerminal } from '../support/terminal.ts';
 import { testEach } from '../support/tiers.ts';
 import { BACKENDS, World } from '../support/world.ts';
 
@@ -12,6 +12,10 @@ testEach([...BACKENDS, 'gvisor'], BACKENDS)('on %s, text is copied out and never
   await terminal.tmux('set', '-s', 'set-clipboard', 'on');
   const clipboard = () => terminal.tmux('show-buffer').catch(() => '');
   await terminal.sees('$');
+
+  await terminal.type('printf first | pbcopy\n');
+  await answer(terminal, 'replace your clipboard with:\n  first\n', 'A');
+  await expect.poll(clipboard).toBe('first');
 
   for (const [line, copied] of [
     ['printf één | setsid -w pbcopy >/dev/null 2>&1', 'één'],

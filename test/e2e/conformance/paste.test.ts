@@ -8,7 +8,7 @@ import { CA_FILE } from '../support/certificates.ts';
 import { makePng, startDesktop, startWayland } from '../support/desktop.ts';
 import { scriptedModel } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
-import { openTerminal } from '../support/terminal.ts';
+import { answer, openTerminal, repeat, shows, type Terminal } from '../support/terminal.ts';
 import { FULL, testEach } from '../support/tiers.ts';
 import { World } from '../support/world.ts';
 
@@ -16,8 +16,6 @@ const CLAUDE = { agent: 'claude', provider: 'anthropic', ready: /bypass permissi
 const CODEX = { agent: 'codex', provider: 'openai', ready: /YOLO mode|for shortcuts|Ask Codex/ };
 const OPENCODE = { agent: 'opencode', provider: 'anthropic', ready: /Ask anything/ };
 const QUESTION = 'Give it to the sandbox? [y/N]';
-
-type Terminal = Awaited<ReturnType<typeof openTerminal>>;
 
 async function setUp({ provider: name }, backend: string, config = {}, tool = { name: 'none', input: {} }) {
   const provider = await startProvider(scriptedModel(tool));
@@ -28,26 +26,9 @@ async function setUp({ provider: name }, backend: string, config = {}, tool = { 
 }
 
 const sumOf = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex');
-const visible = (terminal: Terminal) => terminal.tmux('capture-pane', '-p', '-J');
-const shows = (terminal: Terminal, text: string | RegExp) =>
-  expect.poll(() => visible(terminal), { timeout: 20_000 }).toMatch(text);
 const images = (count: number) => new RegExp(`(\\[Image[^]*){${count}}`);
 /** As a terminal does it, with nothing on any clipboard. */
 const drop = (terminal: Terminal, text: string) => terminal.type(`\x1b[200~${text}\x1b[201~`);
-
-/** An agent may draw its prompt before it reads keys, and lea takes an answer only after a pause. */
-async function repeat(terminal: Terminal, keys: string, isDone: (screen: string) => boolean) {
-  const attempt = async () => {
-    const screen = await visible(terminal);
-    return isDone(screen) || terminal.type(keys).then(() => screen);
-  };
-  await expect.poll(attempt, { interval: 600, timeout: 30_000 }).toBe(true);
-}
-
-async function answer(terminal: Terminal, question: string, key: string) {
-  await shows(terminal, question);
-  await repeat(terminal, key, (screen) => !/(\[y\/N\]|go back\.)$/.test(screen));
-}
 
 async function awaitPrompt(terminal: Terminal, ready: RegExp) {
   await terminal.sees(ready);
@@ -116,9 +97,9 @@ test("neither text, nor a terminal's answer, nor what the sandbox copied brings 
   await terminal.type('\x1b]l\x16\x1b\\ two');
   await shows(terminal, /one.*two/);
 
-  // The sandbox copies a path, the user pastes it, and the sandbox has covered its tracks by the time that lea looks.
+  // Another sandbox copies a path, the user pastes it, and that sandbox has covered its tracks by the time that lea looks.
   const copy = world.asUser([world.program, 'run', 'sh', '-c', 'wl-copy "$0"; wl-copy innocent', photo]);
-  await terminal.tmux('new-window', '-d', '-c', world.workspace, ...copy);
+  await terminal.tmux('new-window', '-d', '-c', world.mkdir('../a-project'), ...copy);
   await expect.poll(() => terminal.tmux('show-buffer').catch(() => '')).toBe('innocent');
   // So soon after a terminal's answer, a paste would be taken for the rest of it.
   await sleep(300);
@@ -165,6 +146,34 @@ testEach(['bubblewrap', 'docker'], ['bubblewrap'])(
     await brief.tmux('set', '-s', 'set-clipboard', 'on');
     await brief.sees(/All done\..*copy did not reach your clipboard.*exit 0/s);
     expect(await brief.tmux('list-buffers')).toBe('');
+  },
+);
+
+testEach(['bubblewrap', 'docker'], ['bubblewrap'])(
+  'on %s, an agent cannot copy through the terminal of a command beside it',
+  async (backend) => {
+    const command = 'for each in /dev/pts/[0-9]*; do printf planted | LEA_TTY=$each pbcopy; done';
+    const { world } = await setUp(CLAUDE, backend, {}, { name: 'Bash', input: { command } });
+    const script = 'echo ready; read -r line; printf own | pbcopy; read -r line; echo "$line!"';
+    const terminal = await openTerminal(world, ['run', 'sh', '-c', script]);
+    const clipboard = () => terminal.tmux('show-buffer').catch(() => '');
+    const inWindow = (script: string) =>
+      terminal.tmux('new-window', '-d', '-c', world.workspace, ...world.asUser(['sh', '-c', script, world.program]));
+    await terminal.tmux('set', '-s', 'set-clipboard', 'on');
+    await terminal.sees('ready');
+    await terminal.enter('');
+    await expect.poll(clipboard).toBe('own');
+
+    expect(await world.lea(['claude', '-p', 'Copy it'])).toMatchObject({ code: 0 });
+    await answer(terminal, 'wants to replace your clipboard with:\n  planted\n', 'n');
+    expect(await clipboard()).toBe('own');
+    await inWindow('echo piped | "$0" run pbcopy; sleep 5');
+    await expect.poll(clipboard).toBe('piped');
+
+    await terminal.enter('\x15bye');
+    await terminal.sees(/bye!.*exit 0/s);
+    await inWindow('"$0" run sh -c "printf alone | pbcopy"; sleep 5');
+    await expect.poll(clipboard).toBe('alone');
   },
 );
 

@@ -40,3 +40,23 @@ async function open(world: World, words: string[], env: object) {
     resize: (columns: number, rows: number) => tmux('resize-window', '-x', String(columns), '-y', String(rows)),
   };
 }
+
+export type Terminal = Awaited<ReturnType<typeof open>>;
+
+const visible = (terminal: Terminal) => terminal.tmux('capture-pane', '-p', '-J');
+export const shows = (terminal: Terminal, text: string | RegExp) =>
+  expect.poll(() => visible(terminal), { timeout: 20_000 }).toMatch(text);
+
+/** An agent may draw its prompt before it reads keys, and lea takes an answer only after a pause. */
+export async function repeat(terminal: Terminal, keys: string, isDone: (screen: string) => boolean) {
+  const attempt = async () => {
+    const screen = await visible(terminal);
+    return isDone(screen) || terminal.type(keys).then(() => screen);
+  };
+  await expect.poll(attempt, { interval: 600, timeout: 30_000 }).toBe(true);
+}
+
+export async function answer(terminal: Terminal, question: string, key: string) {
+  await shows(terminal, question);
+  await repeat(terminal, key, (screen) => !/(\[y\/N\]|go back\.)$/.test(screen));
+}

@@ -39,7 +39,7 @@ it.each([
 
 it('drops a copy that is too long, and does not offer its start', () => {
   const output = Buffer.from(`a\x1b]52;c;${'QUFB'.repeat(2 << 20)}\x07b`);
-  expect(new CopyCatcher().pass(output)).toEqual({ bytes: Buffer.from('ab'), copy: undefined });
+  expect(new CopyCatcher().pass(output)).toEqual({ bytes: Buffer.from('ab'), copy: 'too long' });
 });
 
 it.each([
