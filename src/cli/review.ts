@@ -46,7 +46,7 @@ export function printChanges(all: FileChange[]): void {
   for (const change of changes) print(lineOf(change));
   for (const change of changes) {
     if (!change.patch || (change.kind === 'directory' && change.status !== 'modified')) continue;
-    print(`\n${lineOf(change)}`);
+    if (changes.length > 1) print(`\n${lineOf(change)}`);
     printPatch(change.patch);
   }
 }

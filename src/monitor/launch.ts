@@ -115,7 +115,7 @@ export async function launch(monitor: MonitorParts, launcher: Launcher): Promise
   return { run, finished: finish(monitor, caller, planned, run, endings) };
 }
 
-/** Judges the program, and makes all that the plan needs. It takes no lock, and starts nothing. */
+/** Judges the program, and makes all that the plan needs, without starting the sandbox. */
 async function plan(
   sandbox: Sandbox,
   { caller, request: { program, options, terminal }, gone }: Launcher,

@@ -9,8 +9,9 @@ const page = readFileSync(join(root, 'docs/contributing.md'), 'utf8');
 const blocks = (language: string) =>
   [...page.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms'))].map(([, text]) => text);
 
-/** The page's diffs only add lines, and have no line numbers that could go stale. */
+/** The page's diffs only add lines, and have no line numbers that could go stale. A reader may have applied them already. */
 function applyHunk(text: string, hunk: string): string {
+  if (hunk.match(/(?<=^\+).*\n/gm).every((line) => text.includes(line))) return text;
   const context = hunk.replace(/^\+.*\n/gm, '').replace(/^ /gm, '');
   expect(text.split(context), context).toHaveLength(2);
   return text.replace(context, () => hunk.replace(/^[+ ]/gm, ''));
