@@ -64,7 +64,7 @@ export class Run {
   readonly id: string;
   /** False if the guest went first. */
   readonly started: Promise<boolean>;
-  /** Settles when the command has exited and its output has been passed on. */
+  /** Settles when the command has exited, its output has been passed on and its copies have their answers. */
   readonly exit: Promise<Exit>;
   /** To those who are attached. With nobody there, it goes into `untold`. */
   readonly report: Reporter;
@@ -186,12 +186,11 @@ export class Run {
     const [code] = await Promise.all([exit, this.#pump('stdout', stdout), this.#pump('stderr', stderr)]);
     clearInterval(glances);
     stdin.destroy();
-    this.#options.clipboard.close();
     this.hasExited = true;
     const [isLost, { fault }] = [code === undefined, this.#guest];
     const isAskedFor = this.#isUnwanted || (isLost && !fault);
     const isNews = this.#isDetached && this.#attachments.size === 0 && !isAskedFor;
-    return {
+    const ended = {
       code: code ?? KILLED,
       isLost,
       fault,
@@ -199,6 +198,10 @@ export class Run {
       isOrphan: this.#isOrphan,
       isNews,
     };
+    const { clipboard } = this.#options;
+    if (!this.#isUnwanted) await Promise.race([clipboard.answered(), this.#guest.closed]);
+    clipboard.close();
+    return ended;
   }
 
   #glance(): void {
@@ -306,6 +309,8 @@ export class Run {
   }
 
   #signal(signal: NodeJS.Signals): void {
+    // Only a question about its last copy is left to interrupt.
+    if (this.hasExited) this.#options.clipboard.close();
     this.#guest.send({ type: 'signal', run: this.id, signal });
     this.#isUnwanted ||= signal === 'SIGTERM' || signal === 'SIGKILL';
     if (signal !== 'SIGKILL' || this.#isKilled) return;

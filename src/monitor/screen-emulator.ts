@@ -1,5 +1,5 @@
 import unicode from '@xterm/addon-unicode11';
-import xterm, { type IBuffer, type IBufferCell, type Terminal } from '@xterm/headless';
+import xterm, { type IBuffer, type IBufferCell, type IMarker, type Terminal } from '@xterm/headless';
 import { CSI, type Csi, type Token } from '../policy/escape-parser.ts';
 import type { TerminalSize } from '../protocol/guest.ts';
 
@@ -15,6 +15,7 @@ const COUNTED = ['I', 'Z', 'L', 'M', 'S', 'T'];
 export type Style = Omit<IBufferCell, 'getWidth' | 'getChars' | 'getCode'> & { getUnderlineStyle?(): number };
 
 interface BufferInternals {
+  addMarker(row: number): IMarker;
   scrollTop: number;
   scrollBottom: number;
   savedX: number;
@@ -70,6 +71,11 @@ export class Emulator {
     const { savedX, savedY, savedCurAttrData } = this.#internalsOf(buffer);
     const row = Math.min(Math.max(savedY - buffer.baseY, 0), this.terminal.rows - 1);
     return { row, column: savedX, pen: savedCurAttrData };
+  }
+
+  /** Follows the newest line of the scrollback. Its `line` is -1 if there is none, or once it has gone. */
+  markScrollback(): IMarker {
+    return this.#internals.buffers.normal.addMarker(this.terminal.buffer.normal.baseY - 1);
   }
 
   resize(size: TerminalSize): void {

@@ -23,6 +23,7 @@ export class Screen {
   readonly #onReply: (bytes: Buffer) => void;
   #queue: Promise<unknown> = Promise.resolve();
   #busyMs = 0;
+  #writes = 0;
   #isDisposed = false;
 
   constructor(size: TerminalSize, onReply: (bytes: Buffer) => void) {
@@ -34,6 +35,7 @@ export class Screen {
   /** Settles once the bytes are parsed, and never rejects. */
   write(bytes: Buffer): Promise<void> {
     return this.#inTurn(async () => {
+      if (bytes.length > 0) this.#writes++;
       let since = performance.now() - this.#busyMs;
       for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
         for (const token of this.#parser.parse(bytes.subarray(at, at + SLICE_BYTES))) {
@@ -94,6 +96,21 @@ export class Screen {
       // By line feeds, since a terminal that was there from the start began on a row of its own.
       return `${resets}${PLAIN}\r${'\n'.repeat(Math.max(lastDrawnRow(buffer.normal) + 1 - row, 0))}`;
     });
+  }
+
+  /** As `leave`, for a while. `restore` then does as `repaint`, without what that terminal has already. */
+  lend(): { reset: Promise<string>; restore(): Promise<string> } {
+    const reset = this.leave();
+    const noted = this.#inTurn(() => ({ writes: this.#writes, seen: this.#emulator.markScrollback() }));
+    const restore = async () => {
+      const { writes, seen } = await noted;
+      const { baseY, cursorX } = this.#emulator.terminal.buffer.normal;
+      const firstRow = Math.min(seen.line + 1, baseY);
+      seen.dispose();
+      const goesOnBelow = writes === this.#writes && cursorX === 0 && (await reset) === '';
+      return goesOnBelow ? '' : this.#paint(firstRow) + this.#parser.unfinished;
+    };
+    return { reset, restore: () => this.#inTurn(restore) };
   }
 
   get takesPastes(): boolean {

@@ -21,7 +21,7 @@ export class Copier {
   readonly #terminal: CopyTerminal;
   /** The newest, of which the user has not heard. */
   #next: Copy | undefined;
-  #isBusy = false;
+  #asking: Promise<void> | undefined;
   #hasLost = false;
   #last: { at: number; isTaken: boolean; text: string } | undefined;
   #takesAll = false;
@@ -32,29 +32,32 @@ export class Copier {
 
   /** Whether a copy has yet to get its answer, or has gone without one. */
   get hasUnanswered(): boolean {
-    return this.#isBusy || this.#hasLost;
+    return this.#asking !== undefined || this.#hasLost;
   }
 
   offer(copy: Copy): void {
     const last = this.#last;
     if (last && performance.now() - last.at < RESPITE_MS && (!last.isTaken || last.text === copy.text)) return;
     if (this.#takesAll && this.#terminal.isThere()) this.#terminal.write(copy.sequence);
-    else if (this.#isBusy) this.#next = copy;
-    else void this.#ask(copy);
+    else if (this.#asking) this.#next = copy;
+    else this.#asking = this.#ask(copy);
+  }
+
+  async settled(): Promise<void> {
+    while (this.#asking) await this.#asking;
   }
 
   async #ask({ text, sequence }: Copy): Promise<void> {
     const { asker, isThere, write } = this.#terminal;
-    this.#isBusy = true;
     while (asker.quietMs < TYPING_MS) await new Promise((wake) => setTimeout(wake, TYPING_MS - asker.quietMs));
     const lines = [
       'The sandbox wants to replace your clipboard with:',
       ...previewOf(text).map((line) => `  ${line}`),
       `Copy it? ${ALWAYS} also takes its later copies. [y/N]`,
     ];
-    const key = isThere() ? await asker.ask(lines) : undefined;
+    const key = await (isThere() ? asker.ask(lines) : undefined);
     const [next, isTaken] = [this.#next, key === ALWAYS || isYes(key)];
-    [this.#isBusy, this.#next] = [false, undefined];
+    [this.#asking, this.#next] = [undefined, undefined];
     this.#takesAll ||= key === ALWAYS;
     this.#hasLost ||= key === undefined;
     this.#last = { at: performance.now(), isTaken, text };

@@ -3,6 +3,7 @@ import type { HostEnvironment } from '../../policy/environment.ts';
 import { CLIPBOARD_COMMANDS } from '../../policy/inside.ts';
 import { CopyCatcher } from '../../policy/paste/copies.ts';
 import type { Program } from '../../sandbox/program.ts';
+import { within } from '../../system/waiting.ts';
 import type { Attachment, OutputName } from '../attachment.ts';
 import type { Screen } from '../screen.ts';
 import { Asker } from './asker.ts';
@@ -10,7 +11,9 @@ import { Copier } from './copier.ts';
 import { PasteFilter } from './filter.ts';
 import type { ImageGiver } from './giver.ts';
 
-const UNANSWERED = 'you had no chance to agree';
+/** Whoever started the run may have walked away. */
+const LAST_ANSWER_MS = 30_000;
+const UNANSWERED = 'lea got no yes for it';
 
 /**
  * Whether a run's copies need no yes. An agent can write to the outputs of the runs beside it, and to the files that a
@@ -45,11 +48,12 @@ export class RunClipboard {
   join(attachment: Attachment, screen: Screen, env: HostEnvironment): Readable {
     const asker = new Asker((text) => {
       attachment.isShowing = false;
-      attachment.paint(screen.leave().then((reset) => reset + text));
+      const { reset, restore } = screen.lend();
+      attachment.paint(reset.then((codes) => codes + text));
       return () => {
         if (!this.#people.has(attachment)) return;
         attachment.isShowing = true;
-        attachment.paint(screen.repaint().then((picture) => `\r\n${picture}`));
+        attachment.paint(restore().then((picture) => `\r\n${picture}`));
       };
     });
     const write = (text: string) => attachment.paint(Promise.resolve(text));
@@ -83,6 +87,11 @@ export class RunClipboard {
       }
     };
     return { bytes, offer };
+  }
+
+  /** Settles once the copies so far have their answers, so that a run which copies and exits has not copied in vain. */
+  async answered(): Promise<void> {
+    await within(LAST_ANSWER_MS, Promise.all([...this.#people.values()].map(({ copier }) => copier.settled())));
   }
 
   /** Takes the open questions away, so that the run's last screen shows. */

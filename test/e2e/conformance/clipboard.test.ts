@@ -13,9 +13,10 @@ testEach([...BACKENDS, 'gvisor'], BACKENDS)('on %s, text is copied out and never
   const clipboard = () => terminal.tmux('show-buffer').catch(() => '');
   await terminal.sees('$');
 
-  await terminal.type('printf first | pbcopy\n');
+  await terminal.type('seq 1001 1100; printf first | pbcopy\n');
   await answer(terminal, 'replace your clipboard with:\n  first\n', 'A');
   await expect.poll(clipboard).toBe('first');
+  expect((await terminal.screen()).match(/^1050$/gm)).toHaveLength(1);
 
   for (const [line, copied] of [
     ['printf één | setsid -w pbcopy >/dev/null 2>&1', 'één'],

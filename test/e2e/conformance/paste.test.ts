@@ -8,7 +8,7 @@ import { CA_FILE } from '../support/certificates.ts';
 import { makePng, startDesktop, startWayland } from '../support/desktop.ts';
 import { scriptedModel } from '../support/models.ts';
 import { startProvider } from '../support/provider.ts';
-import { answer, openTerminal, repeat, shows, type Terminal } from '../support/terminal.ts';
+import { answer, openHostShell, openTerminal, repeat, shows, type Terminal } from '../support/terminal.ts';
 import { FULL, testEach } from '../support/tiers.ts';
 import { World } from '../support/world.ts';
 
@@ -141,11 +141,22 @@ testEach(['bubblewrap', 'docker'], ['bubblewrap'])(
     await expect.poll(clipboard, { timeout: 10_000 }).toBe('wanted');
     world.write('taken', '');
 
-    // One that ends before the answer shows its last words, and leaves the clipboard alone.
-    const brief = await openTerminal(world, ['claude', '-p', 'Copy it']);
-    await brief.tmux('set', '-s', 'set-clipboard', 'on');
-    await brief.sees(/All done\..*copy did not reach your clipboard.*exit 0/s);
-    expect(await brief.tmux('list-buffers')).toBe('');
+    // The question outlasts one that ends at once. With no keyboard there is none, and the clipboard is left alone.
+    const shell = await openHostShell(world);
+    await shell.tmux('set', '-s', 'set-clipboard', 'on');
+    await shell.enter('lea claude -p "Copy it" </dev/null; echo "first $?"');
+    await shell.sees(/All done\..*copy did not reach your clipboard.*first 0/s);
+    expect(await shell.tmux('list-buffers')).toBe('');
+    await shell.enter('clear; lea run sh -c "printf brief | pbcopy"; echo "second $?"');
+    await answer(shell, '  brief\n', 'y');
+    await shows(shell, /brief.*second 0/s);
+    expect(await shell.tmux('show-buffer')).toBe('brief');
+
+    await shell.enter('lea run sh -c "printf late | pbcopy"; echo "third $?"');
+    await shows(shell, '  late\n');
+    await world.lea(['stop']);
+    await shows(shell, /copy did not reach your clipboard.*third 0/s);
+    expect(await shell.tmux('show-buffer')).toBe('brief');
   },
 );
 

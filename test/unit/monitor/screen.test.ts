@@ -186,3 +186,21 @@ describe('hostile output', () => {
     );
   });
 });
+
+describe('a terminal that was lent', () => {
+  const numbers = (first: number, last: number) => Array.from({ length: last - first + 1 }, (_, at) => `${first + at}`);
+  const printed = (first: number, last: number) => `${numbers(first, last).join('\r\n')}\r\n`;
+
+  it.each([20, 2_000])('gets the rows that it showed and all later ones, after %i lines', async (count) => {
+    const screen = screenAfter(printed(1, count));
+    const { restore } = screen.lend();
+    void screen.write(Buffer.from(printed(count + 1, count + 30)));
+    expect((await shown(await restore())).lines).toEqual([...numbers(count - 3, count + 30), '']);
+  });
+
+  it('is left alone if the program only prints lines, and has printed none meanwhile', async () => {
+    expect(await screenAfter('done\r\n').lend().restore()).toBe('');
+    expect(await screenAfter('Name? ').lend().restore()).toContain('Name?');
+    expect(await screenAfter('\x1b[?2004h').lend().restore()).toContain('\x1b[?2004h');
+  });
+});
