@@ -58,6 +58,8 @@ export const claude: Agent = {
         DISABLE_AUTOUPDATER: '1',
         DISABLE_INSTALLATION_CHECKS: '1',
         CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+        // It would try GitHub over SSH first, and lea would report the refusal.
+        CLAUDE_CODE_PLUGIN_PREFER_HTTPS: '1',
         // It would ask before using ANTHROPIC_API_KEY.
         ...(api?.shape === 'messages' && { ANTHROPIC_BASE_URL: api.url, ANTHROPIC_AUTH_TOKEN: PLACEHOLDER_KEY }),
         ...(collector && {

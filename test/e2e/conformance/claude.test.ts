@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { messagesModel, startProvider } from '../support/provider.ts';
 import { openTerminal } from '../support/terminal.ts';
-import { describeEach, fullUnless } from '../support/tiers.ts';
+import { describeEach, FULL, fullUnless } from '../support/tiers.ts';
 import { BUBBLEWRAP, CLUSTER, DOCKER, EVERYWHERE, World } from '../support/world.ts';
 
 const WRITE_A_FILE = { name: 'Bash', input: { command: 'env > made-by-claude.txt', description: 'Write a file' } };
@@ -52,3 +52,12 @@ describeEach([...EVERYWHERE, CLUSTER], [DOCKER, BUBBLEWRAP, CLUSTER])(
     );
   },
 );
+
+test('it fetches its plugins over HTTPS, so lea has no refusal of SSH to report', FULL, async () => {
+  const provider = await startProvider(messagesModel(WRITE_A_FILE));
+  const world = new World({ backend: 'bubblewrap', agents: true, env: provider.env });
+  await openTerminal(world, []);
+  const log = async () => (await world.lea(['audit'])).stdout;
+  await expect.poll(log, { interval: 500, timeout: 40_000 }).toContain('github.com:443');
+  expect(await log()).not.toContain('github.com:22');
+});
