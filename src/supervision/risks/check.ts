@@ -22,8 +22,8 @@ import {
   writeWatch,
 } from './store.ts';
 
-/** How many directory entries even the shortest command waits for. */
-export const BRIEF_EFFORT = 50_000;
+/** What even the shortest command waits for: enough for a usual `node_modules`. A directory entry costs one. */
+export const BRIEF_EFFORT = 100_000;
 
 /** How much of the workspace a check may read, and what spares it some. */
 export interface Means extends Pick<SurveyOptions, 'remember'> {

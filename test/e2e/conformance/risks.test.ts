@@ -51,6 +51,12 @@ describe.each(BACKENDS)('risky changes on %s', (backend) => {
       expect(later.stderr).toContain(line);
   });
 
+  it('checks 25,000 files of packages at once', FULL, async () => {
+    const world = new World({ backend });
+    await world.onHost('mkdir -p node_modules/{1..2500}; touch node_modules/{1..2500}/{package.json,{1..9}.js}');
+    expect((await world.inside('true')).stderr).toBe('');
+  });
+
   it('leaves most of 300,000 files to a check in the background', { ...FULL, timeout: 180_000 }, async () => {
     const world = new World({ backend });
     await world.onHost('mkdir -p 0/a/b {1..300}; (cd 1; touch {1..1000}); for d in {2..300}; do cp -al 1/. $d; done');
