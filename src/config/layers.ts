@@ -154,8 +154,12 @@ function explain(issue: z.core.$ZodIssue, layer: Layer): LeaError {
     );
     return new LeaError(`${layer.locate([...path, unknown])}: a key cannot have a dot.`, `Nest it: ${nested}`);
   }
+  const isTooDeep = !meant && path.length > 0 && Object.hasOwn(DEFAULTS, unknown);
+  const otherwise = isTooDeep
+    ? `Move ${unknown} to the top level.`
+    : 'Remove it. docs/reference/settings.md lists every setting.';
   return new LeaError(
     `${layer.locate([...path, unknown])}: there is no setting named ${name([...path, unknown])}.`,
-    meant ? `Did you mean ${name([...path, meant])}?` : 'Remove it. docs/reference/settings.md lists every setting.',
+    meant ? `Did you mean ${name([...path, meant])}?` : otherwise,
   );
 }

@@ -8,8 +8,9 @@ export function busyError(
   { id }: SandboxFiles,
   { differences, mustRestart }: Extract<Change, { step: 'refuse' }>,
 ): LeaError {
+  const names = differences.map((name) => (name === 'egress.unknown' ? `${name} (--ask)` : name));
   return new LeaError(
-    `The sandbox ${id} is in use, and this launch differs from it in ${differences.join(', ')}.`,
+    `The sandbox ${id} is in use, and this launch differs from it in ${names.join(', ')}.`,
     `${mustRestart ? 'It must start again. Wait' : 'Launch with the same settings, wait'} for its runs to end, or end them with: lea stop`,
   );
 }

@@ -137,6 +137,7 @@ it.each<[Written, RegExp]>([
   [{ yaml: Buffer.from('workspaces:\n  /josé: {}', 'latin1') }, /config\.yaml:2: .*not UTF-8/],
   [{ conf: Buffer.from('LEA_SHELL=/josé', 'latin1') }, /lea\.conf:1: .*not UTF-8/],
   [{ yaml: Buffer.from('nested: true', 'utf16le') }, /is not text/],
+  [{ yaml: 'egress:\n  budget: {}' }, /config\.yaml:2: .*Move budget to the top level/],
   [{ yaml: 'egress:\n  alow: []' }, /config\.yaml:2: .*Did you mean egress\.allow/],
   [{ yaml: 'egress:\n  allow:\n    - a.test\n    - 10.0.0.1' }, /config\.yaml:4: .*is an address/],
   [{ yaml: 'egress.allow: []' }, /config\.yaml:1: .*Nest it: egress: \{ allow: \.\.\. \}/],

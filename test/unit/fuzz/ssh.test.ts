@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { createHmac, generateKeyPairSync, sign } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -9,7 +10,6 @@ import { Identity, isSignedBy, sshStrings } from '../../../src/policy/ssh/keys.t
 import { formatKnownHosts, keysFor } from '../../../src/policy/ssh/known-hosts.ts';
 import { SSH_KEY } from '../../../src/protocol/policy.ts';
 import { serveSshAgent } from '../../../src/proxy/ssh-agent.ts';
-import { findProgram } from '../../../src/system/programs.ts';
 import { scratch } from '../support/files.ts';
 import {
   bytes,
@@ -140,8 +140,8 @@ describe('known_hosts', () => {
     5,
   );
 
-  it.skipIf(!findProgram('ssh-keygen', process.env.PATH))(
-    'gives only keys that real ssh-keygen finds for the host (needs ssh-keygen)',
+  it.skipIf(spawnSync('ssh-keygen', ['-F', 'host', '-f', '/dev/null']).status !== 1)(
+    'gives only keys that real ssh-keygen finds for the host (needs ssh-keygen, and a user that it knows)',
     () => {
       const root = scratch();
       const check = ([host, text]) => {
