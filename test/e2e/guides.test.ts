@@ -25,6 +25,7 @@ const ONLY_NAMED = {
   'lea watch': 'bubblewrap/watch.test.ts',
   'lea accept --discard': 'conformance/checkout.test.ts',
   'lea undo --git': 'conformance/undo.test.ts',
+  'lea diff --risky --exit-code': 'conformance/undo.test.ts',
 };
 
 /** The commands that fail or are interrupted, with their exit codes. */
