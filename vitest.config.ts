@@ -1,7 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
 /** These replace a module, so they cannot share the loaded source with others. */
-const MOCKING = ['backends/steady-paths', 'protocol/output-log', 'workspace/survey'].map(
+const MOCKING = ['backends/steady-paths', 'guest/resident', 'protocol/output-log', 'workspace/survey'].map(
   (name) => `test/unit/${name}.test.ts`,
 );
 

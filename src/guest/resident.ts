@@ -20,8 +20,14 @@ export async function reside(
   serveSshAgent(dial);
   const ports = new HostPorts(dial);
   for (let deadline = performance.now() + patience.first; performance.now() < deadline; await sleep(50)) {
-    void serveForwardedPorts(dial, run);
-    if (await ports.follow(() => onLink(true))) deadline = performance.now() + patience.again;
+    // Only once the proxy has answered: one that starts between the two dials would get no bridge.
+    let isForwarding = false;
+    const isThere = await ports.follow(() => {
+      if (!isForwarding) void serveForwardedPorts(dial, run);
+      isForwarding = true;
+      onLink(true);
+    });
+    if (isThere) deadline = performance.now() + patience.again;
     onLink(false);
   }
 }
