@@ -63,7 +63,7 @@ test.each([
   ['agents: { claude: { package: a } }', 'agents.claude.package: lea comes with claude'],
   ['agents: { mine: { package: a, version: pinned } }', 'lea pins only its own'],
   ['agents: { mine: { package: a, keyVariable: A=B } }', 'expected the name of a variable'],
-  ['agent: constructor', 'agent: expected one of '],
+  ['agent: constructor', 'agent: expected one of claude, '],
   ...['a@1', 'github:a/b', 'a/b', '../a', 'a.tgz', '--global'].map((name) => [
     `agents: { mine: { package: "${name}" } }`,
     'expected the name of an npm package',

@@ -36,9 +36,7 @@ test("--version prints the package's version", async () => {
 test('the main help puts every command under a heading of its kind', async () => {
   const help = await printedBy([], '--help');
   expect(help).not.toContain('Commands:');
-  expect(help).toMatch(
-    /\nStart:\n.* {2}claude \[args\.\.\.\] .*\nReview changes:\n.*\nSet up:\n.* {2}help \[command\]/s,
-  );
+  expect(help).toMatch(/\nStart:\n {2}claude \[args\.\.\.\] .*\nReview changes:\n.*\nSet up:\n.* {2}help \[command\]/s);
 });
 
 test.each(['--help', '-h', 'help'])('the built lea answers %s as its definitions do', async (word) => {
