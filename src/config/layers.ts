@@ -154,7 +154,7 @@ function explain(issue: z.core.$ZodIssue, layer: Layer): LeaError {
     );
     return new LeaError(`${layer.locate([...path, unknown])}: a key cannot have a dot.`, `Nest it: ${nested}`);
   }
-  const isTooDeep = !meant && path.length > 0 && Object.hasOwn(DEFAULTS, unknown);
+  const isTooDeep = path.length > 0 && Object.hasOwn(DEFAULTS, unknown);
   const otherwise = isTooDeep
     ? `Move ${unknown} to the top level.`
     : 'Remove it. docs/reference/settings.md lists every setting.';

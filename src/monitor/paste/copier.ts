@@ -55,6 +55,7 @@ export class Copier {
       ...previewOf(text).map((line) => `  ${line}`),
       `Copy it? ${ALWAYS} also takes its later copies. [y/N]`,
     ];
+    // Awaited either way, so that `offer` has stored this promise before it is cleared.
     const key = await (isThere() ? asker.ask(lines) : undefined);
     const [next, isTaken] = [this.#next, key === ALWAYS || isYes(key)];
     [this.#asking, this.#next] = [undefined, undefined];
