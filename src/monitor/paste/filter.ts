@@ -10,7 +10,7 @@ import type { ImageGiver } from './giver.ts';
 /** How long the start of a paste waits for its end. */
 const PASTE_END_MS = 500;
 
-type Giver = Pick<ImageGiver, 'give'>;
+export type Giver = Pick<ImageGiver, 'give'>;
 
 /** One terminal that shows a run. */
 export interface PasteTerminal {

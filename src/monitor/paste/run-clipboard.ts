@@ -1,6 +1,5 @@
 import type { Readable } from 'node:stream';
 import type { HostEnvironment } from '../../policy/environment.ts';
-import { CLIPBOARD_COMMANDS } from '../../policy/inside.ts';
 import { CopyCatcher } from '../../policy/paste/copies.ts';
 import type { Program } from '../../sandbox/program.ts';
 import { within } from '../../system/waiting.ts';
@@ -8,8 +7,7 @@ import type { Attachment, OutputName } from '../attachment.ts';
 import type { Screen } from '../screen.ts';
 import { Asker } from './asker.ts';
 import { Copier } from './copier.ts';
-import { PasteFilter } from './filter.ts';
-import type { ImageGiver } from './giver.ts';
+import { type Giver, PasteFilter } from './filter.ts';
 
 /** Whoever started the run may have walked away. */
 const LAST_ANSWER_MS = 30_000;
@@ -17,23 +15,22 @@ const UNANSWERED = 'lea got no yes for it';
 
 /**
  * Whether a run's copies need no yes. An agent can write to the outputs of the runs beside it, and to the files that a
- * later shell starts from. One who runs a clipboard command has said yes already.
+ * later shell starts from.
  */
 export function copiesFreely(program: Program, hasTerminal: boolean, hasAgent: boolean): boolean {
-  if (program.kind === 'command') return !hasAgent || CLIPBOARD_COMMANDS.includes(program.command[0] ?? '');
-  return !hasAgent && !hasTerminal;
+  return !hasAgent && (program.kind === 'command' || !hasTerminal);
 }
 
 /** What passes between a run and the clipboards of the people who are attached to it: images in, and copies out. */
 export class RunClipboard {
-  readonly #giver: Pick<ImageGiver, 'give'> | undefined;
+  readonly #giver: Giver | undefined;
   readonly #mustAsk: () => boolean;
   readonly #catchers = { stdout: new CopyCatcher(), stderr: new CopyCatcher() };
   readonly #people = new Map<Attachment, { asker: Asker; copier: Copier }>();
   #loss: string | undefined;
 
   /** Only an agent has a `giver`. Output passes untouched until `mustAsk`. */
-  constructor(giver: Pick<ImageGiver, 'give'> | undefined, mustAsk: () => boolean) {
+  constructor(giver: Giver | undefined, mustAsk: () => boolean) {
     this.#giver = giver;
     this.#mustAsk = mustAsk;
   }

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, linkSync, symlinkSync } from 'node:fs';
+import { existsSync, linkSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
@@ -178,8 +178,10 @@ testEach(['bubblewrap', 'docker'], ['bubblewrap'])(
     expect(await world.lea(['claude', '-p', 'Copy it'])).toMatchObject({ code: 0 });
     await answer(terminal, 'wants to replace your clipboard with:\n  planted\n', 'n');
     expect(await clipboard()).toBe('own');
-    await inWindow('echo piped | "$0" run pbcopy; sleep 5');
-    await expect.poll(clipboard).toBe('piped');
+    await inWindow('echo piped | "$0" run pbcopy 2>said; sleep 5');
+    const said = async () => readFileSync(join(world.workspace, 'said'), 'utf8');
+    await expect.poll(() => said().catch(() => '')).toContain('copy did not reach your clipboard');
+    expect(await clipboard()).toBe('own');
 
     await terminal.enter('\x15bye');
     await terminal.sees(/bye!.*exit 0/s);

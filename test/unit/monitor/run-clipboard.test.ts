@@ -13,8 +13,8 @@ it.each([
   [{ kind: 'shell' }, false, true, false],
   [command('vim'), true, false, true],
   [command('vim'), true, true, false],
-  [command('./pbcopy'), false, true, false],
-  [command('xclip', 'file'), false, true, true],
+  [command('pbcopy'), false, false, true],
+  [command('pbcopy'), false, true, false],
 ])('%j, with a terminal: %s, beside an agent: %s, copies freely: %s', (program, hasTerminal, hasAgent, isFree) => {
   expect(copiesFreely(program, hasTerminal, hasAgent)).toBe(isFree);
 });
